@@ -1,0 +1,33 @@
+"""Chat with language models that run on your own computer.
+
+What this module exports is stable. Everything in the packages below it is private.
+"""
+
+from fireside.api import Model, load, pull
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import CancelledError, FiresideError
+from fireside.values.events import Notice, Piece, Progress, Prompt, Reply
+from fireside.values.messages import Message
+from fireside.values.sampling import Sampling
+from fireside.values.template import Template
+from fireside.values.version import VERSION as __version__  # noqa: N811
+
+__all__ = [
+    "Cancel",
+    "CancelledError",
+    "Engine",
+    "FiresideError",
+    "Message",
+    "Model",
+    "Notice",
+    "Piece",
+    "Progress",
+    "Prompt",
+    "Reply",
+    "Sampling",
+    "Template",
+    "__version__",
+    "load",
+    "pull",
+]

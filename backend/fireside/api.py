@@ -1,0 +1,160 @@
+"""The door for Python programs."""
+
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import ModelError
+from fireside.values.events import Event, OnProgress, Prompt, Reply, ignore_progress
+from fireside.values.messages import Message
+from fireside.values.request import TurnRequest
+from fireside.values.sampling import Sampling
+from fireside.values.template import Template, reverse_prompts
+
+if TYPE_CHECKING:
+    from fireside.loaded import LoadedModel
+
+Messages = str | Sequence[Message]
+TemplateChoice = Template | str | os.PathLike[str] | None
+
+
+def pull(source: str, *, progress: OnProgress | None = None, cancel: Cancel | None = None) -> Path:
+    """Download `owner/repo[:quant]` from Hugging Face, unless it is here; return the GGUF file."""
+    from fireside.library import locate
+
+    return locate.pull(source, cancel or Cancel(), progress or ignore_progress)
+
+
+def load(
+    model: str | os.PathLike[str],
+    *,
+    engine: Engine | None = None,
+    progress: OnProgress | None = None,
+    cancel: Cancel | None = None,
+) -> "Model":
+    """Load a GGUF file, a downloaded model by name, or `owner/repo[:quant]`, pulled if need be."""
+    from fireside.library.inspect import inspect_model
+    from fireside.library.locate import locate
+    from fireside.loaded import LoadedModel
+
+    cancel, progress = cancel or Cancel(), progress or ignore_progress
+    file = inspect_model(locate(model, cancel, progress))
+    return Model(LoadedModel(file, engine or Engine(), cancel, progress))
+
+
+class Model:
+    """A loaded model; get one from `load`. Each call takes the whole conversation.
+
+    The model remembers what it has read, and evaluates only from the first token that differs.
+    It writes one reply at a time: starting another ends any stream that is still open.
+    """
+
+    def __init__(self, loaded: "LoadedModel") -> None:
+        self._loaded = loaded
+        self._close = weakref.finalize(self, loaded.close)
+        self._lock = threading.RLock()
+        self._running: Generator[Event, None, None] | None = None
+
+    @property
+    def name(self) -> str:
+        return self._loaded.info.name
+
+    @property
+    def context_size(self) -> int:
+        """How many tokens the model can see."""
+        return self._loaded.info.context
+
+    def stream(
+        self,
+        messages: Messages,
+        *,
+        system: str = "",
+        template: TemplateChoice = None,
+        stop: Sequence[str] = (),
+        sampling: Sampling | None = None,
+        cancel: Cancel | None = None,
+    ) -> Generator[Event, None, None]:
+        """Yield `Progress`, `Notice` and `Piece` events, and last a `Reply`."""
+        request = _request(messages, system, template, stop, sampling)
+        with self._lock:
+            self._end_running()
+            events = self._running = self._open().run(request, cancel or Cancel())
+        while True:
+            with self._lock:
+                if self._running is not events:
+                    raise ModelError("The reply was ended by a newer one, or by closing the model.")
+                event = next(events, None)
+            if event is None:
+                return
+            yield event
+
+    def reply(
+        self,
+        messages: Messages,
+        *,
+        system: str = "",
+        template: TemplateChoice = None,
+        stop: Sequence[str] = (),
+        sampling: Sampling | None = None,
+        cancel: Cancel | None = None,
+    ) -> Reply:
+        """Return the whole reply at once."""
+        request = _request(messages, system, template, stop, sampling)
+        with self._lock:
+            self._end_running()
+            [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
+        assert isinstance(last, Reply)
+        return last
+
+    def prompt(
+        self, messages: Messages, *, system: str = "", template: TemplateChoice = None
+    ) -> Prompt:
+        """Return what the model would be given, and generate nothing."""
+        with self._lock:
+            return self._open().prompt(_request(messages, system, template, (), None))
+
+    def close(self) -> None:
+        """Free the model's memory."""
+        with self._lock:
+            self._end_running()
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def _open(self) -> "LoadedModel":
+        if not self._close.alive:
+            raise ModelError("The model has been closed.")
+        return self._loaded
+
+    def _end_running(self) -> None:
+        if self._running:
+            self._running.close()
+            self._running = None
+
+
+def _request(
+    messages: Messages,
+    system: str,
+    template: TemplateChoice,
+    stop: Sequence[str],
+    sampling: Sampling | None,
+) -> TurnRequest:
+    from fireside.prompt.templates import find_template
+
+    return TurnRequest(
+        messages=(Message("user", messages),) if isinstance(messages, str) else tuple(messages),
+        template=template if isinstance(template, Template | None) else find_template(template),
+        system=system,
+        stop=reverse_prompts(stop),
+        sampling=sampling or Sampling(),
+    )

@@ -1,0 +1,78 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import re
+import shutil
+import sys
+import time
+from typing import Self, TextIO
+
+from fireside.values.events import Piece, Progress
+from fireside.values.wording import ProgressNarrator
+
+_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUIET_SECONDS = 0.5
+_LOG_EVERY_SECONDS = 5.0
+
+
+class Console:
+    """One progress line that is rewritten on a terminal; in a log, a line now and then."""
+
+    def __init__(self) -> None:
+        self._narrator = ProgressNarrator()
+        self._next_report = time.monotonic() + _QUIET_SECONDS
+        self._progress_width = 0
+        self._open_line: TextIO | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._erase_progress()
+        self._end_line()
+
+    def progress(self, progress: Progress) -> None:
+        line = self._narrator.describe(progress)
+        now = time.monotonic()
+        if progress.done == 0 and not self._progress_width:  # A short wait needs no words.
+            self._next_report = now + _QUIET_SECONDS
+        ends_transfer = (
+            progress.stage in ("download", "convert") and progress.done == progress.total
+        )
+        if now < self._next_report and not ends_transfer:
+            return
+        if not sys.stderr.isatty():
+            self._next_report = now + _LOG_EVERY_SECONDS
+            print(line, file=sys.stderr, flush=True)
+        elif not self._open_line:
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{line:{self._progress_width}}", end="", file=sys.stderr, flush=True)
+            self._progress_width = len(line)
+
+    def say(self, text: str) -> None:
+        self._erase_progress()
+        self._end_line()
+        print(text, file=sys.stderr, flush=True)
+
+    def result(self, text: str) -> None:
+        self._erase_progress()
+        print(text, flush=True)
+
+    def piece(self, piece: Piece) -> None:
+        stream = sys.stderr if piece.is_reasoning else sys.stdout
+        self._erase_progress()
+        if stream is not self._open_line:
+            self._end_line()
+        # A reply is text: it does not get to drive the terminal.
+        stream.write(_TERMINAL_CONTROLS.sub("", piece.text) if stream.isatty() else piece.text)
+        stream.flush()
+        self._open_line = stream
+
+    def _erase_progress(self) -> None:
+        if self._progress_width:
+            print(f"\r{'':{self._progress_width}}\r", end="", file=sys.stderr, flush=True)
+            self._progress_width = 0
+
+    def _end_line(self) -> None:
+        stream, self._open_line = self._open_line, None
+        if stream:
+            print(file=stream, flush=True)

@@ -1,0 +1,69 @@
+"""Choosing a command, and turning its outcome into an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from fireside.cli import doctor, pull, run
+from fireside.values.errors import CancelledError, FiresideError
+from fireside.values.version import VERSION
+
+COMMANDS = {"run": run, "pull": pull, "doctor": doctor}
+FAILED, INTERRUPTED = 1, 130
+
+
+def main(arguments: Sequence[str]) -> int:
+    _prepare_streams()
+    name = arguments[0] if arguments else ""
+    if name not in COMMANDS:
+        overview = _overview()
+        overview.parse_args(arguments)
+        overview.error("give a command, or a GGUF file to open")
+    command = COMMANDS[name]
+    parser = argparse.ArgumentParser(
+        f"fireside {name}", description=command.__doc__, allow_abbrev=False
+    )
+    command.add_arguments(parser)
+    try:
+        # Intermixed, so that the prompt may follow the flags.
+        command.execute(parser.parse_intermixed_args(arguments[1:]))
+        sys.stdout.flush()
+    except (KeyboardInterrupt, CancelledError):
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        _discard_output()
+    except (FiresideError, OSError) as error:
+        print(f"fireside: {error}", file=sys.stderr)
+        _discard_output()
+        return FAILED
+    return 0
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "fireside",
+        usage="fireside [FILE.gguf]\n       fireside COMMAND ...",
+        description="Chat with language models on your own computer. "
+        "With no command, open the window.",
+    )
+    parser.add_argument("--version", action="version", version=f"fireside {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.__doc__)
+    return parser
+
+
+def _prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again at exit, on output that cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

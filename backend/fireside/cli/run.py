@@ -1,0 +1,102 @@
+"""Stream one reply, or chat in the terminal."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from fireside.cli import flags
+from fireside.cli.chat import TerminalChat
+from fireside.cli.console import Console
+from fireside.cli.messages_file import read_messages
+from fireside.cli.session import Session
+from fireside.files.text import decode_text
+from fireside.library.locate import locate
+from fireside.prompt.templates import built_in, find_template
+from fireside.values import wording
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import CancelledError, InputError
+from fireside.values.events import Piece, Prompt, Reply
+from fireside.values.messages import MAX_MESSAGE_BYTES, Message
+from fireside.values.request import TurnRequest
+from fireside.values.sampling import Sampling
+from fireside.worker import Answer, Load, ShowPrompt
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a GGUF file, a downloaded model, or owner/repo[:quant]")
+    add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")
+    add(
+        "--template",
+        metavar="NAME|FILE",
+        help=f"{', '.join(built_in())}, a saved one, or a file of %%1/%%2 text or Jinja",
+    )
+    add("--system", metavar="TEXT", default="", help="the system prompt")
+    add("--messages", metavar="FILE", type=Path, help='earlier turns: [{"role", "content"}]')
+    add("--stop", metavar="TEXT", action="append", default=[], help="a reverse prompt; repeatable")
+    add("--parse-special", action="store_true", help="let messages yield control tokens")
+    add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
+    add("--json", action="store_true", help="print one object at the end, in place of the stream")
+    flags.add_flags(parser, "sampling", Sampling)
+    flags.add_flags(parser, "engine", Engine)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    one_shot = arguments.json or arguments.show_prompt or arguments.prompt is not None
+    chats = not one_shot and sys.stdin is not None and sys.stdin.isatty()
+    request = _request(arguments, chats)
+    with closing(Session()) as session:
+        with Console() as console:
+            path = locate(arguments.model, Cancel(), console.progress)
+            session.ask(Load(path, Engine(**flags.given(arguments, Engine))), console)
+        if not session.was_interrupted:
+            if chats:
+                TerminalChat(session, request, arguments.parse_special).run()
+            else:
+                _reply_once(session, request, arguments)
+        if session.was_interrupted:
+            raise CancelledError
+
+
+def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
+    template = None if arguments.template is None else find_template(arguments.template)
+    messages = read_messages(arguments.messages) if arguments.messages else []
+    if arguments.prompt is not None:
+        messages.append(Message("user", arguments.prompt))
+    elif not chats and (piped := _read_input(needed=not messages)):
+        messages.append(Message("user", piped))
+    special = arguments.parse_special
+    return TurnRequest(
+        messages=tuple(dataclasses.replace(each, parse_special=special) for each in messages),
+        template=template,
+        system=arguments.system,
+        stop=tuple(arguments.stop),
+        sampling=Sampling(**flags.given(arguments, Sampling)),
+    )
+
+
+def _read_input(*, needed: bool) -> str:
+    text = ""
+    if sys.stdin is not None and (needed or not sys.stdin.isatty()):
+        data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
+        text = decode_text(data, "Standard input", MAX_MESSAGE_BYTES).removesuffix("\n")
+    if needed and not text:
+        raise InputError("There is no prompt. Give one as an argument, or on standard input.")
+    return text
+
+
+def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Namespace) -> None:
+    def show(answer: Answer) -> None:
+        if isinstance(answer, Prompt) or (isinstance(answer, Reply) and arguments.json):
+            console.result(json.dumps(dataclasses.asdict(answer), ensure_ascii=False))
+        elif isinstance(answer, Piece) and not arguments.json:
+            console.piece(answer)
+        elif isinstance(answer, Reply) and answer.finish == "context":
+            console.say(f"fireside: {wording.ENDINGS[answer.finish]}.")
+
+    with Console() as console:
+        session.ask(ShowPrompt(request) if arguments.show_prompt else request, console, show)

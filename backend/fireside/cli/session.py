@@ -1,0 +1,59 @@
+"""The worker, driven from a terminal."""
+
+import queue
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+
+from fireside.cli.console import Console
+from fireside.values.events import Notice, Progress
+from fireside.worker import Answer, Done, Request, Worker
+
+_SIGNAL_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits.
+
+
+class Session:
+    """The main thread only waits and prints, so it can answer Ctrl-C even in mid-batch."""
+
+    def __init__(self) -> None:
+        self.was_interrupted = False
+        self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
+        self._worker = Worker(lambda _ticket, answer: self._answers.put(answer))
+        self._noticed: set[Notice] = set()
+
+    def ask(
+        self,
+        request: Request,
+        console: Console,
+        on_answer: Callable[[Answer], object] = lambda _answer: None,
+    ) -> None:
+        """Show progress and notices, and pass on the other answers."""
+
+        def interrupt(*_signal: object) -> None:
+            self.was_interrupted = True
+            ticket.cancel.set()
+
+        self.was_interrupted = False
+        ticket = self._worker.submit(request)
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            while not isinstance(answer := self._next_answer(), Done):
+                if isinstance(answer, Progress):
+                    console.progress(answer)
+                elif not isinstance(answer, Notice):
+                    on_answer(answer)
+                elif answer not in self._noticed:
+                    self._noticed.add(answer)
+                    console.say(f"fireside: {answer.text}")
+        finally:
+            signal.signal(signal.SIGINT, previous)
+        if answer.error:
+            raise answer.error
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def _next_answer(self) -> Answer:
+        while True:
+            with suppress(queue.Empty):
+                return self._answers.get(timeout=_SIGNAL_POLL_SECONDS)

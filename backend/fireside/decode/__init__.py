@@ -1,0 +1,1 @@
+"""From logits to text: sampling, the token loop, reasoning and reverse prompts."""

@@ -1,0 +1,108 @@
+"""Turning a reply's tokens into the text that is shown."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from fireside.decode.matcher import Matcher
+from fireside.values.events import Piece
+from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, Tags
+
+_TAG_PART = re.compile(r"<[^<>]+>|\[[^\[\]]+\]|◁[^▷]+▷")
+_FIRST_SURROGATE = 0xD800
+
+
+class ReplyReader:
+    """Assembles UTF-8, splits reasoning from the answer, and ends at a reverse prompt.
+
+    A token that is part of a reasoning tag travels as one lone surrogate. Decoded text never
+    holds those, so the token cannot be confused with its spelling.
+    """
+
+    def __init__(
+        self,
+        piece_of: Callable[[int], bytes],
+        specials: Mapping[str, int],
+        stops: Sequence[str],
+        *,
+        open_reasoning: Tags | None = None,
+        is_continuation: bool = False,
+    ) -> None:
+        self.text = self.reasoning = ""
+        self.stopped = False
+        self._piece_of = piece_of
+        self._specials = specials
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._stops = Matcher(stops)
+        self._stand_ins: dict[int, str] = {}
+        self._closings = {
+            self._code(tags.opening): self._code(tags.closing) for tags in REASONING_TAGS
+        }
+        self._openings = [*self._closings, self._code(ANSWER_TAG)]
+        self._printed = {
+            ord(stand_in): piece_of(token).decode() for token, stand_in in self._stand_ins.items()
+        }
+        self._in_reasoning = False
+        self._expect(self._code(open_reasoning.closing) if open_reasoning else None)
+        self._at_start = not (is_continuation or open_reasoning)
+        self._skip_space = bool(open_reasoning) and not is_continuation
+        self._head = ""
+
+    def feed(self, token: int) -> list[Piece]:
+        if stand_in := self._stand_ins.get(token):
+            return list(self._split(stand_in))
+        return list(self._split(self._utf8.decode(self._piece_of(token))))
+
+    def finish(self) -> list[Piece]:
+        """Release what was held back. The bytes of an unfinished character are dropped."""
+        return [*self._split("", is_last=True), *self._show("", is_last=True)]
+
+    def _code(self, tag: str) -> str:
+        def stand_in(part: re.Match[str]) -> str:
+            if (token := self._specials.get(part[0])) is None:
+                return part[0]
+            return self._stand_ins.setdefault(token, chr(_FIRST_SURROGATE + len(self._stand_ins)))
+
+        return _TAG_PART.sub(stand_in, tag)
+
+    def _expect(self, closing: str | None) -> None:
+        """Begin reasoning that ends at `closing` or, with none, the answer."""
+        self._in_reasoning = closing is not None
+        tokens = [tag for tag in self._openings if ord(tag[0]) in self._printed]
+        self._tags = Matcher([closing] if closing else tokens)
+
+    def _split(self, text: str, *, is_last: bool = False) -> Iterator[Piece]:
+        if self._at_start:
+            # A tag that is only text counts at the very start; further on it is a quotation.
+            text, self._head = self._head + text, ""
+            head = text.lstrip()
+            if opening := next((tag for tag in self._openings if head.startswith(tag)), None):
+                self._expect(self._closings.get(opening))
+                text, self._skip_space = head.removeprefix(opening), True
+            elif not is_last and any(tag.startswith(head) for tag in self._openings):
+                self._head = text
+                return
+            self._at_start = False
+        while True:
+            clear, tag, text = self._tags.feed(text, is_last=is_last)
+            yield from self._show(clear.translate(self._printed), is_last=bool(tag))
+            if not tag:
+                return
+            self._expect(None if self._in_reasoning else self._closings.get(tag))
+            self._skip_space = self._in_reasoning or not self.text
+
+    def _show(self, text: str, *, is_last: bool) -> Iterator[Piece]:
+        if self.stopped:
+            return
+        if self._skip_space:
+            text = text.lstrip()
+            self._skip_space = not text
+        clear, stop, _ = self._stops.feed(text, is_last=is_last)
+        self.stopped = bool(stop)
+        if not clear:
+            return
+        if self._in_reasoning:
+            self.reasoning += clear
+        else:
+            self.text += clear
+        yield Piece(clear, self._in_reasoning)

@@ -1,0 +1,1 @@
+"""Where Fireside keeps things, and how it reads and writes them."""

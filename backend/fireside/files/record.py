@@ -1,0 +1,56 @@
+"""Small JSON files that carry a format version."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fireside.files.disk import explaining_failure, replacing
+from fireside.files.text import decode_text
+from fireside.values.errors import InputError, StorageError
+
+Json = dict[str, Any]
+_MAX_BYTES = 100_000_000
+
+
+class Record:
+    """One JSON object on disk. A damaged file is kept aside; a newer one is left untouched."""
+
+    def __init__(self, path: Path, version: int) -> None:
+        self.path = path
+        self._version = version
+
+    def read(self) -> Json:
+        try:
+            raw = self.path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+        try:
+            data: Json = json.loads(decode_text(raw, self.path.name, _MAX_BYTES))
+            is_newer = data["version"] > self._version
+        except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise self.set_aside() from error
+        if is_newer:
+            raise StorageError(f"{self.path} is from a newer Fireside, and was left as it is.")
+        return data
+
+    def update(self, change: Callable[[Json], object]) -> None:
+        """Apply `change` to what is on disk now, so that another process's changes survive."""
+        from filelock import FileLock
+
+        with explaining_failure(self.path), FileLock(f"{self.path}.lock", timeout=5):
+            data = {"version": self._version} | self.read()
+            change(data)
+            text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+            with replacing(self.path) as file:
+                file.write(text.encode(errors="replace"))
+
+    def set_aside(self) -> StorageError:
+        """Move a damaged file out of the way, and return the error that says where it went."""
+        kept = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
+        with explaining_failure(kept):
+            self.path.replace(kept)
+        return StorageError(f"{self.path.name} was damaged. It has been kept as {kept}.")

@@ -1,0 +1,136 @@
+"""A quick reader of GGUF headers. `gguf.GGUFReader` takes seconds on a large vocabulary."""
+
+import math
+import mmap
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGUFValueType
+
+from fireside.values.errors import ModelError
+from fireside.values.wording import size
+
+_SCALARS = {
+    GGUFValueType[name].value: struct.Struct(f"<{code}")
+    for name, code in {
+        "UINT8": "B",
+        "UINT16": "H",
+        "UINT32": "I",
+        "UINT64": "Q",
+        "FLOAT32": "f",
+        "INT8": "b",
+        "INT16": "h",
+        "INT32": "i",
+        "INT64": "q",
+        "FLOAT64": "d",
+        "BOOL": "?",
+    }.items()
+}
+_U32, _U64 = _SCALARS[GGUFValueType.UINT32], _SCALARS[GGUFValueType.UINT64]
+_LONGEST_KEPT_ARRAY = 1024
+_OTHER_FORMATS = {
+    (b"lmgg", b"fmgg", b"tjgg"): "is in the old GGML format, which llama.cpp no longer reads",
+    (b"version https://git-lfs",): "is a Git LFS pointer, not the model that it points to",
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): "is a web page that was saved in place of the model",
+    (b"PK\x03\x04",): "is a zip archive or a PyTorch file, not a GGUF model",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    metadata: dict[str, Any]
+    """Long arrays are `None`, and so are arrays of strings."""
+    tensor_count: int
+    file_size: int
+
+
+def read_header(path: Path) -> Header:
+    """Read a file's metadata, and check that all its tensors are there."""
+    try:
+        with path.open("rb") as file:
+            _check_magic(path, file.read(32))
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                return _parse(path, _Reader(data))
+    except FileNotFoundError as error:
+        raise ModelError(f"There is no file at {path}.") from error
+    except OSError as error:
+        cause = "it is a folder" if path.is_dir() else error.strerror
+        raise ModelError(f"Cannot read {path}: {cause}.") from error
+    except (struct.error, OverflowError) as error:
+        raise ModelError(f"{path.name} is cut off inside its header. Download it again.") from error
+    except (KeyError, TypeError, ZeroDivisionError, RecursionError) as error:
+        raise ModelError(f"{path.name} has a damaged header. Download it again.") from error
+
+
+def _check_magic(path: Path, start: bytes) -> None:
+    if start.startswith(b"GGUF"):
+        return
+    if not start:
+        raise ModelError(f"{path.name} is empty. Download it again.")
+    if path.suffix == ".safetensors":
+        raise ModelError(
+            f"{path.name} is not a GGUF model. Give its Hugging Face repository to convert it."
+        )
+    known = (verdict for magics, verdict in _OTHER_FORMATS.items() if start.startswith(magics))
+    raise ModelError(f"{path.name} {next(known, 'is not a GGUF model')}.")
+
+
+def _parse(path: Path, reader: "_Reader") -> Header:
+    _magic, version = reader.number(_U32), reader.number(_U32)
+    if version not in (2, 3):
+        raise ModelError(f"{path.name} is GGUF version {version}; llama.cpp reads 2 and 3.")
+    tensor_count, key_count = reader.number(_U64), reader.number(_U64)
+    metadata = {reader.text(): reader.value(reader.number(_U32)) for _ in range(key_count)}
+    data_size = max((reader.tensor_end() for _ in range(tensor_count)), default=0)
+    padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
+    needed, present = reader.offset + padding + data_size, len(reader.data)
+    if tensor_count and present < needed:
+        raise ModelError(
+            f"{path.name} is cut off: {size(needed - present)} of {size(needed)} is missing. "
+            "Download it again."
+        )
+    return Header(metadata, tensor_count, present)
+
+
+class _Reader:
+    def __init__(self, data: mmap.mmap) -> None:
+        self.data = data
+        self.offset = 0
+
+    def number(self, layout: struct.Struct) -> Any:
+        [value] = layout.unpack_from(self.data, self.offset)
+        self.offset += layout.size
+        return value
+
+    def text(self) -> str:
+        length = self.number(_U64)
+        start, self.offset = self.offset, self.offset + length
+        if self.offset > len(self.data):
+            raise struct.error
+        return self.data[start : self.offset].decode(errors="replace")
+
+    def value(self, kind: int) -> Any:
+        if kind == GGUFValueType.STRING:
+            return self.text()
+        if kind != GGUFValueType.ARRAY:
+            return self.number(_SCALARS[kind])
+        kind, count = self.number(_U32), self.number(_U64)
+        if kind == GGUFValueType.STRING:
+            for _ in range(count):
+                self.offset += _U64.size + _U64.unpack_from(self.data, self.offset)[0]
+        elif count <= _LONGEST_KEPT_ARRAY:
+            return [self.value(kind) for _ in range(count)]
+        else:
+            self.offset += count * _SCALARS[kind].size
+        return None
+
+    def tensor_end(self) -> int:
+        """Read one tensor's description, and return where its data ends."""
+        self.text()
+        weights = math.prod(self.number(_U64) for _ in range(min(self.number(_U32), 8)))
+        kind, start = self.number(_U32), self.number(_U64)
+        # The engine may know types that this table does not; it checks those itself.
+        block_weights, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
+        return int(start + weights // block_weights * block_bytes)

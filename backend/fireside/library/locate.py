@@ -1,0 +1,58 @@
+"""From what the user calls a model to a file on this computer."""
+
+import os
+from pathlib import Path
+
+from fireside.files.paths import models_folder
+from fireside.library import names
+from fireside.library.source import Source, parse_source
+from fireside.values.cancel import Cancel
+from fireside.values.errors import DownloadError, ModelError
+from fireside.values.events import OnProgress
+
+
+def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) -> Path:
+    """Return a file, a downloaded model of that name, or `owner/repo[:quant]`, pulled if new."""
+    text = os.fspath(model)
+    path = Path(text).expanduser()
+    if not isinstance(model, str) or os.path.lexists(path):
+        return path
+    source = parse_source(text)
+    # A mistyped `folder/model.gguf` must not go to the network.
+    if source and not source.repository.endswith(".gguf"):
+        return pull(text, cancel, progress)
+    for known in downloaded():
+        if text.lower() in (names.stem(known.name).lower(), known.parent.name.lower()):
+            return known
+    raise ModelError(
+        f"There is no file or downloaded model named {text!r}. "
+        "To download one, give its Hugging Face repository as owner/repo."
+    )
+
+
+def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
+    """Return the model that `text` names, using the network only if it is not here yet."""
+    source = parse_source(text)
+    if source is None:
+        raise DownloadError(
+            f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
+        )
+    if local := already_here(source):
+        return local
+    from fireside.library.fetch import fetch
+
+    return fetch(source, cancel, progress)
+
+
+def already_here(source: Source) -> Path | None:
+    name = names.choose(_whole_models(source.folder), source.wanted)
+    return source.folder / name if name else None
+
+
+def downloaded() -> list[Path]:
+    return [models_folder() / name for name in _whole_models(models_folder())]
+
+
+def _whole_models(folder: Path) -> list[str]:
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
+    return [name for name in names.models_among(files) if files.issuperset(names.shards(name))]

@@ -1,0 +1,32 @@
+"""The name of a model on Hugging Face."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fireside.files.paths import models_folder
+
+_PART = r"\w[\w.-]{0,95}"
+_SOURCE = re.compile(
+    rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/)?(?P<repository>{_PART}/{_PART})"
+    r"(?::(?P<quantization>[\w.-]+)|/(?:blob|resolve)/main/(?P<file>[^?]+\.gguf)|/tree/main|/)?"
+    r"(?:\?\S*)?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: str
+    wanted: str
+    """A quantization or a file name; empty leaves the choice to Fireside."""
+
+    @property
+    def folder(self) -> Path:
+        return models_folder() / self.repository
+
+
+def parse_source(text: str) -> Source | None:
+    """Read `owner/repo[:quant]`, or the address of a repository or of a file in it."""
+    match = _SOURCE.fullmatch(text.strip())
+    return match and Source(match["repository"], match["quantization"] or match["file"] or "")

@@ -1,0 +1,1 @@
+"""The model's memory, kept in step with the text."""

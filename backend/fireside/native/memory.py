@@ -1,0 +1,153 @@
+"""A llama.cpp context: the memory of one token sequence, and the logits that follow it."""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import llama_cpp
+import numpy as np
+from numpy.typing import NDArray
+
+from fireside.native import runtime
+from fireside.native.weights import Weights
+from fireside.values.cancel import Cancel, c_string
+from fireside.values.errors import ModelError
+
+State = NDArray[np.uint8]
+_SEQUENCE = 0
+_ABORTED = 2
+
+
+class Memory:
+    def __init__(self, weights: Weights, size: int, batch_size: int, threads: int) -> None:
+        parameters = llama_cpp.llama_context_default_params()
+        parameters.n_ctx = size
+        # One physical batch for each call, so that an abort takes back exactly that call.
+        parameters.n_batch = parameters.n_ubatch = batch_size
+        parameters.n_threads = parameters.n_threads_batch = threads
+        parameters.swa_full = False
+        parameters.no_perf = True
+        with runtime.collecting_errors() as errors:
+            pointer = llama_cpp.llama_init_from_model(weights.pointer, parameters)
+        if not pointer:
+            raise ModelError(
+                f"A context of {size:,} tokens cannot be made: {runtime.cause(errors)}."
+            )
+        self.pointer = pointer
+        self.weights = weights
+        memory = llama_cpp.llama_get_memory(pointer)
+        if not memory:
+            self.close()
+            raise ModelError("This model keeps no memory of a text, so it cannot write one.")
+        self._memory = memory
+        self.size = min(size, llama_cpp.llama_n_ctx(pointer))
+        self.batch_size = llama_cpp.llama_n_ubatch(pointer)
+        self._has_logits = False
+
+    def __len__(self) -> int:
+        return llama_cpp.llama_memory_seq_pos_max(self._memory, _SEQUENCE) + 1
+
+    @property
+    def needs_checkpoints(self) -> bool:
+        """Whether `cut` can fail, so that going back takes a checkpoint."""
+        return self.weights.has_recurrent_state or self.weights.sliding_window > 0
+
+    def evaluate(self, tokens: Sequence[int], cancel: Cancel) -> bool:
+        """Add one batch. If cancelled on the way, add none of it and return false."""
+        if not 0 < len(tokens) <= self.batch_size:
+            raise ValueError(f"a batch of {len(tokens)} is outside 1 to {self.batch_size}")
+        self.weights.vocabulary.check(min(tokens))
+        self.weights.vocabulary.check(max(tokens))
+        if self.weights.gpu:  # Only the CPU can abort.
+            return self._decode(tokens, None)
+        if not self.weights.has_recurrent_state:
+            return self._decode(tokens, cancel)
+        # An abort leaves a recurrent state half updated, and one token is not worth a copy of it.
+        if len(tokens) == 1:
+            return self._decode(tokens, None)
+        length, before = len(self), self.checkpoint()
+        if self._decode(tokens, cancel):
+            return True
+        if not length or not self.return_to(before, length):
+            self.clear()
+        return False
+
+    def logits(self) -> NDArray[np.float32]:
+        """Return a view of the scores for the next token."""
+        if not self._has_logits:
+            raise ValueError("there are no logits until a token is evaluated")
+        scores = llama_cpp.llama_get_logits_ith(self.pointer, -1)
+        return np.ctypeslib.as_array(scores, (self.weights.vocabulary.size,))
+
+    def cut(self, keep: int) -> bool:
+        """Forget all but the first `keep` tokens, if this kind of memory can do that correctly."""
+        window = self.weights.sliding_window
+        oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, _SEQUENCE)
+        # llama.cpp would report success although the window before `keep` is gone.
+        if window and oldest > max(0, keep - window):
+            return False
+        return self._remove(keep, -1)
+
+    def clear(self) -> None:
+        self._has_logits = False
+        llama_cpp.llama_memory_clear(self._memory, False)
+
+    def checkpoint(self) -> State:
+        """Return the part of the memory that `cut` cannot take back."""
+        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+
+    def return_to(self, checkpoint: State, length: int) -> bool:
+        """Go back to a checkpoint taken at `length` tokens. After a failure, `clear`."""
+        imported = self._import(checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        return imported and self._remove(length, -1)
+
+    def close(self) -> None:
+        llama_cpp.llama_free(self.pointer)
+
+    def _decode(self, tokens: Sequence[int], cancel: Cancel | None) -> bool:
+        array = (llama_cpp.llama_token * len(tokens))(*tokens)
+        flag = c_string(cancel or Cancel())
+        address = ctypes.addressof(ctypes.c_char.from_buffer(flag))
+        llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
+        with runtime.collecting_errors() as errors:
+            batch = llama_cpp.llama_batch_get_one(array, len(tokens))
+            status = llama_cpp.llama_decode(self.pointer, batch)
+        self._has_logits = status == 0
+        if status not in (0, _ABORTED):
+            self.clear()
+            raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
+        return self._has_logits
+
+    def _remove(self, start: int, end: int) -> bool:
+        self._has_logits = False
+        return llama_cpp.llama_memory_seq_rm(self._memory, _SEQUENCE, start, end)
+
+    def _export(self, flags: int) -> State:
+        size = llama_cpp.llama_state_seq_get_size_ext(self.pointer, _SEQUENCE, flags)
+        state = np.empty(size, np.uint8)
+        llama_cpp.llama_state_seq_get_data_ext(self.pointer, _bytes(state), size, _SEQUENCE, flags)
+        return state
+
+    def _import(self, state: State, flags: int) -> bool:
+        self._has_logits = False
+        read = llama_cpp.llama_state_seq_set_data_ext(
+            self.pointer, _bytes(state), state.size, _SEQUENCE, flags
+        )
+        return read > 0
+
+
+def _bytes(state: State) -> Any:
+    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+
+
+@functools.cache
+def _strlen() -> Any:
+    """Return C's `strlen` as the abort callback: it is 1 for a `Cancel` that is set, else 0.
+
+    The callback runs after every graph node. One in Python would wait for the GIL each time,
+    so a busy window would slow the model down.
+    """
+    library = ctypes.CDLL("msvcrt" if sys.platform == "win32" else None)
+    return ctypes.cast(library.strlen, llama_cpp.ggml_abort_callback)

@@ -1,0 +1,109 @@
+"""Starting llama.cpp, and what it says about itself."""
+
+import ctypes
+import functools
+import logging
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from fireside.values.errors import ModelError
+
+try:
+    import llama_cpp
+    from llama_cpp._ggml import libggml
+except (ImportError, OSError, RuntimeError) as error:
+    raise ModelError(f"The engine, llama.cpp, cannot be started: {error}") from error
+
+VERSION = llama_cpp.__version__
+_LOG_LEVEL_ERROR = 4
+_GPU_DEVICE_TYPES = (1, 2)  # Dedicated and integrated.
+
+_log = logging.getLogger(__name__)
+_listening = threading.local()
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    description: str
+    is_gpu: bool
+    free_bytes: int
+    total_bytes: int
+
+
+@functools.cache
+def start() -> None:
+    os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
+    llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
+    llama_cpp.llama_backend_init()
+
+
+@contextmanager
+def collecting_errors() -> Iterator[list[str]]:
+    """Collect the errors that llama.cpp logs on this thread: its calls only return NULL."""
+    lines: list[str] = []
+    _listening.lines = lines
+    try:
+        yield lines
+    finally:
+        del _listening.lines
+
+
+def cause(lines: list[str]) -> str:
+    """Return what collected errors say. The last of several only repeats that the call failed."""
+    causes = [
+        re.sub(r"^(\w+: )?(error loading model: )?", "", line) for line in lines[:-1] or lines
+    ]
+    return "; ".join(dict.fromkeys(causes)).rstrip(".") or "the engine gave no reason"
+
+
+def cpu_features() -> list[str]:
+    """Return the vector instructions and other features that the engine was built to use."""
+    start()
+    return re.findall(r"(\w+) = 1", llama_cpp.llama_print_system_info().decode())
+
+
+def devices() -> list[Device]:
+    start()
+    get = _ggml("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
+    count = _ggml("ggml_backend_dev_count", ctypes.c_size_t)()
+    return [_describe(get(index)) for index in range(count)]
+
+
+def _describe(device: int) -> Device:
+    def ask(question: str, answer: Any) -> Any:
+        return _ggml(f"ggml_backend_dev_{question}", answer, ctypes.c_void_p)(device)
+
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    memory = _ggml("ggml_backend_dev_memory", None, *[ctypes.c_void_p] * 3)
+    memory(device, ctypes.byref(free), ctypes.byref(total))
+    return Device(
+        name=ask("name", ctypes.c_char_p).decode(errors="replace"),
+        description=ask("description", ctypes.c_char_p).decode(errors="replace").strip(),
+        is_gpu=ask("type", ctypes.c_int) in _GPU_DEVICE_TYPES,
+        free_bytes=free.value,
+        total_bytes=total.value,
+    )
+
+
+def _ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """Return a ggml function, for which the bindings have no wrapper."""
+    library = libggml
+    if not hasattr(library, name):  # Windows does not search a library's dependencies.
+        library = ctypes.CDLL(libggml._name.replace("ggml.dll", "ggml-base.dll"))
+    return ctypes.CFUNCTYPE(result, *arguments)((name, library))
+
+
+def _record(level: int, text: bytes, _data: object) -> None:
+    if level == _LOG_LEVEL_ERROR:
+        line = text.decode(errors="replace").strip()
+        _log.info("llama.cpp: %s", line)
+        getattr(_listening, "lines", []).append(line)
+
+
+_on_log = llama_cpp.llama_log_callback(_record)

@@ -1,0 +1,61 @@
+"""Keeps users' text from being read as control tokens, whatever the template does to it.
+
+A private-use character goes after each character of a message that could begin a control token.
+After rendering, those marks show which spellings came from a message. Only there is the text cut
+for the tokenizer, so harmless text gets the ids of the whole string.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fireside.values.errors import InputError
+from fireside.values.reasoning import REASONING_TAGS
+from fireside.values.template import Markup
+
+_PRIVATE_USE = (range(0xE000, 0xF900), range(0xF0000, 0xFFFFE))
+
+
+@dataclass(frozen=True)
+class GuardedText:
+    text: str
+    cuts: tuple[int, ...]
+    """Offsets that no token may span."""
+    mark: str
+    """A character that the text lacks."""
+
+
+class Guard:
+    def __init__(self, markup: Markup, texts: Iterable[str]) -> None:
+        """`texts` is all that will go into the prompt."""
+        self._spellings, self._lengths, initials = _index(markup)
+        self.mark = next(unused_characters(texts))
+        self._marking = {ord(initial): initial + self.mark for initial in initials}
+
+    def protect(self, text: str) -> str:
+        return text.translate(self._marking)
+
+    def resolve(self, rendered: str) -> GuardedText:
+        parts = rendered.split(self.mark)
+        text = "".join(parts)
+        marks = itertools.accumulate(map(len, parts[:-1]))
+        cuts = tuple(at for at in marks if self._spells_a_token(text, at - 1))
+        return GuardedText(text, cuts, self.mark)
+
+    def _spells_a_token(self, text: str, start: int) -> bool:
+        return any(text[start : start + length] in self._spellings for length in self._lengths)
+
+
+def unused_characters(texts: Iterable[str]) -> Iterator[str]:
+    used = set().union(*texts)
+    yield from (char for char in map(chr, itertools.chain(*_PRIVATE_USE)) if char not in used)
+    raise InputError("The text holds every private-use character, so it cannot be sent safely.")
+
+
+@functools.lru_cache(maxsize=4)
+def _index(markup: Markup) -> tuple[frozenset[str], frozenset[int], frozenset[str]]:
+    # Marks never follow white space, so a template can still trim a message.
+    spellings = frozenset(special.strip() for special in markup.specials)
+    initials = {text[0] for text in (*spellings, *(tags.opening for tags in REASONING_TAGS))}
+    return spellings, frozenset(map(len, spellings)), frozenset(initials)

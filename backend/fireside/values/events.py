@@ -1,0 +1,65 @@
+"""What a load, a download or a turn reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Stage = Literal["download", "convert", "load", "read"]
+Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a wait has come: in bytes for download, convert and load, else in tokens."""
+
+    stage: Stage
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should know, which does not stop the turn."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The next piece of the answer or, if `is_reasoning`, of the reasoning before it."""
+
+    text: str
+    is_reasoning: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """A turn's last event. `text` and `reasoning` are what its pieces join to."""
+
+    text: str
+    reasoning: str
+    finish: Finish
+    prompt_tokens: int
+    reused_tokens: int
+    generated_tokens: int
+    dropped_messages: int
+    first_token_seconds: float
+    tokens_per_second: float
+    seed: int
+    gpu: bool
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Exactly what the model is given."""
+
+    text: str
+    tokens: tuple[int, ...]
+
+
+Event = Progress | Notice | Piece | Reply
+OnProgress = Callable[[Progress], object]
+
+
+def ignore_progress(_progress: Progress) -> None:
+    """The default `OnProgress`."""

@@ -1,0 +1,47 @@
+"""A template, and the facts about a vocabulary that rendering it needs."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from fireside.values.errors import TemplateError
+
+MAX_TEMPLATE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Template:
+    """Turns a conversation into a prompt: Jinja if it holds `{{` or `{%`, else `%1`/`%2` text.
+
+    `system` wraps the system prompt of a `%1`/`%2` template; left empty, it is derived from the
+    text. `stop` lists reverse prompts beyond those that the text implies.
+    """
+
+    text: str
+    _: KW_ONLY
+    name: str = "custom"
+    system: str = ""
+    stop: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.text.encode(errors="replace")) > MAX_TEMPLATE_BYTES:
+            raise TemplateError("The template is over the limit of 1 MB.")
+        object.__setattr__(self, "stop", reverse_prompts(self.stop))
+
+
+@dataclass(frozen=True)
+class Markup:
+    """The spellings that a model's tokenizer reads as control tokens."""
+
+    bos: str = ""
+    eos: str = ""
+    specials: frozenset[str] = frozenset()
+    end_tokens: frozenset[str] = frozenset()
+
+
+def is_jinja(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def reverse_prompts(texts: str | Sequence[str]) -> tuple[str, ...]:
+    """Return the distinct, non-empty ones. A lone string is one, not a sequence of letters."""
+    return tuple(dict.fromkeys(filter(None, [texts] if isinstance(texts, str) else texts)))

@@ -1,0 +1,147 @@
+"""The one thread that owns the model. Requests go in; events come out, each with its ticket."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.engine import Engine
+from fireside.values.errors import FiresideError, ModelError
+from fireside.values.events import Event, Prompt
+from fireside.values.info import ModelInfo
+from fireside.values.request import TurnRequest
+
+if TYPE_CHECKING:
+    from fireside.loaded import LoadedModel
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Load:
+    """Answered with `Progress` events and a `ModelInfo`."""
+
+    path: Path
+    engine: Engine = field(default_factory=Engine)
+
+
+@dataclass(frozen=True)
+class Unload:
+    """Answered with `Unloaded`."""
+
+
+@dataclass(frozen=True)
+class Unloaded:
+    """No model is loaded now. A `Load` says so too, once its file has passed the first checks."""
+
+
+@dataclass(frozen=True)
+class ShowPrompt:
+    """Answered with a `Prompt`."""
+
+    turn: TurnRequest
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last answer to every request."""
+
+    error: FiresideError | None = None
+
+
+Request = Load | Unload | ShowPrompt | TurnRequest
+Answer = Event | ModelInfo | Prompt | Unloaded | Done
+
+
+@dataclass(frozen=True, eq=False)
+class Ticket:
+    """A request's identity. Its `cancel` is set directly: a message would wait in the queue."""
+
+    cancel: Cancel = field(default_factory=Cancel)
+
+
+def finishing(work: Callable[[], object]) -> Done:
+    """Run `work` on a background thread, where no exception may get lost."""
+    try:
+        work()
+    except FiresideError as error:
+        return Done(error)
+    except MemoryError:
+        return Done(FiresideError("The computer ran out of memory."))
+    except Exception as error:
+        _log.info("Unexpected failure", exc_info=True)
+        return Done(FiresideError(f"Unexpected {type(error).__name__}: {error}"))
+    return Done()
+
+
+class Worker:
+    def __init__(self, deliver: Callable[[Ticket, Answer], object]) -> None:
+        """`deliver` is called on the worker's thread."""
+        self._deliver = deliver
+        self._requests: queue.SimpleQueue[tuple[Ticket, Request] | None] = queue.SimpleQueue()
+        self._unfinished: set[Ticket] = set()
+        self._model: LoadedModel | None = None
+        self._thread = threading.Thread(target=self._serve, name="fireside-worker", daemon=True)
+        self._thread.start()
+
+    def submit(self, request: Request) -> Ticket:
+        ticket = Ticket()
+        self._unfinished.add(ticket)
+        self._requests.put((ticket, request))
+        return ticket
+
+    def close(self) -> None:
+        """Cancel all work, free the model, and wait for the thread to end."""
+        for ticket in self._unfinished.copy():
+            ticket.cancel.set()
+        self._requests.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        for ticket, request in iter(self._requests.get, None):
+            self._serve_one(ticket, request)
+        self._unload()
+
+    def _serve_one(self, ticket: Ticket, request: Request) -> None:
+        def send(answer: Answer) -> None:
+            self._deliver(ticket, answer)
+
+        done = finishing(lambda: self._handle(request, ticket.cancel, send))
+        self._unfinished.discard(ticket)
+        send(done)
+
+    def _handle(self, request: Request, cancel: Cancel, send: Callable[[Answer], None]) -> None:
+        match request:
+            case Load(path, engine):
+                raise_if_set(cancel)
+                # Imported here, so that the engine starts on this thread and after the window.
+                from fireside.library.inspect import inspect_model
+                from fireside.loaded import LoadedModel
+
+                file = inspect_model(path)  # A bad file must not cost the model that works.
+                self._unload()
+                send(Unloaded())
+                self._model = LoadedModel(file, engine, cancel, send)
+                send(self._model.info)
+            case Unload():
+                self._unload()
+                send(Unloaded())
+            case ShowPrompt(turn):
+                send(self._loaded().prompt(turn))
+            case TurnRequest():
+                for event in self._loaded().run(request, cancel):
+                    send(event)
+
+    def _loaded(self) -> "LoadedModel":
+        if self._model is None:
+            raise ModelError("No model is loaded.")
+        return self._model
+
+    def _unload(self) -> None:
+        model, self._model = self._model, None
+        if model:
+            model.close()

@@ -1,0 +1,83 @@
+"""What `./run` and `./test` do: prepare `.venv`, then use it. Needs only the standard library."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import qt_libraries
+from engine_build import engine_wheel
+from steps import SetupError, run_step, say
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+STAMP = VENV / "fireside.json"
+CHECKS = {
+    "Lint": ["ruff", "check"],
+    "Format": ["ruff", "format", "--check"],
+    "Types": ["mypy"],
+    "Layers": ["lint-imports"],
+    "Tests": ["pytest"],
+}
+
+
+def main(mode: str, arguments: list[str]) -> int:
+    testing = mode == "test"
+    if testing or not arguments or arguments[0].lower().endswith(".gguf"):
+        qt_libraries.provide(needs_display=not testing)
+    prepare(testing)
+    if testing:
+        return check({"Tests": ["pytest", *arguments]} if arguments else CHECKS)
+    command = [str(PYTHON), "-P", "-m", "fireside_gui", *arguments]
+    if os.name != "nt":
+        os.execv(command[0], command)
+    return subprocess.call(command)
+
+
+def prepare(testing: bool) -> None:
+    """Bring the environment up to date. When it is, this takes no noticeable time."""
+    before = json.loads(STAMP.read_text()) if STAMP.exists() and PYTHON.exists() else {}
+    wanted: dict[str, Any] = {
+        "root": str(ROOT),
+        "project": hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest(),
+        "cmake_args": os.environ.get("CMAKE_ARGS", before.get("cmake_args", "")),
+        "testing": testing or before.get("testing", False),
+    }
+    if wanted == before:
+        return
+    if before.get("root") != wanted["root"]:  # New, half made, or moved with its folder.
+        shutil.rmtree(VENV, ignore_errors=True)
+        advice = "On Debian and Ubuntu, install python3-venv."
+        run_step("Creating .venv", [sys.executable, "-m", "venv", VENV], advice=advice)
+    pip: list[str | Path] = [PYTHON, "-m", "pip", "--disable-pip-version-check"]
+    wheel = engine_wheel(pip, ROOT, wanted["cmake_args"])
+    run_step("Installing the engine", [*pip, "install", "--no-deps", "--force-reinstall", wheel])
+    project = f"{ROOT}[dev]" if wanted["testing"] else ROOT
+    run_step("Installing Fireside and its libraries", [*pip, "install", "--editable", project])
+    STAMP.write_text(json.dumps(wanted))
+
+
+def check(checks: dict[str, list[str]]) -> int:
+    failed = []
+    for name, (program, *arguments) in checks.items():
+        say(f"== {name}")
+        if subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT):
+            failed.append(name)
+    if failed:
+        say(f"Failed: {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1], sys.argv[2:]))
+    except SetupError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

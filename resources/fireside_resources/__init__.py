@@ -1,0 +1,1 @@
+"""Data only: templates, the model catalogue, icons and the style sheet."""
