@@ -1,0 +1,1 @@
+"""Fireside's window. Private: the `fireside` command is the way in."""

@@ -1,0 +1,51 @@
+"""Errors and notices, in place above the composer."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from fireside.values.errors import FiresideError
+from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.widgets.basic import Button, Label, column, frame, refill, row
+
+_LONGEST_TEXT = 600
+
+
+class AlertBar(QWidget):
+    def __init__(self, alerts: Alerts) -> None:
+        super().__init__()
+        self._alerts = alerts
+        self._cards = column()
+        self.setLayout(self._cards)
+        alerts.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        shown = self._alerts.shown
+        refill(self._cards, [self._card(alert) for alert in shown])
+        self.setHidden(not shown)
+        if shown:
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, shown[-1].text))
+
+    def _card(self, alert: Alert) -> QWidget:
+        cut = "…" if len(alert.text) > _LONGEST_TEXT else ""
+        text = Label(alert.text[:_LONGEST_TEXT] + cut, wrap=True)
+        text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        # A long path has no spaces to wrap at, and must not widen the window.
+        text.setMinimumWidth(1)
+        text.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        layout = row(text, margins=(14, 8, 6, 8))
+        if remedy := alert.remedy:
+            layout.addWidget(Button(remedy.label, lambda: self._mend(alert, remedy), "link"))
+        dismiss = Button(
+            "", lambda: self._alerts.dismiss(alert), "flat", icon_name="close", name="Dismiss"
+        )
+        layout.addWidget(dismiss)
+        return frame(layout, "error" if alert.is_error else "alert")
+
+    def _mend(self, alert: Alert, remedy: Remedy) -> None:
+        self._alerts.dismiss(alert)
+        try:
+            remedy.run()
+        except FiresideError as error:
+            self._alerts.show(Alert(str(error), remedy))

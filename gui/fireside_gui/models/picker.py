@@ -1,0 +1,60 @@
+"""The model in use, and the menu of others."""
+
+import functools
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from fireside.library import names
+from fireside.values import wording
+from fireside_gui.state.app_state import AppState
+from fireside_gui.state.models import Models
+from fireside_gui.widgets.basic import tooltip
+from fireside_gui.widgets.picker import Face, Picker
+
+
+class ModelPicker(Picker):
+    def __init__(self, state: AppState) -> None:
+        super().__init__("Model")
+        self._state, self._models = state, state.models
+        state.models.changed.connect(self._refresh)
+        state.models.progressed.connect(self._refresh)
+        self._refresh()
+
+    def fill_menu(self) -> None:
+        models, info = self._models, self._models.info
+        for path in models.known():
+            is_current = info is not None and info.path == path
+            choose = functools.partial(models.open, path)
+            action = self.offer(names.stem(path.name), choose, is_current=is_current)
+            action.setToolTip(tooltip(str(path)))
+        self.separate()
+        self.offer("Open a GGUF file…", lambda: ask_for_file(self, models))
+        self.offer("Get a model…", models.browser_requested.emit)
+        if info:
+            self.separate()
+            self.note(
+                f"Running on the {'GPU' if info.gpu else 'CPU'} · {info.context:,}-token context"
+            )
+            self.offer("Unload", self._state.unload)
+
+    def _refresh(self) -> None:
+        models, info = self._models, self._models.info
+        if models.coming:
+            progress = models.progress
+            fraction = progress.done / max(progress.total, 1) if progress else 0
+            face = Face(models.coming, detail=f"{fraction:.0%}", dot="accent", fraction=fraction)
+        elif info:
+            facts = (info.quantization, wording.size(info.size), "GPU" if info.gpu else "")
+            face = Face(info.name, detail=" · ".join(filter(None, facts)), dot="good")
+        else:
+            face = Face("Choose a model", dot="line")
+        self.show_face(face)
+
+
+def ask_for_file(parent: QWidget, models: Models) -> None:
+    folder = next((path.parent for path in models.known()), Path.home())
+    kinds = "GGUF models (*.gguf);;All files (*)"
+    name, _ = QFileDialog.getOpenFileName(parent, "Open a model", str(folder), kinds)
+    if name:
+        models.open(Path(name))

@@ -1,0 +1,1 @@
+"""What the window shows and can do, without any widget."""

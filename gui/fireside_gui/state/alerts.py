@@ -1,0 +1,39 @@
+"""The message shown above the composer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+
+@dataclass(frozen=True)
+class Remedy:
+    label: str
+    run: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Alert:
+    text: str
+    remedy: Remedy | None = None
+    is_error: bool = True
+
+
+class Alerts(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.shown: list[Alert] = []
+
+    def show(self, alert: Alert) -> None:
+        self.shown = [*(each for each in self.shown if each.text != alert.text), alert]
+        self.changed.emit()
+
+    def dismiss(self, alert: Alert) -> None:
+        self.shown = [each for each in self.shown if each is not alert]
+        self.changed.emit()
+
+    def clear(self) -> None:
+        self.shown = []
+        self.changed.emit()

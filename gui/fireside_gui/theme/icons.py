@@ -1,0 +1,27 @@
+"""Vector icons, drawn in the colour asked for."""
+
+import functools
+from importlib import resources
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+
+_SIZES = (14, 16, 18, 28, 32, 36, 48, 96, 256)
+
+
+@functools.cache
+def icon(name: str, color: str) -> QIcon:
+    renderer = QSvgRenderer(_source(name).replace(b"currentColor", color.encode()))
+    result = QIcon()
+    for size in _SIZES:
+        pixmap = QPixmap(size, size)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
+            renderer.render(painter)
+        result.addPixmap(pixmap)
+    return result
+
+
+def _source(name: str) -> bytes:
+    return resources.files("fireside_resources").joinpath("icons", f"{name}.svg").read_bytes()

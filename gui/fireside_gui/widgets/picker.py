@@ -1,0 +1,126 @@
+"""A button that shows a choice and opens a menu of the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy
+
+from fireside_gui.theme.colors import colors
+from fireside_gui.theme.icons import icon
+from fireside_gui.theme.style import font
+from fireside_gui.widgets.basic import literal
+
+_PADDING, _GAP, _DOT, _CHEVRON = 12, 6, 16, 16
+_LONGEST_TITLE, _NARROWEST = 280, 120
+
+
+@dataclass(frozen=True)
+class Face:
+    title: str
+    prefix: str = ""
+    detail: str = ""
+    dot: str = ""
+    """The name of a colour."""
+    fraction: float | None = None
+
+
+class Picker(QPushButton):
+    def __init__(self, name: str) -> None:
+        super().__init__(autoDefault=False)
+        self.face = Face("")
+        self._menu = QMenu(self, toolTipsVisible=True)
+        self._menu.aboutToShow.connect(self._refill)
+        self.setMenu(self._menu)
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def fill_menu(self) -> None:
+        """Call `offer` for each choice. This runs whenever the menu opens."""
+        raise NotImplementedError
+
+    def offer(
+        self, text: str, choose: Callable[[], object], *, is_current: bool = False
+    ) -> QAction:
+        action = self._menu.addAction(literal(text))
+        if is_current:
+            action.setIcon(icon("check", colors().accent))
+            action.setIconVisibleInMenu(True)
+            action.setCheckable(True)
+            action.setChecked(True)
+        action.triggered.connect(lambda: choose())
+        return action
+
+    def note(self, text: str) -> None:
+        self._menu.addAction(literal(text)).setEnabled(False)
+
+    def separate(self) -> None:
+        self._menu.addSeparator()
+
+    def show_face(self, face: Face) -> None:
+        self.face = face
+        self.setAccessibleDescription(f"{face.title} {face.detail}".strip())
+        self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(_full_width(self.face), self.fontMetrics().height() + 18)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().boundedTo(QSize(_NARROWEST, 1000))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        face, scheme, left = self.face, colors(), _PADDING
+        if self.width() < _full_width(face):  # The title matters most.
+            face = replace(face, prefix="", detail="")
+        room = self.width() - _full_width(replace(face, title=""))
+        title = QFontMetrics(_title_font()).elidedText(
+            face.title, Qt.TextElideMode.ElideMiddle, room
+        )
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if face.dot:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(getattr(scheme, face.dot)))
+                painter.drawEllipse(QPointF(left + 5, self.height() / 2), 4.5, 4.5)
+                left += _DOT
+            baseline = (self.height() + self.fontMetrics().capHeight()) // 2
+            for text, typeface, color in (
+                (face.prefix, font(), scheme.quiet),
+                (title, _title_font(), scheme.text),
+                (face.detail, font(-2), scheme.quiet),
+            ):
+                painter.setFont(typeface)
+                painter.setPen(QColor(color))
+                painter.drawText(left, baseline, text)
+                left += _width(text, typeface)
+            chevron = QRect(self.width() - _PADDING - _CHEVRON + 2, 0, _CHEVRON, self.height())
+            icon("chevron-down", scheme.text).paint(painter, chevron)
+            if face.fraction is not None:
+                done = (self.width() - 2 * _PADDING) * face.fraction
+                painter.fillRect(
+                    QRectF(_PADDING, self.height() - 3, done, 2), QColor(scheme.accent)
+                )
+
+    def _refill(self) -> None:
+        self._menu.clear()
+        self.fill_menu()
+
+
+def _full_width(face: Face) -> int:
+    title = min(_LONGEST_TITLE, _width(face.title, _title_font()))
+    texts = _width(face.prefix, font()) + title + _width(face.detail, font(-2))
+    return 2 * _PADDING + (_DOT if face.dot else 0) + texts + _CHEVRON
+
+
+def _title_font() -> QFont:
+    title = font()
+    title.setWeight(QFont.Weight.Medium)
+    return title
+
+
+def _width(text: str, typeface: QFont) -> int:
+    return QFontMetrics(typeface).horizontalAdvance(text) + _GAP if text else 0
