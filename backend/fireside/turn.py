@@ -1,7 +1,6 @@
 """One turn: render the conversation, bring the memory in step with it, generate."""
 
 from collections.abc import Generator
-from contextlib import closing
 
 from fireside.decode.loop import Pace, generate
 from fireside.decode.reader import ReplyReader
@@ -67,17 +66,11 @@ class Turn:
     def _reply(self, reader: ReplyReader, cancel: Cancel) -> Generator[Event, None, Finish]:
         sampling = self._request.sampling
         self._reused = yield from self._context.sync(self._tokens, cancel, self._checkpoints())
-        with closing(Sampler(self._context.memory, sampling, self._seed, self._tokens)) as sampler:
-            return (
-                yield from generate(
-                    self._context,
-                    sampler,
-                    reader,
-                    self._pace,
-                    limit=sampling.max_tokens,
-                    cancel=cancel,
-                )
-            )
+        context, limit = self._context, sampling.max_tokens
+        sampler = Sampler(self._vocabulary, sampling, self._seed, self._tokens, context.memory.size)
+        return (
+            yield from generate(context, sampler, reader, self._pace, limit=limit, cancel=cancel)
+        )
 
     def _require_room(self) -> None:
         count, size = len(self._tokens), self._context.memory.size

@@ -44,7 +44,7 @@ def generate(
     """Extend a context that is in sync, a token at a time, and return why that ended."""
     vocabulary = context.memory.weights.vocabulary
     while not cancel.is_set():
-        token = sampler.next_token()
+        token = sampler.choose(context.memory.logits())
         if vocabulary.is_end(token):
             return "end"
         pace.count_token()

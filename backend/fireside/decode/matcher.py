@@ -23,6 +23,10 @@ class Matcher:
         self._initials = {target[0] for target in self._targets}
         self._held = ""
 
+    def ignores(self, piece: str) -> bool:
+        """Return whether `piece` would pass straight through, as nearly every one does."""
+        return not self._held and self._initials.isdisjoint(piece)
+
     def feed(self, piece: str, *, is_last: bool = False) -> Scan:
         text, self._held = self._held + piece, ""
         for start, character in enumerate(text):

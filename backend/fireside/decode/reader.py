@@ -51,7 +51,9 @@ class ReplyReader:
     def feed(self, token: int) -> list[Piece]:
         if stand_in := self._stand_ins.get(token):
             return list(self._split(stand_in))
-        return list(self._split(self._utf8.decode(self._piece_of(token))))
+        text = self._utf8.decode(self._piece_of(token))
+        is_plain = not self._at_start and self._tags.ignores(text)
+        return list(self._show(text, is_last=False) if is_plain else self._split(text))
 
     def finish(self) -> list[Piece]:
         """Release what was held back. The bytes of an unfinished character are dropped."""
@@ -97,12 +99,13 @@ class ReplyReader:
         if self._skip_space:
             text = text.lstrip()
             self._skip_space = not text
-        clear, stop, _ = self._stops.feed(text, is_last=is_last)
-        self.stopped = bool(stop)
-        if not clear:
+        if not self._stops.ignores(text):
+            text, stop, _ = self._stops.feed(text, is_last=is_last)
+            self.stopped = bool(stop)
+        if not text:
             return
         if self._in_reasoning:
-            self.reasoning += clear
+            self.reasoning += text
         else:
-            self.text += clear
-        yield Piece(clear, self._in_reasoning)
+            self.text += text
+        yield Piece(text, self._in_reasoning)

@@ -1,5 +1,6 @@
 """Reading text as people save it."""
 
+import re
 from pathlib import Path
 
 from fireside.values.errors import InputError
@@ -10,6 +11,7 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5"),
 )
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|^\xff\xfe|^\xfe\xff")
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -23,12 +25,24 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def decode_text(data: bytes, name: str, limit: int) -> str:
-    import chardet
-
     if len(data) > limit:
         raise InputError(f"{name} is over the limit of {size(limit)}.")
-    found = chardet.detect(data, max_bytes=limit, include_encodings=_ENCODINGS, compat_names=False)
-    if found["encoding"] is None:
+    encoding = _encoding_of(data)
+    if encoding is None:
         raise InputError(f"{name} holds binary data, not text.")
-    text = data.decode(found["encoding"], errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding_of(data: bytes) -> str | None:
+    # A detector errs on short texts, so it is asked only about what is not plainly one of these.
+    if b"\0" not in data:
+        if data.decode(errors="ignore").encode() == data:
+            return "utf-8-sig"
+        if not _NOT_WESTERN.search(data):
+            return "cp1252"
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=len(data), include_encodings=_ENCODINGS, compat_names=False
+    )
+    return found["encoding"]

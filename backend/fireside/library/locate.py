@@ -22,7 +22,8 @@ def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) 
     if source and not source.repository.endswith(".gguf"):
         return pull(text, cancel, progress)
     for known in downloaded():
-        if text.lower() in (names.stem(known.name).lower(), known.parent.name.lower()):
+        repository = known.relative_to(models_folder()).parts[1:2]
+        if text.lower() in map(str.lower, (names.stem(known.name), *repository)):
             return known
     raise ModelError(
         f"There is no file or downloaded model named {text!r}. "

@@ -39,11 +39,15 @@ class Context:
 
     def extend(self, batch: Sequence[int], cancel: Cancel) -> bool:
         """Evaluate one batch more. Return false if it was cancelled."""
-        self.tokens += batch
         try:
-            return self.memory.evaluate(batch, cancel)
-        finally:
+            self.tokens += batch
+            if self.memory.evaluate(batch, cancel):
+                return True
+        except BaseException:
             self._forget_from(len(self.memory))
+            raise
+        self._forget_from(len(self.memory))
+        return False
 
     def _rewind(self, keep: int) -> None:
         """Go back to `keep` tokens, or as near before that as this kind of memory allows."""

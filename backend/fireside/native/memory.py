@@ -18,6 +18,7 @@ from fireside.values.errors import ModelError
 State = NDArray[np.uint8]
 _SEQUENCE = 0
 _ABORTED = 2
+_NEVER = Cancel()
 
 
 class Memory:
@@ -29,8 +30,11 @@ class Memory:
         parameters.n_threads = parameters.n_threads_batch = threads
         parameters.swa_full = False
         parameters.no_perf = True
-        with runtime.collecting_errors() as errors:
-            pointer = llama_cpp.llama_init_from_model(weights.pointer, parameters)
+        if not weights.gpu:
+            # On a CPU it reads a long prompt a little faster, but writes much slower at depth.
+            parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        errors = runtime.collect_errors()
+        pointer = llama_cpp.llama_init_from_model(weights.pointer, parameters)
         if not pointer:
             raise ModelError(
                 f"A context of {size:,} tokens cannot be made: {runtime.cause(errors)}."
@@ -45,6 +49,11 @@ class Memory:
         self.size = min(size, llama_cpp.llama_n_ctx(pointer))
         self.batch_size = llama_cpp.llama_n_ubatch(pointer)
         self._has_logits = False
+        self._watched = _NEVER
+        # Made once: between two tokens the CPU's caches are cold, and every call costs.
+        self._tokens = (llama_cpp.llama_token * self.batch_size)()
+        self._batch = llama_cpp.llama_batch_get_one(self._tokens, 1)
+        self._logits: tuple[int, NDArray[np.float32]] = (0, np.empty(0, np.float32))
 
     def __len__(self) -> int:
         return llama_cpp.llama_memory_seq_pos_max(self._memory, _SEQUENCE) + 1
@@ -58,15 +67,15 @@ class Memory:
         """Add one batch. If cancelled on the way, add none of it and return false."""
         if not 0 < len(tokens) <= self.batch_size:
             raise ValueError(f"a batch of {len(tokens)} is outside 1 to {self.batch_size}")
-        self.weights.vocabulary.check(min(tokens))
-        self.weights.vocabulary.check(max(tokens))
+        for token in tokens:
+            self.weights.vocabulary.check(token)
         if self.weights.gpu:  # Only the CPU can abort.
-            return self._decode(tokens, None)
+            return self._decode(tokens, _NEVER)
         if not self.weights.has_recurrent_state:
             return self._decode(tokens, cancel)
         # An abort leaves a recurrent state half updated, and one token is not worth a copy of it.
         if len(tokens) == 1:
-            return self._decode(tokens, None)
+            return self._decode(tokens, _NEVER)
         length, before = len(self), self.checkpoint()
         if self._decode(tokens, cancel):
             return True
@@ -78,8 +87,11 @@ class Memory:
         """Return a view of the scores for the next token."""
         if not self._has_logits:
             raise ValueError("there are no logits until a token is evaluated")
-        scores = llama_cpp.llama_get_logits_ith(self.pointer, -1)
-        return np.ctypeslib.as_array(scores, (self.weights.vocabulary.size,))
+        address = ctypes.addressof(llama_cpp.llama_get_logits_ith(self.pointer, -1).contents)
+        if address != self._logits[0]:
+            row = (ctypes.c_float * self.weights.vocabulary.size).from_address(address)
+            self._logits = address, np.frombuffer(row, np.float32)
+        return self._logits[1]
 
     def cut(self, keep: int) -> bool:
         """Forget all but the first `keep` tokens, if this kind of memory can do that correctly."""
@@ -106,19 +118,23 @@ class Memory:
     def close(self) -> None:
         llama_cpp.llama_free(self.pointer)
 
-    def _decode(self, tokens: Sequence[int], cancel: Cancel | None) -> bool:
-        array = (llama_cpp.llama_token * len(tokens))(*tokens)
-        flag = c_string(cancel or Cancel())
-        address = ctypes.addressof(ctypes.c_char.from_buffer(flag))
-        llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
-        with runtime.collecting_errors() as errors:
-            batch = llama_cpp.llama_batch_get_one(array, len(tokens))
-            status = llama_cpp.llama_decode(self.pointer, batch)
+    def _decode(self, tokens: Sequence[int], cancel: Cancel) -> bool:
+        if cancel is not self._watched:
+            self._watch(cancel)
+        self._tokens[: len(tokens)] = tokens
+        self._batch.n_tokens = len(tokens)
+        errors = runtime.collect_errors()
+        status = llama_cpp.llama_decode(self.pointer, self._batch)
         self._has_logits = status == 0
         if status not in (0, _ABORTED):
             self.clear()
             raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
         return self._has_logits
+
+    def _watch(self, cancel: Cancel) -> None:
+        self._watched = cancel  # This also keeps its bytes alive.
+        address = ctypes.addressof(ctypes.c_char.from_buffer(c_string(cancel)))
+        llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
 
     def _remove(self, start: int, end: int) -> bool:
         self._has_logits = False

@@ -6,8 +6,6 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,15 +41,11 @@ def start() -> None:
     llama_cpp.llama_backend_init()
 
 
-@contextmanager
-def collecting_errors() -> Iterator[list[str]]:
-    """Collect the errors that llama.cpp logs on this thread: its calls only return NULL."""
+def collect_errors() -> list[str]:
+    """Return a list that gets the errors which llama.cpp logs on this thread from now on."""
     lines: list[str] = []
     _listening.lines = lines
-    try:
-        yield lines
-    finally:
-        del _listening.lines
+    return lines
 
 
 def cause(lines: list[str]) -> str:

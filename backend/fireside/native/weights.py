@@ -56,9 +56,10 @@ def _load(
     parameters = llama_cpp.llama_model_default_params()
     parameters.n_gpu_layers = gpu_layers
     parameters.progress_callback = llama_cpp.llama_progress_callback(keep_loading)
-    with runtime.collecting_errors() as errors:
-        name = str(path).encode(errors="surrogateescape")
-        model = llama_cpp.llama_model_load_from_file(name, parameters)
+    errors = runtime.collect_errors()
+    model = llama_cpp.llama_model_load_from_file(
+        str(path).encode(errors="surrogateescape"), parameters
+    )
     if model:
         return model
     if raised:

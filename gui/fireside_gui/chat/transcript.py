@@ -10,7 +10,6 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
-    QTextCursor,
 )
 from PySide6.QtWidgets import QTextBrowser, QToolTip
 
@@ -92,9 +91,13 @@ class Transcript(QTextBrowser):
             parts_of(item, is_unfolded=item in self._unfolded, is_writing=self._is_writing(item))
             for item in self._chat.items[first:]
         ]
-        self._typesetter.update(first, items)
+        caret = self._caret()
+        if self._typesetter.update(first, items):
+            self.viewport().update()
+        else:  # Only text was added. Painting the whole view would take a core from the model.
+            self.viewport().update(caret.toAlignedRect())
+            self.viewport().update(self._caret().toAlignedRect())
         self._keep_following()
-        self.viewport().update()
         self._timer.start()
 
     def _is_writing(self, item: Item) -> bool:
@@ -181,13 +184,13 @@ class Transcript(QTextBrowser):
 
     def _paint_caret(self, painter: QPainter) -> None:
         chat = self._chat
-        if not chat.is_replying or chat.progress or not self._is_writing(chat.items[-1]):
-            return
-        end = QTextCursor(self.document())
-        end.movePosition(QTextCursor.MoveOperation.End)
-        caret = QRectF(self.cursorRect(end)).translated(3, 0)
-        if chat.items[-1].role == "user":  # Nothing to show yet: mark where it will begin.
-            caret.moveTo(self.pending.x(), caret.bottom() + 27)
-        caret.setWidth(4)
-        painter.setBrush(QColor(colors().accent))
-        painter.drawRoundedRect(caret, 1, 1)
+        if chat.is_replying and not chat.progress and self._is_writing(chat.items[-1]):
+            caret = self._caret()
+            if chat.items[-1].role == "user":  # Nothing to show yet: mark where it will begin.
+                caret.moveTo(self.pending.x(), caret.bottom() + 27)
+            painter.setBrush(QColor(colors().accent))
+            painter.drawRoundedRect(caret, 1, 1)
+
+    def _caret(self) -> QRectF:
+        place = self.cursorRect(self._typesetter.end())
+        return QRectF(place.x() + 3, place.y(), 4, place.height())

@@ -52,8 +52,9 @@ class Typesetter:
     def clear(self) -> None:
         self._remove_from(0)
 
-    def update(self, first: int, items: Sequence[Sequence[Part]]) -> None:
-        """Show `items` in place of the item at `first` and all after it."""
+    def update(self, first: int, items: Sequence[Sequence[Part]]) -> bool:
+        """Show `items` in place of all from `first` on. Return whether any part came or went."""
+        count, has_new_part = len(self._placed), False
         wanted = [(first + index, part) for index, parts in enumerate(items) for part in parts]
         kept = len(self._placed)
         while kept and self._placed[kept - 1].item >= first:
@@ -64,13 +65,15 @@ class Typesetter:
             if kept == len(self._placed) or not self._can_keep(kept, item, part):
                 self._remove_from(kept)
                 self._append(item, part)
+                has_new_part = True
             kept += 1
         self._remove_from(kept)
         cursor.endEditBlock()
+        return has_new_part or count != len(self._placed)
 
     def bubbles(self, top: int, bottom: int) -> Iterator[QRectF]:
         """Yield the shapes behind the user's messages between two positions."""
-        ends = [each.start for each in self._placed[1:]] + [self._end().position()]
+        ends = [each.start for each in self._placed[1:]] + [self.end().position()]
         for placed, end in zip(self._placed, ends, strict=False):
             if placed.part.kind == "bubble" and placed.start <= bottom and end >= top:
                 first = self._document.findBlock(placed.start + (placed is not self._placed[0]))
@@ -93,20 +96,20 @@ class Typesetter:
             and (old.item, old.part.kind) == (item, part.kind)
             and part.text.startswith(old.part.text)
         ):
-            self._write(self._end(), part, part.text[len(old.part.text) :])
+            self._write(self.end(), part, part.text[len(old.part.text) :])
             self._placed[index] = old._replace(part=part)
             return True
         return False
 
     def _remove_from(self, index: int) -> None:
         if index < len(self._placed):
-            cursor = self._end()
+            cursor = self.end()
             cursor.setPosition(self._placed[index].start, QTextCursor.MoveMode.KeepAnchor)
             cursor.removeSelectedText()
             del self._placed[index:]
 
     def _append(self, item: int, part: Part) -> None:
-        cursor, block = self._end(), self._block_format(part)
+        cursor, block = self.end(), self._block_format(part)
         start = cursor.position()
         if not self._placed:
             cursor.setBlockFormat(block)
@@ -167,9 +170,9 @@ class Typesetter:
         metrics = QFontMetricsF(self._document.defaultFont())
         return min(widest, max(map(metrics.horizontalAdvance, text.split("\n"))) + 2)
 
-    def _end(self) -> QTextCursor:
+    def end(self) -> QTextCursor:
         cursor = QTextCursor(self._document)
-        cursor.movePosition(QTextCursor.MoveOperation.End)
+        cursor.setPosition(self._document.characterCount() - 1)
         return cursor
 
 
