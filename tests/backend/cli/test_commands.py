@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+FIELDS = (
+    "text reasoning finish prompt_tokens reused_tokens generated_tokens dropped_messages "
+    "first_token_seconds tokens_per_second seed gpu"
+)
+
+
+def test_run_streams_the_answer_and_keeps_the_reasoning_apart(cli, scripted):
+    assert cli("run", scripted("<think>", "Hmm.", "</think>", "Hello"), "hi") == (
+        0,
+        "Hello\n",
+        "Hmm.\n",
+    )
+
+
+def test_json_is_one_object(cli, scripted):
+    result = cli(
+        "run",
+        scripted("one ", "two ", "three"),
+        "--json",
+        "--stop",
+        "x",
+        "--stop",
+        "two",
+        "--seed",
+        7,
+        "hi",
+    )
+    reply = json.loads(result.out)
+    assert list(reply) == FIELDS.split()
+    assert (reply["text"], reply["finish"], reply["seed"]) == ("one ", "stop", 7)
+
+
+def test_show_prompt_puts_together_template_system_messages_and_input(cli, babbler, tmp_path):
+    (tmp_path / "t").write_text("Q: %1\nA: %2\n", encoding="utf-16", newline="\r\n")
+    turns = [{"role": "user", "content": "café"}, {"role": "assistant", "content": "ok"}]
+    (tmp_path / "m").write_text(json.dumps(turns, ensure_ascii=False), encoding="cp1252")
+    flags = ("--template", tmp_path / "t", "--messages", tmp_path / "m", "--system", "S")
+    shown = json.loads(cli("run", babbler, *flags, "--show-prompt", stdin="thé\r\n".encode()).out)
+    assert shown["text"] == "<s>S\n\nQ: café\nA: ok\nQ: thé\nA: "
+    assert len(shown["tokens"]) == len(shown["text"].encode()) - len("<s>") + 1
+
+
+def test_parse_special_opts_in(cli, babbler):
+    result = cli("run", babbler, "</s>", "--template", "raw", "--show-prompt", "--parse-special")
+    assert json.loads(result.out)["tokens"] == [1, 2]
+
+
+def test_a_warning_goes_to_standard_error(cli, scripted, tmp_path):
+    (tmp_path / "t").write_text("Once")
+    result = cli("run", scripted("upon"), "hi", "--template", tmp_path / "t")
+    assert (result.status, result.out) == (0, "upon\n")
+    assert "not sent" in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[{"role": "user",\n}]', "line 2"),
+        ("{}", "must hold a list"),
+        ('[{"role": "user"}]', "message 1"),
+        ('[{"role": "user", "content": 3}]', "must be text"),
+    ],
+)
+def test_a_bad_messages_file_fails_with_its_place(cli, babbler, tmp_path, content, message):
+    (tmp_path / "m").write_text(content)
+    result = cli("run", babbler, "--messages", tmp_path / "m")
+    assert (result.status, result.out) == (1, "")
+    assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["run", "gone.gguf", "hi"], 1, "gone.gguf"),
+        (["run", "m.gguf"], 1, "no prompt"),
+        (["run", "m.gguf", "hi", "--top-p", "2"], 2, "from 0 to 1"),
+        (["run"], 2, "MODEL"),
+        (["pull", "a/b"], 1, "Cannot reach"),
+        (["dance"], 2, "invalid choice"),
+    ],
+)
+def test_failures_and_wrong_usage(cli, arguments, status, message):
+    result = cli(*arguments)
+    assert (result.status, result.out) == (status, "")
+    assert message in result.err
+
+
+def test_run_pulls_on_first_use_and_pull_prints_the_path(cli, hub, home, scripted):
+    hub.repositories["a/b"] = {"m.gguf": scripted("Hello").read_bytes()}
+    result = cli("run", "a/b", "hi")
+    assert result.out == "Hello\n"
+    assert "Downloading" in result.err
+    assert cli("pull", "a/b").out == f"{home / 'models' / 'a' / 'b' / 'm.gguf'}\n"
+
+
+def test_doctor(cli, home):
+    result = cli("doctor")
+    assert result.status == 0
+    for expected in ("llama-cpp-python", "CPU features", "CPU:", str(home)):
+        assert expected in result.out

@@ -1,0 +1,109 @@
+import os
+import socket
+from contextlib import ExitStack, closing
+from unittest import mock
+
+import hypothesis
+import platformdirs
+import pytest
+
+import fireside
+from fireside.library.inspect import inspect_model
+from fireside.loaded import LoadedModel
+from fireside.values.events import ignore_progress
+from tests import tiny_models
+from tests.fake_hub import FakeHub
+
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_REAL_ENDPOINT = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+
+os.environ["QT_QPA_PLATFORM"] = os.environ.get("FIRESIDE_TEST_PLATFORM", "offscreen")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dead_endpoint():
+    """A port of our own that refuses connections."""
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{port.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, dead_endpoint):
+    """Give each test a data folder of its own, and no network."""
+    monkeypatch.setenv("FIRESIDE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_ENDPOINT", dead_endpoint)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with closing(FakeHub()) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """Downloaded and converted once, and kept for later runs."""
+    kept = platformdirs.user_cache_path("fireside-tests", appauthor=False)
+    with mock.patch.dict(os.environ, FIRESIDE_HOME=str(kept), HF_ENDPOINT=_REAL_ENDPOINT):
+        return fireside.pull(REAL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def babblers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("babblers")
+    return {
+        kind: tiny_models.write_random(folder / f"{kind}.gguf", kind) for kind in tiny_models.KINDS
+    }
+
+
+@pytest.fixture
+def babbler(babblers):
+    """A model that never ends its turn."""
+    return babblers["attention"]
+
+
+@pytest.fixture(params=tiny_models.KINDS)
+def any_babbler(request, babblers):
+    return babblers[request.param]
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    """Write a model that says the given pieces, one token each."""
+
+    def write(*pieces, name="scripted", **options):
+        pieces = [each.encode() if isinstance(each, str) else each for each in pieces]
+        return tiny_models.write_scripted(tmp_path / f"{name}.gguf", pieces, **options)
+
+    return write
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def load(cleanup):
+    """Load a model through the public API."""
+    return lambda path, **engine: cleanup.enter_context(
+        fireside.load(path, engine=fireside.Engine(**{"threads": 1} | engine))
+    )
+
+
+@pytest.fixture
+def load_inner(cleanup):
+    """Load a model, with its context in reach."""
+
+    def load_model(path, **engine):
+        options = fireside.Engine(**{"threads": 1} | engine)
+        model = LoadedModel(inspect_model(path), options, fireside.Cancel(), ignore_progress)
+        return cleanup.enter_context(closing(model))
+
+    return load_model

@@ -1,0 +1,115 @@
+import time
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton
+
+from fireside.loaded import LoadedModel
+from fireside.native.memory import Memory
+from fireside_gui.app import open_window
+from fireside_gui.theme import style
+
+PATIENCE_MS = 60_000
+
+
+class User:
+    """Works the real window, through its controls."""
+
+    def __init__(self, qtbot, model):
+        self.qtbot = qtbot
+        self.window = open_window(model)
+        self.state = self.window.state
+        qtbot.addWidget(self.window)
+        qtbot.waitUntil(self.window.isActiveWindow)
+
+    def wait(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def wait_for_model(self):
+        self.wait(lambda: not self.state.models.coming)
+        return self
+
+    def wait_for_reply(self):
+        self.wait(lambda: not self.state.is_working)
+        self.qtbot.wait(50)  # The transcript draws a frame later.
+
+    def button(self, name, within=None):
+        buttons = (within or self.window).findChildren(QPushButton)
+        [match] = (each for each in buttons if each.isVisible() and each.accessibleName() == name)
+        return match
+
+    def click(self, name, within=None):
+        self.qtbot.wait(1)  # Lets a new button be laid out.
+        self.qtbot.mouseClick(self.button(name, within), Qt.MouseButton.LeftButton)
+
+    def menu(self, picker):
+        picker.menu().aboutToShow.emit()
+        return {action.text(): action for action in picker.menu().actions()}
+
+    def pick(self, picker, text):
+        self.menu(picker)[text].trigger()
+
+    def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
+        self.qtbot.keyClick(QApplication.focusWidget() or self.window, key, modifier)
+
+    def send(self, text):
+        self.window.composer.box.insertPlainText(text)
+        self.qtbot.keyClick(self.window.composer.box, Qt.Key.Key_Return)
+
+    def ask(self, text):
+        self.send(text)
+        self.wait_for_reply()
+
+    @property
+    def draft(self):
+        return self.window.composer.box.text()
+
+    @property
+    def transcript(self):
+        return self.window.transcript.toPlainText()
+
+    @property
+    def alerts(self):
+        labels = self.window.alert_bar.findChildren(QLabel)
+        return "\n".join(each.text() for each in labels if each.isVisible())
+
+    @property
+    def texts(self):
+        return [item.text for item in self.state.chat.items]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def styled(qapp):
+    style.follow_system(qapp)
+
+
+@pytest.fixture
+def start(qtbot):
+    """Open the window, and wait for any model to load."""
+    return lambda model=None: User(qtbot, model).wait_for_model()
+
+
+@pytest.fixture
+def endless(scripted, monkeypatch):
+    """A model that talks until it is stopped, at about the pace of a real one."""
+    evaluate = Memory.evaluate
+
+    def slowly(*arguments):
+        time.sleep(0.005)
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(Memory, "evaluate", slowly)
+    return scripted("tick\n", "tock\n", name="endless", loop=True)
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The requests of the turns that the engine has run."""
+    requests, run = [], LoadedModel.run
+
+    def recording(model, request, cancel):
+        requests.append(request)
+        return run(model, request, cancel)
+
+    monkeypatch.setattr(LoadedModel, "run", recording)
+    return requests

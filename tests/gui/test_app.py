@@ -1,0 +1,57 @@
+"""The app as a process of its own."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from fireside_gui.launcher import wants_window
+
+CLOSE_IN_MID_REPLY = """
+import sys
+from fireside_gui import app, launcher
+
+def open_and_chat(model, open_window=app.open_window):
+    window = open_window(model)
+    chat = window.state.chat
+    chat.items_changed.connect(lambda: len(chat.items) == 2 and window.close() and print("closed"))
+    chat.send("Write a very long story.")
+    return window
+
+app.open_window = open_and_chat
+sys.exit(launcher.main())
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], True),
+        (["M.GGUF"], True),
+        ([__file__], True),
+        (["doctor"], False),
+        (["--help"], False),
+        (["run", "m.gguf"], False),
+    ],
+)
+def test_what_opens_the_window(arguments, expected):
+    assert wants_window(arguments) is expected
+
+
+def test_closing_in_mid_reply_exits_cleanly(real_model):
+    command = [sys.executable, "-c", CLOSE_IN_MID_REPLY, real_model]
+    quiet = os.environ | {"QT_LOGGING_RULES": "qt.qpa.*=false"}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, env=quiet)
+    complaints = [line for line in result.stderr.splitlines() if "This plugin" not in line]
+    assert (result.returncode, result.stdout, complaints) == (0, "closed\n", [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_no_display_is_a_message_and_no_abort():
+    bare = {
+        key: value for key, value in os.environ.items() if "DISPLAY" not in key and "QT_" not in key
+    }
+    result = subprocess.run([sys.executable, "-m", "fireside_gui"], capture_output=True, env=bare)
+    assert result.returncode == 1
+    assert b"no display" in result.stderr

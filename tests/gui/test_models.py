@@ -1,0 +1,128 @@
+import json
+
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
+from tests.helpers import rewrite_model
+
+RECOMMENDED = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def test_one_click_on_first_start_leads_to_a_chat(start, hub, scripted):
+    hub.repositories[RECOMMENDED] = {"m.gguf": scripted("Hello").read_bytes()}
+    hub.hold_after = 1000
+    user = start()
+    assert hub.requests == []
+    assert not user.window.composer.isVisible()
+    user.click("Download SmolLM2 360M Instruct")
+    user.send("hi")
+    user.wait(lambda: "Downloading" in user.window.transcript.pending.loading.label.text())
+    assert user.button("Withdraw")
+    hub.release.set()
+    user.wait_for_reply()
+    assert user.texts == ["hi", "Hello"]
+    assert user.window.windowTitle() == "scripted – Fireside"
+
+
+def test_a_stalled_download_is_cancelled_at_once_and_keeps_the_message(start, hub, scripted):
+    hub.repositories[RECOMMENDED] = {"m.gguf": scripted("Hello").read_bytes()}
+    hub.hold_after = 1000
+    user = start()
+    user.click("Download SmolLM2 360M Instruct")
+    user.send("hi")
+    user.wait(lambda: hub.transfers)
+    user.click("Cancel")
+    assert (user.draft, user.window.composer.isVisible(), user.alerts) == ("hi", True, "")
+    hub.release.set()
+    user.click("Download SmolLM2 360M Instruct")
+    user.ask("")
+    assert user.texts == ["hi", "Hello"]
+
+
+def test_no_network_keeps_the_typed_name_and_can_be_tried_again(start, request, scripted, qtbot):
+    user = start()
+    qtbot.keyClicks(user.window.browser.source, "a/b")
+    qtbot.keyClick(user.window.browser.source, Qt.Key.Key_Return)
+    user.wait(lambda: "Cannot reach" in user.alerts)
+    assert user.window.browser.source.isVisible()
+    assert user.window.browser.source.text() == "a/b"
+    request.getfixturevalue("hub").repositories["a/b"] = {"m.gguf": scripted("Hello").read_bytes()}
+    user.click("Try again")
+    user.ask("hi")
+    assert user.texts == ["hi", "Hello"]
+
+
+def test_a_bad_file_leaves_the_model_that_works(start, scripted, tmp_path):
+    user = start(scripted("Hello"))
+    (tmp_path / "<b>.gguf").touch()
+    user.state.models.open(tmp_path / "<b>.gguf")
+    user.wait_for_model()
+    assert "<b>.gguf is empty" in user.alerts
+    user.ask("hi")
+    assert user.texts == ["hi", "Hello"]
+
+
+def test_a_failed_load_gives_the_waiting_message_back(start, babbler, tmp_path):
+    user = start(babbler)
+    user.state.models.open(
+        rewrite_model(babbler, tmp_path / "m.gguf", {"general.architecture": "odd"})
+    )
+    user.ask("hi")
+    assert "unknown model architecture: 'odd'" in user.alerts
+    assert (user.draft, user.window.model_picker.face.title) == ("hi", "Choose a model")
+    user.pick(user.window.model_picker, "attention")
+    assert user.wait_for_model().state.models.is_ready
+
+
+def test_the_model_and_its_template_are_remembered_for_each_model(start, scripted):
+    one, two = scripted("One", name="one"), scripted("Two", name="two")
+    user = start(one)
+    user.pick(user.window.template_picker, "Alpaca")
+    user.window.close()
+
+    user = start()
+    assert (user.window.model_picker.face.title, user.window.template_picker.face.title) == (
+        "one",
+        "Alpaca",
+    )
+    assert user.window.composer.box.hasFocus()
+    user.state.models.open(two)
+    assert user.wait_for_model().window.template_picker.face.title == "Model’s own"
+    user.pick(user.window.model_picker, "one")
+    assert user.wait_for_model().window.template_picker.face.title == "Alpaca"
+
+
+def test_gpt4all_1268_a_model_is_not_remembered_until_it_has_loaded(start, scripted, home):
+    user = start(scripted("One"))
+    user.state.models.open(scripted("Two", name="two"))
+    assert json.loads((home / "settings.json").read_text())["model"] == ""
+
+
+def test_unload_stops_the_reply_and_keeps_the_chat(start, endless):
+    user = start(endless)
+    assert any(
+        "on the CPU" in text or "on the GPU" in text for text in user.menu(user.window.model_picker)
+    )
+    user.send("hi")
+    user.wait(lambda: "tock" in user.transcript)
+    user.pick(user.window.model_picker, "Unload")
+    user.wait_for_reply()
+    user.ask("again")
+    assert (user.alerts, user.draft) == ("No model is loaded.", "again")
+    assert "tock" in user.transcript
+
+
+def test_the_last_of_several_quick_choices_wins(start, scripted):
+    user = start()
+    for name in ("one", "two", "three"):
+        user.state.models.open(scripted(name.upper(), name=name))
+    user.ask("hi")
+    assert user.texts == ["hi", "THREE"]
+
+
+def test_a_dropped_file_is_opened(start, babbler):
+    user, dropped = start(), QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(babbler)])
+    keys = (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    user.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *keys))
+    assert user.wait_for_model().state.models.info.path == babbler

@@ -1,0 +1,45 @@
+import gguf
+import numpy as np
+
+from fireside import Message, Sampling
+
+
+def greedy(tokens=24, **options):
+    return Sampling(temperature=0, max_tokens=tokens, **options)
+
+
+def chat(*texts):
+    """Return messages that alternate between the user and the assistant."""
+    return [Message(("user", "assistant")[index % 2], text) for index, text in enumerate(texts)]
+
+
+def rewrite_model(source, target, metadata=None, change_tensor=None, **writer_options):
+    """Copy a GGUF file, with other metadata or tensors."""
+    reader = gguf.GGUFReader(source)
+    changes = dict(metadata or {})
+    architecture = changes.pop("general.architecture", None)
+    writer = gguf.GGUFWriter(
+        target, architecture or reader.fields["general.architecture"].contents(), **writer_options
+    )
+    for key, field in reader.fields.items():
+        if not key.startswith("GGUF.") and key != "general.architecture" and key not in changes:
+            writer.add_key_value(key, field.contents(), *field.types[:2])
+    for key, value in changes.items():
+        is_count = type(value) is int
+        kind = gguf.GGUFValueType.UINT32 if is_count else gguf.GGUFValueType.get_type(value)
+        writer.add_key_value(key, value, kind)
+    for tensor in reader.tensors:
+        data = np.array(tensor.data)
+        data = change_tensor(tensor.name, data) if change_tensor else data
+        writer.add_tensor(tensor.name, data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return target
+
+
+def split_model(source, target):
+    """Write a model as several shards, and return them in order."""
+    rewrite_model(source, target, split_max_tensors=8)
+    return sorted(target.parent.glob(f"{target.stem}-0*.gguf"))
