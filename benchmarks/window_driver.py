@@ -1,0 +1,76 @@
+"""The real window, driven by a benchmark. Without a display it is drawn off screen."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+from unittest import mock
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from fireside.values.events import Reply
+from fireside_gui.app import open_window
+from fireside_gui.theme import style
+
+
+class WindowDriver:
+    def __init__(self, model: Path, sampling: Mapping[str, object]) -> None:
+        if not QApplication.instance():
+            if not os.environ.get("DISPLAY"):
+                os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+            style.follow_system(QApplication([]))
+        self._cleanup = ExitStack()
+        home = self._cleanup.enter_context(tempfile.TemporaryDirectory())
+        self._cleanup.enter_context(mock.patch.dict(os.environ, FIRESIDE_HOME=home))
+        self.window = open_window(model)
+        self._cleanup.callback(self.window.close)
+        self.chat = self.window.state.chat
+        for name, value in sampling.items():
+            self.window.state.options.set_sampling(name, value)
+        while not self.window.state.models.is_ready:
+            self.pause(0.05)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._cleanup.close()
+
+    def new_chat(self) -> None:
+        self.window.new_button.click()
+
+    def send(self, text: str) -> None:
+        self.window.composer.box.setPlainText(text)
+        self.window.composer.button.click()
+
+    def ask(self, text: str) -> Reply:
+        self.send(text)
+        self.wait_until(lambda: not self.chat.is_replying)
+        outcome = self.chat.items[-1].outcome
+        assert outcome
+        return outcome
+
+    def stop(self) -> float:
+        """Press Stop, and return the seconds until the engine is idle and the button says Send."""
+        assert self.chat.is_replying
+        began = time.perf_counter()
+        self.window.composer.button.click()
+        self.wait_until(lambda: not self.chat.is_replying)
+        return time.perf_counter() - began
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        """Sleep in the event loop, as the app does: polling would take time from the engine."""
+        loop = QEventLoop()
+        self.chat.status_changed.connect(loop.quit)
+        while not condition():
+            loop.exec()
+
+    @staticmethod
+    def pause(seconds: float) -> None:
+        loop = QEventLoop()
+        QTimer.singleShot(round(seconds * 1000), loop.quit)
+        loop.exec()
