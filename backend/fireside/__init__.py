@@ -7,8 +7,9 @@ from fireside.api import Model, load, pull
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError
-from fireside.values.events import Notice, Piece, Progress, Prompt, Reply
+from fireside.values.events import ContextUse, Notice, Piece, Progress, Prompt, Reply
 from fireside.values.messages import Message
+from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
 from fireside.values.version import VERSION as __version__  # noqa: N811
@@ -16,11 +17,13 @@ from fireside.values.version import VERSION as __version__  # noqa: N811
 __all__ = [
     "Cancel",
     "CancelledError",
+    "ContextUse",
     "Engine",
     "FiresideError",
     "Message",
     "Model",
     "Notice",
+    "Overflow",
     "Piece",
     "Progress",
     "Prompt",

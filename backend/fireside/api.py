@@ -13,6 +13,7 @@ from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
 from fireside.values.events import Event, OnProgress, Prompt, Reply, ignore_progress
 from fireside.values.messages import Message
+from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template, reverse_prompts
@@ -70,6 +71,11 @@ class Model:
         """How many tokens the model can see."""
         return self._loaded.info.context
 
+    @property
+    def sampling(self) -> Sampling:
+        """The default for replies: Fireside's, with what the model's file recommends."""
+        return self._loaded.info.sampling
+
     def stream(
         self,
         messages: Messages,
@@ -78,10 +84,11 @@ class Model:
         template: TemplateChoice = None,
         stop: Sequence[str] = (),
         sampling: Sampling | None = None,
+        overflow: Overflow | None = None,
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
-        """Yield `Progress`, `Notice` and `Piece` events, and last a `Reply`."""
-        request = _request(messages, system, template, stop, sampling)
+        """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
+        request = _request(messages, system, template, stop, sampling, overflow)
         with self._lock:
             self._end_running()
             events = self._running = self._open().run(request, cancel or Cancel())
@@ -102,10 +109,11 @@ class Model:
         template: TemplateChoice = None,
         stop: Sequence[str] = (),
         sampling: Sampling | None = None,
+        overflow: Overflow | None = None,
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
-        request = _request(messages, system, template, stop, sampling)
+        request = _request(messages, system, template, stop, sampling, overflow)
         with self._lock:
             self._end_running()
             [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
@@ -113,14 +121,21 @@ class Model:
         return last
 
     def prompt(
-        self, messages: Messages, *, system: str = "", template: TemplateChoice = None
+        self,
+        messages: Messages,
+        *,
+        system: str = "",
+        template: TemplateChoice = None,
+        overflow: Overflow | None = None,
     ) -> Prompt:
         """Return what the model would be given, and generate nothing."""
         with self._lock:
-            return self._open().prompt(_request(messages, system, template, (), None))
+            return (
+                self._open().view(_request(messages, system, template, (), None, overflow)).kept()
+            )
 
     def close(self) -> None:
-        """Free the model's memory."""
+        """Save what the model has read to the prompt cache, and free it."""
         with self._lock:
             self._end_running()
             self._close()
@@ -148,6 +163,7 @@ def _request(
     template: TemplateChoice,
     stop: Sequence[str],
     sampling: Sampling | None,
+    overflow: Overflow | None,
 ) -> TurnRequest:
     from fireside.prompt.templates import find_template
 
@@ -156,5 +172,6 @@ def _request(
         template=template if isinstance(template, Template | None) else find_template(template),
         system=system,
         stop=reverse_prompts(stop),
-        sampling=sampling or Sampling(),
+        sampling=sampling,
+        overflow=overflow or Overflow(),
     )

@@ -1,24 +1,30 @@
 """A model in memory, as the library, the worker and the benchmarks use it."""
 
+import re
 from collections.abc import Generator
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
-from fireside.library.inspect import ModelFile
+from fireside.library.inspect import ModelFile, inspect_adapter
 from fireside.memory.context import Context
-from fireside.native.cpu import usable_cores
+from fireside.memory.identity import fingerprint
+from fireside.memory.prompt_cache import PromptCache
+from fireside.memory.sizing import default_context
+from fireside.native import cpu, runtime
 from fireside.native.memory import Memory
 from fireside.native.weights import Weights
 from fireside.prompt.templates import built_in, default_template
 from fireside.turn import Turn
 from fireside.values.cancel import Cancel
-from fireside.values.engine import Engine
-from fireside.values.events import Event, Notice, OnProgress, Progress, Prompt
-from fireside.values.info import ModelInfo
+from fireside.values.engine import Engine, adapters_of
+from fireside.values.errors import GpuError, ModelError
+from fireside.values.events import Event, Notice, OnProgress, Progress, PromptView
+from fireside.values.info import ModelInfo, context_warning
 from fireside.values.request import TurnRequest
+from fireside.values.sampling import sampling_from_file
 
-_DEFAULT_CONTEXT_LIMIT = 8192
-# Stop takes effect between two operations of a batch on a CPU, and between batches on a GPU.
-_CPU_BATCH, _GPU_BATCH = 64, 256
+_DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 
 
 class LoadedModel:
@@ -29,43 +35,76 @@ class LoadedModel:
             progress(Progress("load", round(fraction * file.size), file.size))
 
         on_fraction(0)
+        adapters = [(inspect_adapter(Path(name)), scale) for name, scale in adapters_of(engine)]
+        if engine.low_priority:
+            cpu.lower_priority()
+        gpu_layers = -1 if engine.gpu_layers is None else engine.gpu_layers
+        gpu_layers = gpu_layers if runtime.has_gpu() else 0
         with ExitStack() as stack:
-            gpu_layers = -1 if engine.gpu_layers is None else engine.gpu_layers
-            weights = Weights(file.path, gpu_layers, cancel, on_fraction)
-            stack.callback(weights.close)
-            memory = _make_memory(weights, engine)
-            stack.callback(memory.close)
-            self.context = Context(memory)
+            try:
+                weights = Weights(file.path, gpu_layers, cancel, on_fraction)
+                stack.callback(weights.close)
+                memory = Memory(
+                    weights, engine, engine.context or _automatic_size(file, engine, weights)
+                )
+                stack.callback(memory.close)
+            except ModelError as error:
+                if gpu_layers and _DEVICE_TROUBLE.search(str(error).replace(file.path.name, "")):
+                    layers = file.setting("block_count")
+                    tried = layers if gpu_layers < 0 else min(gpu_layers, layers)
+                    raise GpuError(str(error), fewer_layers=tried // 2) from error
+                raise
+            memory.use_adapters(adapters)
+            cache = PromptCache(_identity(file, memory, adapters)) if engine.cache else None
+            if cache:
+                stack.callback(cache.close)
+            self.context = Context(memory, cache)
+            stack.callback(self.context.save)
             self.info = _describe(file, memory)
             self._resources = stack.pop_all()
+        self._unsaid = context_warning(self.info.context, self.info.trained_context)
 
     def run(self, request: TurnRequest, cancel: Cancel) -> Generator[Event, None, None]:
-        turn = self._turn(request)
+        if self._unsaid:
+            yield Notice(self._unsaid)
+            self._unsaid = ""
         if request.template is None and self.info.template_is_guess:
             yield Notice(
                 f"This model has no chat template, so {self.info.template.name} is a guess. "
                 f"If the replies look wrong, choose another: {', '.join(built_in())}."
             )
-        yield from turn.run(cancel)
+        yield from Turn(self.context, self.info, request, cancel).run()
 
-    def prompt(self, request: TurnRequest) -> Prompt:
-        return self._turn(request).prompt()
+    def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
+        return Turn(self.context, self.info, request, cancel or Cancel()).view()
 
     def close(self) -> None:
+        """Save the memory, wait for the disk, and free the model."""
         self._resources.close()
 
-    def _turn(self, request: TurnRequest) -> Turn:
-        return Turn(self.context, request.template or self.info.template, request)
+
+def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
+    gpus = [device.free_bytes for device in runtime.devices() if device.is_gpu]
+    # The system counts mapped weights as available, although they must stay in memory.
+    free = sum(gpus) if weights.gpu else cpu.available_memory() - file.size
+    return default_context(file.setting, engine.cache_type, free)
 
 
-def _make_memory(weights: Weights, engine: Engine) -> Memory:
-    trained = weights.trained_context or _DEFAULT_CONTEXT_LIMIT
-    return Memory(
-        weights,
-        size=engine.context or min(trained, _DEFAULT_CONTEXT_LIMIT),
-        batch_size=engine.batch_size or (_GPU_BATCH if weights.gpu else _CPU_BATCH),
-        threads=engine.threads or usable_cores(),
-    )
+def _identity(
+    file: ModelFile, memory: Memory, adapters: list[tuple[Path, float]]
+) -> dict[str, Any]:
+    # A long-rope model rotates differently once the window is above its original length.
+    original = file.setting("rope.scaling.original_context_length")
+    try:
+        return {
+            "long_rope": bool(original and memory.size > original),
+            "model": fingerprint(file.shards),
+            "adapters": [[fingerprint([path]), scale] for path, scale in adapters],
+            "engine": runtime.VERSION,
+            **memory.settings,
+        }
+    except OSError as error:
+        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
 def _describe(file: ModelFile, memory: Memory) -> ModelInfo:
@@ -81,5 +120,6 @@ def _describe(file: ModelFile, memory: Memory) -> ModelInfo:
         gpu=memory.weights.gpu,
         template=template,
         template_is_guess=is_guess,
+        sampling=sampling_from_file(file.metadata),
         markup=markup,
     )

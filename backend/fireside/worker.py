@@ -1,6 +1,5 @@
 """The one thread that owns the model. Requests go in; events come out, each with its ticket."""
 
-import logging
 import queue
 import threading
 from collections.abc import Callable
@@ -8,17 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fireside.files.cache_folder import CacheFolder
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine
-from fireside.values.errors import FiresideError, ModelError
-from fireside.values.events import Event, Prompt
+from fireside.values.errors import FiresideError, ModelError, for_user
+from fireside.values.events import Event, PromptView
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
 
 if TYPE_CHECKING:
     from fireside.loaded import LoadedModel
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,21 @@ class Unloaded:
 
 @dataclass(frozen=True)
 class ShowPrompt:
-    """Answered with a `Prompt`."""
+    """Answered with a `PromptView`."""
 
     turn: TurnRequest
+
+
+@dataclass(frozen=True)
+class Leave:
+    """The chat has been left: save its state now, before anyone waits for that."""
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Delete all that the engine and the cache hold of a chat."""
+
+    chat: str
 
 
 @dataclass(frozen=True)
@@ -53,8 +63,8 @@ class Done:
     error: FiresideError | None = None
 
 
-Request = Load | Unload | ShowPrompt | TurnRequest
-Answer = Event | ModelInfo | Prompt | Unloaded | Done
+Request = Load | Unload | ShowPrompt | Leave | Forget | TurnRequest
+Answer = Event | ModelInfo | PromptView | Unloaded | Done
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +78,8 @@ def finishing(work: Callable[[], object]) -> Done:
     """Run `work` on a background thread, where no exception may get lost."""
     try:
         work()
-    except FiresideError as error:
-        return Done(error)
-    except MemoryError:
-        return Done(FiresideError("The computer ran out of memory."))
     except Exception as error:
-        _log.info("Unexpected failure", exc_info=True)
-        return Done(FiresideError(f"Unexpected {type(error).__name__}: {error}"))
+        return Done(for_user(error))
     return Done()
 
 
@@ -122,7 +127,7 @@ class Worker:
                 from fireside.library.inspect import inspect_model
                 from fireside.loaded import LoadedModel
 
-                file = inspect_model(path)  # A bad file must not cost the model that works.
+                file = inspect_model(path)  # Most bad files thus leave the model in use.
                 self._unload()
                 send(Unloaded())
                 self._model = LoadedModel(file, engine, cancel, send)
@@ -131,7 +136,14 @@ class Worker:
                 self._unload()
                 send(Unloaded())
             case ShowPrompt(turn):
-                send(self._loaded().prompt(turn))
+                raise_if_set(cancel)
+                send(self._loaded().view(turn, cancel))
+            case Leave() if self._model:
+                self._model.context.save()
+            case Forget(chat):
+                if self._model:
+                    self._model.context.discard(chat)
+                CacheFolder().forget_chat(chat)
             case TurnRequest():
                 for event in self._loaded().run(request, cancel):
                     send(event)

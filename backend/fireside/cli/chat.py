@@ -1,6 +1,7 @@
 """A chat in the terminal."""
 
 import dataclasses
+import itertools
 from contextlib import suppress
 
 from fireside.cli.console import Console
@@ -45,7 +46,9 @@ class TerminalChat:
             elif isinstance(answer, Reply):
                 messages = with_reply(request.messages, answer.text, answer.reasoning)
                 self._request = dataclasses.replace(request, messages=messages)
-                console.say(f"[{wording.outcome(answer)}]")
+                lost = answer.dropped_messages
+                unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
+                console.say(f"[{wording.outcome(answer)}{unseen}]")
 
         with Console() as console:
             try:
@@ -60,7 +63,8 @@ class TerminalChat:
 def _read_message() -> str:
     line = input("> ")
     if line.strip() == _FENCE:
-        return "\n".join(iter(lambda: input("… "), _FENCE))
+        lines = iter(lambda: input("… "), None)
+        return "\n".join(itertools.takewhile(lambda each: each.strip() != _FENCE, lines))
     while line.endswith("\\"):
         line = f"{line[:-1]}\n{input('… ')}"
     return line

@@ -43,7 +43,10 @@ class Console:
         if not sys.stderr.isatty():
             self._next_report = now + _LOG_EVERY_SECONDS
             print(line, file=sys.stderr, flush=True)
-        elif not self._open_line:
+        else:
+            if self._open_line:  # A recalculation in mid-reply gets a line of its own.
+                print(file=sys.stderr)
+                self._open_line = None
             line = line[: shutil.get_terminal_size().columns - 1]
             print(f"\r{line:{self._progress_width}}", end="", file=sys.stderr, flush=True)
             self._progress_width = len(line)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from fireside.files import paths
+from fireside.files.cache_folder import CacheFolder
 from fireside.values.version import VERSION
 from fireside.values.wording import size
 
@@ -32,6 +33,8 @@ def _findings() -> Iterator[tuple[str, str]]:
             yield package, "not installed"
     yield "Data folder", str(paths.data_folder())
     yield "Models folder", str(paths.models_folder())
+    cache = CacheFolder()
+    yield "Prompt cache", f"{cache.path}, {size(cache.size())} of {size(cache.cap())}"
 
     # Last, so that the rest is printed even if the engine cannot start.
     from fireside.native import cpu, runtime

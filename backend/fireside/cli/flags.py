@@ -4,25 +4,38 @@ import argparse
 import functools
 from typing import Any
 
+from fireside.values.domains import Choice, Many, Number, Switch
 from fireside.values.errors import InputError
 from fireside.values.options import Option, Options, declared
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, group: type[Options]) -> None:
     section = parser.add_argument_group(title)
-    for option in declared(group).values():
-        default = "" if option.default is None else f" Default: {option.default}."
+    for name, option in declared(group).items():
+        default = option.unset.lower() or option.domain.spell(option.default)
         section.add_argument(
-            option.flag,
-            type=functools.partial(_parse, option),
+            option.long_flag,
+            dest=name,
             default=argparse.SUPPRESS,
-            metavar="N",
-            help=option.summary + default,
+            help=option.summary + (f" Default: {default}." if default else ""),
+            **_how_to_read(option),
         )
 
 
 def given(arguments: argparse.Namespace, group: type[Options]) -> dict[str, Any]:
-    return {name: value for name, value in vars(arguments).items() if name in declared(group)}
+    return {name: getattr(arguments, name) for name in declared(group) if name in arguments}
+
+
+def _how_to_read(option: Option) -> dict[str, Any]:
+    parse = functools.partial(_parse, option)
+    match option.domain:
+        case Switch():
+            return {"action": argparse.BooleanOptionalAction}
+        case Many():
+            return {"action": "extend", "type": parse, "metavar": "ITEM"}
+        case Choice(names):
+            return {"type": parse, "metavar": "|".join(names)}
+    return {"type": parse, "metavar": "N" if isinstance(option.domain, Number) else "LIST"}
 
 
 def _parse(option: Option, text: str) -> Any:

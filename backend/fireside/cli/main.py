@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from fireside.cli import doctor, pull, run
-from fireside.values.errors import CancelledError, FiresideError
+from fireside.values.errors import CancelledError, for_user
 from fireside.values.version import VERSION
 
 COMMANDS = {"run": run, "pull": pull, "doctor": doctor}
@@ -34,8 +34,8 @@ def main(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         _discard_output()
-    except (FiresideError, OSError) as error:
-        print(f"fireside: {error}", file=sys.stderr)
+    except Exception as error:
+        print(f"fireside: {for_user(error)}", file=sys.stderr)
         _discard_output()
         return FAILED
     return 0

@@ -28,6 +28,8 @@ def _message(entry: object, place: str) -> Message:
         raise InputError(f'{place}: It needs a "role" and a "content".')
     reasoning = entry.get("reasoning") or entry.get("reasoning_content") or ""
     try:
-        return Message(entry["role"], entry["content"], reasoning=reasoning)
+        return Message(
+            entry["role"], entry["content"], reasoning=reasoning, pinned=entry.get("pinned") is True
+        )
     except InputError as error:
         raise InputError(f"{place}: {error}") from error

@@ -19,8 +19,9 @@ from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, InputError
-from fireside.values.events import Piece, Prompt, Reply
+from fireside.values.events import Piece, Prompt, PromptView, Reply
 from fireside.values.messages import MAX_MESSAGE_BYTES, Message
+from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.worker import Answer, Load, ShowPrompt
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
     add("--json", action="store_true", help="print one object at the end, in place of the stream")
     flags.add_flags(parser, "sampling", Sampling)
+    flags.add_flags(parser, "a full context", Overflow)
     flags.add_flags(parser, "engine", Engine)
 
 
@@ -52,12 +54,13 @@ def execute(arguments: argparse.Namespace) -> None:
     with closing(Session()) as session:
         with Console() as console:
             path = locate(arguments.model, Cancel(), console.progress)
-            session.ask(Load(path, Engine(**flags.given(arguments, Engine))), console)
-        if not session.was_interrupted:
-            if chats:
-                TerminalChat(session, request, arguments.parse_special).run()
-            else:
-                _reply_once(session, request, arguments)
+            info = session.load(Load(path, Engine(**flags.given(arguments, Engine))), console)
+        sampling = dataclasses.replace(info.sampling, **flags.given(arguments, Sampling))
+        request = dataclasses.replace(request, sampling=sampling)
+        if chats:
+            TerminalChat(session, request, arguments.parse_special).run()
+        else:
+            _reply_once(session, request, arguments)
         if session.was_interrupted:
             raise CancelledError
 
@@ -75,7 +78,7 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
         template=template,
         system=arguments.system,
         stop=tuple(arguments.stop),
-        sampling=Sampling(**flags.given(arguments, Sampling)),
+        overflow=Overflow(**flags.given(arguments, Overflow)),
     )
 
 
@@ -91,12 +94,23 @@ def _read_input(*, needed: bool) -> str:
 
 def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Namespace) -> None:
     def show(answer: Answer) -> None:
-        if isinstance(answer, Prompt) or (isinstance(answer, Reply) and arguments.json):
-            console.result(json.dumps(dataclasses.asdict(answer), ensure_ascii=False))
-        elif isinstance(answer, Piece) and not arguments.json:
-            console.piece(answer)
-        elif isinstance(answer, Reply) and answer.finish == "context":
-            console.say(f"fireside: {wording.ENDINGS[answer.finish]}.")
+        match answer:
+            case PromptView():
+                console.result(_as_json(answer.kept()))
+            case Reply() if arguments.json:
+                console.result(_as_json(answer))
+            case Piece() if not arguments.json:
+                console.piece(answer)
+            case Reply(finish="context"):
+                console.say(f"fireside: {wording.ENDINGS['context']}.")
+            case Reply(dropped_messages=count) if count:
+                console.say(
+                    f"fireside: The model no longer sees {wording.count(count, 'message')}."
+                )
 
     with Console() as console:
         session.ask(ShowPrompt(request) if arguments.show_prompt else request, console, show)
+
+
+def _as_json(result: Prompt | Reply) -> str:
+    return json.dumps(dataclasses.asdict(result), ensure_ascii=False)

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fireside.cli.console import Console
+from fireside.values.errors import CancelledError
 from fireside.values.events import Notice, Progress
-from fireside.worker import Answer, Done, Request, Worker
+from fireside.values.info import ModelInfo
+from fireside.worker import Answer, Done, Load, Request, Worker
 
 _SIGNAL_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits.
 
@@ -22,10 +24,7 @@ class Session:
         self._noticed: set[Notice] = set()
 
     def ask(
-        self,
-        request: Request,
-        console: Console,
-        on_answer: Callable[[Answer], object] = lambda _answer: None,
+        self, request: Request, console: Console, on_answer: Callable[[Answer], object]
     ) -> None:
         """Show progress and notices, and pass on the other answers."""
 
@@ -49,6 +48,13 @@ class Session:
             signal.signal(signal.SIGINT, previous)
         if answer.error:
             raise answer.error
+
+    def load(self, request: Load, console: Console) -> ModelInfo:
+        answers: list[Answer] = []
+        self.ask(request, console, answers.append)
+        if self.was_interrupted:
+            raise CancelledError
+        return next(each for each in answers if isinstance(each, ModelInfo))
 
     def close(self) -> None:
         self._worker.close()

@@ -1,14 +1,16 @@
 """The one token loop."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
 from fireside.memory.context import Context
 from fireside.values.cancel import Cancel
-from fireside.values.events import Finish, Piece
+from fireside.values.events import Event, Finish
+
+_REPORT_EVERY = 16
 
 
 @dataclass
@@ -39,9 +41,14 @@ def generate(
     pace: Pace,
     *,
     limit: int | None,
+    make_room: Callable[[int], Iterator[Event]] | None,
+    report_use: Callable[[int], Event],
     cancel: Cancel,
-) -> Generator[Piece, None, Finish]:
-    """Extend a context that is in sync, a token at a time, and return why that ended."""
+) -> Generator[Event, None, Finish]:
+    """Extend a context that is in sync, a token at a time, and return why that ended.
+
+    `make_room` adds a token to a full context; without it, a full context ends the reply.
+    """
     vocabulary = context.memory.weights.vocabulary
     while not cancel.is_set():
         token = sampler.choose(context.memory.logits())
@@ -53,7 +60,12 @@ def generate(
             return "stop"
         if pace.tokens == limit:
             return "length"
-        if len(context.tokens) == context.memory.size:
+        if len(context.tokens) < context.memory.size:
+            context.extend([token], cancel)
+        elif make_room:
+            yield from make_room(token)
+        else:
             return "context"
-        context.extend([token], cancel)
+        if pace.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
+            yield report_use(len(context.tokens))
     return "cancelled"

@@ -99,7 +99,7 @@ class ReplyReader:
         if self._skip_space:
             text = text.lstrip()
             self._skip_space = not text
-        if not self._stops.ignores(text):
+        if not (self._in_reasoning or self._stops.ignores(text)):
             text, stop, _ = self._stops.feed(text, is_last=is_last)
             self.stopped = bool(stop)
         if not text:

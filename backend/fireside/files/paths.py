@@ -8,9 +8,20 @@ import platformdirs
 
 def data_folder() -> Path:
     if home := os.environ.get("FIRESIDE_HOME"):
-        return Path(home).expanduser().absolute()
+        return expanded(home)
     return platformdirs.user_data_path("Fireside", appauthor=False)
 
 
 def models_folder() -> Path:
     return data_folder() / "models"
+
+
+def cache_folder() -> Path:
+    if os.environ.get("FIRESIDE_HOME"):
+        return data_folder() / "cache"
+    return platformdirs.user_cache_path("Fireside", appauthor=False)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """Return the absolute path, with `~` resolved. `Path.expanduser` raises on `~nobody`."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111

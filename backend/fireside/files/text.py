@@ -11,7 +11,10 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5"),
 )
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|^\xff\xfe|^\xfe\xff")
+# Western words have few accented letters in a row, and some plain ones near them.
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|(?<![A-Za-z])[\xc0-\xff]{2}(?![A-Za-z])|^\xff\xfe|^\xfe\xff"
+)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -36,7 +39,9 @@ def decode_text(data: bytes, name: str, limit: int) -> str:
 def _encoding_of(data: bytes) -> str | None:
     # A detector errs on short texts, so it is asked only about what is not plainly one of these.
     if b"\0" not in data:
-        if data.decode(errors="ignore").encode() == data:
+        valid = data.decode(errors="ignore")
+        stray_bytes = len(data) - len(valid.encode())
+        if 3 * stray_bytes <= len(valid) - len(valid.encode("ascii", "ignore")):
             return "utf-8-sig"
         if not _NOT_WESTERN.search(data):
             return "cp1252"

@@ -38,6 +38,10 @@ _OTHER_FORMATS = {
 }
 
 
+class DamagedError(ModelError):
+    """The file is not what a good download would have given."""
+
+
 @dataclass(frozen=True)
 class Header:
     metadata: dict[str, Any]
@@ -59,22 +63,24 @@ def read_header(path: Path) -> Header:
         cause = "it is a folder" if path.is_dir() else error.strerror
         raise ModelError(f"Cannot read {path}: {cause}.") from error
     except (struct.error, OverflowError) as error:
-        raise ModelError(f"{path.name} is cut off inside its header. Download it again.") from error
+        raise DamagedError(
+            f"{path.name} is cut off inside its header. Download it again."
+        ) from error
     except (KeyError, TypeError, ZeroDivisionError, RecursionError) as error:
-        raise ModelError(f"{path.name} has a damaged header. Download it again.") from error
+        raise DamagedError(f"{path.name} has a damaged header. Download it again.") from error
 
 
 def _check_magic(path: Path, start: bytes) -> None:
     if start.startswith(b"GGUF"):
         return
     if not start:
-        raise ModelError(f"{path.name} is empty. Download it again.")
+        raise DamagedError(f"{path.name} is empty. Download it again.")
     if path.suffix == ".safetensors":
-        raise ModelError(
+        raise DamagedError(
             f"{path.name} is not a GGUF model. Give its Hugging Face repository to convert it."
         )
     known = (verdict for magics, verdict in _OTHER_FORMATS.items() if start.startswith(magics))
-    raise ModelError(f"{path.name} {next(known, 'is not a GGUF model')}.")
+    raise DamagedError(f"{path.name} {next(known, 'is not a GGUF model')}.")
 
 
 def _parse(path: Path, reader: "_Reader") -> Header:
@@ -87,7 +93,7 @@ def _parse(path: Path, reader: "_Reader") -> Header:
     padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
     needed, present = reader.offset + padding + data_size, len(reader.data)
     if tensor_count and present < needed:
-        raise ModelError(
+        raise DamagedError(
             f"{path.name} is cut off: {size(needed - present)} of {size(needed)} is missing. "
             "Download it again."
         )

@@ -13,7 +13,7 @@ from http import HTTPStatus
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, errors, get_session, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, paginate  # type: ignore[attr-defined]
 
 from fireside.values.errors import DownloadError
 
@@ -39,13 +39,16 @@ class Repository:
         self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
         with self.explaining_failure():
             self._commit = self._api.model_info(name, timeout=_timeout()).sha
-            entries = list(self._api.list_repo_tree(name, recursive=True, revision=self._commit))
+            # `list_repo_tree` would wait for ever on a server that stalls.
+            tree = f"{self._api.endpoint}/api/models/{name}/tree/{self._commit}"
+            listed = paginate(tree, {"recursive": True}, build_hf_headers(), _timeout())
+            entries = [RepoFile(**each) for each in listed if each["type"] == "file"]  # type: ignore[no-untyped-call]
         self.files = {
             each.path: RemoteFile(
                 each.path, each.size, each.blob_id, each.lfs.sha256 if each.lfs else None
             )
             for each in entries
-            if isinstance(each, RepoFile) and not _UNSAFE_PATH.search(each.path)
+            if not _UNSAFE_PATH.search(each.path)
         }
 
     @contextmanager
@@ -56,6 +59,8 @@ class Repository:
         if start:
             headers["Range"] = f"bytes={start}-"
         with get_session().stream("GET", url, headers=headers, timeout=_timeout()) as response:
+            if response.is_server_error:  # Worth another try, like a dropped connection.
+                raise httpx2.ReadError(f"it answers with error {response.status_code}")
             hf_raise_for_status(response)
             resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
             yield (start if resumed else 0), response.iter_bytes()

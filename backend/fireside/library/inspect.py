@@ -6,6 +6,7 @@ from typing import Any
 
 from gguf import LlamaFileType
 
+from fireside.files.paths import expanded
 from fireside.library import names
 from fireside.library.header import read_header
 from fireside.values.errors import ModelError
@@ -35,9 +36,13 @@ class ModelFile:
     def chat_template(self) -> str:
         return str(self.metadata.get("tokenizer.chat_template") or "")
 
+    def setting(self, key: str) -> Any:
+        """Return a setting of the model's architecture, or 0."""
+        return self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}") or 0
+
 
 def inspect_model(path: Path) -> ModelFile:
-    path = path.expanduser().absolute()
+    path = expanded(path)
     given = read_header(path)
     shards = [path.with_name(name) for name in names.shards(path.name)]
     if missing := [shard.name for shard in shards if not shard.exists()]:
@@ -55,6 +60,13 @@ def inspect_model(path: Path) -> ModelFile:
     if refusal := _why_not_for_chat(metadata, sum(header.tensor_count for header in headers)):
         raise ModelError(f"{path.name} is {refusal}, not a chat model.")
     return ModelFile(shards[0], tuple(shards), sum(each.file_size for each in headers), metadata)
+
+
+def inspect_adapter(path: Path) -> Path:
+    path = expanded(path)
+    if read_header(path).metadata.get("general.type") != "adapter":
+        raise ModelError(f"{path.name} is not a LoRA adapter.")
+    return path
 
 
 def _why_not_for_chat(metadata: dict[str, Any], tensor_count: int) -> str:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fireside.files.paths import models_folder
+from fireside.files.paths import expanded, models_folder
 from fireside.library import names
 from fireside.library.source import Source, parse_source
 from fireside.values.cancel import Cancel
@@ -14,7 +14,7 @@ from fireside.values.events import OnProgress
 def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) -> Path:
     """Return a file, a downloaded model of that name, or `owner/repo[:quant]`, pulled if new."""
     text = os.fspath(model)
-    path = Path(text).expanduser()
+    path = expanded(text)
     if not isinstance(model, str) or os.path.lexists(path):
         return path
     source = parse_source(text)
@@ -38,11 +38,24 @@ def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
         raise DownloadError(
             f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
         )
-    if local := already_here(source):
+    local = already_here(source)
+    if local and not _delete_if_damaged(local):
         return local
     from fireside.library.fetch import fetch
 
     return fetch(source, cancel, progress)
+
+
+def _delete_if_damaged(model: Path) -> bool:
+    from fireside.library.header import DamagedError, read_header
+
+    shards = [model.with_name(name) for name in names.shards(model.name)]
+    for shard in shards:
+        try:
+            read_header(shard)
+        except DamagedError:
+            shard.unlink()
+    return not all(map(Path.exists, shards))
 
 
 def already_here(source: Source) -> Path | None:

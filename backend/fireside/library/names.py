@@ -39,7 +39,9 @@ def models_among(names: Collection[str]) -> list[str]:
 
 def choose(models: Collection[str], wanted: str) -> str | None:
     """Return the model with the wanted quantization or file name; with none, a sensible one."""
-    if wanted:
+    if "/" in wanted:
+        models = [name for name in models if name == shards(wanted)[0]]
+    elif wanted:
         models = [
             name
             for name in models

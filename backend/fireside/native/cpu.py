@@ -1,11 +1,14 @@
-"""How many cores this process really has."""
+"""This process's share of the computer."""
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_LOW_PRIORITY = 10
 
 
 def usable_cores() -> int:
@@ -19,3 +22,21 @@ def usable_cores() -> int:
     except (OSError, ValueError):
         pass  # No container limit.
     return max(1, min(limits))
+
+
+def available_memory() -> int:
+    return psutil.virtual_memory().available
+
+
+def lower_priority() -> None:
+    """Lower it for good: only an administrator may raise a priority again."""
+    process = psutil.Process()
+    if sys.platform == "win32":
+        process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        return
+    # Linux keeps a priority for each thread, which new threads inherit.
+    for id_ in [thread.id for thread in process.threads()] if sys.platform == "linux" else [0]:
+        with suppress(OSError):  # It has ended, or is lower already.
+            os.setpriority(
+                os.PRIO_PROCESS, id_, max(_LOW_PRIORITY, os.getpriority(os.PRIO_PROCESS, id_))
+            )

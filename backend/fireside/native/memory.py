@@ -4,35 +4,36 @@ import ctypes
 import functools
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import llama_cpp
 import numpy as np
+from gguf import GGMLQuantizationType
 from numpy.typing import NDArray
 
-from fireside.native import runtime
+from fireside.native import cpu, runtime
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel, c_string
+from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
 
 State = NDArray[np.uint8]
 _SEQUENCE = 0
 _ABORTED = 2
 _NEVER = Cancel()
+# Stop takes effect between two operations of a batch on a CPU, and between batches on a GPU.
+_CPU_BATCH, _GPU_BATCH = 64, 256
+_FLASH_ATTENTION = {
+    "auto": llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
+    "on": llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
+    "off": llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED,
+}
 
 
 class Memory:
-    def __init__(self, weights: Weights, size: int, batch_size: int, threads: int) -> None:
-        parameters = llama_cpp.llama_context_default_params()
-        parameters.n_ctx = size
-        # One physical batch for each call, so that an abort takes back exactly that call.
-        parameters.n_batch = parameters.n_ubatch = batch_size
-        parameters.n_threads = parameters.n_threads_batch = threads
-        parameters.swa_full = False
-        parameters.no_perf = True
-        if not weights.gpu:
-            # On a CPU it reads a long prompt a little faster, but writes much slower at depth.
-            parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    def __init__(self, weights: Weights, engine: Engine, size: int) -> None:
+        parameters = _parameters(weights, engine, size)
         errors = runtime.collect_errors()
         pointer = llama_cpp.llama_init_from_model(weights.pointer, parameters)
         if not pointer:
@@ -48,6 +49,12 @@ class Memory:
         self._memory = memory
         self.size = min(size, llama_cpp.llama_n_ctx(pointer))
         self.batch_size = llama_cpp.llama_n_ubatch(pointer)
+        self.can_shift = not self.needs_checkpoints and llama_cpp.llama_memory_can_shift(memory)
+        self.settings = {
+            "flash_attention": parameters.flash_attn_type,
+            "cache_types": [parameters.type_k, parameters.type_v],
+        }
+        """What a state depends on, besides the weights."""
         self._has_logits = False
         self._watched = _NEVER
         # Made once: between two tokens the CPU's caches are cold, and every call costs.
@@ -93,14 +100,46 @@ class Memory:
             self._logits = address, np.frombuffer(row, np.float32)
         return self._logits[1]
 
-    def cut(self, keep: int) -> bool:
-        """Forget all but the first `keep` tokens, if this kind of memory can do that correctly."""
+    def can_cut(self, keep: int) -> bool:
         window = self.weights.sliding_window
         oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, _SEQUENCE)
         # llama.cpp would report success although the window before `keep` is gone.
-        if window and oldest > max(0, keep - window):
-            return False
-        return self._remove(keep, -1)
+        lacks_window = window and oldest > max(0, keep - window)
+        return not (self.weights.has_recurrent_state or lacks_window)
+
+    def cut(self, keep: int) -> bool:
+        """Forget all but the first `keep` tokens, if this kind of memory can do that correctly."""
+        return self.can_cut(keep) and self._remove(keep, -1)
+
+    def shift_out(self, spans: Sequence[range]) -> None:
+        """Remove spans and slide the rest down. The next evaluation must not be cancelled."""
+        if not self.can_shift:
+            raise ValueError("this kind of memory cannot be shifted")
+        for span in reversed(spans):
+            self._remove(span.start, span.stop)
+            llama_cpp.llama_memory_seq_add(self._memory, _SEQUENCE, span.stop, -1, -len(span))
+
+    def state_size(self) -> int:
+        return llama_cpp.llama_state_seq_get_size(self.pointer, _SEQUENCE)
+
+    def state(self) -> State:
+        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+
+    def restore(self, state: State, length: int) -> bool:
+        """Take on a state of `length` tokens. If it is refused, the memory is left empty."""
+        if self._import(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE) and len(self) == length:
+            return True
+        self.clear()
+        return False
+
+    def use_adapters(self, adapters: Sequence[tuple[Path, float]]) -> None:
+        loaded: list[Any] = [self.weights.load_adapter(path) for path, _ in adapters]
+        pointers = (llama_cpp.llama_adapter_lora_p_ctypes * len(loaded))(*loaded)
+        scales = (ctypes.c_float * len(loaded))(*(scale for _, scale in adapters))
+        if loaded and llama_cpp.llama_set_adapters_lora(
+            self.pointer, pointers, len(loaded), scales
+        ):
+            raise ModelError("The engine refused the LoRA adapters.")
 
     def clear(self) -> None:
         self._has_logits = False
@@ -152,6 +191,25 @@ class Memory:
             self.pointer, _bytes(state), state.size, _SEQUENCE, flags
         )
         return read > 0
+
+
+def _parameters(weights: Weights, engine: Engine, size: int) -> llama_cpp.llama_context_params:
+    parameters: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
+    parameters.n_ctx = size
+    # One physical batch for each call, so that an abort takes back exactly that call.
+    batch_size = engine.batch_size or (_GPU_BATCH if weights.gpu else _CPU_BATCH)
+    parameters.n_batch = parameters.n_ubatch = batch_size
+    parameters.n_threads = parameters.n_threads_batch = engine.threads or cpu.usable_cores()
+    parameters.swa_full = False
+    parameters.no_perf = True
+    is_quantized = engine.cache_type.startswith("q")
+    # On a CPU, flash attention reads a long prompt a little faster but writes much slower at depth.
+    is_pointless = engine.flash_attn == "auto" and not (weights.gpu or is_quantized)
+    parameters.flash_attn_type = _FLASH_ATTENTION["off" if is_pointless else engine.flash_attn]
+    parameters.type_k = GGMLQuantizationType[engine.cache_type.upper()]
+    if not (is_quantized and engine.flash_attn == "off"):  # Quantized values need it.
+        parameters.type_v = parameters.type_k
+    return parameters
 
 
 def _bytes(state: State) -> Any:

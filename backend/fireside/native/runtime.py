@@ -69,6 +69,10 @@ def devices() -> list[Device]:
     return [_describe(get(index)) for index in range(count)]
 
 
+def has_gpu() -> bool:
+    return any(device.is_gpu for device in devices())
+
+
 def _describe(device: int) -> Device:
     def ask(question: str, answer: Any) -> Any:
         return _ggml(f"ggml_backend_dev_{question}", answer, ctypes.c_void_p)(device)

@@ -1,12 +1,15 @@
 """llama.cpp's samplers, one stage at a time."""
 
-import math
+import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import llama_cpp
 
 from fireside.native.candidates import Candidates
+from fireside.native.vocabulary import Vocabulary
+
+_MIROSTAT_SAMPLE = 100  # Tokens from which it estimates the distribution, as in its paper.
 
 
 class NativeStage:
@@ -20,6 +23,7 @@ class NativeStage:
         if not len(candidates):
             raise ValueError("there is no token to choose from")
         llama_cpp.llama_sampler_apply(self._pointer, candidates.pointer)
+        candidates.settle()
 
     def accept(self, token: int) -> None:
         llama_cpp.llama_sampler_accept(self._pointer, token)
@@ -40,32 +44,68 @@ def chain(stages: Sequence[NativeStage]) -> NativeStage:
     return NativeStage(pointer)
 
 
-def ban(vocabulary_size: int, tokens: Sequence[int]) -> NativeStage:
-    biases = [llama_cpp.llama_logit_bias(token, -math.inf) for token in tokens]
+def bias(vocabulary: Vocabulary, amounts: Mapping[int, float]) -> NativeStage:
+    biases = [llama_cpp.llama_logit_bias(*each) for each in amounts.items()]
     array = (llama_cpp.llama_logit_bias * len(biases))(*biases)
-    return NativeStage(llama_cpp.llama_sampler_init_logit_bias(vocabulary_size, len(array), array))
+    return NativeStage(llama_cpp.llama_sampler_init_logit_bias(vocabulary.size, len(array), array))
 
 
-def penalties(vocabulary_size: int, window: int, repeat: float) -> NativeStage:
+def penalties(
+    vocabulary: Vocabulary, recent: int, repeat: float, frequency: float, presence: float
+) -> NativeStage:
     return NativeStage(
-        llama_cpp.llama_sampler_init_penalties(vocabulary_size, window, repeat, 0, 0)
+        llama_cpp.llama_sampler_init_penalties(vocabulary.size, recent, repeat, frequency, presence)
     )
+
+
+def dry(
+    vocabulary: Vocabulary,
+    multiplier: float,
+    base: float,
+    allowed: int,
+    recent: int,
+    breakers: Sequence[str],
+) -> NativeStage:
+    texts = (ctypes.c_char_p * len(breakers))(*(each.encode(errors="replace") for each in breakers))
+    return NativeStage(
+        llama_cpp.llama_sampler_init_dry(
+            vocabulary.pointer, multiplier, base, allowed, recent, texts, len(texts)
+        )
+    )
+
+
+def top_n_sigma(deviations: float) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_top_n_sigma(deviations))
 
 
 def top_k(count: int) -> NativeStage:
     return NativeStage(llama_cpp.llama_sampler_init_top_k(count))
 
 
-def top_p(share: float) -> NativeStage:
-    return NativeStage(llama_cpp.llama_sampler_init_top_p(share, 1))
+def typical(share: float, min_keep: int) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_typical(share, min_keep))
 
 
-def min_p(share: float) -> NativeStage:
-    return NativeStage(llama_cpp.llama_sampler_init_min_p(share, 1))
+def top_p(share: float, min_keep: int) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_top_p(share, min_keep))
 
 
-def temperature(value: float) -> NativeStage:
-    return NativeStage(llama_cpp.llama_sampler_init_temp(value))
+def min_p(share: float, min_keep: int) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_min_p(share, min_keep))
+
+
+def xtc(chance: float, threshold: float, min_keep: int, seed: int) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_xtc(chance, threshold, min_keep, seed))
+
+
+def temperature(middle: float, reach: float, exponent: float) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_temp_ext(middle, reach, exponent))
+
+
+def infill(vocabulary: Vocabulary, among: int) -> NativeStage:
+    return chain(
+        [top_k(among), NativeStage(llama_cpp.llama_sampler_init_infill(vocabulary.pointer))]
+    )
 
 
 def greedy() -> NativeStage:
@@ -74,3 +114,17 @@ def greedy() -> NativeStage:
 
 def draw(seed: int) -> NativeStage:
     return NativeStage(llama_cpp.llama_sampler_init_dist(seed))
+
+
+def mirostat(vocabulary: Vocabulary, seed: int, target: float, rate: float) -> NativeStage:
+    return NativeStage(
+        llama_cpp.llama_sampler_init_mirostat(vocabulary.size, seed, target, rate, _MIROSTAT_SAMPLE)
+    )
+
+
+def mirostat_2(seed: int, target: float, rate: float) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_mirostat_v2(seed, target, rate))
+
+
+def adaptive_p(target: float, decay: float, seed: int) -> NativeStage:
+    return NativeStage(llama_cpp.llama_sampler_init_adaptive_p(target, decay, seed))

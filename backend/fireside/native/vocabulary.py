@@ -26,6 +26,7 @@ class Vocabulary:
         self.size = llama_cpp.llama_vocab_n_tokens(pointer)
         bos = llama_cpp.llama_vocab_bos(pointer)
         self.wanted_bos = bos if bos >= 0 and llama_cpp.llama_vocab_get_add_bos(pointer) else None
+        self.newline = llama_cpp.llama_vocab_nl(pointer)
         self.specials = self._find_specials()
         eos = llama_cpp.llama_vocab_eos(pointer)
         self.markup = Markup(

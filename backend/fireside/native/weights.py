@@ -1,5 +1,6 @@
 """A loaded model file."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,8 +17,8 @@ class Weights:
         self, path: Path, gpu_layers: int, cancel: Cancel, on_fraction: Callable[[float], object]
     ) -> None:
         runtime.start()
-        self.gpu = gpu_layers != 0 and any(device.is_gpu for device in runtime.devices())
-        self.pointer = _load(path, gpu_layers if self.gpu else 0, cancel, on_fraction)
+        self.gpu = gpu_layers != 0
+        self.pointer = _load(path, gpu_layers, cancel, on_fraction)
         if refusal := self._why_not_for_chat():
             self.close()
             raise ModelError(f"{path.name} is {refusal}, which Fireside cannot chat with.")
@@ -26,6 +27,14 @@ class Weights:
         self.sliding_window = llama_cpp.llama_model_n_swa(self.pointer)
         is_hybrid = llama_cpp.llama_model_is_hybrid(self.pointer)
         self.has_recurrent_state = is_hybrid or llama_cpp.llama_model_is_recurrent(self.pointer)
+
+    def load_adapter(self, path: Path) -> "llama_cpp.llama_adapter_lora_p":
+        """The adapter is freed with the weights."""
+        errors = runtime.collect_errors()
+        adapter = llama_cpp.llama_adapter_lora_init(self.pointer, os.fsencode(path))
+        if not adapter:
+            raise ModelError(f"The adapter {path.name} cannot be used: {runtime.cause(errors)}.")
+        return adapter
 
     def close(self) -> None:
         llama_cpp.llama_model_free(self.pointer)
@@ -57,9 +66,7 @@ def _load(
     parameters.n_gpu_layers = gpu_layers
     parameters.progress_callback = llama_cpp.llama_progress_callback(keep_loading)
     errors = runtime.collect_errors()
-    model = llama_cpp.llama_model_load_from_file(
-        str(path).encode(errors="surrogateescape"), parameters
-    )
+    model = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters)
     if model:
         return model
     if raised:

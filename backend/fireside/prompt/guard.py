@@ -7,6 +7,7 @@ for the tokenizer, so harmless text gets the ids of the whole string.
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -45,6 +46,14 @@ class Guard:
 
     def _spells_a_token(self, text: str, start: int) -> bool:
         return any(text[start : start + length] in self._spellings for length in self._lengths)
+
+
+def control_spans(guarded: GuardedText, markup: Markup) -> list[range]:
+    """Return where the text has control tokens, as opposed to their spelling in a message."""
+    used = sorted((each for each in markup.specials if each in guarded.text), key=len, reverse=True)
+    found = re.finditer("|".join(map(re.escape, used)), guarded.text) if used else ()
+    cuts = set(guarded.cuts)
+    return [range(*match.span()) for match in found if match.start() + 1 not in cuts]
 
 
 def unused_characters(texts: Iterable[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fireside.prompt import sandbox
 from fireside.prompt.markers import TAG, implied_stops, leading_end_token
 from fireside.prompt.turns import Entry, alternating, with_system_folded
+from fireside.values.cancel import Cancel
 from fireside.values.errors import TemplateError
 from fireside.values.template import Markup, Template
 
@@ -13,7 +14,8 @@ _SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = (f"probe{number}text" for number in ra
 
 
 class JinjaTemplate:
-    def __init__(self, template: Template, markup: Markup) -> None:
+    def __init__(self, template: Template, markup: Markup, cancel: Cancel) -> None:
+        self._cancel = cancel
         self._source = template.text
         self._markup = markup
         turns = [Entry("user", _QUESTION), Entry("assistant", _ANSWER), Entry("user", _FOLLOW_UP)]
@@ -78,7 +80,7 @@ class JinjaTemplate:
             "bos_token": self._markup.bos,
             "eos_token": self._markup.eos,
         }
-        return sandbox.render(self._source, variables)
+        return sandbox.render(self._source, variables, self._cancel)
 
 
 def _as_mapping(entry: Entry) -> dict[str, str]:

@@ -10,11 +10,13 @@ from fireside.values.template import Markup, Template
 
 _PLACEHOLDER = re.compile(r"%[12](?![0-9])")
 _PLAIN_WRAPPER = "%1\n\n"
-_SYSTEM_MARKUP = re.compile(r"(<s>)?(<\||<<SYS>>|\[INST\]|### ?(System|Instruction)|SYSTEM:)")
+_SYSTEM_MARKUP = re.compile(r"(<s>)?(<\||<<SYS>>|\[INST\])")
 
 
 class PercentTemplate:
     def __init__(self, template: Template, markup: Markup) -> None:
+        if not template.text:
+            raise TemplateError("The template is empty. It needs %1, where your message goes.")
         self._markup = markup
         self._before, *rest = _split(template.text, "The template")
         self.sends_messages = bool(rest)
@@ -51,7 +53,7 @@ class PercentTemplate:
         has_own_markup = bool(head.strip()) and system.lstrip().startswith(head.strip())
         has_markup = has_own_markup or self._begins_with_markup(system)
         if not has_markup:
-            system = head + system + tail
+            system = head + (system if head else system.removesuffix(tail)) + tail
         elif not system[-1].isspace():
             system += tail[len(tail.rstrip()) :]
         if after_message and (has_own_markup or not has_markup):

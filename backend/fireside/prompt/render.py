@@ -1,12 +1,14 @@
 """Rendering a conversation with either kind of template. This needs no loaded model."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fireside.prompt.guard import Guard, GuardedText
+from fireside.prompt.guard import Guard, GuardedText, control_spans, unused_characters
 from fireside.prompt.jinja import JinjaTemplate
 from fireside.prompt.percent import PercentTemplate
 from fireside.prompt.turns import Entry
+from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.messages import Message
 from fireside.values.reasoning import REASONING_TAGS, Tags
@@ -16,6 +18,7 @@ from fireside.values.template import Markup, Template, is_jinja, reverse_prompts
 @dataclass(frozen=True)
 class Rendered:
     guarded: GuardedText
+    reply_start: int
     open_reasoning: Tags | None
     """The reasoning that the prompt has begun and not ended."""
     is_continuation: bool
@@ -24,9 +27,13 @@ class Rendered:
 class Renderer:
     """A template, checked and bound to a vocabulary."""
 
-    def __init__(self, template: Template, markup: Markup) -> None:
-        kind = JinjaTemplate if is_jinja(template.text) else PercentTemplate
-        self._form = kind(template, markup)
+    def __init__(self, template: Template, markup: Markup, cancel: Cancel | None = None) -> None:
+        self.cancel = cancel or Cancel()
+        self._form = (
+            JinjaTemplate(template, markup, self.cancel)
+            if is_jinja(template.text)
+            else PercentTemplate(template, markup)
+        )
         self._template = template
         self._markup = markup
         self.implied_stops = reverse_prompts(self._form.stops())
@@ -35,17 +42,77 @@ class Renderer:
 
     def render(self, system: str, messages: Sequence[Message]) -> Rendered:
         """Return the prompt for the next reply or, if `messages` end in a reply, for its rest."""
-        systems = [system, *(each.content for each in messages if each.role == "system")]
-        system = "\n\n".join(filter(str.strip, systems))
-        texts = [text for each in messages for text in (each.content, each.reasoning)]
-        guard = Guard(self._markup, [self._template.text, self._template.system, system, *texts])
-        entries = [_entry(each, guard) for each in messages if each.role != "system"]
+        system, guard = self._prepare(system, messages)
+        marked = self._render(system, messages, guard, guard.protect)
+        if marked.guarded.cuts or all(
+            guard.protect(each.content) == each.content for each in messages
+        ):
+            return marked
+        # Marks can change what a template computes, so harmless text is rendered without them.
+        plain = self._render(system, messages, guard, str)
+        counts = [len(control_spans(each.guarded, self._markup)) for each in (plain, marked)]
+        is_harmless = counts[0] <= counts[1] and plain.open_reasoning == marked.open_reasoning
+        return plain if is_harmless else marked
+
+    def _render(
+        self, system: str, messages: Sequence[Message], guard: Guard, protect: Callable[[str], str]
+    ) -> Rendered:
+        entries = [self._entry(each, protect) for each in messages if each.role != "system"]
         if not entries:
             raise InputError("There is no message to reply to.")
         begun = entries.pop() if entries[-1].role == "assistant" else Entry("assistant", "")
-        text = self._form.render(system, entries or [Entry("user", "")])
-        text, open_reasoning = self._resume(text, begun)
-        return Rendered(guard.resolve(text), open_reasoning, bool(begun.content or begun.reasoning))
+        prompt = self._form.render(system, entries or [Entry("user", "")])
+        text, open_reasoning = self._resume(prompt, begun)
+        reply_start = len(prompt) - prompt.count(guard.mark)
+        is_continuation = bool(begun.content or begun.reasoning)
+        return Rendered(guard.resolve(text), reply_start, open_reasoning, is_continuation)
+
+    def landmarks(
+        self, system: str, messages: Sequence[Message], rendered: Rendered
+    ) -> list[tuple[int, int]]:
+        """Return the message index and text offset of each turn's start, and last of the reply's.
+
+        A turn starts at the user's first word. Cutting from one such place to another leaves the
+        markup whole, even where the system prompt is folded into the first message.
+        """
+        system, guard = self._prepare(system, messages)
+        said = {
+            at: self._entry(each, guard.protect)
+            for at, each in enumerate(messages)
+            if each.role != "system"
+        }
+        if said[max(said)].role == "assistant":
+            said.popitem()
+        flag = next(unused_characters([rendered.guarded.text, guard.mark]))
+        for role, turn in itertools.groupby(list(said), lambda at: said[at].role):
+            at = next(turn)
+            if role == "user" and (words := said[at].content.lstrip()):
+                indent = said[at].content.removesuffix(words)
+                said[at] = Entry("user", f"{indent}{flag}{at}{flag}{words}")
+        text = self._form.render(system, list(said.values()) or [Entry("user", "")])
+        parts = text.replace(guard.mark, "").split(flag)
+        starts = list(
+            zip(map(int, parts[1::2]), itertools.accumulate(map(len, parts[::2])), strict=False)
+        )
+        is_faithful = "".join(parts[::2]) == rendered.guarded.text[: rendered.reply_start]
+        if not (is_faithful and starts and starts == sorted(dict(starts).items())):
+            starts = [(0, 0)]  # The template rewrites messages, so none can be dropped safely.
+        index, offset = starts[-1]
+        before = rendered.guarded.text[:offset].rstrip()
+        if len(starts) > 1 and system and before.endswith(system.strip()):
+            # Mistral's templates carry the system prompt along to the newest turn.
+            starts[-1] = index, len(before) - len(system.strip())
+        return [*starts, (len(messages), rendered.reply_start)]
+
+    def _prepare(self, system: str, messages: Sequence[Message]) -> tuple[str, Guard]:
+        systems = [system, *(each.content for each in messages if each.role == "system")]
+        system = Message(
+            "system", "\n\n".join(filter(str.strip, systems))
+        ).content  # Checks its size.
+        texts = [text for each in messages for text in (each.content, each.reasoning)]
+        return system, Guard(
+            self._markup, [self._template.text, self._template.system, system, *texts]
+        )
 
     def _resume(self, prompt: str, reply: Entry) -> tuple[str, Tags | None]:
         """Append a reply that is under way, as the model would have written it."""
@@ -66,11 +133,21 @@ class Renderer:
 
         return next(filter(is_known, REASONING_TAGS), REASONING_TAGS[0])
 
-
-def _entry(message: Message, guard: Guard) -> Entry:
-    if message.parse_special:
-        return Entry(message.role, message.content, message.reasoning)
-    return Entry(message.role, guard.protect(message.content), guard.protect(message.reasoning))
+    def _entry(self, message: Message, protect: Callable[[str], str]) -> Entry:
+        content, reasoning = message.content, message.reasoning
+        if message.role == "assistant" and not reasoning:
+            # The template would look for these tags itself, but they reach it as guarded text.
+            for opening, closing in REASONING_TAGS:
+                if (
+                    content.startswith(opening)
+                    and closing in content
+                    and closing in self._template.text
+                ):
+                    reasoning, _, answer = content.removeprefix(opening).partition(closing)
+                    content = answer.lstrip("\n")
+        if message.parse_special:
+            return Entry(message.role, content, reasoning)
+        return Entry(message.role, protect(content), protect(reasoning))
 
 
 def _not_sent(template: Template) -> str:

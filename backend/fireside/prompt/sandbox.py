@@ -17,7 +17,8 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from fireside.values.errors import TemplateError
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import FiresideError, TemplateError
 
 TIME_LIMIT_SECONDS = 5.0
 SIZE_LIMIT = 100_000_000
@@ -26,18 +27,18 @@ _TAKES_A_WIDTH = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "
 _REPEATS_AN_ARGUMENT = {"replace", "join", "indent", "expandtabs"}
 _HUGE_FORMAT_WIDTH = re.compile(r"[%:][^\s%{}]{0,8}?\d{7}")
 
-_deadline: ContextVar[float] = ContextVar("deadline")
+_limits: ContextVar[tuple[float, Cancel]] = ContextVar("limits")
 
 
 class LimitError(TemplateError):
     """No other shape of the conversation would help."""
 
 
-def render(source: str, variables: Mapping[str, object]) -> str:
-    _deadline.set(time.monotonic() + TIME_LIMIT_SECONDS)
+def render(source: str, variables: Mapping[str, object], cancel: Cancel) -> str:
+    _limits.set((time.monotonic() + TIME_LIMIT_SECONDS, cancel))
     try:
         return _compile(source).render(variables)
-    except TemplateError:
+    except FiresideError:
         raise
     except jinja2.TemplateSyntaxError as error:
         raise TemplateError(f"Template error on line {error.lineno}: {error.message}") from error
@@ -128,7 +129,9 @@ class _Checkpoints(NodeTransformer):
 
 
 def _checked(value: object) -> object:
-    if time.monotonic() > _deadline.get():
+    deadline, cancel = _limits.get()
+    raise_if_set(cancel)
+    if time.monotonic() > deadline:
         raise LimitError(f"The template ran past its time limit of {TIME_LIMIT_SECONDS:g} s.")
     if isinstance(value, str | list | tuple):
         _require_size(len(value))

@@ -5,9 +5,8 @@ import os
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
-from pathlib import Path
 
-from fireside.files.paths import data_folder
+from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.files.text import read_text
 from fireside.values.errors import TemplateError
@@ -48,14 +47,17 @@ def default_template(own_text: str, markup: Markup) -> tuple[Template, bool]:
     return next(fits, built_in()["alpaca"]).template, True
 
 
-def find_template(name: str | os.PathLike[str]) -> Template:
-    """Return the built-in or saved template of that name, or the one in that file."""
+def find_template(name: str | os.PathLike[str]) -> Template | None:
+    """Return the template of that name, or in that file. `None` is the model's own."""
+    if name == OWN_NAME:
+        return None
     if isinstance(name, str):
-        if known := built_in().get(name.lower()):
-            return known.template
+        for key, known in built_in().items():
+            if name.lower() in (key, known.title.lower()):
+                return known.template
         if own := saved().get(name):
             return own
-    path = Path(name).expanduser()
+    path = expanded(name)
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a very long name.
         names = ", ".join([*built_in(), *saved()])
         raise TemplateError(f"No template or file is named {str(name)!r}. The names are: {names}.")

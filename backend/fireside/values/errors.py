@@ -1,5 +1,9 @@
 """Failures that a user can act on. Each message names its cause in plain words."""
 
+import logging
+
+from fireside.values.wording import count
+
 
 class FiresideError(Exception):
     """Base of every error that is meant to be shown to a person."""
@@ -7,6 +11,16 @@ class FiresideError(Exception):
 
 class ModelError(FiresideError):
     """A model cannot be found, loaded or run."""
+
+
+class GpuError(ModelError):
+    """A load failed on the GPU, and may work with fewer layers there."""
+
+    def __init__(self, cause: str, fewer_layers: int) -> None:
+        super().__init__(
+            f"{cause} The GPU may be too small: try {count(fewer_layers, 'GPU layer')}."
+        )
+        self.fewer_layers = fewer_layers
 
 
 class TemplateError(FiresideError):
@@ -30,3 +44,14 @@ class CancelledError(FiresideError):
 
     def __init__(self) -> None:
         super().__init__("Cancelled.")
+
+
+def for_user(error: Exception) -> FiresideError:
+    """Return any failure as one that can be shown."""
+    if isinstance(error, FiresideError):
+        return error
+    if isinstance(error, MemoryError):
+        return FiresideError("The computer ran out of memory.")
+    logging.getLogger(__name__).info("Unexpected failure", exc_info=error)
+    kind = "" if isinstance(error, OSError) else f"Unexpected {type(error).__name__}: "
+    return FiresideError(f"{kind}{error}")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Stage = Literal["download", "convert", "load", "read"]
+Stage = Literal["download", "convert", "load", "restore", "read", "recalculate"]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 
 
@@ -22,6 +22,15 @@ class Notice:
     """Something the user should know, which does not stop the turn."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class ContextUse:
+    """How full the model's window is, and the indexes of the messages that it no longer sees."""
+
+    used: int
+    size: int
+    dropped: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,27 @@ class Prompt:
     tokens: tuple[int, ...]
 
 
-Event = Progress | Notice | Piece | Reply
+@dataclass(frozen=True, kw_only=True)
+class PromptView:
+    """The whole conversation as rendered. Ranges count characters of `text`."""
+
+    text: str
+    controls: tuple[range, ...]
+    dropped: tuple[range, ...]
+    tokens: tuple[int, ...]
+    """Those that are kept."""
+    dropped_tokens: int
+    dropped_messages: tuple[int, ...]
+    window: int
+
+    def kept(self) -> Prompt:
+        starts = (0, *(span.stop for span in self.dropped))
+        ends = (*(span.start for span in self.dropped), None)
+        parts = (self.text[start:end] for start, end in zip(starts, ends, strict=True))
+        return Prompt("".join(parts), self.tokens)
+
+
+Event = Progress | Notice | ContextUse | Piece | Reply
 OnProgress = Callable[[Progress], object]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fireside.values.sampling import Sampling
 from fireside.values.template import Markup, Template
 
 
@@ -17,4 +18,14 @@ class ModelInfo:
     gpu: bool
     template: Template
     template_is_guess: bool
+    sampling: Sampling
     markup: Markup
+
+
+def context_warning(context: int, trained_context: int) -> str:
+    if not 0 < trained_context < context:
+        return ""
+    return (
+        f"The context of {context:,} tokens is above the {trained_context:,} that "
+        "this model was trained on. Past that length, expect poor replies."
+    )

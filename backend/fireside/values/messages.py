@@ -12,13 +12,17 @@ MAX_MESSAGE_BYTES = 20_000_000
 
 @dataclass(frozen=True)
 class Message:
-    """One message. Its text never yields control tokens, unless `parse_special` is set."""
+    """One message. Its text never yields control tokens, unless `parse_special` is set.
+
+    A `pinned` message is never dropped from a full context, nor is the rest of its turn.
+    """
 
     role: Role
     content: str
     _: KW_ONLY
     reasoning: str = ""
     parse_special: bool = False
+    pinned: bool = False
 
     def __post_init__(self) -> None:
         if self.role not in get_args(Role):

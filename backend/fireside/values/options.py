@@ -1,65 +1,61 @@
 """How an option is declared. Flags, controls, validation and the manual all derive from that."""
 
-import math
-import typing
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from fireside.values.domains import Domain, Many
 from fireside.values.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
     name: str
-    kind: type
     default: Any
+    domain: Domain
     label: str
     summary: str
-    low: float | None = None
-    high: float | None = None
     slider: tuple[float, float] | None = None
     """The part of the range that people use, if a slider suits the option."""
     unset: str = ""
     """What `None` means, for an option that allows it."""
+    flag: str = ""
+    """Where the name does not give it."""
 
     @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+    def long_flag(self) -> str:
+        return self.flag or "--" + self.name.replace("_", "-")
 
-    @property
-    def allowed(self) -> str:
-        """Return the range in words."""
-        noun = "a whole number" if self.kind is int else "a number"
-        if self.low is None:
-            return noun if self.high is None else f"{noun} up to {self.high:,}"
-        if self.high is None:
-            return f"{noun} from {self.low:,} up"
-        return f"{noun} from {self.low:,} to {self.high:,}"
-
-    def check(self, value: object) -> None:
-        if not (self._allows(value) or (value is None and self.unset)):
-            raise InputError(f"{self.label} must be {self.allowed}, not {value!r}.")
+    def clean(self, value: object) -> Any:
+        if value is None and self.unset:
+            return None
+        try:
+            return self.domain.clean(value)
+        except (ValueError, TypeError, OverflowError):
+            raise self._refusal(value) from None
 
     def parse(self, text: str) -> Any:
         """Return the value that a person typed, checked."""
-        value: object = text
-        with suppress(ValueError):
-            value = self.kind(text)
-        self.check(value)
-        return value
+        try:
+            return self.domain.clean(self.domain.parse(text))
+        except (ValueError, TypeError):
+            raise self._refusal(text) from None
 
-    def _allows(self, value: object) -> bool:
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            return False
-        if isinstance(value, float) and (self.kind is int or not math.isfinite(value)):
-            return False
-        return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+    def storable(self, value: Any) -> Any:
+        """Return a clean value in a form that JSON can hold, and `clean` reads back."""
+        if isinstance(self.domain, Many):
+            return [self.domain.item.spell(item) for item in value]
+        return list(value) if isinstance(value, tuple) else value
+
+    def _refusal(self, value: object) -> InputError:
+        return InputError(f"{self.label} must be {self.domain.description}, not {value!r}.")
 
 
-def option(default: Any, label: str, summary: str, **limits: Any) -> Any:
-    """Declare a field of an `Options` dataclass. `limits` are further fields of `Option`."""
-    return field(default=default, metadata={"label": label, "summary": summary, **limits})
+def option(default: Any, domain: Domain, label: str, summary: str, **more: Any) -> Any:
+    """Declare a field of an `Options` dataclass. `more` are further fields of `Option`."""
+    described = {"domain": domain, "label": label, "summary": summary, **more}
+    return field(default=default, metadata=described)
 
 
 @dataclass(frozen=True)
@@ -67,18 +63,21 @@ class Options:
     """Base of a group of options, which are checked when it is made."""
 
     def __post_init__(self) -> None:
-        for each in declared(type(self)).values():
-            each.check(getattr(self, each.name))
+        for name, each in declared(type(self)).items():
+            object.__setattr__(self, name, each.clean(getattr(self, name)))
 
 
 def declared(group: type[Options]) -> dict[str, Option]:
     return {
-        each.name: Option(
-            name=each.name,
-            kind=typing.cast(type, (typing.get_args(each.type) or [each.type])[0]),
-            default=each.default,
-            **each.metadata,
-        )
+        each.name: Option(name=each.name, default=each.default, **each.metadata)
         for each in fields(group)
-        if each.metadata
     }
+
+
+def valid_among(group: type[Options], values: Mapping[str, object]) -> dict[str, Any]:
+    """Return those of the values that `group` accepts, for sources that may be out of date."""
+    options, valid = declared(group), {}
+    for name, value in values.items():
+        with suppress(KeyError, InputError):
+            valid[name] = options[name].clean(value)
+    return valid

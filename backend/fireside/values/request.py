@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fireside.values.messages import Message
+from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
 
@@ -14,4 +15,8 @@ class TurnRequest:
     """`None` is the model's own."""
     system: str = ""
     stop: tuple[str, ...] = ()
-    sampling: Sampling = field(default_factory=Sampling)
+    sampling: Sampling | None = None
+    """`None` is what the model's file recommends."""
+    overflow: Overflow = field(default_factory=Overflow)
+    chat: str = ""
+    """Letters and digits that name the chat, so that its saved state can be deleted with it."""

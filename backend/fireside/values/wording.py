@@ -9,9 +9,11 @@ _VERBS: dict[Stage, str] = {
     "download": "Downloading",
     "convert": "Converting",
     "load": "Loading",
+    "restore": "Restoring",
     "read": "Reading",
+    "recalculate": "Recalculating context",
 }
-_IN_TOKENS = {"read"}
+_IN_TOKENS = {"restore", "read", "recalculate"}
 ENDINGS: dict[Finish, str] = {
     "length": "Reached the longest reply",
     "context": "The context is full",

@@ -1,0 +1,67 @@
+"""The folder of prompt states: its size, its cap and its clearing. Processes may share it."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fireside.files.disk import TEMPORARY_SUFFIX
+from fireside.files.paths import cache_folder, data_folder
+from fireside.files.record import Record
+from fireside.values.errors import StorageError
+
+SUFFIX = ".state"
+DEFAULT_CAP = 5_000_000_000
+_FORMAT_VERSION = 1
+_ABANDONED_AFTER_SECONDS = 3600
+
+
+class CacheFolder:
+    def __init__(self) -> None:
+        self.path = cache_folder()
+        self._record = Record(data_folder() / "cache.json", _FORMAT_VERSION)
+
+    def cap(self) -> int:
+        try:
+            cap = self._record.read().get("cap")
+        except StorageError:
+            return DEFAULT_CAP
+        return cap if type(cap) is int and cap >= 0 else DEFAULT_CAP
+
+    def set_cap(self, cap: int) -> None:
+        self._record.update(lambda data: data.update(cap=cap))
+        self.trim()
+
+    def size(self) -> int:
+        return sum(status.st_size for status in self._files().values())
+
+    def trim(self) -> None:
+        """Delete the least recently used states over the cap, and what a killed writer left."""
+        room, abandoned = self.cap(), time.time() - _ABANDONED_AFTER_SECONDS
+        newest_first = sorted(self._files().items(), key=lambda file: -file[1].st_mtime_ns)
+        for path, status in newest_first:
+            if path.suffix == SUFFIX:
+                room -= status.st_size
+            if room < 0 if path.suffix == SUFFIX else status.st_mtime < abandoned:
+                delete(path)
+
+    def clear(self, pattern: str = "*") -> None:
+        for path in self._files(pattern):
+            delete(path)
+
+    def forget_chat(self, chat: str) -> None:
+        self.clear(f"*-{chat}-*")
+
+    def _files(self, pattern: str = "*") -> dict[Path, os.stat_result]:
+        files = {}
+        with suppress(OSError):
+            for path in self.path.glob(pattern):
+                if path.suffix in (SUFFIX, TEMPORARY_SUFFIX):
+                    with suppress(OSError):  # Another process has just deleted it.
+                        files[path] = path.stat()
+        return files
+
+
+def delete(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

@@ -1,0 +1,121 @@
+"""The saved memories of one model. Whatever goes wrong here is a logged miss, never an error."""
+
+import json
+import logging
+import os
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from fireside.files.cache_folder import SUFFIX, CacheFolder, delete
+from fireside.files.disk import replacing
+from fireside.memory.reuse import Holding
+from fireside.memory.snapshot import Snapshot, SnapshotReader, UnusableError, write_snapshot
+from fireside.values.timeline import common_prefix
+
+_MOST_UNWRITTEN = 3
+_log = logging.getLogger(__name__)
+
+
+class PromptCache:
+    def __init__(self, identity: dict[str, Any]) -> None:
+        """`identity` is all that a state depends on, besides its tokens."""
+        self._identity = identity
+        self._prefix = xxhash.xxh3_64_hexdigest(json.dumps(identity, sort_keys=True).encode())
+        self._folder = CacheFolder()
+        self._index: dict[Path, Holding | None] = {}
+        self._unwritten: dict[Path, Snapshot] = {}
+        self._writer = ThreadPoolExecutor(1, "fireside-cache")
+        self._last_write: Future[None] | None = None
+
+    def holdings(self) -> dict[Path, Holding]:
+        """Return what each state holds. A file's name fixes that, so each is read once."""
+        unwritten = {path: each.holding for path, each in self._unwritten.copy().items()}
+        self._index = {path: self._index.get(path) or self._peek(path) for path in self._paths()}
+        return {path: holding for path, holding in self._index.items() if holding} | unwritten
+
+    def read(self, path: Path) -> Generator[float, None, Snapshot | None]:
+        """Read and check a state, yielding the share that is done."""
+        if snapshot := self._unwritten.get(path):
+            return snapshot
+        try:
+            with path.open("rb") as file:
+                snapshot = yield from SnapshotReader(file, self._identity).read()
+        except (UnusableError, OSError, MemoryError) as error:
+            self.reject(path, error)
+            return None
+        with suppress(OSError):
+            os.utime(path)  # Marks it as recently used.
+        return snapshot
+
+    def reject(self, path: Path, reason: object) -> None:
+        _log.info("Cache miss: %s: %s", path.name, reason)
+        if not isinstance(reason, OSError | MemoryError):
+            delete(path)
+
+    def has_room_for(self, size: int) -> bool:
+        return size < self._folder.cap()
+
+    def store(self, snapshot: Snapshot, chat: str) -> None:
+        """Return at once; another thread writes the file."""
+        if self._last_write and len(self._unwritten) >= _MOST_UNWRITTEN:
+            self._last_write.result()  # A disk this slow must not fill the memory.
+        holding = snapshot.holding
+        content = holding.timeline.history.tobytes() + holding.timeline.kept.tobytes()
+        key = xxhash.xxh3_64_hexdigest(
+            content + repr((holding.exact, holding.checkpoints)).encode()
+        )
+        path = self._folder.path / f"{self._prefix}-{chat or 'any'}-{key}{SUFFIX}"
+        self._unwritten[path] = snapshot
+        try:
+            self._last_write = self._writer.submit(self._write, path, snapshot)
+        except RuntimeError:  # The interpreter is exiting, and starts no more threads.
+            self._write(path, snapshot)
+
+    def wait(self) -> None:
+        """Wait until every state is on the disk."""
+        if self._last_write:
+            self._last_write.result()
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def _write(self, path: Path, snapshot: Snapshot) -> None:
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(path) as file:
+                write_snapshot(file, snapshot, self._identity)
+            self._delete_outgrown(path, snapshot.holding)
+            self._folder.trim()
+        except OSError as error:
+            _log.info("A prompt state was not saved: %s", error)
+        finally:
+            self._unwritten.pop(path, None)
+
+    def _delete_outgrown(self, newest: Path, holding: Holding) -> None:
+        """Delete the chat's earlier states that the newest one carries on from."""
+        same_chat = newest.name.rpartition("-")[0]
+        for path in self._paths():
+            if path != newest and path.name.startswith(f"{same_chat}-"):
+                older = self._index.get(path) or self._peek(path)
+                history = older.timeline.history if older else ()
+                if common_prefix(history, holding.timeline.history) == len(history) and older:
+                    delete(path)
+
+    def _paths(self) -> list[Path]:
+        try:
+            return list(self._folder.path.glob(f"{self._prefix}-*{SUFFIX}"))
+        except OSError:
+            return []
+
+    def _peek(self, path: Path) -> Holding | None:
+        try:
+            with path.open("rb") as file:
+                return SnapshotReader(file, self._identity).holding
+        except (UnusableError, OSError) as error:
+            self.reject(path, error)
+            return None

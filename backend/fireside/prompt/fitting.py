@@ -1,0 +1,82 @@
+"""Deciding what the model no longer sees, when a chat outgrows its window.
+
+The decision replays the chat from its start, so it depends only on the messages and the settings,
+and a later turn repeats every earlier cut.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+from fireside.values.errors import InputError
+from fireside.values.overflow import Overflow
+
+SPARE_TOKENS = 4
+
+
+@dataclass(frozen=True)
+class TurnSpan:
+    """A user's message and all up to the next one: the unit that is dropped."""
+
+    tokens: range
+    messages: range
+    """Their indexes in the conversation."""
+    is_pinned: bool = False
+    unseen: int = 0
+    """Tokens of reasoning that filled the window at the time, and are not replayed."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    turns: tuple[TurnSpan, ...] = ()
+    of_reply: range = range(0)
+
+    @property
+    def spans(self) -> list[range]:
+        return [*(turn.tokens for turn in self.turns), self.of_reply]
+
+
+def fit(turns: list[TurnSpan], length: int, window: int, overflow: Overflow) -> Cut:
+    """Cut a chat of `length` tokens. The last of `turns` ends where its reply begins."""
+    current = turns[-1].tokens
+    dropped = _drop_turns(turns, length, window, overflow.share) if overflow.mode != "stop" else []
+    gone = sum(len(turn.tokens) for turn in dropped)
+    prompt = current.stop - gone
+    too_long = length > window and overflow.mode == "stop"
+    if prompt + SPARE_TOKENS > window or too_long:
+        raise _refusal(turns, length - gone if too_long else prompt, window, overflow)
+    step = max(1, int(overflow.share * (window - prompt)))
+    excess = max(0, length - gone - window)
+    return Cut(tuple(dropped), range(current.stop, current.stop + -(-excess // step) * step))
+
+
+def _drop_turns(turns: list[TurnSpan], length: int, window: int, share: float) -> list[TurnSpan]:
+    dropped: list[TurnSpan] = []
+    droppable: deque[TurnSpan] = deque()
+    gone, staying = 0, turns[0].tokens.start
+    for turn in turns:
+        peak = turn.tokens.stop + turn.unseen + SPARE_TOKENS
+        if turn is turns[-1]:
+            peak = max(peak, length)
+        while peak - gone > window and droppable:
+            goal = gone + max(1, share * (window - staying))
+            while droppable and gone < goal:
+                dropped.append(droppable.popleft())
+                gone += len(dropped[-1].tokens)
+        if turn.is_pinned:
+            staying += len(turn.tokens)
+        else:
+            droppable.append(turn)
+    return dropped
+
+
+def _refusal(turns: list[TurnSpan], needed: int, window: int, overflow: Overflow) -> InputError:
+    remedies = ["Shorten it"]
+    if overflow.mode == "stop" and len(turns) > 1:
+        remedies.append("let old turns be dropped")
+    elif any(turn.is_pinned for turn in turns[:-1]):
+        remedies.append("unpin a message")
+    return InputError(
+        f"This message takes {len(turns[-1].tokens):,} tokens, or {needed:,} with what must stay "
+        f"beside it, and the model's window holds {window:,}. "
+        f"{', '.join(remedies)} or enlarge the context."
+    )

@@ -1,0 +1,27 @@
+"""The options for a context that has filled up."""
+
+from dataclasses import dataclass
+
+from fireside.values.domains import Choice, Number
+from fireside.values.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overflow(Options):
+    """What happens when a chat outgrows the model's window."""
+
+    mode: str = option(
+        "shift",
+        Choice(("shift", "recalculate", "stop")),
+        "When the context is full",
+        "Shift drops old turns at once; recalculate then reads the rest anew; stop ends the reply.",
+        flag="--overflow",
+    )
+    share: float = option(
+        0.5,
+        Number(0.05, 0.9),
+        "Share to drop",
+        "How much of the window is freed each time.",
+        slider=(0.05, 0.9),
+        flag="--overflow-share",
+    )

@@ -1,0 +1,54 @@
+"""A whole conversation in tokens, and which of them the model still sees."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Tokens = Sequence[int] | NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    history: NDArray[np.int32]
+    kept: Mask
+
+    @classmethod
+    def of(cls, tokens: Tokens, dropped: Iterable[range] = ()) -> Self:
+        kept = np.ones(len(tokens), np.bool_)
+        for span in dropped:
+            kept[span.start : span.stop] = False
+        return cls(np.asarray(tokens, np.int32), kept)
+
+    @property
+    def visible(self) -> NDArray[np.int32]:
+        return self.history[self.kept]
+
+    def held_as(self, tokens: Sequence[int]) -> "Timeline":
+        """Return the timeline of a memory that holds a part of this one, or has gone on from it."""
+        places = np.flatnonzero(self.kept)
+        if len(tokens) <= len(places):
+            end = places[len(tokens) - 1] + 1 if tokens else 0
+            return Timeline(self.history[:end], self.kept[:end])
+        more = Timeline.of(tokens[len(places) :])
+        return Timeline(np.append(self.history, more.history), np.append(self.kept, more.kept))
+
+
+def common_prefix(first: Tokens, second: Tokens) -> int:
+    """Return how many leading tokens the two share."""
+    length = min(len(first), len(second))
+    return leading(np.equal(first[:length], second[:length]))
+
+
+def leading(mask: Mask) -> int:
+    """Return how many values are true before the first false one."""
+    return len(mask) if mask.all() else int(mask.argmin())
+
+
+def runs(mask: Mask) -> list[range]:
+    """Return the stretches of true values."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return [range(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
