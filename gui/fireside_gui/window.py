@@ -4,14 +4,16 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QMimeData
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
 from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.composer import Composer
+from fireside_gui.chat.prompt_dialog import PromptDialog
 from fireside_gui.chat.transcript import SIDE_MARGIN, Transcript
 from fireside_gui.models.browser import ModelBrowser
 from fireside_gui.models.picker import ModelPicker, ask_for_file
 from fireside_gui.settings.panel import SettingsPanel
+from fireside_gui.settings.preferences import Preferences
 from fireside_gui.settings.template_editor import TemplateEditor
 from fireside_gui.settings.template_picker import TemplatePicker
 from fireside_gui.state.app_state import AppState
@@ -31,7 +33,9 @@ class MainWindow(QWidget):
         self.transcript = Transcript(state)
         self.alert_bar = AlertBar(state.alerts)
         self.composer = Composer(state)
-        self.panel = SettingsPanel(state.options)
+        self.panel = SettingsPanel(state.options, state.models)
+        self.prompt_dialog = PromptDialog(self, state.outlook)
+        self.preferences = Preferences(self)
         self.editor = TemplateEditor(self, state.templates)
         self.new_button = Button("", self._new_chat, "flat", icon_name="plus", name="New chat")
         self.panel_button = Button(
@@ -43,6 +47,7 @@ class MainWindow(QWidget):
         self.setAcceptDrops(True)
         state.models.changed.connect(self._refresh)
         state.models.browser_requested.connect(lambda: self._browse(True))
+        state.models.engine_requested.connect(self._reveal_engine)
         state.templates.editor_requested.connect(self.editor.present)
         state.chat.status_changed.connect(self._refresh)
         self.browser.left.connect(lambda: self._browse(False))
@@ -51,7 +56,8 @@ class MainWindow(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.state.settings.set("geometry", self.saveGeometry().toBase64().toStdString())
-        self.editor.close()
+        for dialog in self.findChildren(QDialog):
+            dialog.close()
         self.hide()  # Freeing a large model takes a moment, which nobody needs to watch.
         self.state.close()
 
@@ -64,7 +70,21 @@ class MainWindow(QWidget):
 
     def _lay_out(self) -> None:
         pickers = (self.model_picker, self.template_picker)
-        bar = row(*pickers, STRETCH, self.new_button, self.panel_button, margins=(16, 9, 12, 9))
+        eye = Button(
+            "", self.prompt_dialog.show, "flat", icon_name="eye", name="What the model sees"
+        )
+        preferences = Button(
+            "", self.preferences.show, "flat", icon_name="gear", name="Preferences"
+        )
+        bar = row(
+            *pickers,
+            STRETCH,
+            self.new_button,
+            eye,
+            preferences,
+            self.panel_button,
+            margins=(16, 9, 12, 9),
+        )
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
         foot = frame(column(self.alert_bar, self.composer))
@@ -106,7 +126,7 @@ class MainWindow(QWidget):
         self.composer.setVisible(shows_chat or not self.composer.box.document().isEmpty())
         if self._pages.currentWidget() is not page:
             self._pages.setCurrentWidget(page)
-            (self.composer if shows_chat else self.browser.source).setFocus()
+            (self.composer if shows_chat else self.browser).setFocus()
         self.setWindowTitle(f"{models.info.name} – Fireside" if models.info else "Fireside")
 
     def _browse(self, is_browsing: bool) -> None:
@@ -127,6 +147,10 @@ class MainWindow(QWidget):
     def _toggle_panel(self) -> None:
         self._show_panel(self.panel.isHidden())
         self.state.settings.set("panel", not self.panel.isHidden())
+
+    def _reveal_engine(self) -> None:
+        self._show_panel(True)
+        self.panel.reveal_engine()
 
     def _show_panel(self, is_shown: bool) -> None:
         self.panel.setVisible(is_shown)

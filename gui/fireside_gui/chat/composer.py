@@ -4,8 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QMouseEvent, QTextCursor
 from PySide6.QtWidgets import QFrame
 
+from fireside_gui.chat.meter import ContextMeter
 from fireside_gui.state.app_state import AppState
-from fireside_gui.widgets.basic import STRETCH, Button, TextBox, column, row
+from fireside_gui.widgets.basic import STRETCH, Button, Label, TextBox, column, row
 
 _MOST_LINES = 8
 
@@ -54,15 +55,25 @@ class Composer(QFrame):
         super().__init__()
         self._state = state
         self.box = MessageBox()
+        self.meter = ContextMeter(state)
+        self.problem = Label(look="problem", wrap=True)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
         self.setProperty("look", "composer")
         self.setLayout(
-            column(self.box, row(STRETCH, self.button), spacing=6, margins=(12, 12, 12, 10))
+            column(
+                self.box,
+                self.problem,
+                row(STRETCH, self.meter, 4, self.button),
+                spacing=6,
+                margins=(12, 12, 12, 10),
+            )
         )
         self.setFocusProxy(self.box)
         self.box.entered.connect(self._send)
         self.box.textChanged.connect(self._refresh)
+        self.box.textChanged.connect(lambda: state.chat.set_draft(self.box.text()))
+        state.outlook.changed.connect(self._refresh)
         state.chat.status_changed.connect(self._refresh)
         state.chat.handed_back.connect(self._take_back)
         self._refresh()
@@ -91,3 +102,6 @@ class Composer(QFrame):
         is_working = self._state.is_working
         self.button.relabel(*(("Stop", "stop") if is_working else ("Send", "send")))
         self.button.setEnabled(is_working or not self.box.document().isEmpty())
+        # A draft that would be refused says so before it is sent.
+        has_news = not self.box.document().isEmpty() and not self._state.alerts.shown
+        self.problem.say(self._state.outlook.problem[:300] if has_news else "")

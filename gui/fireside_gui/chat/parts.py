@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from fireside.values import wording
 from fireside_gui.state.chat import Item
 
-Kind = Literal["bubble", "toggle", "reasoning", "answer", "footer"]
+Kind = Literal["bubble", "toggle", "reasoning", "answer", "footer", "divider"]
 
 
 class Link(NamedTuple):
@@ -20,7 +20,7 @@ class Part(NamedTuple):
     links: tuple[Link, ...] = ()
 
 
-def parts_of(item: Item, *, is_unfolded: bool, is_writing: bool) -> list[Part]:
+def parts_of(item: Item, *, is_unfolded: bool, is_writing: bool, is_last: bool) -> list[Part]:
     if item.role == "user":
         return [Part("bubble", item.text)]
     parts = []
@@ -38,7 +38,21 @@ def parts_of(item: Item, *, is_unfolded: bool, is_writing: bool) -> list[Part]:
     if answer := item.text.lstrip("\n").removeprefix(" ").rstrip():
         parts.append(Part("answer", answer))
     if not is_writing:
-        links = (Link("copy", "Copy", "copy"),) if answer else ()
+        links = [Link("copy", "Copy", "copy")] if answer else []
+        links.append(
+            Link("pin", "Pinned", "pinned") if item.is_pinned else Link("pin", "Pin", "pin")
+        )
+        if is_last and (not item.outcome or item.outcome.finish in wording.ENDINGS):
+            links.append(Link("continue", "Continue"))
         outcome = wording.outcome(item.outcome) if item.outcome else wording.ENDINGS["cancelled"]
-        parts.append(Part("footer", outcome, links))
+        parts.append(Part("footer", outcome, tuple(links)))
     return parts
+
+
+def divider(dropped: int, has_pins: bool) -> Part:
+    text = f"The model no longer sees the {wording.count(dropped, 'message')} above"
+    return Part(
+        "divider",
+        f"{text}{', pins apart' if has_pins else ''} · ",
+        (Link("enlarge", "Enlarge context"),),
+    )

@@ -56,7 +56,13 @@ class Pending(QWidget):
         self.reading.setVisible(chat.is_replying and chat.progress is not None)
         self.reading.show_progress(chat.progress, "")
         self.loading.setVisible(bool(models.coming))
-        self.loading.show_progress(models.progress, f"Preparing {models.coming}…")
+        must_wait = chat.is_replying and not models.is_ready
+        state = (
+            f"{models.coming} loads after this reply"
+            if must_wait
+            else f"Preparing {models.coming}…"
+        )
+        self.loading.show_progress(models.progress, state)
         if self._queued != chat.queued:
             self._queued = list(chat.queued)
             refill(self._queue, [self._queued_row(item) for item in chat.queued])

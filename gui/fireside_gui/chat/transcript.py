@@ -13,7 +13,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser, QToolTip
 
-from fireside_gui.chat.parts import parts_of
+from fireside_gui.chat.parts import divider, parts_of
 from fireside_gui.chat.pending import Pending
 from fireside_gui.chat.typesetter import Typesetter
 from fireside_gui.state.app_state import AppState
@@ -77,8 +77,8 @@ class Transcript(QTextBrowser):
 
     def _on_items_changed(self, index: int) -> None:
         items = self._chat.items
-        if index < len(items) and items[index].role == "user":
-            self._follows = True
+        if index == len(items) - 1 and items[index].role == "user":
+            self._follows, index = True, max(0, index - 1)  # The reply before it is no longer last.
         self._first_stale = index if self._first_stale is None else min(index, self._first_stale)
         if not self._timer.isActive():  # The first piece shows at once; the rest wait for a frame.
             self._flush()
@@ -88,9 +88,17 @@ class Transcript(QTextBrowser):
         if first is None:
             return
         items = [
-            parts_of(item, is_unfolded=item in self._unfolded, is_writing=self._is_writing(item))
+            parts_of(
+                item,
+                is_unfolded=item in self._unfolded,
+                is_writing=self._is_writing(item),
+                is_last=item is self._chat.items[-1],
+            )
             for item in self._chat.items[first:]
         ]
+        if (dropped := self._chat.dropped) and dropped[-1] in self._chat.items[first:]:
+            last = self._chat.items.index(dropped[-1])
+            items[last - first].append(divider(len(dropped), len(dropped) <= last))
         caret = self._caret()
         if self._typesetter.update(first, items):
             self.viewport().update()
@@ -159,6 +167,12 @@ class Transcript(QTextBrowser):
             case "copy":
                 QGuiApplication.clipboard().setText(item.text)
                 QToolTip.showText(QCursor.pos(), "Copied", self)
+            case "pin":
+                self._chat.toggle_pin(index)
+            case "continue":
+                self._chat.continue_reply()
+            case "enlarge":
+                self._models.engine_requested.emit()
             case "fold":
                 self._unfolded ^= {item}
                 self._set_anew(index, restyle=False)

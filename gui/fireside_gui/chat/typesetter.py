@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, QUrl
+from PySide6.QtCore import QRectF, Qt, QUrl
 from PySide6.QtGui import (
     QColor,
     QFontMetricsF,
@@ -30,6 +30,7 @@ _SPACE_ABOVE: dict[Kind, int] = {
     "reasoning": 4,
     "answer": 22,
     "footer": 6,
+    "divider": 16,
 }
 _SPACE_WITHIN = 6
 
@@ -119,9 +120,12 @@ class Typesetter:
             block.setTopMargin(_SPACE_WITHIN if follows_its_own else _SPACE_ABOVE[part.kind])
             cursor.insertBlock(block, _text_format(part.kind))
         self._placed.append(_Placed(item, part, start))
+        if part.kind != "footer":
+            self._write(cursor, part, part.text)
         for link in part.links:
             self._write_link(cursor, item, link)
-        self._write(cursor, part, f"\t{part.text}" if part.kind == "footer" else part.text)
+        if part.kind == "footer":
+            self._write(cursor, part, f"\t{part.text}")
 
     def _write(self, cursor: QTextCursor, part: Part, text: str) -> None:
         # Further lines must not inherit the space above the first.
@@ -157,6 +161,8 @@ class Typesetter:
         if part.kind == "bubble":
             block.setLeftMargin(self.width - self._bubble_text_width(part.text) - _BUBBLE_PADDING_X)
             block.setRightMargin(_BUBBLE_PADDING_X)
+        elif part.kind == "divider":
+            block.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         elif part.kind == "reasoning":
             block.setLeftMargin(_ICON + 4)
         elif part.kind == "footer":

@@ -58,6 +58,7 @@ class ModelBrowser(QWidget):
         self._flame.setPixmap(icon("flame", colors().accent).pixmap(28))
         self._title.setText("Get a model" if self._models.known() else "Welcome to Fireside")
         refill(self._offers, [self._card(offer) for offer in offers()])
+        self.setFocus()
 
     def _card(self, offer: Offer) -> QWidget:
         source = parse_source(offer.source)
@@ -68,6 +69,9 @@ class ModelBrowser(QWidget):
             verb, lambda: self._models.pull(offer.source), look, name=f"{verb} {offer.title}"
         )
         get.setFixedWidth(108)
+        if offer.recommended:
+            self.setFocusProxy(get)
+            get.setDefault(True)
         summary = Label(offer.summary, "hint", wrap=True)
         summary.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         badge = Label("Recommended" if offer.recommended else "", "badge")

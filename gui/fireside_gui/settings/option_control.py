@@ -1,12 +1,62 @@
-"""The control for one declared option."""
+"""The control for one declared option, by the kind of its value."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QLineEdit, QSlider, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
 
+from fireside.values.domains import Choice, Many, Number, Order, Switch
 from fireside.values.errors import InputError
-from fireside.values.options import Option
-from fireside_gui.widgets.basic import STRETCH, Label, column, row, tooltip
+from fireside.values.options import Option, Options, declared
+from fireside.values.sampling import STAGE_TITLES
+from fireside_gui.widgets.basic import (
+    STRETCH,
+    Button,
+    Label,
+    Part,
+    column,
+    frame,
+    refill,
+    row,
+)
+from fireside_gui.widgets.chips import ChipList
+from fireside_gui.widgets.picker import Face, Picker
+
+
+class OptionControl(QWidget):
+    changed = Signal(str, object)
+    """Carries the option's name and its value, or `None` for its default."""
+
+    def __init__(self, option: Option) -> None:
+        super().__init__()
+        self.option = option
+        self.problem = Label(look="problem", wrap=True)
+        self.help = Label(option.summary, "hint", wrap=True)
+        self.setLayout(column(*self.build(), self.help, self.problem, spacing=3))
+        self.problem.hide()
+
+    def build(self) -> Iterable[Part]:
+        raise NotImplementedError
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def offer(self, read: Callable[[], object]) -> None:
+        try:
+            value = read()
+        except InputError as error:
+            self.problem.say(str(error))
+        else:
+            self.problem.say("")
+            self.changed.emit(self.option.name, value)
+
+    def name_for_screen_readers(self, *controls: QWidget) -> None:
+        for control in controls:
+            control.setAccessibleName(self.option.label)
+            control.setAccessibleDescription(self.option.summary)
 
 
 class _Slider(QSlider):
@@ -14,41 +64,30 @@ class _Slider(QSlider):
         event.ignore()  # Scrolling the panel must not change a setting on the way.
 
 
-class OptionControl(QWidget):
+class NumberControl(OptionControl):
     """A value to type over, with a slider where the option has a usual range."""
 
-    changed = Signal(str, object)
-
-    def __init__(self, option: Option) -> None:
-        super().__init__()
-        self.option = option
-        self._scale = 1 if option.kind is int else 100
+    def build(self) -> Iterable[Part]:
+        option = self.option
+        self._is_whole = isinstance(option.domain, Number) and option.domain.whole
+        self._scale = 1 if self._is_whole else 100
         self.entry = QLineEdit(placeholderText=option.unset)
         self.entry.setProperty("look", "value")
         self.entry.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.entry.setFixedWidth(96)
+        self.entry.setFixedWidth(104 if option.unset else 64)
         self.entry.editingFinished.connect(self._on_typed)
-        self.slider = _Slider(Qt.Orientation.Horizontal)
-        self.problem = Label(look="problem", wrap=True)
-        heading = row(Label(option.label), STRETCH, self.entry)
-        self.setLayout(column(heading, self.slider, self.problem, spacing=3))
-        self.setToolTip(tooltip(option.summary))
-        for control in (self.entry, self.slider):
-            control.setAccessibleName(option.label)
-            control.setAccessibleDescription(option.summary)
-        self.slider.setVisible(option.slider is not None)
+        self.name_for_screen_readers(self.entry)
+        yield row(Label(option.label), STRETCH, self.entry)
         if option.slider:
+            self.slider = _Slider(Qt.Orientation.Horizontal)
             self.slider.setRange(*(round(end * self._scale) for end in option.slider))
             self.slider.valueChanged.connect(self._on_slid)
+            self.name_for_screen_readers(self.slider)
+            yield self.slider
 
     def show_value(self, value: float | None) -> None:
-        self.problem.say("")
-        has_two_digits = (
-            self.option.kind is float and value is not None and round(value, 2) == value
-        )
-        self.entry.setText(
-            "" if value is None else f"{value:.2f}" if has_two_digits else str(value)
-        )
+        if not self.entry.isModified():
+            self.entry.setText("" if value is None else self.option.domain.spell(value))
         if self.option.slider and value is not None:
             low, high = self.option.slider
             self.slider.blockSignals(True)
@@ -56,17 +95,128 @@ class OptionControl(QWidget):
             self.slider.blockSignals(False)
 
     def _on_slid(self, position: int) -> None:
-        self._accept(self.option.kind(position / self._scale))
+        self.entry.setModified(False)
+        self.offer(lambda: position if self._is_whole else position / self._scale)
 
     def _on_typed(self) -> None:
-        if not self.entry.isModified():
-            return
-        typed = self.entry.text().strip().replace(",", "" if self.option.kind is int else ".")
-        try:
-            self._accept(self.option.parse(typed) if typed else self.option.default)
-        except InputError as error:
-            self.problem.say(str(error))
+        def read() -> object:
+            value = self.option.parse(typed) if typed else None
+            self.entry.setModified(False)
+            return value
 
-    def _accept(self, value: float | None) -> None:
-        self.show_value(value)
-        self.changed.emit(self.option.name, value)
+        typed = self.entry.text().strip().replace(",", "" if self._is_whole else ".")
+        if self.entry.isModified():
+            self.offer(read)
+
+
+class SwitchControl(OptionControl):
+    def build(self) -> Iterable[Part]:
+        self.box = QCheckBox(self.option.label)
+        self.box.clicked.connect(lambda: self.offer(self.box.isChecked))
+        self.name_for_screen_readers(self.box)
+        yield self.box
+
+    def show_value(self, value: bool) -> None:
+        self.box.setChecked(value)
+
+
+class _ChoicePicker(Picker):
+    def __init__(self, control: OptionControl, names: tuple[str, ...]) -> None:
+        super().__init__(control.option.label)
+        self._control = control
+        self._names = names
+
+    def fill_menu(self) -> None:
+        for name in self._names:
+            choose = functools.partial(self._control.offer, functools.partial(str, name))
+            self.offer(_title(name), choose, is_current=_title(name) == self.face.title)
+
+
+class ChoiceControl(OptionControl):
+    def build(self) -> Iterable[Part]:
+        assert isinstance(self.option.domain, Choice)
+        self.picker = _ChoicePicker(self, self.option.domain.names)
+        return Label(self.option.label), self.picker
+
+    def show_value(self, value: str) -> None:
+        self.picker.show_face(Face(_title(value)))
+
+
+class ListControl(OptionControl):
+    def build(self) -> Iterable[Part]:
+        self.chips = ChipList(self.option.label)
+        self.chips.changed.connect(lambda texts: self.offer(lambda: self.option.clean(texts)))
+        return Label(self.option.label), self.chips
+
+    def show_value(self, value: object) -> None:
+        if (texts := self.option.storable(value)) != self.chips.texts and self.problem.isHidden():
+            self.chips.set_texts(texts)
+
+
+class OrderControl(OptionControl):
+    def build(self) -> Iterable[Part]:
+        self._order: list[str] = []
+        self._rows = {name: self._row(name, title) for name, title in STAGE_TITLES.items()}
+        self._list = column(spacing=0, margins=(10, 6, 6, 6))
+        return Label(self.option.label), frame(self._list, "card")
+
+    def show_value(self, value: tuple[str, ...]) -> None:
+        # A stage that the model's file left out is listed last; moving any stage takes it in.
+        order = list(dict.fromkeys([*value, *STAGE_TITLES]))
+        if order != self._order:
+            self._order = order
+            refill(self._list, [self._rows[name] for name in order])
+
+    def _row(self, name: str, title: str) -> QWidget:
+        buttons = (
+            Button(
+                "",
+                functools.partial(self._move, name, step),
+                "tiny",
+                icon_name=f"chevron-{way}",
+                name=f"Move {title} {way}",
+            )
+            for way, step in (("up", -1), ("down", 1))
+        )
+        return frame(row(Label(title), STRETCH, *buttons, spacing=0))
+
+    def _move(self, name: str, step: int) -> None:
+        order = [each for each in self._order if each != name]
+        order.insert(max(0, self._order.index(name) + step), name)
+        self.offer(lambda: tuple(order))
+
+
+_CONTROLS: dict[type, type[OptionControl]] = {
+    Number: NumberControl,
+    Switch: SwitchControl,
+    Choice: ChoiceControl,
+    Many: ListControl,
+    Order: OrderControl,
+}
+
+
+class OptionGroup(QWidget):
+    """Controls for some options of a group."""
+
+    def __init__(
+        self,
+        group: type[Options],
+        names: Iterable[str],
+        on_change: Callable[[str, object], object],
+    ) -> None:
+        super().__init__()
+        options = declared(group)
+        self.controls = {
+            name: _CONTROLS[type(options[name].domain)](options[name]) for name in names
+        }
+        self.setLayout(column(*self.controls.values(), spacing=14))
+        for control in self.controls.values():
+            control.changed.connect(on_change)
+
+    def show_values(self, values: Options) -> None:
+        for name, control in self.controls.items():
+            control.show_value(getattr(values, name))
+
+
+def _title(name: str) -> str:
+    return name.capitalize() if name.isalpha() else name.upper()

@@ -1,45 +1,92 @@
 """The side panel: what shapes the next reply."""
 
-from PySide6.QtWidgets import QFrame
+from collections.abc import Iterable
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFrame, QWidget
 
 from fireside.values.options import declared
+from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
-from fireside_gui.settings.option_control import OptionControl
+from fireside_gui.settings.engine_section import EngineSection
+from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.settings.preset_picker import PresetPicker
+from fireside_gui.state.models import Models
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.widgets.basic import STRETCH, Label, TextBox, column, scrolling
 from fireside_gui.widgets.chips import ChipList
+from fireside_gui.widgets.fold import Fold
 
 _WIDTH = 290
+_COMMON = ("temperature", "top_p", "min_p", "repeat_penalty")
+_OF_THE_REPLY = ("max_tokens",)
 
 
 class SettingsPanel(QFrame):
-    def __init__(self, options: ReplyOptions) -> None:
+    def __init__(self, options: ReplyOptions, models: Models) -> None:
         super().__init__()
+        self._options = options
+        self._sampling_groups: list[OptionGroup] = []
+        self.presets = PresetPicker(options)
         self.system = TextBox("System prompt", placeholder="How the model should behave")
-        self.system.setFixedHeight(96)
-        self.system.setPlainText(options.system)
-        self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
-        self.controls = {name: OptionControl(each) for name, each in declared(Sampling).items()}
-        for name, control in self.controls.items():
-            control.show_value(getattr(options.sampling, name))
-            control.changed.connect(options.set_sampling)
+        self.system.setFixedHeight(84)
         self.stops = ChipList("Reverse prompts")
-        self.stops.set_texts(options.stop)
-        self.stops.changed.connect(options.set_stop)
+        self._overflow = OptionGroup(Overflow, declared(Overflow), options.set_overflow)
+        rest = [name for name in declared(Sampling) if name not in _COMMON + _OF_THE_REPLY]
+        self._engine = Fold("Engine", lambda: EngineSection(models))
         content = column(
+            Label("Preset", "heading"),
+            self.presets,
+            8,
             Label("System prompt", "heading"),
             self.system,
-            10,
+            8,
             Label("Sampling", "heading"),
-            column(*self.controls.values(), spacing=12),
-            10,
+            self._sampling_group(_COMMON),
+            Fold("More samplers and their order", lambda: self._sampling_group(rest)),
+            4,
             Label("Reverse prompts", "heading"),
             self.stops,
-            Label("A reply ends at any of these, and at the template’s own.", "hint", wrap=True),
+            8,
+            Label("Length", "heading"),
+            self._sampling_group(_OF_THE_REPLY),
+            4,
+            self._overflow,
+            self._engine,
             STRETCH,
             margins=(16, 18, 16, 16),
         )
+        self._area = scrolling(content)
         self.setProperty("look", "panel")
         self.setAccessibleName("Settings")
         self.setFixedWidth(_WIDTH)
-        self.setLayout(column(scrolling(content)))
+        self.setLayout(column(self._area))
+        self._refresh()
+        self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
+        self.stops.changed.connect(options.set_stop)
+        options.changed.connect(self._refresh)
+
+    def reveal_engine(self) -> None:
+        self._engine.set_open(True)
+        bar = self._area.verticalScrollBar()
+        QTimer.singleShot(50, self, lambda: bar.setValue(self._engine.y()))  # Once laid out.
+
+    def _sampling_group(self, names: Iterable[str]) -> QWidget:
+        group = OptionGroup(Sampling, names, self._set_sampling)
+        group.show_values(self._options.sampling)
+        self._sampling_groups.append(group)
+        return group
+
+    def _set_sampling(self, name: str, value: object) -> None:
+        self._options.set_sampling(name, value)
+        self._refresh()  # Also when nothing changed, as after clearing a default.
+
+    def _refresh(self) -> None:
+        options = self._options
+        if self.system.text() != options.system:
+            self.system.setPlainText(options.system)
+        if self.stops.texts != options.stop:
+            self.stops.set_texts(options.stop)
+        self._overflow.show_values(options.overflow)
+        for group in self._sampling_groups:
+            group.show_values(options.sampling)

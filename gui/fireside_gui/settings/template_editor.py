@@ -138,14 +138,22 @@ class TemplateEditor(QDialog):
     def _show_preview(self, preview: Preview) -> None:
         self.problem.say((preview.error or preview.warning)[:400])
         self.save_button.setEnabled(not preview.error)
-        self.preview.show_text(preview.text, self._templates.markup)
+        self.preview.show_text(preview.text, preview.controls)
         implied = ", ".join(map(spelled, preview.implied_stops))
         self.implied.say(f"From its markers: {implied}" if implied else "")
 
     def _save(self) -> None:
         self.stops.commit()
+        self._timer.stop()
+        draft = self._draft()
+        self._templates.preview(draft, lambda preview: self._save_if_sound(draft, preview))
+
+    def _save_if_sound(self, draft: functools.partial[Template], preview: Preview) -> None:
+        self._show_preview(preview)
+        if preview.error:
+            return
         try:
-            self._templates.save(self._draft()())
+            self._templates.save(draft())
         except FiresideError as error:
             self.problem.say(str(error))
         else:

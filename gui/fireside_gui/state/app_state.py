@@ -6,6 +6,7 @@ from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.models import Models
+from fireside_gui.state.outlook import Outlook
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.templates import Templates
@@ -19,8 +20,17 @@ class AppState(QObject):
         self.settings = settings = Settings(self, alerts)
         self.models = models = Models(self, backend, settings, alerts)
         self.templates = Templates(self, backend, settings, alerts, models)
-        self.options = ReplyOptions(settings)
+        self.options = ReplyOptions(self, settings, alerts, models)
         self.chat = Chat(self, backend, alerts, models, self.templates, self.options)
+        self.outlook = Outlook(self, backend, models, self.chat)
+        for signal in (
+            self.templates.changed,
+            self.options.changed,
+            self.chat.items_changed,
+            self.chat.status_changed,
+            self.chat.draft_changed,
+        ):
+            signal.connect(self.outlook.invalidate)
 
     @property
     def is_working(self) -> bool:
@@ -39,5 +49,6 @@ class AppState(QObject):
         self.models.unload()
 
     def close(self) -> None:
+        self.models.close()
         self.settings.save()
         self._backend.close()

@@ -1,15 +1,16 @@
 """The open chat, and what the user can do with it."""
 
 import time
+import uuid
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
 from fireside.values.errors import FiresideError, InputError, TemplateError
-from fireside.values.events import Notice, Piece, Progress, Reply
+from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.messages import Message, Role
 from fireside.values.request import TurnRequest
-from fireside.worker import Answer, Done, Ticket
+from fireside.worker import Answer, Done, Leave, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.models import Models
@@ -26,12 +27,15 @@ class Item:
     reasoning: str = ""
     reasoning_seconds: float = 0.0
     outcome: Reply | None = None
+    is_pinned: bool = False
 
 
 class Chat(QObject):
     items_changed = Signal(int)
     """Carries the index of the first item that is new, changed or gone."""
     status_changed = Signal()
+    use_changed = Signal(int, int)
+    draft_changed = Signal()
     replied = Signal(str)
     handed_back = Signal(str)
     """Carries text that was not sent after all, for the composer."""
@@ -47,6 +51,9 @@ class Chat(QObject):
     ) -> None:
         super().__init__(parent)
         self.items: list[Item] = []
+        self.id = uuid.uuid4().hex
+        self.draft = ""
+        self.dropped: list[Item] = []
         self.queued: list[Item] = []
         self.progress: Progress | None = None
         self._backend = backend
@@ -75,6 +82,28 @@ class Chat(QObject):
         self.handed_back.emit(item.text)
         self.status_changed.emit()
 
+    def set_draft(self, text: str) -> None:
+        self.draft = text
+        self.draft_changed.emit()
+
+    def continue_reply(self) -> None:
+        if self._models.is_ready and not self._turn:
+            self.items[-1].outcome = None
+            self._turn = self._backend.submit(self.request(), self._on_answer)
+            self.items_changed.emit(len(self.items) - 1)
+            self.status_changed.emit()
+
+    def toggle_pin(self, index: int) -> None:
+        self.items[index].is_pinned ^= True
+        self.items_changed.emit(index)
+
+    def mark_dropped(self, indexes: tuple[int, ...]) -> None:
+        said = self._said()
+        dropped = [said[index] for index in indexes if index < len(said)]
+        if dropped != self.dropped:
+            self.dropped = dropped
+            self.items_changed.emit(0)
+
     def stop(self) -> None:
         if self._turn:
             self._turn.cancel.set()
@@ -88,7 +117,9 @@ class Chat(QObject):
 
     def _replace(self, items: list[Item]) -> None:
         self._backend.abandon(self._turn)
-        self._turn, self.progress, self.items = None, None, items
+        self._backend.submit(Leave(), lambda _answer: None)
+        self._turn, self.progress, self.items, self.dropped = None, None, items, []
+        self.id = uuid.uuid4().hex
         self._alerts.clear()
         self._hand_back([])
         self.items_changed.emit(0)
@@ -105,20 +136,28 @@ class Chat(QObject):
         self.items.append(question)
         self.items_changed.emit(len(self.items) - 1)
         try:
-            self._turn = self._backend.submit(self._request(), self._on_answer)
+            self._turn = self._backend.submit(self.request(), self._on_answer)
         except InputError as error:
             self._end_turn(error)
 
-    def _request(self) -> TurnRequest:
-        said = (item for item in self.items if item.text or item.reasoning)
+    def _said(self) -> list[Item]:
+        return [item for item in self.items if item.text or item.reasoning]
+
+    def request(self, *, with_draft: bool = False) -> TurnRequest:
+        said = self._said()
+        if with_draft and (self.draft.strip() or not said):
+            said.append(Item("user", self.draft))
         return TurnRequest(
             messages=tuple(
-                Message(item.role, item.text, reasoning=item.reasoning) for item in said
+                Message(item.role, item.text, reasoning=item.reasoning, pinned=item.is_pinned)
+                for item in said
             ),
             template=self._templates.current,
             system=self._options.system,
             stop=tuple(self._options.stop),
             sampling=self._options.sampling,
+            overflow=self._options.overflow,
+            chat=self.id,
         )
 
     def _on_answer(self, answer: Answer) -> None:
@@ -127,7 +166,10 @@ class Chat(QObject):
                 self.progress = answer if answer.done < answer.total else None
                 self.status_changed.emit()
             case Notice(text):
-                self._alerts.show(Alert(text, self._edit_template(), is_error=False))
+                self._alerts.show(Alert(text, is_error=False))
+            case ContextUse(used, size, dropped):
+                self.mark_dropped(dropped)
+                self.use_changed.emit(used, size)
             case Piece():
                 self._add_piece(answer)
             # A turn that came to nothing is taken back, so its message can simply be sent again.

@@ -1,19 +1,25 @@
 """The loaded model, and the download or load that will replace it."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.files.paths import expanded
+from fireside.files.record import Json
 from fireside.library import locate, names
+from fireside.values import wording
 from fireside.values.cancel import Cancel
-from fireside.values.errors import CancelledError, FiresideError
+from fireside.values.engine import Engine
+from fireside.values.errors import CancelledError, FiresideError, GpuError
 from fireside.values.events import Progress
 from fireside.values.info import ModelInfo
+from fireside.values.options import valid_among
 from fireside.worker import Answer, Done, Load, Ticket, Unload, Unloaded
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
-from fireside_gui.state.settings import Settings
+from fireside_gui.state.settings import Settings, with_option
 
 _RECENT_COUNT = 8
 
@@ -23,12 +29,15 @@ class Models(QObject):
     progressed = Signal()
     loaded = Signal()
     browser_requested = Signal()
+    engine_requested = Signal()
 
     def __init__(
         self, parent: QObject, backend: Backend, settings: Settings, alerts: Alerts
     ) -> None:
         super().__init__(parent)
         self.info: ModelInfo | None = None
+        self.path: Path | None = None
+        """The model that the engine's options are for: the loaded one, or one that failed."""
         self.coming = ""
         """The name of the model that is being downloaded or loaded."""
         self.progress: Progress | None = None
@@ -37,10 +46,30 @@ class Models(QObject):
         self._alerts = alerts
         self._download: Ticket | None = None
         self._load: Ticket | None = None
+        self._engine_in_use = Engine()
 
     @property
     def is_ready(self) -> bool:
         return self.info is not None and self._load is None
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine_of(self.path) if self.path else Engine()
+
+    @property
+    def needs_reload(self) -> bool:
+        is_stale = self.info is None or self.engine != self._engine_in_use
+        return self.path is not None and is_stale and not self.coming
+
+    def set_engine(self, name: str, value: object) -> None:
+        assert self.path
+        stored = self._settings.of_model(self.path, "engine", Json())
+        self._settings.set_for_model(self.path, "engine", with_option(stored, Engine, name, value))
+        self.changed.emit()
+
+    def reload(self) -> None:
+        assert self.path
+        self.open(self.path)
 
     def known(self) -> list[Path]:
         """Return the models used lately, then the others that were downloaded."""
@@ -49,15 +78,28 @@ class Models(QObject):
         )
 
     def open_last(self) -> None:
-        if last := self._settings.get("model", ""):
+        if suspect := self._settings.get("loading", ""):
+            text = f"Fireside ended while it was loading {Path(suspect).name}."
+            self._alerts.show(Alert(text, Remedy("Load it", lambda: self.open(Path(suspect)))))
+            self._settings.set("loading", "")
+            if suspect == self._settings.get("model", ""):
+                self._settings.set("model", "")
+        elif last := self._settings.get("model", ""):
             self.open(Path(last))
+
+    def close(self) -> None:
+        self._settings.set("loading", "")
 
     def open(self, path: Path) -> None:
         self._begin(names.stem(path.name))
-        # Forgotten until it has loaded, so that a file that kills the engine is not tried unasked.
-        self._settings.set("model", "")
+        path = expanded(path)
+        # Still on the disk at the next start only if this load kills the process.
+        self._settings.set("loading", str(path))
         self._settings.save()
-        ticket = self._backend.submit(Load(path), lambda answer: self._on_load(ticket, answer))
+        request = Load(path, self._engine_of(path))
+        ticket = self._backend.submit(
+            request, lambda answer: self._on_load(ticket, request, answer)
+        )
         self._load = ticket
         self.changed.emit()
 
@@ -75,8 +117,9 @@ class Models(QObject):
 
     def unload(self) -> None:
         self._drop_work()
-        self._backend.submit(Unload(), lambda answer: self._on_load(None, answer))
-        self.info = None
+        self._backend.submit(Unload(), self._on_unload)
+        self.info = self.path = None
+        self._settings.set("model", "")
         self._settle()
 
     def _begin(self, name: str) -> None:
@@ -102,28 +145,57 @@ class Models(QObject):
                 self._download = None
                 self._fail(error, Remedy("Try again", lambda: self.pull(source)))
 
-    def _on_load(self, ticket: Ticket | None, answer: Answer) -> None:
-        is_wanted = ticket is not None and not ticket.cancel.is_set()
+    def _on_unload(self, answer: Answer) -> None:
+        if isinstance(answer, Unloaded):  # A load, cancelled too late, may have come between.
+            self.info = None
+            self._settle()
+
+    def _on_load(self, ticket: Ticket, request: Load, answer: Answer) -> None:
         match answer:
-            case Progress() if is_wanted:
+            case Progress() if not ticket.cancel.is_set():
                 self._advance(answer)
             case Unloaded():
-                self.info = None
+                self.info, self.path = None, request.path
                 self.changed.emit()
             case ModelInfo():
-                self.info = answer
-                recent = dict.fromkeys([str(answer.path), *self._settings.strings("recent")])
-                self._settings.set("recent", list(recent)[:_RECENT_COUNT])
-                self.loaded.emit()
-            case Done(error) if ticket is self._load and ticket:
+                self._adopt(answer, request.engine)
+            case Done(error) if ticket is self._load:
                 self._load = None
-                self._fail(error, Remedy("Choose a model", self.browser_requested.emit))
+                self._fail(error, self._remedy(error, request))
+
+    def _adopt(self, info: ModelInfo, engine: Engine) -> None:
+        self.info, self.path = info, info.path
+        # Kept, so that a day with less free memory does not move where chats are cut.
+        self._engine_in_use = dataclasses.replace(engine, context=info.context)
+        if self.engine.context is None:
+            self.set_engine("context", info.context)
+        self._settings.set("model", str(info.path))
+        recent = dict.fromkeys([str(info.path), *self._settings.strings("recent")])
+        self._settings.set("recent", list(recent)[:_RECENT_COUNT])
+        self.loaded.emit()
+
+    def _remedy(self, error: FiresideError | None, request: Load) -> Remedy | None:
+        def use_fewer_layers(count: int) -> None:
+            self.set_engine("gpu_layers", count)
+            self.reload()
+
+        if isinstance(error, GpuError):
+            count = error.fewer_layers
+            return Remedy(
+                f"Try {wording.count(count, 'GPU layer')}", lambda: use_fewer_layers(count)
+            )
+        if self.path == request.path and request.engine != Engine():
+            return Remedy("Engine settings", self.engine_requested.emit)
+        return Remedy("Choose a model", self.browser_requested.emit) if self.info else None
+
+    def _engine_of(self, path: Path) -> Engine:
+        return Engine(**valid_among(Engine, self._settings.of_model(path, "engine", Json())))
 
     def _advance(self, progress: Progress) -> None:
         self.progress = progress
         self.progressed.emit()
 
-    def _fail(self, error: FiresideError | None, remedy: Remedy) -> None:
+    def _fail(self, error: FiresideError | None, remedy: Remedy | None) -> None:
         if error and not isinstance(error, CancelledError):
             self._alerts.show(Alert(str(error), remedy))
         self._settle()
@@ -131,5 +203,5 @@ class Models(QObject):
     def _settle(self) -> None:
         if not self._download and not self._load:
             self.coming, self.progress = "", None
-            self._settings.set("model", str(self.info.path) if self.info else "")
+            self._settings.set("loading", "")
         self.changed.emit()

@@ -1,13 +1,34 @@
-"""The user's choices for the next reply."""
+"""The user's choices for the next reply, and presets of them."""
+
+import dataclasses
+import functools
+import tomllib
+from importlib import resources
+
+from PySide6.QtCore import QObject, Signal
 
 from fireside.files.record import Json
+from fireside.values.errors import InputError
+from fireside.values.options import valid_among
+from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
-from fireside_gui.state.settings import Settings, valid_options
+from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.models import Models
+from fireside_gui.state.settings import Settings, with_option
+
+_IN_A_PRESET = ("sampling", "system", "stop")
 
 
-class ReplyOptions:
-    def __init__(self, settings: Settings) -> None:
+class ReplyOptions(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, settings: Settings, alerts: Alerts, models: Models) -> None:
+        super().__init__(parent)
         self._settings = settings
+        self._alerts = alerts
+        self._models = models
+        settings.changed.connect(self._on_setting)
+        models.loaded.connect(self.changed)
 
     @property
     def system(self) -> str:
@@ -25,10 +46,75 @@ class ReplyOptions:
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(**self._overrides())
+        """What the model's file recommends, with the user's changes."""
+        base = self._models.info.sampling if self._models.info else Sampling()
+        return dataclasses.replace(base, **valid_among(Sampling, self._stored("sampling")))
 
     def set_sampling(self, name: str, value: object) -> None:
-        self._settings.set("sampling", self._overrides() | {name: value})
+        self._settings.set("sampling", with_option(self._stored("sampling"), Sampling, name, value))
 
-    def _overrides(self) -> Json:
-        return valid_options(Sampling, self._settings.get("sampling", Json()))
+    @property
+    def overflow(self) -> Overflow:
+        return Overflow(**valid_among(Overflow, self._stored("overflow")))
+
+    def set_overflow(self, name: str, value: object) -> None:
+        self._settings.set("overflow", with_option(self._stored("overflow"), Overflow, name, value))
+
+    def presets(self) -> dict[str, Json]:
+        return _built_in_presets() | self.own_presets()
+
+    def own_presets(self) -> dict[str, Json]:
+        return {name: each for name, each in self._stored("presets").items() if type(each) is dict}
+
+    def current_preset(self) -> str:
+        """Return the name of the preset that the settings match, or nothing."""
+        now = self._as_preset()
+        matching = (name for name, each in reversed(self.presets().items()) if now | each == now)
+        return next(matching, "")
+
+    def use_preset(self, name: str) -> None:
+        was_saved, before = self.current_preset() in self.own_presets(), self._as_preset()
+        self._apply(self.presets()[name])
+        loses_text = any(
+            before[key] not in ("", [], self._as_preset()[key]) for key in ("system", "stop")
+        )
+        if loses_text and not was_saved:
+            undo = Remedy("Undo", lambda: self._apply(before))
+            self._alerts.show(
+                Alert(
+                    f"“{name}” replaced your system prompt and reverse prompts.",
+                    undo,
+                    is_error=False,
+                )
+            )
+
+    def save_preset(self, name: str) -> None:
+        if not name or name in _built_in_presets():
+            raise InputError("Give the preset a name of its own.")
+        self._settings.set("presets", self.own_presets() | {name: self._as_preset()})
+
+    def delete_preset(self, name: str) -> None:
+        before = self.own_presets()
+        self._settings.set("presets", {key: each for key, each in before.items() if key != name})
+        undo = Remedy("Undo", lambda: self._settings.set("presets", before | self.own_presets()))
+        self._alerts.show(Alert(f"Deleted the preset “{name}”.", undo, is_error=False))
+
+    def _apply(self, preset: Json) -> None:
+        for key in preset.keys() & _IN_A_PRESET:
+            self._settings.set(key, preset[key])
+
+    def _as_preset(self) -> Json:
+        return {"sampling": self._stored("sampling"), "system": self.system, "stop": self.stop}
+
+    def _stored(self, key: str) -> Json:
+        return self._settings.get(key, Json())
+
+    def _on_setting(self, key: str) -> None:
+        if key in (*_IN_A_PRESET, "overflow", "presets"):
+            self.changed.emit()
+
+
+@functools.cache
+def _built_in_presets() -> dict[str, Json]:
+    data = resources.files("fireside_resources").joinpath("presets.toml").read_text("utf-8")
+    return {name: {"sampling": sampling} for name, sampling in tomllib.loads(data).items()}

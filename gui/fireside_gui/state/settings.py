@@ -1,14 +1,13 @@
 """What the window remembers between runs."""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.files.paths import data_folder
 from fireside.files.record import Json, Record
-from fireside.values.errors import InputError, StorageError
+from fireside.values.errors import StorageError
 from fireside.values.options import Options, declared
 from fireside_gui.state.alerts import Alert, Alerts
 
@@ -68,15 +67,11 @@ class Settings(QObject):
         return _like(self.get("models", Json()).get(str(model)), Json())
 
 
-def valid_options(group: type[Options], stored: Json) -> dict[str, Any]:
-    """Return those of the stored values that `group` would accept."""
-    valid = {}
-    for name, value in stored.items():
-        with suppress(KeyError, InputError):
-            declared(group)[name].check(value)
-            valid[name] = value
-    return valid
-
-
 def _like(value: object, default: T) -> T:
     return value if isinstance(value, type(default)) else default
+
+
+def with_option(stored: Json, group: type[Options], name: str, value: object) -> Json:
+    """Return stored options with one changed. `None` returns it to its default."""
+    others = {key: each for key, each in stored.items() if key != name}
+    return others if value is None else others | {name: declared(group)[name].storable(value)}

@@ -1,7 +1,7 @@
 """The template in use, and the others on offer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
@@ -21,12 +21,14 @@ _SAMPLE = (
     Message("assistant", "Paris."),
     Message("user", "And of Italy?"),
 )
+_LONGEST_PREVIEW = 100_000
 _MARKUP_WITHOUT_A_MODEL = Markup(bos="<s>", eos="</s>")
 
 
 @dataclass(frozen=True)
 class Preview:
     text: str = ""
+    controls: tuple[range, ...] = ()
     implied_stops: tuple[str, ...] = ()
     warning: str = ""
     error: str = ""
@@ -82,6 +84,7 @@ class Templates(QObject):
             return []
 
     def choose(self, template: Template | None) -> None:
+        self._alerts.clear()
         self.chosen = template
         self._chosen_early = not self._models.is_ready
         if self._models.info and not self._chosen_early:
@@ -104,12 +107,21 @@ class Templates(QObject):
         """Render a sample chat in the background, since a template may loop until its limit."""
         markup, system = self.markup, self._settings.get("system", "")
 
-        def job(_cancel: Cancel, send: Listener) -> None:
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.prompt.guard import control_spans
             from fireside.prompt.render import Renderer
 
-            renderer = Renderer(make(), markup)
-            text = renderer.render(system or "You are a helpful assistant.", _SAMPLE).guarded.text
-            send(Preview(text, renderer.implied_stops, renderer.warning))
+            renderer = Renderer(make(), markup, cancel)
+            guarded = renderer.render(system, _SAMPLE).guarded
+            guarded = replace(guarded, text=guarded.text[:_LONGEST_PREVIEW])
+            send(
+                Preview(
+                    guarded.text,
+                    tuple(control_spans(guarded, markup)),
+                    renderer.implied_stops,
+                    renderer.warning,
+                )
+            )
 
         def listen(answer: Preview | Done) -> None:
             if isinstance(answer, Preview):

@@ -1,0 +1,34 @@
+"""How full the model's window is."""
+
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import Label, row, tooltip
+
+
+class ContextMeter(QWidget):
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setFixedWidth(64)
+        self._bar.setAccessibleName("Context in use")
+        self.label = Label(look="hint")
+        self.setLayout(row(self._bar, self.label, spacing=6))
+        self.setToolTip(tooltip("Tokens in the model's view, your draft included"))
+        state.outlook.changed.connect(self._on_outlook)
+        state.chat.use_changed.connect(self._show)
+        self.hide()
+
+    def _on_outlook(self) -> None:
+        view = self._state.outlook.view
+        if view:
+            self._show(len(view.tokens), view.window)
+        else:
+            self.hide()
+
+    def _show(self, used: int, size: int) -> None:
+        self._bar.setMaximum(size)
+        self._bar.setValue(used)
+        self.label.setText(f"{used:,} / {size:,}")
+        self.show()

@@ -1,0 +1,45 @@
+"""What the model sees: the exact prompt."""
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QWidget
+
+from fireside.values.wording import count
+from fireside_gui.state.outlook import Outlook
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+from fireside_gui.widgets.markup_view import MarkupView
+
+_LEGEND = "Control tokens are coloured, and dropped text is struck out. Your draft is included."
+
+
+class PromptDialog(QDialog):
+    def __init__(self, parent: QWidget, outlook: Outlook) -> None:
+        super().__init__(parent)
+        self._outlook = outlook
+        self.summary = Label(look="strong", wrap=True)
+        self.text = MarkupView("The prompt")
+        legend = Label(_LEGEND, "hint")
+        legend.setMinimumWidth(1)
+        foot = row(legend, STRETCH, Button("Close", self.reject))
+        self.setLayout(column(self.summary, self.text, foot, spacing=10, margins=(20, 18, 20, 16)))
+        self.setWindowTitle("What the model sees – Fireside")
+        self.resize(720, 560)
+        outlook.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        view = self._outlook.view
+        if view is None:
+            self.summary.setText(self._outlook.problem or "No model is loaded.")
+            self.text.clear()
+            return
+        summary = f"{len(view.tokens):,} of {count(view.window, 'token')} in view"
+        if view.dropped_tokens:
+            messages = count(len(view.dropped_messages), "message")
+            summary += f" · {count(view.dropped_tokens, 'token')} dropped, from {messages}"
+        self.summary.setText(summary)
+        self.text.show_text(view.text, view.controls, view.dropped)

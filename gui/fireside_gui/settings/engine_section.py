@@ -1,0 +1,40 @@
+"""The engine's options for the current model."""
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from fireside.values.engine import Engine, adapters_of
+from fireside.values.info import context_warning
+from fireside.values.options import declared
+from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.state.models import Models
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+
+
+class EngineSection(QWidget):
+    def __init__(self, models: Models) -> None:
+        super().__init__()
+        self._models = models
+        self.options = OptionGroup(Engine, declared(Engine), models.set_engine)
+        self.subject = Label(look="hint", wrap=True)
+        self.warning = Label(look="problem", wrap=True)
+        self._apply = Button("Reload with these settings", models.reload, "primary")
+        browse = row(Button("Choose an adapter…", self._add_adapter, "link"), STRETCH)
+        self.options.controls["lora"].layout().addItem(browse)  # type: ignore[union-attr]
+        self.setLayout(column(self.subject, self._apply, self.warning, self.options, spacing=10))
+        models.changed.connect(self._refresh)
+        self._refresh()
+
+    def _add_adapter(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "Choose a LoRA adapter", "", "GGUF (*.gguf)")
+        if name:
+            self._models.set_engine("lora", (*adapters_of(self._models.engine), (name, 1.0)))
+
+    def _refresh(self) -> None:
+        models, info = self._models, self._models.info
+        self.setEnabled(models.path is not None)
+        self.subject.setText(f"For {models.path.name}." if models.path else "Choose a model first.")
+        self.options.show_values(models.engine)
+        self._apply.setVisible(models.needs_reload)
+        self.warning.say(
+            context_warning(models.engine.context or 0, info.trained_context) if info else ""
+        )

@@ -1,0 +1,71 @@
+"""Preferences: what is not about one chat or one model."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QWidget
+
+from fireside.files.cache_folder import DEFAULT_CAP, CacheFolder
+from fireside.values.domains import Number
+from fireside.values.errors import StorageError
+from fireside.values.options import Options, option
+from fireside.values.wording import size
+from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+
+_GB = 1_000_000_000
+_ABOUT = "What a model has read is kept on disk, so that a long chat reopens at once."
+
+
+@dataclass(frozen=True)
+class _CacheOptions(Options):
+    cap: float = option(
+        DEFAULT_CAP / _GB,
+        Number(0, 10_000),
+        "Largest size, in GB",
+        "Above it, what was used longest ago is deleted. 0 keeps nothing.",
+    )
+
+
+class Preferences(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._cache = CacheFolder()
+        self.usage = Label()
+        self.cap = OptionGroup(_CacheOptions, ["cap"], self._set_cap)
+        self.setLayout(
+            column(
+                Label("Prompt cache", "heading"),
+                Label(_ABOUT, "hint", wrap=True),
+                row(self.usage, STRETCH, Button("Clear", self._clear)),
+                self.cap,
+                STRETCH,
+                row(STRETCH, Button("Close", self.reject)),
+                spacing=10,
+                margins=(20, 18, 20, 16),
+            )
+        )
+        self.setWindowTitle("Preferences – Fireside")
+        self.resize(440, 260)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._refresh()
+
+    def _set_cap(self, _name: str, gigabytes: object) -> None:
+        try:
+            self._cache.set_cap(
+                round(gigabytes * _GB) if isinstance(gigabytes, float) else DEFAULT_CAP
+            )
+        except StorageError as error:
+            self.cap.controls["cap"].problem.say(str(error))
+        self._refresh()
+
+    def _clear(self) -> None:
+        self._cache.clear()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        cap = self._cache.cap()
+        self.usage.setText(f"{size(self._cache.size())} of {size(cap)} in use")
+        self.cap.show_values(_CacheOptions(min(cap / _GB, 10_000)))

@@ -1,0 +1,36 @@
+"""A section that is folded away, and built only when first opened."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QWidget
+
+from fireside_gui.widgets.basic import Button, column
+
+
+class Fold(QWidget):
+    def __init__(self, title: str, build: Callable[[], QWidget]) -> None:
+        super().__init__()
+        self._title = title
+        self._build = build
+        self._content: QWidget | None = None
+        self._button = Button(title, self._toggle, "fold", icon_name="chevron-right")
+        self._layout = column(self._button)
+        self.setLayout(self._layout)
+
+    def set_open(self, is_open: bool) -> None:
+        if self._content is None:
+            self._content = self._build()
+            self._layout.addWidget(self._content)
+            self._follow_in_tab_order(self._content)
+        self._content.setVisible(is_open)
+        self._button.relabel(self._title, "chevron-down" if is_open else "chevron-right")
+
+    def _toggle(self) -> None:
+        self.set_open(self._content is None or self._content.isHidden())
+
+    def _follow_in_tab_order(self, content: QWidget) -> None:
+        previous: QWidget = self._button
+        for widget in content.findChildren(QWidget):
+            if widget.focusPolicy().value and not widget.isWindow():
+                QWidget.setTabOrder(previous, widget)
+                previous = widget
