@@ -17,7 +17,7 @@ from fireside.values.sampling import Sampling
 
 QUESTION = "Write a long story about a lighthouse keeper."
 TOKENS = 64
-SAMPLING = {"seed": 1, "max_tokens": TOKENS}
+SAMPLING: dict[str, Any] = {"seed": 1, "max_tokens": TOKENS}
 
 
 def through_library(model: LoadedModel) -> float:

@@ -10,6 +10,8 @@ import pytest
 import fireside
 from fireside.library.inspect import inspect_model
 from fireside.loaded import LoadedModel
+from fireside.native import runtime, weights
+from fireside.values.errors import ModelError
 from fireside.values.events import ignore_progress
 from tests import tiny_models
 from tests.fake_hub import FakeHub
@@ -107,3 +109,17 @@ def load_inner(cleanup):
         return cleanup.enter_context(closing(model))
 
     return load_model
+
+
+@pytest.fixture
+def small_gpu(monkeypatch):
+    """Stands in for a GPU with room for one layer. The model still runs on the CPU."""
+
+    def load_if_small(path, layers, *others):
+        if layers not in (0, 1):
+            raise ModelError("It cannot be loaded: unable to allocate CUDA0 buffer.")
+        return real_load(path, 0, *others)
+
+    real_load = weights._load
+    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
+    monkeypatch.setattr(weights, "_load", load_if_small)

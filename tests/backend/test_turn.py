@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from fireside import Cancel, FiresideError, Piece, Progress, Reply, Sampling, Template
+from fireside import Cancel, ContextUse, FiresideError, Piece, Progress, Reply, Sampling, Template
 from fireside.values.errors import ModelError
 from fireside.values.request import TurnRequest
 from tests.helpers import chat, greedy
@@ -12,11 +12,12 @@ EMOJI = [bytes([byte]) for byte in "🙂".encode()]
 
 def test_a_turn_reports_progress_then_pieces_then_the_reply(load, scripted):
     events = list(load(scripted("Hello", " there")).stream("hi"))
-    *progress, hello, there, reply = events
+    use, *progress, hello, there, reply = events
     assert (progress[0].done, progress[-1]) == (
         0,
         Progress("read", reply.prompt_tokens, reply.prompt_tokens),
     )
+    assert use == ContextUse(reply.prompt_tokens, 4096, ())
     assert (hello, there) == (Piece("Hello"), Piece(" there"))
     assert (reply.text, reply.finish, reply.generated_tokens) == ("Hello there", "end", 2)
 
@@ -106,13 +107,8 @@ def test_a_continued_reply_goes_on_as_if_never_cut(load, babbler):
 
 
 def test_ollama_4967_a_message_too_long_is_refused_before_any_work(load, babbler):
-    with pytest.raises(FiresideError, match=r"1,001 tokens.* 256"):
+    with pytest.raises(FiresideError, match=r"1,000 tokens, or 1,001 .* 256"):
         next(load(babbler, context=256).stream("x" * 1000, template="raw"))
-
-
-def test_a_full_window_ends_the_reply_and_says_why(load, babbler):
-    reply = load(babbler, context=64).reply("hi")
-    assert (reply.finish, reply.prompt_tokens + reply.generated_tokens) == ("context", 65)
 
 
 def test_a_failure_in_mid_reply_keeps_the_text(load_inner, scripted, monkeypatch):

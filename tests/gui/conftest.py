@@ -60,6 +60,11 @@ class User:
         self.send(text)
         self.wait_for_reply()
 
+    def labels(self):
+        return "\n".join(
+            each.text() for each in self.window.findChildren(QLabel) if each.isVisible()
+        )
+
     @property
     def draft(self):
         return self.window.composer.box.text()

@@ -11,6 +11,16 @@ from PySide6.QtWidgets import (
     QTextEdit,
 )
 
+from fireside import Engine, Overflow, Sampling
+from fireside.values.options import declared
+from fireside_gui.settings.option_control import OptionControl
+from tests.helpers import rewrite_model
+
+
+def control(user, name):
+    [match] = (each for each in user.window.findChildren(OptionControl) if each.option.name == name)
+    return match
+
 
 def type_over(qtbot, entry, text):
     entry.selectAll()
@@ -23,8 +33,8 @@ def test_the_panel_shapes_the_next_reply_and_is_remembered(start, babbler, qtbot
     user.click("Settings")
     panel = user.window.panel
     qtbot.keyClicks(panel.system, "Be kind.")
-    panel.controls["temperature"].slider.setValue(30)
-    type_over(qtbot, panel.controls["max_tokens"].entry, "5")
+    control(user, "temperature").slider.setValue(30)
+    type_over(qtbot, control(user, "max_tokens").entry, "5")
     type_over(qtbot, panel.stops.entry, "User:")
     user.window.close()
 
@@ -42,9 +52,8 @@ def test_the_panel_shapes_the_next_reply_and_is_remembered(start, babbler, qtbot
 
 def test_a_value_out_of_range_is_refused_with_its_range(start, qtbot):
     user = start()
-    control = user.window.panel.controls["top_p"]
-    type_over(qtbot, control.entry, "7")
-    assert "from 0 to 1" in control.problem.text()
+    type_over(qtbot, control(user, "top_p").entry, "7")
+    assert "from 0 to 1" in control(user, "top_p").problem.text()
     assert user.state.options.sampling.top_p == 0.95
 
 
@@ -82,12 +91,17 @@ def test_bad_settings_leave_the_app_usable(start, home, scripted, content, alert
 
 
 def test_every_control_has_a_name_and_takes_the_keyboard(start):
-    window = start().window
+    user = start()
+    window = user.window
+    for name in ("Settings", "More samplers and their order", "Engine"):
+        user.click(name)
+    for group in (Sampling, Overflow, Engine):
+        assert all(control(user, name).help.text() for name in declared(group))
     for kind in (QAbstractButton, QAbstractSlider, QLineEdit, QPlainTextEdit, QTextEdit):
-        for control in window.findChildren(kind):
-            if not isinstance(control, QScrollBar):
-                assert control.accessibleName(), control
-                assert control.focusPolicy() & Qt.FocusPolicy.TabFocus, control
+        for each in window.findChildren(kind):
+            if not isinstance(each, QScrollBar):
+                assert each.accessibleName(), each
+                assert each.focusPolicy() & Qt.FocusPolicy.TabFocus, each
 
 
 def test_the_window_fits_800_by_600_with_the_panel_and_a_long_error(start, babbler, tmp_path):
@@ -97,3 +111,37 @@ def test_the_window_fits_800_by_600_with_the_panel_and_a_long_error(start, babbl
     needed = user.wait_for_model().window.layout().minimumSize()
     assert needed.width() <= 800
     assert needed.height() <= 600
+
+
+def test_folded_samplers_their_order_and_presets(start, babbler, qtbot):
+    user = start(babbler)
+    user.click("Settings")
+    user.click("More samplers and their order")
+    user.click("Move Temperature up")
+    control(user, "penalize_nl").box.click()
+    type_over(qtbot, control(user, "logit_bias").chips.entry, "a-inf")
+    mine, presets = user.state.options.sampling, user.window.panel.presets
+    assert (mine.samplers[-3:], mine.penalize_nl) == (("temperature", "xtc", "infill"), False)
+    assert (mine.logit_bias, presets.picker.face.title) == ((("a", float("-inf")),), "Custom")
+    user.pick(presets.picker, "Save as…")
+    type_over(qtbot, presets.name, "Mine")
+    user.pick(presets.picker, "Precise")
+    assert (control(user, "temperature").entry.text(), control(user, "logit_bias").chips.texts) == (
+        "0.30",
+        [],
+    )
+    user.window.close()
+
+    user = start()
+    user.pick(user.window.panel.presets.picker, "Mine")
+    assert user.state.options.sampling == mine
+
+
+def test_the_files_defaults_show_until_they_are_changed(start, babbler, tmp_path, qtbot):
+    user = start(rewrite_model(babbler, tmp_path / "m.gguf", {"general.sampling.temp": 0.6}))
+    entry = control(user, "temperature").entry
+    assert entry.text() == "0.60"
+    type_over(qtbot, entry, "1")
+    assert user.state.options.sampling.temperature == 1
+    type_over(qtbot, entry, " ")
+    assert entry.text() == "0.60"

@@ -1,6 +1,11 @@
 from fireside.prompt import templates
 
 
+def save(user):
+    user.click("Save and use", user.window.editor)
+    user.wait(lambda: not user.window.editor.isVisible() or user.window.editor.problem.isVisible())
+
+
 def edit(user, text):
     if not user.window.editor.isVisible():
         user.pick(user.window.template_picker, "Edit template…")
@@ -25,7 +30,7 @@ def test_a_saved_template_is_used_with_its_reverse_prompts(start, scripted, qtbo
     editor = edit(user, "Q: %1\nA:")
     editor.name.setText("Q&A")
     qtbot.keyClicks(editor.stops.entry, r"\n")
-    user.click("Save and use", editor)
+    save(user)
     user.ask("hi")
     assert user.texts == ["hi", "Yes"]
     assert templates.find_template("Q&A").stop == ("\n",)
@@ -36,7 +41,7 @@ def test_an_edit_survives_a_refused_name_and_closing(start, babbler):
     user = start(babbler)
     editor = edit(user, "Mine: %1")
     editor.name.setText("chatml")
-    user.click("Save and use", editor)
+    save(user)
     assert "built-in" in editor.problem.text()
     user.click("Close", editor)
     user.pick(user.window.template_picker, "Edit template…")
@@ -45,7 +50,8 @@ def test_an_edit_survives_a_refused_name_and_closing(start, babbler):
 
 def test_deleting_a_template_offers_undo(start, babbler):
     user = start(babbler)
-    user.click("Save and use", edit(user, "Mine: %1"))
+    edit(user, "Mine: %1")
+    save(user)
     user.pick(user.window.template_picker, "Edit template…")
     user.click("Delete", user.window.editor)
     assert (templates.saved(), user.window.template_picker.face.title) == ({}, "Model’s own")
@@ -61,7 +67,7 @@ def test_gpt4all_3244_after_a_template_error_the_message_still_sends(start, scri
     user.click("Edit template")
     editor = edit(user, "Q: %1\nA:")
     user.wait(lambda: "Italy" in editor.preview.text())
-    user.click("Save and use", editor)
+    save(user)
     user.ask("")
     assert (user.texts, user.alerts) == (["hi", "Hello"], "")
 
@@ -71,3 +77,10 @@ def test_gpt4all_3287_a_guess_is_said_to_be_one(start, scripted):
     assert user.window.template_picker.face.title == "ChatML (a guess)"
     assert "ChatML is a guess" in user.alerts
     assert user.button("Choose another")
+
+
+def test_a_broken_template_is_not_saved_however_quick_the_click(start, babbler):
+    user = start(babbler)
+    edit(user, "%2 %1")
+    save(user)
+    assert templates.saved() == {}

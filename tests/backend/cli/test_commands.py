@@ -44,6 +44,17 @@ def test_show_prompt_puts_together_template_system_messages_and_input(cli, babbl
     assert len(shown["tokens"]) == len(shown["text"].encode()) - len("<s>") + 1
 
 
+def test_list_and_switch_flags_and_the_context(cli, babbler, home):
+    flags = ["--logit-bias", "z+900", "--logit-bias", "y+800", "--samplers", "top_k", "--top-k", 1]
+    flags += ["--no-cache", "--context", 300, "--overflow", "stop", "--json"]
+    reply = json.loads(cli("run", babbler, "hi", *flags).out)
+    assert (reply["text"][:4], reply["finish"], (home / "cache").exists()) == (
+        "zyzy",
+        "context",
+        False,
+    )
+
+
 def test_parse_special_opts_in(cli, babbler):
     result = cli("run", babbler, "</s>", "--template", "raw", "--show-prompt", "--parse-special")
     assert json.loads(result.out)["tokens"] == [1, 2]
@@ -78,6 +89,7 @@ def test_a_bad_messages_file_fails_with_its_place(cli, babbler, tmp_path, conten
         (["run", "gone.gguf", "hi"], 1, "gone.gguf"),
         (["run", "m.gguf"], 1, "no prompt"),
         (["run", "m.gguf", "hi", "--top-p", "2"], 2, "from 0 to 1"),
+        (["run", "~nobody-at-all/m.gguf", "hi"], 1, "no file"),
         (["run"], 2, "MODEL"),
         (["pull", "a/b"], 1, "Cannot reach"),
         (["dance"], 2, "invalid choice"),

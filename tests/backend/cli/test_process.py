@@ -14,7 +14,7 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 @pytest.fixture
 def endless(scripted):
-    return [*FIRESIDE, "run", scripted("tick ", "tock ", loop=True), "--context", "100000"]
+    return [*FIRESIDE, "run", scripted("tick ", "tock ", loop=True), "--no-cache"]
 
 
 def test_ctrl_c_prints_what_there_is_and_exits_130(endless):

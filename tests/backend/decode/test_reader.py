@@ -98,3 +98,8 @@ def test_channels_are_reasoning_and_answer(thought, reasoning):
     pieces = f"{thought} <|channel|> final <|message|> Yes".split()
     reader, _ = read(pieces, tokens=["<|channel|>", "<|message|>", "<|end|>", "<|start|>"])
     assert (reader.reasoning, reader.text) == (reasoning, "Yes")
+
+
+def test_reverse_prompts_end_the_answer_but_not_the_reasoning():
+    reader, _ = read(["<think>a\nb</think>\n\nc\nd"], ["\n"])
+    assert (reader.reasoning, reader.text) == ("a\nb", "c")

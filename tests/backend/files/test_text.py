@@ -11,6 +11,7 @@ WESTERN = [
     "¿Qué año es?",
     "£5",
     "à %1",
+    "café…” “É”",
 ]
 
 
@@ -41,3 +42,7 @@ def test_binary_and_oversized_data_are_refused(babbler):
         decode_text(babbler.read_bytes()[:5000], "f", 9999)
     with pytest.raises(FiresideError, match="limit of 1 kB"):
         decode_text(b"x" * 1001, "f", 1000)
+
+
+def test_one_stray_byte_does_not_spoil_utf_8():
+    assert decode_text("été à ".encode() + b"\xff", "f", 99) == "été à \ufffd"

@@ -200,3 +200,18 @@ def test_the_hub_is_asked_only_for_the_repository_and_told_nothing_more(hub):
             "hf_hub",
             "python",
         ]
+
+
+def test_a_damaged_download_is_fetched_again(hub, babbler):
+    hub.repositories["a/b"] = {"m.gguf": babbler.read_bytes()}
+    path = fireside.pull("a/b")
+    path.write_bytes(babbler.read_bytes()[:-100])
+    assert fireside.pull("a/b").read_bytes() == babbler.read_bytes()
+
+
+def test_a_files_address_tells_folders_apart(hub, babblers):
+    hub.repositories["a/b"] = {
+        f"{kind}/m.gguf": path.read_bytes() for kind, path in babblers.items()
+    }
+    for kind in ("hybrid", "sliding"):
+        assert fireside.pull(f"hf.co/a/b/blob/main/{kind}/m.gguf").parent.name == kind

@@ -11,17 +11,17 @@ LONG = "the quick brown fox jumps over the lazy dog " * 12
 
 
 def test_a_second_turn_evaluates_only_what_is_new(load, any_babbler):
-    model = load(any_babbler)
+    model = load(any_babbler, cache=False)
     first = model.reply(LONG, sampling=greedy())
     messages = chat(LONG, first.text, "more")
     second = model.reply(messages, sampling=greedy())
     assert first.reused_tokens == 0
     assert second.reused_tokens == first.prompt_tokens + first.generated_tokens - 1
-    assert second.text == load(any_babbler).reply(messages, sampling=greedy()).text
+    assert second.text == load(any_babbler, cache=False).reply(messages, sampling=greedy()).text
 
 
 def test_llama_cpp_python_2140_regenerating_reads_almost_nothing(load, any_babbler):
-    model = load(any_babbler)
+    model = load(any_babbler, cache=False)
     messages = chat(LONG, model.reply(LONG, sampling=greedy()).text, "more")
     first, again = (model.reply(messages, sampling=greedy(300)) for _ in "12")
     assert again.text == first.text
@@ -34,31 +34,31 @@ def test_a_template_that_rewrites_the_last_turn_keeps_the_rest(load, any_babbler
         "template": Template(each + "now think it over, and then say:"),
         "sampling": greedy(),
     }
-    model = load(any_babbler)
+    model = load(any_babbler, cache=False)
     messages = chat(LONG, model.reply(LONG, **options).text, "more")
     second = model.reply(messages, **options)
     assert second.reused_tokens > len(LONG)
-    assert second.text == load(any_babbler).reply(messages, **options).text
+    assert second.text == load(any_babbler, cache=False).reply(messages, **options).text
 
 
 def test_gpt4all_1807_an_edit_leaves_no_trace(load, any_babbler):
-    model = load(any_babbler)
+    model = load(any_babbler, cache=False)
     model.reply(chat(LONG + "secret", "ok", LONG), sampling=greedy())
     edited = chat(LONG + "public", "ok", LONG)
     assert (
         model.reply(edited, sampling=greedy()).text
-        == load(any_babbler).reply(edited, sampling=greedy()).text
+        == load(any_babbler, cache=False).reply(edited, sampling=greedy()).text
     )
 
 
 @pytest.mark.parametrize(("kind", "count"), [(Progress, 1), (Progress, 4), (Piece, 5)])
 def test_koboldcpp_1178_after_stop_the_reply_is_the_same(load, any_babbler, kind, count):
-    model, cancel, seen = load(any_babbler), Cancel(), []
+    model, cancel, seen = load(any_babbler, cache=False), Cancel(), []
     for event in model.stream(LONG, sampling=greedy(), cancel=cancel):
         seen.append(event)
         if sum(isinstance(each, kind) for each in seen) == count:
             cancel.set()
-    expected = load(any_babbler).reply(LONG, sampling=greedy()).text
+    expected = load(any_babbler, cache=False).reply(LONG, sampling=greedy()).text
     assert seen[-1].finish == "cancelled"
     assert sum(isinstance(each, Piece) for each in seen) == (count if kind is Piece else 0)
     assert expected.startswith(seen[-1].text)
@@ -79,7 +79,7 @@ def test_a_batch_that_is_cancelled_leaves_nothing_behind(load_inner, any_babbler
 
 
 def test_stop_from_another_thread_at_any_moment_leaves_the_memory_right(load, any_babbler):
-    model, messages = load(any_babbler, batch_size=256), [Message("user", LONG * 3)]
+    model, messages = load(any_babbler, batch_size=256, cache=False), [Message("user", LONG * 3)]
     expected = model.reply(messages, sampling=greedy()).text
     for delay, opening in zip(np.linspace(0, 0.03, 12), itertools.cycle("ab")):
         model.reply(opening, sampling=greedy(1))

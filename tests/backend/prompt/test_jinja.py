@@ -130,3 +130,15 @@ def test_an_endless_template_is_stopped(monkeypatch):
     monkeypatch.setattr(sandbox, "TIME_LIMIT_SECONDS", 0.05)
     with pytest.raises(TemplateError, match="time limit"):
         render("{% set r = range(99999) %}" + "{% for _ in r %}" * 3 + "{% endfor %}" * 3)
+
+
+def test_harmless_text_reaches_the_template_unmarked():
+    source = (
+        "{{ messages[0].content | length }} {{ messages[0].content | tojson(ensure_ascii=True) }}"
+    )
+    assert render(source, chat("a<b")) == '3 "a<b"'
+
+
+def test_a_supplied_reply_with_its_tags_loses_its_reasoning_as_the_template_wants():
+    source = "{% for m in messages %}{{ m.content.split('</think>')[-1] }};{% endfor %}"
+    assert render(source, chat("q", "<think>Hm</think>A", "r")) == "q;A;r;"

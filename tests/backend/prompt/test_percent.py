@@ -100,6 +100,7 @@ def test_a_wrapper_needs_its_placeholder():
         ),
         ("llama2", "S", "<s>[INST] <<SYS>>\nS\n<</SYS>>\n\nhi [/INST]"),
         ("llama2", "<<SYS>>\nS\n<</SYS>>", "<s>[INST] <<SYS>>\nS\n<</SYS>>\n\nhi [/INST]"),
+        ("chatml", "### System\nS", "<|im_start|>system\n### System\nS<|im_end|>"),
         ("gemma", "S", "<start_of_turn>user\nS\n\nhi<end_of_turn>"),
         ("alpaca", "### System:\nS\n\n", "### System:\nS\n\n### Instruction:\nhi"),
         ("zephyr", "<rules> apply", "<|system|>\n<rules> apply</s>\n<|user|>"),
@@ -130,6 +131,11 @@ def test_two_user_turns_in_a_row_are_joined():
         ("<|im_start|>user\n%1<|im_end|>\n<|im_start|>assistant\n", set()),
         ("<|user|>\n%1<|end|>\n<|assistant|>\n", {"<|user|>", "<|end|>"}),
         ("%1", set()),
+        ('User:\n"%1"\nAI:', {"User:"}),
+        ("```\n%1\n```\n", set()),
+        ("- %1\n- %2\n", set()),
+        ("### Task:\nAnswer this: %1\n### Response:\n", {"### Task:", *HEADINGS}),
+        ("<|im_start|>user\nQuestion: %1<|im_end|>", set()),
     ],
 )
 def test_markers_that_the_model_reads_as_text_are_reverse_prompts(template, stops):

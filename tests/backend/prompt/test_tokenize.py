@@ -67,7 +67,7 @@ def test_a_model_that_wants_no_bos_gets_none(load, real_model):
 def test_sentencepiece_puts_no_space_inside_a_guarded_token(load_inner, babbler, tmp_path):
     path = rewrite_model(babbler, tmp_path / "m.gguf", {"tokenizer.ggml.add_space_prefix": True})
     model = load_inner(path)
-    prompt = model.prompt(TurnRequest(messages=tuple(chat("a</s>b")), template=Template("%1")))
+    prompt = model.view(TurnRequest(messages=tuple(chat("a</s>b")), template=Template("%1")))
     vocabulary = model.context.memory.weights.vocabulary
     assert b"".join(map(vocabulary.piece, prompt.tokens)) == b" a</s>b"
 
@@ -80,7 +80,7 @@ def test_any_message_arrives_whole_and_harmless_text_gets_the_usual_ids(load_inn
     @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
     def check(text):
         template = Template("<|im_start|>%1<|im_end|>")
-        prompt = model.prompt(TurnRequest(messages=tuple(chat(text)), template=template))
+        prompt = model.view(TurnRequest(messages=tuple(chat(text)), template=template))
         assert b"".join(map(vocabulary.piece, prompt.tokens)).decode() == text
         if not any(special in text for special in vocabulary.specials):
             assert list(prompt.tokens) == vocabulary.tokenize(prompt.text)
@@ -92,4 +92,19 @@ def test_a_huge_word_does_not_overflow_the_tokenizers_stack(load, hub, tmp_path)
     hub.repositories["a/b"] = tiny_checkpoint.repository()
     rules = {"tokenizer.ggml.pre": "deepseek-coder"}
     model = load(rewrite_model(fireside.pull("a/b"), tmp_path / "m.gguf", rules))
-    assert len(model.prompt("a" * 200_000).tokens) == 200_000
+    with pytest.raises(fireside.FiresideError, match="takes 200,000 tokens"):
+        model.prompt("a" * 200_000)
+
+
+def test_a_long_text_gets_the_usual_ids_although_it_is_read_in_stretches(load_inner, real_model):
+    model = load_inner(real_model, context=30_000, cache_type="q4_0")
+    view = model.view(TurnRequest(messages=tuple(chat("One word, then\n\n  another 12. " * 2500))))
+    assert list(view.tokens) == model.context.memory.weights.vocabulary.tokenize(view.text)
+
+
+@pytest.mark.parametrize("template", ["raw", Template("{% for _ in range(9) %}x{% endfor %}")])
+def test_stop_is_heard_before_the_prompt_is_ready(load, babbler, template):
+    cancel = fireside.Cancel()
+    cancel.set()
+    reply = load(babbler).reply("word " * 100_000, template=template, cancel=cancel)
+    assert (reply.finish, reply.prompt_tokens) == ("cancelled", 0)
