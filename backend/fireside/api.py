@@ -85,10 +85,11 @@ class Model:
         stop: Sequence[str] = (),
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
+        reasoning: bool | None = None,
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
         """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
-        request = _request(messages, system, template, stop, sampling, overflow)
+        request = _request(messages, system, template, stop, sampling, overflow, reasoning)
         with self._lock:
             self._end_running()
             events = self._running = self._open().run(request, cancel or Cancel())
@@ -110,10 +111,11 @@ class Model:
         stop: Sequence[str] = (),
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
+        reasoning: bool | None = None,
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
-        request = _request(messages, system, template, stop, sampling, overflow)
+        request = _request(messages, system, template, stop, sampling, overflow, reasoning)
         with self._lock:
             self._end_running()
             [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
@@ -127,11 +129,14 @@ class Model:
         system: str = "",
         template: TemplateChoice = None,
         overflow: Overflow | None = None,
+        reasoning: bool | None = None,
     ) -> Prompt:
         """Return what the model would be given, and generate nothing."""
         with self._lock:
             return (
-                self._open().view(_request(messages, system, template, (), None, overflow)).kept()
+                self._open()
+                .view(_request(messages, system, template, (), None, overflow, reasoning))
+                .kept()
             )
 
     def close(self) -> None:
@@ -164,6 +169,7 @@ def _request(
     stop: Sequence[str],
     sampling: Sampling | None,
     overflow: Overflow | None,
+    reasoning: bool | None,
 ) -> TurnRequest:
     from fireside.prompt.templates import find_template
 
@@ -174,4 +180,5 @@ def _request(
         stop=reverse_prompts(stop),
         sampling=sampling,
         overflow=overflow or Overflow(),
+        reasoning=reasoning,
     )

@@ -15,6 +15,7 @@ from fireside.native import cpu, runtime
 from fireside.native.memory import Memory
 from fireside.native.weights import Weights
 from fireside.prompt.templates import built_in, default_template
+from fireside.prompt.tokenize import Tokenizer
 from fireside.turn import Turn
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine, adapters_of
@@ -77,6 +78,9 @@ class LoadedModel:
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
         return Turn(self.context, self.info, request, cancel or Cancel()).view()
+
+    def count(self, text: str, cancel: Cancel) -> int:
+        return Tokenizer(self.context.memory.weights.vocabulary, cancel).count(text)
 
     def close(self) -> None:
         """Save the memory, wait for the disk, and free the model."""

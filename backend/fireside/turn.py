@@ -36,6 +36,7 @@ class Turn:
         self._reader: ReplyReader | None = None
         self._dropped: tuple[int, ...] = ()
         self._prompt_tokens = self._reused = 0
+        self._has_overflowed = False
 
     def view(self) -> PromptView:
         return self._layout.view()
@@ -61,7 +62,7 @@ class Turn:
     @functools.cached_property
     def _renderer(self) -> Renderer:
         template = self._request.template or self._info.template
-        return Renderer(template, self._info.markup, self._cancel)
+        return Renderer(template, self._info.markup, self._cancel, self._request.reasoning)
 
     @functools.cached_property
     def _layout(self) -> Layout:
@@ -99,6 +100,9 @@ class Turn:
         )
 
     def _make_room(self, token: int) -> Generator[Event, None, None]:
+        if not self._has_overflowed:  # Regenerating this reply will want the prompt as it was.
+            self._has_overflowed = True
+            self._context.save()
         aim = self._aim_at([*self._context.holding().timeline.history.tolist(), token])
         yield self._use(len(aim.timeline.visible))
         yield from self._context.sync(aim, self._cancel)

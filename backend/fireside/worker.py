@@ -45,6 +45,13 @@ class ShowPrompt:
 
 
 @dataclass(frozen=True)
+class Count:
+    """Answered with the number of tokens in the text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Leave:
     """The chat has been left: save its state now, before anyone waits for that."""
 
@@ -63,8 +70,8 @@ class Done:
     error: FiresideError | None = None
 
 
-Request = Load | Unload | ShowPrompt | Leave | Forget | TurnRequest
-Answer = Event | ModelInfo | PromptView | Unloaded | Done
+Request = Load | Unload | ShowPrompt | Count | Leave | Forget | TurnRequest
+Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +145,8 @@ class Worker:
             case ShowPrompt(turn):
                 raise_if_set(cancel)
                 send(self._loaded().view(turn, cancel))
+            case Count(text):
+                send(self._loaded().count(text, cancel))
             case Leave() if self._model:
                 self._model.context.save()
             case Forget(chat):

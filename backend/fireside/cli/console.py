@@ -65,8 +65,7 @@ class Console:
         self._erase_progress()
         if stream is not self._open_line:
             self._end_line()
-        # A reply is text: it does not get to drive the terminal.
-        stream.write(_TERMINAL_CONTROLS.sub("", piece.text) if stream.isatty() else piece.text)
+        stream.write(printable(piece.text) if stream.isatty() else piece.text)
         stream.flush()
         self._open_line = stream
 
@@ -79,3 +78,8 @@ class Console:
         stream, self._open_line = self._open_line, None
         if stream:
             print(file=stream, flush=True)
+
+
+def printable(text: str) -> str:
+    """A reply is text: it does not get to drive the terminal."""
+    return _TERMINAL_CONTROLS.sub("", text)

@@ -4,7 +4,7 @@ import argparse
 import functools
 from typing import Any
 
-from fireside.values.domains import Choice, Many, Number, Switch
+from fireside.values.domains import Choice, Many, Number, Switch, Text
 from fireside.values.errors import InputError
 from fireside.values.options import Option, Options, declared
 
@@ -39,6 +39,8 @@ def _how_to_read(option: Option) -> dict[str, Any]:
 
 
 def _parse(option: Option, text: str) -> Any:
+    if option.domain == Many(Text()):  # As --help writes a line break.
+        text = text.replace("\\n", "\n")
     try:
         return option.parse(text)
     except InputError as error:

@@ -6,11 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fireside.cli import doctor, pull, run
+from fireside.cli import chats, doctor, export, pull, run
 from fireside.values.errors import CancelledError, for_user
 from fireside.values.version import VERSION
 
-COMMANDS = {"run": run, "pull": pull, "doctor": doctor}
+COMMANDS = {"run": run, "pull": pull, "chats": chats, "export": export, "doctor": doctor}
 FAILED, INTERRUPTED = 1, 130
 
 

@@ -7,6 +7,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from fireside.chats.attachments import read_attachment
+from fireside.chats.records import Attachment, with_attachments
 from fireside.cli import flags
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
@@ -38,6 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--system", metavar="TEXT", default="", help="the system prompt")
     add("--messages", metavar="FILE", type=Path, help='earlier turns: [{"role", "content"}]')
+    add(
+        "--attach",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="text, CSV, PDF or DOCX; repeatable",
+    )
+    add("--reasoning", choices=("on", "off"), help="where the template has such a switch")
     add("--stop", metavar="TEXT", action="append", default=[], help="a reverse prompt; repeatable")
     add("--parse-special", action="store_true", help="let messages yield control tokens")
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
@@ -68,18 +79,30 @@ def execute(arguments: argparse.Namespace) -> None:
 def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
     template = None if arguments.template is None else find_template(arguments.template)
     messages = read_messages(arguments.messages) if arguments.messages else []
-    if arguments.prompt is not None:
-        messages.append(Message("user", arguments.prompt))
-    elif not chats and (piped := _read_input(needed=not messages)):
-        messages.append(Message("user", piped))
+    prompt = arguments.prompt
+    if prompt is None and not chats:
+        prompt = _read_input(needed=not (messages or arguments.attach)) or None
+    # In a chat, the files are a message of their own, which the first question follows.
+    if prompt is not None or arguments.attach:
+        messages.append(
+            Message("user", with_attachments(prompt or "", _attachments(arguments.attach)))
+        )
     special = arguments.parse_special
     return TurnRequest(
         messages=tuple(dataclasses.replace(each, parse_special=special) for each in messages),
         template=template,
         system=arguments.system,
+        reasoning=None if arguments.reasoning is None else arguments.reasoning == "on",
         stop=tuple(arguments.stop),
         overflow=Overflow(**flags.given(arguments, Overflow)),
     )
+
+
+def _attachments(paths: list[Path]) -> tuple[Attachment, ...]:
+    attachments = tuple(read_attachment(path, Cancel()) for path in paths)
+    for note in filter(None, (each.note for each in attachments)):
+        Console().say(f"fireside: {note}")
+    return attachments
 
 
 def _read_input(*, needed: bool) -> str:

@@ -22,6 +22,9 @@ class Session:
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._worker = Worker(lambda _ticket, answer: self._answers.put(answer))
         self._noticed: set[Notice] = set()
+        # A closed terminal, or `kill`, then ends as Ctrl-C does: with the model's state saved.
+        endings = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
+        self._handlers = {each: signal.signal(each, signal.default_int_handler) for each in endings}
 
     def ask(
         self, request: Request, console: Console, on_answer: Callable[[Answer], object]
@@ -58,6 +61,8 @@ class Session:
 
     def close(self) -> None:
         self._worker.close()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
 
     def _next_answer(self) -> Answer:
         while True:

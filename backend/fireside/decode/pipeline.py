@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fireside.decode.stages import Custom, Exempting, Masking, Stage, TailFree
+from fireside.decode.stages import Centred, Custom, Exempting, Masking, Stage, TailFree
 from fireside.native import samplers
 from fireside.native.vocabulary import Vocabulary
 from fireside.values.errors import InputError
@@ -115,7 +115,9 @@ class Pipeline:
     def _temperature(self) -> Stage | None:
         s = self._sampling
         if s.dynatemp_range:  # It can reach 0, which masks all tokens but one.
-            return Masking(samplers.temperature(s.temperature, s.dynatemp_range, s.dynatemp_exp))
+            return Masking(
+                Centred(samplers.temperature(s.temperature, s.dynatemp_range, s.dynatemp_exp))
+            )
         return None if s.temperature == 1 else samplers.temperature(s.temperature, 0, 1)
 
     def _choice(self) -> Stage:

@@ -56,6 +56,14 @@ class Exempting(Wrapper):
         candidates.logits[place] = before
 
 
+class Centred(Wrapper):
+    """Brings the best logit to 0 first, so that dividing by a tiny temperature cannot overflow."""
+
+    def apply(self, candidates: Candidates) -> None:
+        candidates.logits[:] -= candidates.logits.max()
+        self._inner.apply(candidates)
+
+
 class TailFree:
     """Keeps tokens until the sorted probabilities have done `share` of their bending."""
 

@@ -40,9 +40,12 @@ class CacheFolder:
         room, abandoned = self.cap(), time.time() - _ABANDONED_AFTER_SECONDS
         newest_first = sorted(self._files().items(), key=lambda file: -file[1].st_mtime_ns)
         for path, status in newest_first:
-            if path.suffix == SUFFIX:
+            if path.suffix != SUFFIX:
+                if status.st_mtime < abandoned:
+                    delete(path)
+            elif status.st_size <= room:
                 room -= status.st_size
-            if room < 0 if path.suffix == SUFFIX else status.st_mtime < abandoned:
+            else:
                 delete(path)
 
     def clear(self, pattern: str = "*") -> None:

@@ -19,10 +19,12 @@ TEMPORARY_SUFFIX = ".tmp"
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield a private file that takes the place of `path` once it is safely on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(TEMPORARY_SUFFIX, f"{path.name}.", path.parent)
-    temporary = Path(name)
+    file = tempfile.NamedTemporaryFile(  # noqa: SIM115 - It is closed below, before the rename.
+        suffix=TEMPORARY_SUFFIX, prefix=f"{path.name}.", dir=path.parent, delete=False
+    )
+    temporary = Path(file.name)
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -79,7 +79,8 @@ class Context:
         if not self.cache or self._is_saved or len(self.tokens) < _WORTH_SAVING:
             return
         self._is_saved = True
-        if self.cache.has_room_for(self.memory.state_size()):
+        size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
+        if self.cache.has_room_for(size):
             snapshot = Snapshot(self.holding(), self.memory.state(), dict(self._checkpoints))
             self.cache.store(snapshot, self._aim.chat)
 

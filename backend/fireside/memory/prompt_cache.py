@@ -15,7 +15,6 @@ from fireside.files.cache_folder import SUFFIX, CacheFolder, delete
 from fireside.files.disk import replacing
 from fireside.memory.reuse import Holding
 from fireside.memory.snapshot import Snapshot, SnapshotReader, UnusableError, write_snapshot
-from fireside.values.timeline import common_prefix
 
 _MOST_UNWRITTEN = 3
 _log = logging.getLogger(__name__)
@@ -102,8 +101,7 @@ class PromptCache:
         for path in self._paths():
             if path != newest and path.name.startswith(f"{same_chat}-"):
                 older = self._index.get(path) or self._peek(path)
-                history = older.timeline.history if older else ()
-                if common_prefix(history, holding.timeline.history) == len(history) and older:
+                if older and holding.timeline.begins_with(older.timeline):
                     delete(path)
 
     def _paths(self) -> list[Path]:

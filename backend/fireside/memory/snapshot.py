@@ -30,10 +30,6 @@ class Snapshot:
     state: State
     checkpoints: dict[int, State]
 
-    @property
-    def size(self) -> int:
-        return self.state.size + sum(each.size for each in self.checkpoints.values())
-
 
 def write_snapshot(file: IO[bytes], snapshot: Snapshot, identity: dict[str, Any]) -> None:
     timeline = snapshot.holding.timeline

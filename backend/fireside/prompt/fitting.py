@@ -71,7 +71,7 @@ def _drop_turns(turns: list[TurnSpan], length: int, window: int, share: float) -
 
 def _refusal(turns: list[TurnSpan], needed: int, window: int, overflow: Overflow) -> InputError:
     remedies = ["Shorten it"]
-    if overflow.mode == "stop" and len(turns) > 1:
+    if overflow.mode == "stop" and needed > turns[0].tokens.start + len(turns[-1].tokens):
         remedies.append("let old turns be dropped")
     elif any(turn.is_pinned for turn in turns[:-1]):
         remedies.append("unpin a message")

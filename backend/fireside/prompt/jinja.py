@@ -7,6 +7,7 @@ from fireside.prompt.markers import TAG, implied_stops, leading_end_token
 from fireside.prompt.turns import Entry, alternating, with_system_folded
 from fireside.values.cancel import Cancel
 from fireside.values.errors import TemplateError
+from fireside.values.reasoning import REASONING_SWITCHES
 from fireside.values.template import Markup, Template
 
 # Stand-in texts, to find out what a template puts around each role.
@@ -14,7 +15,10 @@ _SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = (f"probe{number}text" for number in ra
 
 
 class JinjaTemplate:
-    def __init__(self, template: Template, markup: Markup, cancel: Cancel) -> None:
+    def __init__(
+        self, template: Template, markup: Markup, cancel: Cancel, reasoning: bool | None
+    ) -> None:
+        self._switches = {} if reasoning is None else dict.fromkeys(REASONING_SWITCHES, reasoning)
         self._cancel = cancel
         self._source = template.text
         self._markup = markup
@@ -74,13 +78,13 @@ class JinjaTemplate:
             return ""
 
     def _run(self, entries: Sequence[Entry]) -> str:
-        variables = {
+        variables: dict[str, object] = {
             "messages": [_as_mapping(entry) for entry in entries],
             "add_generation_prompt": True,
             "bos_token": self._markup.bos,
             "eos_token": self._markup.eos,
         }
-        return sandbox.render(self._source, variables, self._cancel)
+        return sandbox.render(self._source, variables | self._switches, self._cancel)
 
 
 def _as_mapping(entry: Entry) -> dict[str, str]:

@@ -18,6 +18,7 @@ from fireside.values.request import TurnRequest
 from fireside.values.timeline import Timeline, common_prefix, runs
 
 _MOST_REREAD_TO_REGENERATE = 16
+_ROOM_FOR_A_QUESTION = 128
 
 
 class Layout:
@@ -57,7 +58,10 @@ class Layout:
             return {last}
         shared = min(last, common_prefix(self.tokens, self._tokenizer.tokenize(following)))
         again = {last} if last - shared >= _MOST_REREAD_TO_REGENERATE else set()
-        return {self._turns[0].tokens.start, shared, *again}
+        # A long message is often a document, with a question at its end that will change.
+        is_long = len(self._turns[-1].tokens) > 2 * _ROOM_FOR_A_QUESTION
+        document = {shared - _ROOM_FOR_A_QUESTION} if is_long else set()
+        return {self._turns[0].tokens.start, shared, *again, *document}
 
     def view(self) -> PromptView:
         cut, guarded = self.cut(len(self.tokens)), self.rendered.guarded

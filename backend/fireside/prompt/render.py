@@ -27,10 +27,16 @@ class Rendered:
 class Renderer:
     """A template, checked and bound to a vocabulary."""
 
-    def __init__(self, template: Template, markup: Markup, cancel: Cancel | None = None) -> None:
+    def __init__(
+        self,
+        template: Template,
+        markup: Markup,
+        cancel: Cancel | None = None,
+        reasoning: bool | None = None,
+    ) -> None:
         self.cancel = cancel or Cancel()
         self._form = (
-            JinjaTemplate(template, markup, self.cancel)
+            JinjaTemplate(template, markup, self.cancel, reasoning)
             if is_jinja(template.text)
             else PercentTemplate(template, markup)
         )
@@ -91,11 +97,9 @@ class Renderer:
                 said[at] = Entry("user", f"{indent}{flag}{at}{flag}{words}")
         text = self._form.render(system, list(said.values()) or [Entry("user", "")])
         parts = text.replace(guard.mark, "").split(flag)
-        starts = list(
-            zip(map(int, parts[1::2]), itertools.accumulate(map(len, parts[::2])), strict=False)
-        )
-        is_faithful = "".join(parts[::2]) == rendered.guarded.text[: rendered.reply_start]
-        if not (is_faithful and starts and starts == sorted(dict(starts).items())):
+        offsets = _aligned(parts[::2], rendered.guarded.text[: rendered.reply_start])
+        starts = list(zip(map(int, parts[1::2]), offsets, strict=False))
+        if not starts or starts != sorted(dict(starts).items()):
             starts = [(0, 0)]  # The template rewrites messages, so none can be dropped safely.
         index, offset = starts[-1]
         before = rendered.guarded.text[:offset].rstrip()
@@ -148,6 +152,17 @@ class Renderer:
         if message.parse_special:
             return Entry(message.role, content, reasoning)
         return Entry(message.role, protect(content), protect(reasoning))
+
+
+def _aligned(parts: list[str], text: str) -> list[int]:
+    """Return where each part ends in `text`, if they are the same but for white space."""
+    if "".join(parts) == text:
+        return list(itertools.accumulate(map(len, parts)))
+    bare = ["".join(part.split()) for part in parts]
+    if "".join(bare) != "".join(text.split()):
+        return []
+    places = [*(at for at, character in enumerate(text) if not character.isspace()), len(text)]
+    return [places[count] for count in itertools.accumulate(map(len, bare))]
 
 
 def _not_sent(template: Template) -> str:

@@ -127,6 +127,7 @@ class Many(Domain):
         return " ".join(f"`{self.item.spell(each)}`".replace("\n", "\\n") for each in value)
 
 
+@dataclass(frozen=True)
 class Text(Domain):
     description = "some text"
 

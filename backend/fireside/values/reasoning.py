@@ -1,5 +1,7 @@
 """The tags that models put around their reasoning."""
 
+import functools
+import re
 from typing import NamedTuple
 
 
@@ -22,3 +24,13 @@ REASONING_TAGS = (
 )
 # Announces an answer that has no reasoning before it.
 ANSWER_TAG = _FINAL_CHANNEL
+# The variables by which templates turn reasoning on and off.
+REASONING_SWITCHES = ("enable_thinking", "thinking")
+_READS_A_SWITCH = re.compile(
+    r"\benable_thinking\b|(?<![\w.'\"])thinking is (not )?defined|if (not )?thinking\b"
+)
+
+
+@functools.lru_cache(maxsize=4)
+def can_switch_reasoning(template_text: str) -> bool:
+    return bool(_READS_A_SWITCH.search(template_text))

@@ -18,5 +18,7 @@ class TurnRequest:
     sampling: Sampling | None = None
     """`None` is what the model's file recommends."""
     overflow: Overflow = field(default_factory=Overflow)
+    reasoning: bool | None = None
+    """Sets the template's switch for reasoning, if it has one."""
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""

@@ -33,6 +33,8 @@ _FILE_KEYS = {
     "mirostat_eta": "mirostat_lr",
     "sequence": "samplers",
 }
+_FILE_STAGES = {"temp": "temperature", "nucleus": "top_p", "typical": "typ_p", "typical_p": "typ_p"}
+_OFF = {"top_k": 0, "top_p": 1, "min_p": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,5 +205,9 @@ def sampling_from_file(metadata: Mapping[str, Any]) -> Sampling:
                 round(value, 6) if type(value) is float else value
             )
     if isinstance(order := recommended.get("samplers"), str):
-        recommended["samplers"] = [stage for stage in order.split(";") if stage in STAGE_TITLES]
+        names = (each.strip().lower().replace("-", "_") for each in order.split(";"))
+        stages = [name for each in names if (name := _FILE_STAGES.get(each, each)) in STAGE_TITLES]
+        # Those left out are turned off by their values, so that the user can turn them on.
+        recommended |= {name: off for name, off in _OFF.items() if stages and name not in stages}
+        recommended["samplers"] = list(dict.fromkeys([*stages, *STAGE_TITLES]))
     return Sampling(**valid_among(Sampling, recommended))

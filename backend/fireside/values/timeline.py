@@ -27,6 +27,12 @@ class Timeline:
     def visible(self) -> NDArray[np.int32]:
         return self.history[self.kept]
 
+    def begins_with(self, other: "Timeline") -> bool:
+        end = len(other.history)
+        return np.array_equal(self.history[:end], other.history) and np.array_equal(
+            self.kept[:end], other.kept
+        )
+
     def held_as(self, tokens: Sequence[int]) -> "Timeline":
         """Return the timeline of a memory that holds a part of this one, or has gone on from it."""
         places = np.flatnonzero(self.kept)

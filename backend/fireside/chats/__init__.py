@@ -1,0 +1,1 @@
+"""Saved chats: the database, search, attachments and export."""

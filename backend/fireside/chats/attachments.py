@@ -1,0 +1,88 @@
+"""Reading an attached file as text. Nothing is cut; what cannot be read is said."""
+
+import threading
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from fireside.chats.records import Attachment
+from fireside.files.text import read_text
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import InputError
+from fireside.values.messages import MAX_MESSAGE_BYTES
+
+_MAX_UNPACKED_BYTES = 4_000_000_000
+_pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
+
+
+def read_attachment(path: Path, cancel: Cancel) -> Attachment:
+    try:
+        with path.open("rb") as file:
+            start = file.read(1024)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    note = ""
+    if start.startswith(b"%PDF-") or (b"%PDF-" in start and path.suffix.lower() == ".pdf"):
+        text, note = _read_pdf(path, cancel)
+    elif start.startswith(b"PK\x03\x04"):
+        text = _read_docx(path)
+    elif start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            f"{path.name} is an old or password-protected Office file. Save it as DOCX, PDF or CSV."
+        )
+    else:
+        text = read_text(path, MAX_MESSAGE_BYTES)
+    if not text.strip():
+        raise InputError(f"{path.name} holds no text.")
+    if len(text.encode(errors="replace")) > MAX_MESSAGE_BYTES:
+        raise InputError(f"{path.name} is over the limit of 20 MB of text.")
+    return Attachment(path.name, text, note)
+
+
+def _read_pdf(path: Path, cancel: Cancel) -> tuple[str, str]:
+    import pypdfium2
+
+    pages = []
+    try:
+        with _pdfium_lock, closing(pypdfium2.PdfDocument(path)) as document:
+            for page in document:
+                raise_if_set(cancel)
+                with closing(page), closing(page.get_textpage()) as text:
+                    pages.append(text.get_text_bounded())
+    except pypdfium2.PdfiumError as error:
+        problem = "is protected by a password" if "password" in str(error) else "is a damaged PDF"
+        raise InputError(f"{path.name} {problem}.") from error
+    blank = [str(number) for number, page in enumerate(pages, 1) if not page.strip()]
+    if len(blank) == len(pages):
+        raise InputError(f"{path.name} is a scanned PDF: it has pictures of pages, and no text.")
+    note = f"{path.name} has no text on page {', '.join(blank)}; any scans there are left out."
+    # PDFium marks a hyphen at a line's end with U+0002.
+    whole = "\n\n".join(filter(str.strip, pages)).replace("\r\n", "\n").replace("\x02", "")
+    return whole, note if blank else ""
+
+
+def _read_docx(path: Path) -> str:
+    from docx2python import docx2python
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                raise InputError(f"{path.name} unpacks to over the limit of 4 GB.")
+            if not any(name.startswith("word/") for name in archive.namelist()):
+                raise InputError(f"{path.name} is a binary file. Attach text, CSV, PDF or DOCX.")
+        with docx2python(path, duplicate_merged_cells=False) as content:
+            return "\n".join(line for table in content.document for line in _lines(table))
+    except InputError:
+        raise
+    except Exception as error:  # Its zip and XML parsers have no common error.
+        raise InputError(f"{path.name} is a damaged Word file.") from error
+
+
+def _lines(table: list[list[list[str]]]) -> Iterator[str]:
+    """Ordinary paragraphs come as a table of one cell."""
+    for cells in table:
+        if len(cells) == 1:
+            yield from cells[0]
+        else:
+            yield " | ".join(" ".join(paragraphs) for paragraphs in cells)

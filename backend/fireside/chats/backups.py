@@ -1,0 +1,89 @@
+"""Automatic backups, and recovering from a damaged database."""
+
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from fireside.chats.database import DamagedError, Database
+from fireside.chats.reader import ChatReader
+from fireside.chats.writer import ChatWriter
+from fireside.files.disk import explaining_failure, replacing
+from fireside.values.errors import StorageError
+
+_KEPT_DAYS = 3
+_FRESH_SECONDS = 600
+_COMPANIONS = ("", "-wal", "-shm")
+
+
+def backups_of(path: Path) -> list[Path]:
+    """Return the backups, newest first."""
+    return sorted((path.parent / "backups").glob("chats-*.db"), reverse=True)
+
+
+def back_up(path: Path) -> None:
+    """Refresh today's backup. A damaged or empty database never replaces a good copy."""
+    target = path.parent / "backups" / f"chats-{time.strftime('%Y-%m-%d')}.db"
+    with explaining_failure(target), closing(Database(path)) as database:
+        if target.exists() and time.time() - target.stat().st_mtime < _FRESH_SECONDS:
+            return
+        if database.value("PRAGMA quick_check(1)") != "ok":
+            raise DamagedError(f"The chat database {path} is damaged.")
+        if not ChatReader(database).listing(1):
+            return
+        with (
+            replacing(target) as file,
+            database.explaining(),
+            closing(sqlite3.connect(file.name)) as copy,
+        ):
+            database.connection.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        for old in backups_of(path)[_KEPT_DAYS:]:
+            old.unlink()
+
+
+def set_aside(path: Path) -> list[Path]:
+    """Move a damaged database away. Return it and a copy of its latest backup, if it has one.
+
+    The copy is never rotated out, whatever happens to the new database.
+    """
+    kept = path.with_name(f"chats-damaged-{time.strftime('%Y-%m-%d-%H%M%S')}.db")
+    with explaining_failure(kept):
+        for suffix in _COMPANIONS:
+            with suppress(FileNotFoundError):
+                Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
+        latest = backups_of(path)[:1]
+        return [kept, *(each.replace(kept.with_suffix(".backup")) for each in latest)]
+
+
+def recover(sources: Iterable[Path], path: Path) -> int:
+    """Add each chat that the database lacks, from the first source that can give it whole."""
+    count = 0
+    with closing(Database(path)) as target:
+        for source in sources:
+            with suppress(StorageError), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                copy = Path(scratch) / "copy.db"  # Opening a database can write to it.
+                for suffix in _COMPANIONS[:2]:
+                    with suppress(FileNotFoundError):
+                        shutil.copy(f"{source}{suffix}", f"{copy}{suffix}")
+                with closing(Database(copy)) as old:
+                    count += sum(
+                        _copy_chat(each.id, old, target) for each in ChatReader(old).listing()
+                    )
+    return count
+
+
+def _copy_chat(chat: str, source: Database, target: Database) -> bool:
+    if target.value("SELECT 1 FROM chats WHERE id = ?", chat):
+        return False
+    reader = ChatReader(source)
+    try:
+        record, nodes = reader.chat(chat), reader.tree(chat)
+    except StorageError:
+        return False
+    if record:
+        ChatWriter(target).add_tree(record, nodes)
+    return record is not None

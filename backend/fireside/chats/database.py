@@ -1,0 +1,103 @@
+"""The SQLite file: opening it safely, transactions, and its errors in plain words."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fireside.chats.schema import MIGRATIONS
+from fireside.files.disk import explaining_failure
+from fireside.files.paths import data_folder
+from fireside.values.errors import StorageError
+
+_BUSY_SECONDS = 5
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class DamagedError(StorageError):
+    pass
+
+
+def database_path() -> Path:
+    return data_folder() / "chats.db"
+
+
+class Database:
+    """One connection, for one thread. Other processes may have the file open too."""
+
+    def __init__(self, path: Path | None) -> None:
+        """With no path, the database is in memory."""
+        self.path = path
+        if path and not path.exists():
+            with explaining_failure(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(0o600)
+        with self.explaining():
+            self.connection = sqlite3.connect(
+                path or ":memory:", _BUSY_SECONDS, isolation_level=None
+            )
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.explaining():
+            return self.connection.execute(query, _storable(values)).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """Return the first column of the first row, or `None`."""
+        return next((row[0] for row in self.rows(query, *values)), None)
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[None]:
+        if self.connection.in_transaction:
+            yield
+            return
+        with self.explaining(), self.connection:
+            self.connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            yield
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DAMAGE or "decode" in str(error):
+                raise DamagedError(f"The chat database {self.path} is damaged: {error}.") from error
+            cause = "the disk is full" if code == sqlite3.SQLITE_FULL else error
+            raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _prepare(self) -> None:
+        version = self._version()  # Before any write, so that a newer file stays untouched.
+        self.connection.row_factory = sqlite3.Row
+        # With these, a commit takes a fraction of a millisecond and survives a killed process.
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+            self.rows(f"PRAGMA {pragma}")
+        if version < len(MIGRATIONS):
+            with self.transaction():
+                for migration in MIGRATIONS[
+                    self._version() :
+                ]:  # Another process may have been first.
+                    for statement in migration.split(";"):
+                        self.rows(statement)
+                self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self) -> int:
+        version: int = self.value("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise StorageError(f"{self.path} is from a newer Fireside, and was left as it is.")
+        return version
+
+
+def _storable(values: Sequence[object]) -> list[object]:
+    """Replace half of a surrogate pair, as a bad paste can hold. SQLite would refuse it."""
+    return [
+        each.encode(errors="replace").decode() if isinstance(each, str) else each for each in values
+    ]

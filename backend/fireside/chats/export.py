@@ -1,0 +1,144 @@
+"""A chat as Markdown, as a page that loads nothing, or as JSON with every branch."""
+
+import base64
+import dataclasses
+import html
+import json
+import re
+from collections.abc import Sequence
+from importlib import resources
+from string import Template
+from typing import Any
+
+from markdown_it.token import Token
+
+from fireside.chats.codec import outcome_fields
+from fireside.chats.formulas import draw_formula
+from fireside.chats.markdown import is_web_address, parser
+from fireside.chats.reader import ChatReader
+from fireside.chats.records import ChatRecord, Node
+from fireside.values.errors import InputError
+
+_JSON_VERSION = 1
+
+
+def export(reader: ChatReader, chat: str, kind: str) -> str:
+    record = reader.chat(chat)
+    if record is None:
+        raise InputError("This chat holds nothing to export.")
+    if kind == "json":
+        return _as_json(record, reader.tree(chat))
+    return (_as_html if kind == "html" else _as_markdown)(record, reader.path(chat, record.head))
+
+
+def _as_json(record: ChatRecord, nodes: list[Node]) -> str:
+    def fields(node: Node) -> dict[str, Any]:
+        outcome = outcome_fields(node.outcome) if node.outcome else None
+        return dataclasses.asdict(node) | {
+            "id": str(node.id),
+            "parent": _id(node.parent),
+            "outcome": outcome,
+        }
+
+    chat = dataclasses.asdict(record) | {
+        "head": _id(record.head),
+        "messages": list(map(fields, nodes)),
+    }
+    document = {"format": "fireside", "version": _JSON_VERSION, "chats": [chat]}
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _id(number: int | None) -> str | None:
+    """Ids are too large for the readers that hold numbers as doubles."""
+    return None if number is None else str(number)
+
+
+def _as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
+    parts = [f"# {_literal(record.title)}"]
+    if record.system.strip():
+        parts += ["## System prompt", _fenced(record.system)]
+    for node in nodes:
+        parts.append(f"## {_literal(_speaker(node))}")
+        for each in node.attachments:
+            parts += [f"Attached: {_literal(each.name)}", _fenced(each.text)]
+        if node.reasoning.strip():
+            parts.append("\n".join(f"> {line}" for line in node.reasoning.strip().split("\n")))
+        is_plain = node.role == "user" and re.search(r"[\\`*_<>\[\]#|&~$\n]|^\W", node.text)
+        parts.append(_fenced(node.text) if is_plain else _closed(node.text.strip()))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_<>\[\]#|&~$]", r"\\\g<0>", text)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def _closed(reply: str) -> str:
+    """Close a code block that a stopped reply left open, or it would swallow the rest."""
+    last = parser().parse(f"{reply}\n\nend")[-1]
+    return f"{reply}\n{last.markup}" if last.type == "fence" else reply
+
+
+def _as_html(record: ChatRecord, nodes: list[Node]) -> str:
+    markdown = parser()
+    markdown.validateLink = is_web_address  # type: ignore[method-assign, assignment]
+    markdown.options["highlight"] = _highlighted
+    for kind, rule in (("image", _image_as_link), ("math", _formula), ("math_block", _formula)):
+        markdown.add_render_rule(kind, rule)
+    parts = [_folded("System prompt", record.system)]
+    for node in nodes:
+        parts += [_folded(each.name, each.text) for each in node.attachments]
+        if node.role == "user":
+            parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
+        else:
+            name = f'<p class="name">{html.escape(_speaker(node))}</p>'
+            reply = f'<div class="reply" dir="auto">{markdown.render(node.text)}</div>'
+            parts += [name, _folded("Reasoning", node.reasoning), reply]
+    page = resources.files("fireside_resources").joinpath("export.html").read_text("utf-8")
+    return Template(page).substitute(
+        title=html.escape(record.title), body="\n".join(filter(None, parts))
+    )
+
+
+def _speaker(node: Node) -> str:
+    return "You" if node.role == "user" else str(node.setup.get("model", "Reply"))
+
+
+def _folded(summary: str, text: str) -> str:
+    if not text.strip():
+        return ""
+    summary, text = html.escape(summary), html.escape(text)
+    return f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
+
+
+def _highlighted(code: str, language: str, _attributes: str) -> str:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return highlight(code, get_lexer_by_name(language), HtmlFormatter(nowrap=True))
+    except ClassNotFound:
+        return ""
+
+
+def _image_as_link(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    address = html.escape(str(tokens[index].attrs["src"]))
+    return f'<a href="{address}">{html.escape(tokens[index].content) or address}</a>'
+
+
+def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    token = tokens[index]
+    formula = draw_formula(token.content, 17, "#26211C", is_display=token.block)
+    if formula is None:
+        return f"<code>{html.escape(token.markup)}</code>"
+    image = (
+        f'<img alt="{html.escape(token.markup)}" style="vertical-align: {-formula.descent:.1f}px" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(formula.svg.encode()).decode()}">'
+    )
+    return f'<p class="formula">{image}</p>' if token.block else image

@@ -1,0 +1,149 @@
+"""Reading saved chats."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from fireside.chats import words
+from fireside.chats.codec import decode_chat, decode_node
+from fireside.chats.database import DamagedError, Database
+from fireside.chats.records import ChatRecord, Draft, Listing, Node, title_for
+from fireside.values.errors import InputError, StorageError
+
+_NODES = (
+    "SELECT m.*, s.json FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)"
+)
+_LISTED = "c.id, c.title, c.updated, c.pinned, substr(c.draft, 1, 400) AS draft"
+_LONGEST_SEARCHED = 200_000
+_ALL = -1
+
+
+class ChatReader:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def listing(self, limit: int = _ALL) -> list[Listing]:
+        """Return the pinned chats, then the others, each by last change."""
+        query = f"""
+            SELECT {_LISTED} FROM chats c WHERE deleted IS NULL
+            ORDER BY pinned DESC, updated DESC LIMIT ?"""
+        return [_listed(row) for row in self._database.rows(query, limit)]
+
+    def listed(self, chat: str) -> Listing | None:
+        rows = self._database.rows(f"SELECT {_LISTED} FROM chats c WHERE id = ?", chat)
+        return next(map(_listed, rows), None)
+
+    def search(self, query: str, limit: int = _ALL) -> list[Listing]:
+        """Return the chats with all the words in their title, then in one message, newest first."""
+        if not (expression := words.match_expression(query.encode(errors="replace").decode())):
+            return []
+        in_titles = f"""
+            SELECT {_LISTED}, NULL AS message FROM search JOIN chats c ON c.number = -search.rowid
+            WHERE search MATCH ? AND search.rowid < 0 AND deleted IS NULL ORDER BY search.rowid"""
+        in_messages = f"""
+            SELECT {_LISTED}, m.id AS message FROM search
+            CROSS JOIN messages m ON m.id = search.rowid CROSS JOIN chats c ON c.id = m.chat
+            WHERE search MATCH ? AND search.rowid > 0 AND deleted IS NULL
+            ORDER BY search.rowid DESC"""
+        titled, said = (
+            self._first_of_each_chat(each, expression, limit) for each in (in_titles, in_messages)
+        )
+        rows = list(({chat: said.get(chat, row) for chat, row in titled.items()} | said).values())
+        return [self._hit(row, query) for row in (rows if limit == _ALL else rows[:limit])]
+
+    def find(self, start_of_id: str) -> str:
+        query = "SELECT id FROM chats WHERE substr(id, 1, length(?1)) = ?1 AND deleted IS NULL"
+        ids: list[str] = [row[0] for row in self._database.rows(query, start_of_id)]
+        if len(ids) != 1:
+            problem = "Several chats have" if ids else "No chat has"
+            raise InputError(f"{problem} the id {start_of_id!r}. `fireside chats` lists them.")
+        return ids[0]
+
+    def chat(self, chat: str) -> ChatRecord | None:
+        with self._naming_damage(chat):
+            rows = self._database.rows(
+                "SELECT * FROM chats LEFT JOIN draft_files ON chat = id "
+                "WHERE id = ? AND deleted IS NULL",
+                chat,
+            )
+            return decode_chat(rows[0]) if rows else None
+
+    def path(self, chat: str, last: int | None, limit: int = _ALL) -> list[Node]:
+        """Return up to `limit` messages that lead to `last`, oldest first."""
+        # A parent is always older, so even a damaged tree cannot make this loop.
+        query = f"""
+            WITH RECURSIVE up(id, parent) AS (
+                SELECT id, parent FROM messages WHERE id = ?
+                UNION ALL
+                SELECT m.id, m.parent FROM messages m JOIN up ON m.id = up.parent AND m.id < up.id
+                LIMIT ?
+            ) {_NODES} JOIN up ON up.id = m.id ORDER BY m.id"""
+        with self._naming_damage(chat):
+            nodes = self._nodes(query, last, limit)
+            beyond = nodes[0].parent if nodes else last
+            if beyond is not None and len(nodes) != limit:
+                raise ValueError("a message is missing")
+            return nodes
+
+    def tree(self, chat: str) -> list[Node]:
+        with self._naming_damage(chat):
+            return self._nodes(f"{_NODES} WHERE m.chat = ? ORDER BY m.id", chat)
+
+    def children(self, chat: str, parent: int | None) -> list[int]:
+        query = "SELECT id FROM messages WHERE chat = ? AND parent IS ? ORDER BY id"
+        return [row[0] for row in self._database.rows(query, chat, parent)]
+
+    def leaf(self, chat: str, start: int) -> int:
+        """Return the newest message that descends from `start`."""
+        query = """
+            WITH RECURSIVE down(id) AS (
+                SELECT ?2 UNION
+                SELECT m.id FROM down JOIN messages m ON m.chat = ?1 AND m.parent = down.id
+            ) SELECT max(id) FROM down"""
+        return int(self._database.value(query, chat, start))
+
+    def _nodes(self, query: str, *values: object) -> list[Node]:
+        """Read messages, with the pieces of any that is still being written."""
+        with self._database.transaction(writes=False):
+            nodes = {row["id"]: decode_node(row) for row in self._database.rows(query, *values)}
+            for piece in self._database.rows("SELECT * FROM pieces ORDER BY number"):
+                if node := nodes.get(piece["message"]):
+                    node.text += piece["text"]
+                    node.reasoning += piece["reasoning"]
+        return list(nodes.values())
+
+    def _first_of_each_chat(
+        self, query: str, expression: str, limit: int
+    ) -> dict[str, sqlite3.Row]:
+        found: dict[str, sqlite3.Row] = {}
+        connection = self._database.connection
+        with self._database.explaining(), closing(connection.execute(query, [expression])) as rows:
+            for row in rows:
+                found.setdefault(row["id"], row)
+                if len(found) == limit:
+                    break
+        return found
+
+    def _hit(self, row: sqlite3.Row, query: str) -> Listing:
+        start = """
+            SELECT substr(text, 1, ?) || iif(json_valid(attachments) AND attachments != '[]', (
+                SELECT ' ' || group_concat(json_extract(value, '$.name'), ' ')
+                FROM json_each(attachments)
+            ), '') FROM messages WHERE id = ?"""
+        text = self._database.value(start, _LONGEST_SEARCHED, row["message"]) or ""
+        return _listed(row, row["message"], words.excerpt(text, query))
+
+    @contextmanager
+    def _naming_damage(self, chat: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, DamagedError) as error:
+            title = self._database.value("SELECT title FROM chats WHERE id = ?", chat)
+            raise StorageError(
+                f"The chat “{title}” is damaged and cannot be opened. It has been kept as it is."
+            ) from error
+
+
+def _listed(row: sqlite3.Row, message: int | None = None, excerpt: str = "") -> Listing:
+    title = row["title"] or title_for(Draft(row["draft"])) or "New chat"
+    return Listing(row["id"], title, row["updated"], bool(row["pinned"]), message, excerpt)

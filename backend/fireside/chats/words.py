@@ -1,0 +1,58 @@
+"""Text as the search index sees it: no case, no accents, and no need of spaces between words."""
+
+import bisect
+import re
+import unicodedata
+
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
+# Each of these is a word of its own: scripts without spaces, emoji, and the signs in C++ and C#.
+_SINGLES = re.compile(
+    "([+#\u0e00-\u0eff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U0001f000-\U0003ffff])"
+)
+_EXCERPT_BEFORE, _EXCERPT_LENGTH = 14, 90
+
+
+def folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+def indexed(text: str) -> str:
+    return _SINGLES.sub(r" \1 ", folded(text))
+
+
+def match_expression(query: str) -> str:
+    """Return an FTS5 query for all the words, or their beginnings. No input is syntax."""
+    phrases = []
+    for term in query.replace("\0", " ").split():
+        words = indexed(term.replace('"', " "))
+        if re.search(r"\w", words) or _SINGLES.search(words):
+            phrases.append(f'"{words}"' + ("*" if re.search(r"\w\w$", words) else ""))
+    return " ".join(phrases)
+
+
+def locate(text: str, query: str) -> range:
+    """Return where a word of the query first is in `text`; empty if nowhere."""
+    haystack = folded(text)
+    for term in sorted(query.split(), key=len, reverse=True):
+        for needle in (folded(term), *re.findall(r"\w+", folded(term))):
+            start = haystack.find(needle)
+            if start >= 0:
+                ends = (start, start + len(needle))
+                return range(
+                    *(at if len(haystack) == len(text) else _unfold(text, at) for at in ends)
+                )
+    return range(0)
+
+
+def excerpt(text: str, query: str) -> str:
+    start = max(0, locate(text, query).start - _EXCERPT_BEFORE)
+    return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())
+
+
+def _unfold(text: str, offset: int) -> int:
+    """Return the place in `text` that folds to `offset`."""
+    return bisect.bisect_left(range(len(text)), offset, key=lambda end: len(folded(text[:end])))
