@@ -16,7 +16,7 @@ def measure(name: str, sentences: int) -> None:
         for _ in range(20):
             window.new_chat()
             window.send("Write a long story about a lighthouse keeper.")
-            window.wait_until(lambda: window.chat.items[-1].role == "assistant")
+            window.wait_until(lambda: window.chat.branch.nodes[-1].role == "assistant")
             window.pause(moment(0.1, 0.4))
             replying.append(window.stop() * 1000)
         window.new_chat()
@@ -25,7 +25,7 @@ def measure(name: str, sentences: int) -> None:
         while is_reading:
             window.send(text)
             window.pause(moment(1.0, 2.0))
-            is_reading = window.chat.progress is not None
+            is_reading = bool(window.chat.run and window.chat.run.progress)
             if is_reading:
                 reading.append(window.stop() * 1000)
     print(name)

@@ -14,24 +14,24 @@ from PySide6.QtWidgets import QApplication
 
 from fireside.values.events import Reply
 from fireside_gui.app import open_window
+from fireside_gui.state.chat import Chat
 from fireside_gui.theme import style
 
 
 class WindowDriver:
-    def __init__(self, model: Path, sampling: Mapping[str, object]) -> None:
+    def __init__(self, model: Path | None, sampling: Mapping[str, object]) -> None:
         if not QApplication.instance():
             if not os.environ.get("DISPLAY"):
                 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-            style.follow_system(QApplication([]))
+            style.install(QApplication([]))
         self._cleanup = ExitStack()
         home = self._cleanup.enter_context(tempfile.TemporaryDirectory())
         self._cleanup.enter_context(mock.patch.dict(os.environ, FIRESIDE_HOME=home))
         self.window = open_window(model)
         self._cleanup.callback(self.window.close)
-        self.chat = self.window.state.chat
         for name, value in sampling.items():
             self.window.state.options.set_sampling(name, value)
-        while not self.window.state.models.is_ready:
+        while self.window.state.models.coming:
             self.pause(0.05)
 
     def __enter__(self) -> Self:
@@ -40,8 +40,12 @@ class WindowDriver:
     def __exit__(self, *_exception: object) -> None:
         self._cleanup.close()
 
+    @property
+    def chat(self) -> Chat:
+        return self.window.state.chat
+
     def new_chat(self) -> None:
-        self.window.new_button.click()
+        self.window.state.chats.start_new()
 
     def send(self, text: str) -> None:
         self.window.composer.box.setPlainText(text)
@@ -49,23 +53,23 @@ class WindowDriver:
 
     def ask(self, text: str) -> Reply:
         self.send(text)
-        self.wait_until(lambda: not self.chat.is_replying)
-        outcome = self.chat.items[-1].outcome
+        self.wait_until(lambda: not self.chat.run)
+        outcome = self.chat.branch.nodes[-1].outcome
         assert outcome
         return outcome
 
     def stop(self) -> float:
         """Press Stop, and return the seconds until the engine is idle and the button says Send."""
-        assert self.chat.is_replying
+        assert self.chat.run
         began = time.perf_counter()
         self.window.composer.button.click()
-        self.wait_until(lambda: not self.chat.is_replying)
+        self.wait_until(lambda: not self.chat.run)
         return time.perf_counter() - began
 
     def wait_until(self, condition: Callable[[], object]) -> None:
         """Sleep in the event loop, as the app does: polling would take time from the engine."""
         loop = QEventLoop()
-        self.chat.status_changed.connect(loop.quit)
+        self.chat.signals.status_changed.connect(loop.quit)
         while not condition():
             loop.exec()
 

@@ -8,6 +8,7 @@ import platformdirs
 import pytest
 
 import fireside
+from fireside.chats.database import Database, database_path
 from fireside.library.inspect import inspect_model
 from fireside.loaded import LoadedModel
 from fireside.native import runtime, weights
@@ -123,3 +124,8 @@ def small_gpu(monkeypatch):
     real_load = weights._load
     monkeypatch.setattr(runtime, "has_gpu", lambda: True)
     monkeypatch.setattr(weights, "_load", load_if_small)
+
+
+@pytest.fixture
+def database(cleanup):
+    return cleanup.enter_context(closing(Database(database_path())))

@@ -1,7 +1,12 @@
+from contextlib import closing
+
 import gguf
 import numpy as np
 
 from fireside import Message, Sampling
+from fireside.chats.database import Database, database_path
+from fireside.chats.records import ChatRecord, Node
+from fireside.chats.writer import ChatWriter
 
 
 def greedy(tokens=24, **options):
@@ -43,3 +48,17 @@ def split_model(source, target):
     """Write a model as several shards, and return them in order."""
     rewrite_model(source, target, split_max_tensors=8)
     return sorted(target.parent.glob(f"{target.stem}-0*.gguf"))
+
+
+def save_chat(title, *texts, **fields):
+    """Put a chat of alternating messages into the database, and return its record and messages."""
+    nodes = []
+    for index, text in enumerate(texts):
+        parent = nodes[-1].id if nodes else None
+        node = Node(role=("user", "assistant")[index % 2], text=text, parent=parent)
+        node.id = max(node.id, (parent or 0) + 1)
+        nodes.append(node)
+    record = ChatRecord(title=title, head=nodes[-1].id, **fields)
+    with closing(Database(database_path())) as database:
+        ChatWriter(database).add_tree(record, nodes)
+    return record, nodes

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from fireside.values.version import VERSION
+from fireside_gui.menus import Menus
 from fireside_gui.theme import style
 from fireside_gui.theme.colors import LIGHT
 from fireside_gui.theme.icons import icon
@@ -27,7 +28,7 @@ def main(model: Path | None) -> int:
     app.setApplicationName("Fireside")
     app.setApplicationVersion(VERSION)
     app.setWindowIcon(icon("flame", LIGHT.accent))
-    style.follow_system(app)
+    style.install(app)
     window = open_window(model)
     waker, wake_up = socket.socketpair()
     with waker, wake_up:
@@ -35,11 +36,16 @@ def main(model: Path | None) -> int:
         status = app.exec()
         signal.set_wakeup_fd(-1)
     window.close()
+    window.state.close()  # Even if the window would stay, to warn of unsaved text.
     return status
 
 
 def open_window(model: Path | None) -> MainWindow:
     window = MainWindow()
+    layout = window.layout()
+    assert layout
+    layout.setMenuBar(Menus(window))
+    window.state.chats.open_last()
     if model:
         window.state.models.open(model)
     else:

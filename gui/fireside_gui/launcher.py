@@ -1,5 +1,7 @@
 """The `fireside` command: the window or the command line. Only the window imports Qt."""
 
+import logging
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +10,9 @@ from fireside.cli import main as cli
 
 def main() -> int:
     arguments = sys.argv[1:]
+    if os.environ.get("FIRESIDE_LOG"):
+        logging.basicConfig()
+        logging.getLogger("fireside").setLevel(logging.INFO)
     if not wants_window(arguments):
         return cli.main(arguments)
     try:

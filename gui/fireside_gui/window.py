@@ -1,24 +1,30 @@
 """The main window: it arranges the views, and decides which are showing."""
 
-from pathlib import Path
-
-from PySide6.QtCore import QByteArray, QMimeData
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtCore import QByteArray
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
+from fireside.chats.records import Listing
 from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.composer import Composer
+from fireside_gui.chat.message_box import local_files
+from fireside_gui.chat.message_editor import MessageEditor
 from fireside_gui.chat.prompt_dialog import PromptDialog
-from fireside_gui.chat.transcript import SIDE_MARGIN, Transcript
+from fireside_gui.chat.sheet import SIDE_MARGIN
+from fireside_gui.chat.transcript import Transcript
 from fireside_gui.models.browser import ModelBrowser
-from fireside_gui.models.picker import ModelPicker, ask_for_file
+from fireside_gui.models.picker import ModelPicker
 from fireside_gui.settings.panel import SettingsPanel
 from fireside_gui.settings.preferences import Preferences
 from fireside_gui.settings.template_editor import TemplateEditor
 from fireside_gui.settings.template_picker import TemplatePicker
+from fireside_gui.sidebar.sidebar import Sidebar
 from fireside_gui.state.app_state import AppState
-from fireside_gui.theme.style import COLUMN_WIDTH
+from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
+
+_WIDE_ENOUGH_FOR_BOTH_SIDES = 1060
+_ZOOMS = range(-3, 16)
 
 
 class MainWindow(QWidget):
@@ -27,136 +33,186 @@ class MainWindow(QWidget):
         self.state = state = AppState(self)
         self._is_browsing = False
         self._coming = ""
+        style.choose(state.settings.get("theme", "system"))
+        self.preferences = Preferences(self)
+        self.sidebar = Sidebar(state, self.preferences.show)
         self.model_picker = ModelPicker(state)
         self.template_picker = TemplatePicker(state.templates)
         self.browser = ModelBrowser(state.models)
         self.transcript = Transcript(state)
         self.alert_bar = AlertBar(state.alerts)
         self.composer = Composer(state)
+        self.message_editor = MessageEditor(state)
         self.panel = SettingsPanel(state.options, state.models)
         self.prompt_dialog = PromptDialog(self, state.outlook)
-        self.preferences = Preferences(self)
         self.editor = TemplateEditor(self, state.templates)
-        self.new_button = Button("", self._new_chat, "flat", icon_name="plus", name="New chat")
         self.panel_button = Button(
-            "", self._toggle_panel, "flat", icon_name="sliders", name="Settings"
+            "", self.toggle_panel, "flat", icon_name="sliders", name="Settings"
+        )
+        self._sidebar_button = Button(
+            "", self.toggle_sidebar, "flat", icon_name="sidebar", name="Show chats"
         )
         self._pages = QStackedWidget()
         self._lay_out()
-        self._add_shortcuts()
+        self._connect()
         self.setAcceptDrops(True)
-        state.models.changed.connect(self._refresh)
-        state.models.browser_requested.connect(lambda: self._browse(True))
-        state.models.engine_requested.connect(self._reveal_engine)
-        state.templates.editor_requested.connect(self.editor.present)
-        state.chat.status_changed.connect(self._refresh)
-        self.browser.left.connect(lambda: self._browse(False))
-        self._show_panel(state.settings.get("panel", False))
+        self._on_setting("zoom")
         self._refresh()
 
+    def toggle_panel(self) -> None:
+        self.state.settings.set("panel", self.panel.isHidden())
+
+    def toggle_sidebar(self) -> None:
+        self._show_sidebar() if self.sidebar.isHidden() else self.state.settings.set(
+            "sidebar", False
+        )
+
+    def focus_search(self) -> None:
+        self._show_sidebar()
+        self.sidebar.query.setFocus()
+        self.sidebar.query.selectAll()
+
+    def rename(self, chat: Listing) -> None:
+        self._show_sidebar()
+        if self.sidebar.list.focus_on(chat.id):
+            self.sidebar.list.editItem(self.sidebar.list.currentItem())
+
+    def zoom_by(self, step: int) -> None:
+        if (zoom := self.transcript.typesetter.formats.zoom + step) in _ZOOMS:
+            self.state.settings.set("zoom", zoom)
+
+    def escape(self) -> None:
+        if self.message_editor.is_editing:
+            self.message_editor.cancel()
+        elif self._is_browsing:
+            self._browse(False)
+        elif self.state.chat.is_working or self.state.models.coming:
+            self.state.stop()
+        else:
+            self.sidebar.query.clear()
+            self.transcript.mark(None)
+            self.composer.setFocus()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.state.may_close():
+            event.ignore()
+            return
         self.state.settings.set("geometry", self.saveGeometry().toBase64().toStdString())
         for dialog in self.findChildren(QDialog):
             dialog.close()
         self.hide()  # Freeing a large model takes a moment, which nobody needs to watch.
         self.state.close()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange_sides()
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(_model_in(event.mimeData()) is not None)
+        event.setAccepted(bool(local_files(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if path := _model_in(event.mimeData()):
-            self.state.models.open(path)
+        self.state.take_files(local_files(event.mimeData()))
 
     def _lay_out(self) -> None:
-        pickers = (self.model_picker, self.template_picker)
         eye = Button(
             "", self.prompt_dialog.show, "flat", icon_name="eye", name="What the model sees"
         )
-        preferences = Button(
-            "", self.preferences.show, "flat", icon_name="gear", name="Preferences"
-        )
-        bar = row(
-            *pickers,
-            STRETCH,
-            self.new_button,
-            eye,
-            preferences,
-            self.panel_button,
-            margins=(16, 9, 12, 9),
-        )
+        left = (self._sidebar_button, self.model_picker, self.template_picker)
+        bar = row(*left, STRETCH, eye, self.panel_button, spacing=6, margins=(14, 9, 10, 9))
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
-        foot = frame(column(self.alert_bar, self.composer))
+        foot = frame(column(self.alert_bar, self.composer, self.message_editor))
+        foot_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
             self._pages,
-            centered(foot, COLUMN_WIDTH, (SIDE_MARGIN, 4, SIDE_MARGIN, 16)),
+            centered(foot, style.COLUMN_WIDTH, foot_margins),
             spacing=0,
         )
         main.setStretchFactor(self._pages, 1)
-        self.setLayout(row(main, self.panel, spacing=0))
+        self.setLayout(row(self.sidebar, main, self.panel, spacing=0))
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
-        self.resize(1100, 760)
+        self.resize(1200, 780)
         geometry = self.state.settings.get("geometry", "").encode(errors="replace")
         self.restoreGeometry(QByteArray.fromBase64(geometry))
+        self._arrange_sides()
 
-    def _add_shortcuts(self) -> None:
-        for keys, action in {
-            "Esc": self._escape,
-            "Ctrl+N": self._new_chat,
-            "Ctrl+O": lambda: ask_for_file(self, self.state.models),
-            "Ctrl+L": self.model_picker.showMenu,
-            "Ctrl+T": self.template_picker.showMenu,
-            "Ctrl+,": self._toggle_panel,
-            "Ctrl+Q": self.close,
-        }.items():
-            QShortcut(QKeySequence(keys), self).activated.connect(action)
+    def _connect(self) -> None:
+        state, signals = self.state, self.state.chats.signals
+        for signal in (
+            state.models.changed,
+            signals.status_changed,
+            signals.draft_changed,
+            self.message_editor.changed,
+        ):
+            signal.connect(self._refresh)
+        state.settings.changed.connect(self._on_setting)
+        state.models.browser_requested.connect(lambda: self._browse(True))
+        state.models.engine_requested.connect(self._reveal_engine)
+        state.templates.editor_requested.connect(self.editor.present)
+        signals.opened.connect(self._on_opened)
+        self.sidebar.list.opened.connect(lambda: self._browse(False))
+        self.browser.left.connect(lambda: self._browse(False))
+        self.transcript.edit_requested.connect(self.message_editor.begin)
+
+    def _on_opened(self) -> None:
+        self._browse(False)
+        if not self.state.chat.branch.nodes or not self.sidebar.isAncestorOf(
+            self.focusWidget() or self
+        ):
+            self.composer.setFocus()
+
+    def _on_setting(self, key: str) -> None:
+        settings = self.state.settings
+        if key in ("panel", "sidebar"):
+            self._arrange_sides()
+        elif key == "theme":
+            style.choose(settings.get("theme", "system"))
+        elif key == "zoom" and (zoom := settings.get("zoom", 0)) in _ZOOMS:
+            for view in (self.transcript, self.composer.box, self.message_editor.box):
+                view.set_zoom(zoom)
+
+    def _arrange_sides(self) -> None:
+        """In a narrow window, the settings take the sidebar's room."""
+        settings = self.state.settings
+        has_panel = settings.get("panel", False)
+        has_room = not has_panel or self.width() >= _WIDE_ENOUGH_FOR_BOTH_SIDES
+        has_sidebar = has_room and settings.get("sidebar", True)
+        self.sidebar.setVisible(has_sidebar)
+        self._sidebar_button.setVisible(not has_sidebar)
+        self.panel.setVisible(has_panel)
+        self.panel_button.setChecked(has_panel)
+
+    def _show_sidebar(self) -> None:
+        if self.width() < _WIDE_ENOUGH_FOR_BOTH_SIDES:
+            self.state.settings.set("panel", False)
+        self.state.settings.set("sidebar", True)
 
     def _refresh(self) -> None:
         models, chat = self.state.models, self.state.chat
         if models.coming and models.coming != self._coming:
             self._is_browsing = False
         self._coming = models.coming
-        has_chat = bool(models.info or models.coming or chat.items)
-        shows_chat = has_chat and not self._is_browsing
+        has_chat = bool(models.info or models.coming or chat.branch.nodes)
+        shows_chat, is_editing = has_chat and not self._is_browsing, self.message_editor.is_editing
         page = self.transcript if shows_chat else self.browser
+        has_moved = (
+            self._pages.currentWidget() is not page or is_editing == self.message_editor.isHidden()
+        )
         self.browser.back.setVisible(has_chat)
-        self.composer.setVisible(shows_chat or not self.composer.box.document().isEmpty())
-        if self._pages.currentWidget() is not page:
-            self._pages.setCurrentWidget(page)
-            (self.composer if shows_chat else self.browser).setFocus()
+        self.message_editor.setVisible(is_editing)
+        self.composer.setVisible(not is_editing and (shows_chat or bool(chat.outbox.draft)))
+        self._pages.setCurrentWidget(page)
+        if has_moved:
+            (
+                self.message_editor if is_editing else self.composer if shows_chat else page
+            ).setFocus()
         self.setWindowTitle(f"{models.info.name} – Fireside" if models.info else "Fireside")
 
     def _browse(self, is_browsing: bool) -> None:
         self._is_browsing = is_browsing
         self._refresh()
 
-    def _escape(self) -> None:
-        if self._is_browsing:
-            self._browse(False)
-        else:
-            self.state.stop()
-
-    def _new_chat(self) -> None:
-        self.state.chat.start_new()
-        self._browse(False)
-        self.composer.setFocus()
-
-    def _toggle_panel(self) -> None:
-        self._show_panel(self.panel.isHidden())
-        self.state.settings.set("panel", not self.panel.isHidden())
-
     def _reveal_engine(self) -> None:
-        self._show_panel(True)
+        self.state.settings.set("panel", True)
         self.panel.reveal_engine()
-
-    def _show_panel(self, is_shown: bool) -> None:
-        self.panel.setVisible(is_shown)
-        self.panel_button.setChecked(is_shown)
-
-
-def _model_in(dropped: QMimeData) -> Path | None:
-    names = (url.toLocalFile() for url in dropped.urls())
-    return next((Path(name) for name in names if name.lower().endswith(".gguf")), None)

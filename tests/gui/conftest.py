@@ -1,8 +1,9 @@
 import time
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QLabel, QPushButton
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QAction, QKeySequence, QTextCursor
+from PySide6.QtWidgets import QApplication, QLabel, QMenuBar, QPushButton
 
 from fireside.loaded import LoadedModel
 from fireside.native.memory import Memory
@@ -30,7 +31,7 @@ class User:
         return self
 
     def wait_for_reply(self):
-        self.wait(lambda: not self.state.is_working)
+        self.wait(lambda: not self.state.chat.is_working)
         self.qtbot.wait(50)  # The transcript draws a frame later.
 
     def button(self, name, within=None):
@@ -48,6 +49,41 @@ class User:
 
     def pick(self, picker, text):
         self.menu(picker)[text].trigger()
+
+    def point_at_link(self, address):
+        """Scroll a link of the transcript into view, and return where it is."""
+        view, block = self.window.transcript, self.window.transcript.document().begin()
+        while block.isValid():
+            for run in block.textFormats():
+                if run.format.anchorHref() == address:
+                    cursor = QTextCursor(block)
+                    cursor.setPosition(block.position() + run.start)
+                    view.setTextCursor(cursor)
+                    return view.cursorRect(cursor).center() + QPoint(5, 0)
+            block = block.next()
+        raise AssertionError(f"no link to {address}")
+
+    def follow(self, action, index=None):
+        """Click a link: a web address, or an action on the message at `index`."""
+        point = self.point_at_link(action if index is None else f"{action}:{self.nodes[index].id}")
+        self.qtbot.mouseClick(
+            self.window.transcript.viewport(), Qt.MouseButton.LeftButton, pos=point
+        )
+
+    def choose(self, title):
+        """Choose from the menu bar."""
+        actions = self.window.findChild(QMenuBar).findChildren(QAction)
+        [match] = (each for each in actions if each.text().replace("&", "") == title)
+        match.trigger()
+
+    def keys(self, sequence):
+        self.wait(self.window.isActiveWindow)
+        self.qtbot.keySequence(QApplication.focusWidget() or self.window, QKeySequence(sequence))
+
+    def open_chat(self, title):
+        chats, row = self.window.sidebar.list, self.titles.index(title)
+        centre = chats.visualItemRect(chats.item(row)).center()
+        self.qtbot.mouseClick(chats.viewport(), Qt.MouseButton.LeftButton, pos=centre)
 
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         self.qtbot.keyClick(QApplication.focusWidget() or self.window, key, modifier)
@@ -71,7 +107,7 @@ class User:
 
     @property
     def transcript(self):
-        return self.window.transcript.toPlainText()
+        return self.window.transcript.toPlainText().replace("\ufffc", "")
 
     @property
     def alerts(self):
@@ -79,13 +115,23 @@ class User:
         return "\n".join(each.text() for each in labels if each.isVisible())
 
     @property
+    def nodes(self):
+        return self.state.chat.branch.nodes
+
+    @property
+    def titles(self):
+        self.qtbot.wait(1)
+        chats = self.window.sidebar.list
+        return [chats.item(row).text() for row in range(chats.count())]
+
+    @property
     def texts(self):
-        return [item.text for item in self.state.chat.items]
+        return [node.text for node in self.nodes]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def styled(qapp):
-    style.follow_system(qapp)
+    style.install(qapp)
 
 
 @pytest.fixture

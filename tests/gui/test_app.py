@@ -10,13 +10,16 @@ from fireside_gui.launcher import wants_window
 
 CLOSE_IN_MID_REPLY = """
 import sys
+from PySide6.QtCore import QTimer
 from fireside_gui import app, launcher
 
 def open_and_chat(model, open_window=app.open_window):
     window = open_window(model)
     chat = window.state.chat
-    chat.items_changed.connect(lambda: len(chat.items) == 2 and window.close() and print("closed"))
-    chat.send("Write a very long story.")
+    leave = lambda: window.isVisible() and window.close() and print("closed")
+    chat.signals.changed.connect(lambda: chat.branch.nodes[1:] and QTimer.singleShot(0, leave))
+    chat.type("Write a very long story.")
+    chat.send()
     return window
 
 app.open_window = open_and_chat

@@ -1,11 +1,7 @@
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import Qt
 
 from fireside.files.cache_folder import CacheFolder
 from tests.gui.test_settings import control, type_over
-
-
-def follow(user, link):
-    user.window.transcript.anchorClicked.emit(QUrl(link))
 
 
 def with_context(user, size):
@@ -19,11 +15,11 @@ def test_the_line_the_meter_pins_and_what_the_model_sees(start, scripted):
     for letter in "abc":
         user.ask(letter * 50)
         if letter == "a":
-            follow(user, "pin:1")
+            user.follow("pin", 1)
     assert "no longer sees" not in user.transcript
     user.ask("d" * 50)
     above, _, below = user.transcript.partition("The model no longer sees the 4 messages above")
-    assert ("c" * 50 in above, "d" * 50 in below, "Pinned" in above) == (True, True, True)
+    assert ("c" * 50 in above, "d" * 50 in below, user.nodes[1].pinned) == (True, True, True)
 
     user.window.composer.box.insertPlainText("<|im_end|>")
     user.click("What the model sees")
@@ -41,7 +37,7 @@ def test_enlarging_the_context_brings_messages_back_and_is_remembered(start, scr
     user = with_context(start(scripted("Hello")), 128)
     for letter in "ab":
         user.ask(letter * 60)
-    follow(user, "enlarge:1")
+    user.follow("enlarge", 1)
     type_over(qtbot, control(user, "context").entry, "5000")
     assert "above the 4,096" in user.labels()
     user.click("Reload with these settings")
@@ -74,7 +70,7 @@ def test_a_cut_reply_is_continued(start, scripted):
     user = start(scripted("<a>", "b ", "c "))
     user.state.options.set_sampling("max_tokens", 2)
     user.ask("hi")
-    follow(user, "continue:1")
+    user.follow("continue", 1)
     user.wait_for_reply()
     assert user.texts == ["hi", "b b "]
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QScrollBar,
     QTextEdit,
+    QToolButton,
 )
 
 from fireside import Engine, Overflow, Sampling
@@ -55,6 +56,11 @@ def test_a_value_out_of_range_is_refused_with_its_range(start, qtbot):
     type_over(qtbot, control(user, "top_p").entry, "7")
     assert "from 0 to 1" in control(user, "top_p").problem.text()
     assert user.state.options.sampling.top_p == 0.95
+    user.pick(user.window.panel.presets.picker, "Precise")
+    assert (control(user, "top_p").entry.text(), control(user, "top_p").problem.text()) == (
+        "0.90",
+        "",
+    )
 
 
 def test_version_1_of_the_settings_opens(start, home, babbler):
@@ -99,7 +105,7 @@ def test_every_control_has_a_name_and_takes_the_keyboard(start):
         assert all(control(user, name).help.text() for name in declared(group))
     for kind in (QAbstractButton, QAbstractSlider, QLineEdit, QPlainTextEdit, QTextEdit):
         for each in window.findChildren(kind):
-            if not isinstance(each, QScrollBar):
+            if not isinstance(each, QScrollBar | QToolButton):  # Qt's own.
                 assert each.accessibleName(), each
                 assert each.focusPolicy() & Qt.FocusPolicy.TabFocus, each
 
@@ -107,6 +113,7 @@ def test_every_control_has_a_name_and_takes_the_keyboard(start):
 def test_the_window_fits_800_by_600_with_the_panel_and_a_long_error(start, babbler, tmp_path):
     user = start(babbler)
     user.click("Settings")
+    user.window.resize(800, 600)
     user.state.models.open(tmp_path / ("long" * 50 + ".gguf"))
     needed = user.wait_for_model().window.layout().minimumSize()
     assert needed.width() <= 800

@@ -14,7 +14,7 @@ import sys, fireside, fireside_gui, fireside_resources
 from PySide6.QtWidgets import QApplication
 from fireside_gui import app
 assert all("unpacked" in each.__file__ for each in (fireside, fireside_gui, fireside_resources))
-app.style.follow_system(QApplication([]))
+app.style.install(QApplication([]))
 app.open_window(None).close()
 print(fireside.load(sys.argv[1]).reply("hi", template="alpaca").text)
 """

@@ -1,107 +1,110 @@
 """Where the user writes."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QMouseEvent, QTextCursor
-from PySide6.QtWidgets import QFrame
+import functools
+from pathlib import Path
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication, QMouseEvent, QTextCursor
+from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
+
+from fireside.chats.records import Attachment
+from fireside.values import wording
+from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
 from fireside_gui.state.app_state import AppState
-from fireside_gui.widgets.basic import STRETCH, Button, Label, TextBox, column, row
-
-_MOST_LINES = 8
-
-
-class MessageBox(TextBox):
-    """Grows with its text. Enter sends, and Shift+Enter breaks the line."""
-
-    entered = Signal()
-
-    def __init__(self) -> None:
-        super().__init__("Message", "bare", "Message")
-        self._is_composing = False
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-        self.ensurePolished()
-        self._fit()
-
-    def inputMethodEvent(self, event: QInputMethodEvent) -> None:
-        self._is_composing = bool(event.preeditString())
-        super().inputMethodEvent(event)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            super().keyPressEvent(event)
-        elif self._is_composing:
-            QGuiApplication.inputMethod().commit()
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.insertPlainText("\n")
-            self.ensureCursorVisible()
-        else:
-            self.entered.emit()
-
-    def _fit(self) -> None:
-        lines = int(self.document().size().height())  # This layout counts lines, not pixels.
-        self.setFixedHeight(
-            min(max(lines, 1), _MOST_LINES) * (self.fontMetrics().lineSpacing() + 1) + 10
-        )
-        policy = Qt.ScrollBarPolicy
-        overflows = lines > _MOST_LINES
-        self.setVerticalScrollBarPolicy(
-            policy.ScrollBarAsNeeded if overflows else policy.ScrollBarAlwaysOff
-        )
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
+from fireside_gui.widgets.flow import FlowLayout
 
 
 class Composer(QFrame):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self.box = MessageBox()
-        self.meter = ContextMeter(state)
+        self._chips_shown: object = None
+        self._flow = FlowLayout()
+        self._flow.setContentsMargins(4, 0, 0, 0)
+        self._files = frame(self._flow)
+        self.box = MessageBox("Message", takes_files=True)
         self.problem = Label(look="problem", wrap=True)
+        attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
+        self.reasoning = Button("", state.options.toggle_reasoning, "toggle")
+        self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
+        foot = row(attach, self.reasoning, STRETCH, self.meter, 4, self.button)
         self.setProperty("look", "composer")
         self.setLayout(
-            column(
-                self.box,
-                self.problem,
-                row(STRETCH, self.meter, 4, self.button),
-                spacing=6,
-                margins=(12, 12, 12, 10),
-            )
+            column(self._files, self.box, self.problem, foot, spacing=6, margins=(10, 12, 12, 10))
         )
         self.setFocusProxy(self.box)
         self.box.entered.connect(self._send)
-        self.box.textChanged.connect(self._refresh)
-        self.box.textChanged.connect(lambda: state.chat.set_draft(self.box.text()))
-        state.outlook.changed.connect(self._refresh)
-        state.chat.status_changed.connect(self._refresh)
-        state.chat.handed_back.connect(self._take_back)
-        self._refresh()
+        self.box.textChanged.connect(lambda: state.chat.type(self.box.text()))
+        self.box.files_given.connect(state.take_files)
+        self.box.long_text_pasted.connect(
+            lambda text: state.chat.attach(Attachment("Pasted text", text))
+        )
+        state.chats.signals.draft_changed.connect(self._show_draft)
+        for signal in (
+            state.chats.signals.status_changed,
+            state.outlook.changed,
+            state.options.changed,
+            state.templates.changed,
+        ):
+            signal.connect(self._refresh)
+        self._show_draft()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.box.setFocus()
 
+    def ask_for_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(self, "Attach files")
+        self._state.take_files([Path(name) for name in names])
+
     def _press(self) -> None:
-        if self._state.is_working:
+        if self._state.chat.is_working:
             self._state.stop()
         else:
             self._send()
 
     def _send(self) -> None:
         QGuiApplication.inputMethod().commit()
-        if (text := self.box.text()).strip():
-            self.box.clear()
-            self._state.chat.send(text)
+        if not self._state.chats.files_being_read:
+            self._state.chat.send()
 
-    def _take_back(self, text: str) -> None:
-        """Put unsent text before whatever has been typed since."""
-        cursor = QTextCursor(self.box.document())
-        cursor.insertText(text if self.box.document().isEmpty() else f"{text}\n\n")
+    def _show_draft(self) -> None:
+        if (text := self._state.chat.outbox.draft.text) != self.box.text():
+            self.box.blockSignals(True)
+            self.box.setPlainText(text)
+            self.box.moveCursor(QTextCursor.MoveOperation.End)
+            self.box.blockSignals(False)
+        self._refresh()
 
     def _refresh(self) -> None:
-        is_working = self._state.is_working
-        self.button.relabel(*(("Stop", "stop") if is_working else ("Send", "send")))
-        self.button.setEnabled(is_working or not self.box.document().isEmpty())
+        state, draft = self._state, self._state.chat.outbox.draft
+        self.button.relabel(*(("Stop", "stop") if state.chat.is_working else ("Send", "send")))
+        self.button.setEnabled(
+            state.chat.is_working or (bool(draft) and not state.chats.files_being_read)
+        )
         # A draft that would be refused says so before it is sent.
-        has_news = not self.box.document().isEmpty() and not self._state.alerts.shown
-        self.problem.say(self._state.outlook.problem[:300] if has_news else "")
+        self.problem.say(state.outlook.problem[:300] if draft and not state.alerts.shown else "")
+        self.reasoning.setVisible(state.templates.can_switch_reasoning)
+        self.reasoning.relabel(f"Reasoning: {'on' if state.options.reasoning else 'off'}")
+        costs = [(each, state.outlook.costs.get(each)) for each in draft.attachments]
+        if (costs, state.chats.files_being_read) != self._chips_shown:
+            self._chips_shown = costs, state.chats.files_being_read
+            status = Label("Reading…" if state.chats.files_being_read else "", "hint")
+            refill(self._flow, [*(self._chip(*each) for each in costs), status])
+            self._files.setVisible(bool(costs or state.chats.files_being_read))
+
+    def _chip(self, attachment: Attachment, tokens: int | None) -> QWidget:
+        name = self.fontMetrics().elidedText(attachment.name, Qt.TextElideMode.ElideMiddle, 200)
+        cost = (
+            wording.count(len(attachment.text), "character")
+            if tokens is None
+            else wording.count(tokens, "token")
+        )
+        remove = functools.partial(self._detach, attachment)
+        return Button(f"{name} · {cost}  ×", remove, "chip", name=f"Remove {attachment.name}")
+
+    def _detach(self, attachment: Attachment) -> None:
+        self._state.chat.detach(attachment)

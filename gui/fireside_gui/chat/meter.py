@@ -17,7 +17,7 @@ class ContextMeter(QWidget):
         self.setLayout(row(self._bar, self.label, spacing=6))
         self.setToolTip(tooltip("Tokens in the model's view, your draft included"))
         state.outlook.changed.connect(self._on_outlook)
-        state.chat.use_changed.connect(self._show)
+        state.chats.signals.use_changed.connect(self._show)
         self.hide()
 
     def _on_outlook(self) -> None:

@@ -1,58 +1,153 @@
-"""A message as a list of parts, each of which is set in its own style."""
+"""A message as parts: its text, and the controls around it."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from fireside.chats.records import Node
 from fireside.values import wording
-from fireside_gui.state.chat import Item
+from fireside_gui.text.assets import Assets
+from fireside_gui.text.parts import LINE_BREAK, Part, Span, styled
+from fireside_gui.text.reply import ReplyText
 
-Kind = Literal["bubble", "toggle", "reasoning", "answer", "footer", "divider"]
-
-
-class Link(NamedTuple):
-    action: str
-    label: str
-    icon: str = ""
-
-
-class Part(NamedTuple):
-    kind: Kind
-    text: str = ""
-    links: tuple[Link, ...] = ()
-
-
-def parts_of(item: Item, *, is_unfolded: bool, is_writing: bool, is_last: bool) -> list[Part]:
-    if item.role == "user":
-        return [Part("bubble", item.text)]
-    parts = []
-    if item.reasoning:
-        is_thinking = is_writing and not item.text
-        label = (
-            "Thinking…"
-            if is_thinking
-            else f"Thought for {wording.duration(item.reasoning_seconds)}"
-        )
-        chevron = "chevron-down" if is_unfolded else "chevron-right"
-        parts.append(Part("toggle", links=(Link("fold", label, chevron),)))
-        if is_unfolded:
-            parts.append(Part("reasoning", item.reasoning.strip()))
-    if answer := item.text.lstrip("\n").removeprefix(" ").rstrip():
-        parts.append(Part("answer", answer))
-    if not is_writing:
-        links = [Link("copy", "Copy", "copy")] if answer else []
-        links.append(
-            Link("pin", "Pinned", "pinned") if item.is_pinned else Link("pin", "Pin", "pin")
-        )
-        if is_last and (not item.outcome or item.outcome.finish in wording.ENDINGS):
-            links.append(Link("continue", "Continue"))
-        outcome = wording.outcome(item.outcome) if item.outcome else wording.ENDINGS["cancelled"]
-        parts.append(Part("footer", outcome, tuple(links)))
-    return parts
+LONGEST_UNFOLDED = 3000
+_MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
+_GAP = styled("\u2003")
+HINTS = {
+    "copy": "Copy",
+    "edit": "Edit",
+    "again": "Regenerate",
+    "pin": "Pin: keep this turn in the model's view",
+    "delete": "Delete",
+    "previous": "Previous version",
+    "next": "Next version",
+}
 
 
-def divider(dropped: int, has_pins: bool) -> Part:
+class Look(NamedTuple):
+    """All that decides how a message shows, besides its text."""
+
+    version: int
+    versions: int
+    is_unfolded: bool
+    is_writing: bool
+    is_last: bool
+    divider: Part | None
+
+
+class MessageParts:
+    """Gives the same list for as long as nothing has changed."""
+
+    def __init__(self, node: Node, assets: Assets) -> None:
+        self.node = node
+        self.reply = ReplyText(assets)
+        self.lacks_assets = False
+        self._assets = assets
+        self._key: object = None
+        self._parts: list[Part] = []
+
+    def get(self, look: Look) -> list[Part]:
+        node = self.node
+        key = (look, len(node.text), len(node.reasoning), node.pinned, node.outcome)
+        if key != self._key:
+            misses = self._assets.misses
+            body = _question(node, look) if node.role == "user" else self._answer(look)
+            self._key, self._parts = key, body + ([look.divider] if look.divider else [])
+            self.lacks_assets |= misses != self._assets.misses
+        return self._parts
+
+    def _answer(self, look: Look) -> list[Part]:
+        node, parts = self.node, []
+        if node.reasoning:
+            is_thinking = look.is_writing and not node.text
+            label = (
+                "Thinking…"
+                if is_thinking
+                else f"Thought for {wording.duration(node.reasoning_seconds)}"
+            )
+            chevron = "chevron-down" if look.is_unfolded else "chevron-right"
+            parts.append(Part("toggle", (styled(label, link="fold", icon=chevron),)))
+            if look.is_unfolded:
+                parts += [
+                    Part("reasoning", (styled(each),)) for each in _chunks(node.reasoning.strip())
+                ]
+        parts += self.reply.parts(node.text.removeprefix(" "))
+        if not look.is_writing:
+            was_cut = node.setup and (not node.outcome or node.outcome.finish in wording.ENDINGS)
+            more = (styled("Continue", link="continue"),) if look.is_last and was_cut else ()
+            tools = (*_tools(node, look, "copy", "again", "edit", "pin", "delete"), *more)
+            parts.append(
+                Part("footer", (*tools, styled("\t"), styled(_outcome(node), link="details")))
+            )
+        return parts
+
+
+def divider(dropped: int, *, has_pins: bool) -> Part:
     text = f"The model no longer sees the {wording.count(dropped, 'message')} above"
-    return Part(
-        "divider",
-        f"{text}{', pins apart' if has_pins else ''} · ",
-        (Link("enlarge", "Enlarge context"),),
+    lead = styled(f"{text}{', pins apart' if has_pins else ''} · ")
+    return Part("divider", (lead, styled("Enlarge context", link="enlarge")))
+
+
+def details(node: Node) -> str:
+    if not node.setup:
+        return "Written or changed by you."
+    lines = [f"{node.setup.get('model')} · template {node.setup.get('template', {}).get('name')}"]
+    if outcome := node.outcome:
+        temperature = node.setup.get("sampling", {}).get("temperature")
+        lines.append(f"Temperature {temperature} · seed {outcome.seed}")
+        lines.append(
+            f"{outcome.prompt_tokens:,} tokens of prompt, {outcome.reused_tokens:,} reused · "
+            f"{outcome.generated_tokens:,} generated"
+        )
+    return "\n".join(lines)
+
+
+def _outcome(node: Node) -> str:
+    return (
+        wording.outcome(node.outcome) if node.outcome else "Interrupted" if node.setup else "Edited"
     )
+
+
+def _question(node: Node, look: Look) -> list[Part]:
+    is_long = len(node.text) > LONGEST_UNFOLDED
+    text = (
+        node.text[: LONGEST_UNFOLDED // 3] + "…" if is_long and not look.is_unfolded else node.text
+    )
+    files = [f"Attached: {each.name}" for each in node.attachments]
+    sample = "" if is_long or "\t" in text else "\n".join([*files, text])
+    spans = [
+        *(styled(each, "small") for each in files),
+        *map(styled, _chunks(text) if text else ()),
+    ]
+    if is_long:
+        label = "Show less" if look.is_unfolded else f"Show all {len(node.text):,} characters"
+        spans.append(styled(label, "small", "accent", link="fold"))
+    more = (
+        (styled("Get a reply", link="again"), _GAP) if look.is_last and not look.is_writing else ()
+    )
+    tools = (*more, *_tools(node, look, "copy", "edit", "pin", "delete")[:-1])
+    # Level 1 keeps the tools showing when the pointer is elsewhere.
+    stays = int(bool(more) or look.versions > 1 or node.pinned)
+    return [
+        *(Part("bubble", (each,), sample=sample) for each in spans),
+        Part("tools", tools, level=stays),
+    ]
+
+
+def _tools(node: Node, look: Look, *actions: str) -> list[Span]:
+    spans = []
+    if look.versions > 1:
+        back, forth = (
+            styled("", link="previous", icon="chevron-left"),
+            styled("", link="next", icon="chevron-right"),
+        )
+        spans += [back, styled(f" {look.version} / {look.versions} "), forth, _GAP]
+    icons = {"delete": "trash", "pin": "pinned" if node.pinned else "pin"}
+    for action in actions:
+        spans += [styled("", link=action, icon=icons.get(action, action)), _GAP]
+    return spans
+
+
+def _chunks(text: str) -> list[str]:
+    """Give each line a part, and so its own direction, unless there are too many."""
+    lines = text.split("\n")
+    size = 1 if len(lines) <= _MOST_SINGLE_LINES else _LINES_IN_A_PART
+    return [LINE_BREAK.join(lines[at : at + size]) for at in range(0, len(lines), size)]

@@ -1,14 +1,12 @@
 """What comes after the last message: the wait in progress, and messages in the queue."""
 
-import functools
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from fireside.chats.records import Draft, title_for
 from fireside.values.events import Progress
 from fireside.values.wording import ProgressNarrator
 from fireside_gui.state.app_state import AppState
-from fireside_gui.state.chat import Item
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
 
 _STEPS = 1000
@@ -39,38 +37,48 @@ class Activity(QWidget):
 class Pending(QWidget):
     def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._chat, self._models = state.chat, state.models
-        self._queued: list[Item] = []
+        self._state = state
+        self._queued: list[Draft] = []
         self._queue = column()
         self.reading = Activity("Progress of the reply")
         self.loading = Activity(
             "Progress of the model", Button("Cancel", state.models.cancel, "link")
         )
         self.setLayout(column(self.reading, self.loading, self._queue))
-        for signal in (state.chat.status_changed, state.models.changed, state.models.progressed):
+        for signal in (
+            state.chats.signals.status_changed,
+            state.models.changed,
+            state.models.progressed,
+        ):
             signal.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        chat, models = self._chat, self._models
-        self.reading.setVisible(chat.is_replying and chat.progress is not None)
-        self.reading.show_progress(chat.progress, "")
-        self.loading.setVisible(bool(models.coming))
-        must_wait = chat.is_replying and not models.is_ready
-        state = (
-            f"{models.coming} loads after this reply"
-            if must_wait
-            else f"Preparing {models.coming}…"
+        chat, models = self._state.chat, self._state.models
+        run, busy = chat.run, self._state.chats.busy
+        is_behind_another = run and not run.has_begun and len(busy) > 1
+        self.reading.setVisible(bool(run and (run.progress or not run.node)))
+        self.reading.show_progress(
+            run.progress if run else None,
+            "Waiting for another chat’s reply" if is_behind_another else "Starting…",
         )
-        self.loading.show_progress(models.progress, state)
-        if self._queued != chat.queued:
-            self._queued = list(chat.queued)
-            refill(self._queue, [self._queued_row(item) for item in chat.queued])
+        self.loading.setVisible(bool(models.coming))
+        must_wait = busy and not models.is_ready and models.info
+        self.loading.show_progress(
+            models.progress,
+            f"{models.coming} loads after the reply"
+            if must_wait
+            else f"Preparing {models.coming}…",
+        )
+        if self._queued != chat.outbox.queued:
+            self._queued = list(chat.outbox.queued)
+            refill(self._queue, [self._queued_row(each) for each in self._queued])
 
-    def _queued_row(self, item: Item) -> QWidget:
-        start = " ".join(item.text[:200].split())
-        shown = self.fontMetrics().elidedText(start, Qt.TextElideMode.ElideRight, _QUEUED_WIDTH)
+    def _queued_row(self, draft: Draft) -> QWidget:
+        shown = self.fontMetrics().elidedText(
+            title_for(draft), Qt.TextElideMode.ElideRight, _QUEUED_WIDTH
+        )
         bubble = Label(shown, "queued")
         bubble.setMinimumWidth(1)
-        withdraw = Button("Withdraw", functools.partial(self._chat.withdraw, item), "link")
+        withdraw = Button("Withdraw", lambda: self._state.chat.withdraw(draft), "link")
         return frame(row(STRETCH, Label("Queued", "hint"), withdraw, bubble, spacing=6))

@@ -1,210 +1,234 @@
-"""The scrolling view of the chat."""
+"""The open chat on a sheet, and the actions on its messages."""
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt, QTimer, QUrl
+import time
+from collections.abc import Callable
+
+from PySide6.QtCore import QPoint, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
-    QColor,
     QCursor,
+    QDesktopServices,
     QGuiApplication,
-    QPainter,
-    QPaintEvent,
-    QResizeEvent,
+    QTextCursor,
 )
-from PySide6.QtWidgets import QTextBrowser, QToolTip
+from PySide6.QtWidgets import QToolTip
 
-from fireside_gui.chat.parts import divider, parts_of
+from fireside.chats import words
+from fireside.chats.markdown import is_web_address
+from fireside.chats.records import Node
+from fireside.values.errors import StorageError
+from fireside_gui.chat.pages import Pages
+from fireside_gui.chat.parts import HINTS, details
 from fireside_gui.chat.pending import Pending
-from fireside_gui.chat.typesetter import Typesetter
+from fireside_gui.chat.sheet import Sheet
+from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
-from fireside_gui.state.chat import Item
-from fireside_gui.theme.colors import colors
-from fireside_gui.theme.style import COLUMN_WIDTH, font
+from fireside_gui.text.assets import Assets
+from fireside_gui.widgets.basic import tooltip
 
-SIDE_MARGIN = 24
-_TOP_MARGIN, _PENDING_GAP, _BOTTOM_MARGIN = 34, 16, 12
-_FRAME_MS = 33
+_NEAR_AN_END = 200
+_READING_HEIGHT = 80
+_REST_PER_WORK = 4  # A part that is slow to set, such as a huge table, is set less often.
 
 
-class Transcript(QTextBrowser):
-    """One document, so that text can be selected across messages. Shapes are painted behind it."""
+class Transcript(Sheet):
+    edit_requested = Signal(object)
 
     def __init__(self, state: AppState) -> None:
-        super().__init__(openLinks=False)
-        self._chat, self._models = state.chat, state.models
-        self._typesetter = Typesetter(self.document())
-        self._unfolded: set[Item] = set()
-        self._first_stale: int | None = None
-        self._follows = True
-        self._timer = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self.pending = Pending(state)
-        self.pending.setParent(self.viewport())
-        self.pending.installEventFilter(self)
+        self.assets = Assets(state, state.backend)
+        super().__init__(self.assets, self.pending)
+        self._state = state
+        self._pages = Pages(state.chat, self.assets)
+        self._rested_at = 0.0
+        self._last_message: int | None = None
+        self._later = QTimer(self, singleShot=True)
+        self._later.timeout.connect(self._refresh)
+        self._paging = QTimer(self, singleShot=True, interval=60)
+        self._paging.timeout.connect(self._turn_page)
         self.setAccessibleName("Conversation")
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        self._timer.timeout.connect(self._flush)
         self.anchorClicked.connect(self._follow_link)
-        self.verticalScrollBar().valueChanged.connect(self._on_scroll)
-        self.verticalScrollBar().rangeChanged.connect(self._keep_following)
-        self.document().documentLayout().documentSizeChanged.connect(self._place_pending)
-        state.chat.items_changed.connect(self._on_items_changed)
-        state.chat.status_changed.connect(self.viewport().update)
-        state.chat.replied.connect(self._announce)
+        self.highlighted.connect(self._explain_link)
+        self.assets.arrived.connect(self._on_assets)
+        signals = state.chats.signals
+        signals.opened.connect(self._on_opened)
+        signals.changed.connect(self._on_changed)
+        signals.status_changed.connect(self._on_status)
+        signals.replied.connect(self._announce)
+        state.models.changed.connect(self._on_status)
+        state.chats.hit_found.connect(self._show_hit)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self._paint_greeting(painter)
-            painter.setPen(Qt.PenStyle.NoPen)
-            self._paint_caret(painter)
-            self._paint_bubbles(painter)
-        super().paintEvent(event)
+    def target(self) -> Node | None:
+        """Return the message that the menus act on: the marked one, or else the last."""
+        branch = self._state.chat.branch
+        marked = None if self.selected is None else branch.find(self.selected)
+        return marked or next(reversed(branch.nodes), None)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._lay_out()
+    def mark(self, message: int | None) -> None:
+        self.selected = message
+        self.viewport().update()
 
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange:
-            self._set_anew()
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.LayoutRequest and watched is self.pending:
-            self._lay_out()
-        return super().eventFilter(watched, event)
-
-    def _on_items_changed(self, index: int) -> None:
-        items = self._chat.items
-        if index == len(items) - 1 and items[index].role == "user":
-            self._follows, index = True, max(0, index - 1)  # The reply before it is no longer last.
-        self._first_stale = index if self._first_stale is None else min(index, self._first_stale)
-        if not self._timer.isActive():  # The first piece shows at once; the rest wait for a frame.
-            self._flush()
-
-    def _flush(self) -> None:
-        first, self._first_stale = self._first_stale, None
-        if first is None:
+    def move_mark(self, distance: int) -> None:
+        """Mark the message before or after, for the keyboard. Past the last, none is marked."""
+        branch, node = self._state.chat.branch, self.target()
+        if node is None:
             return
-        items = [
-            parts_of(
-                item,
-                is_unfolded=item in self._unfolded,
-                is_writing=self._is_writing(item),
-                is_last=item is self._chat.items[-1],
+        if branch.place(node.id) == 0:
+            branch.read_earlier()
+        at = max(0, branch.place(node.id) + distance + (self.selected is None))
+        self.mark(branch.nodes[at].id if at < len(branch.nodes) else None)
+        if self.selected is not None:
+            self._go_to(self.selected)
+            self._announce(branch.nodes[at].text)
+
+    def code_of(self, node: Node) -> list[str]:
+        return self._pages.code(node)
+
+    def links_of(self, node: Node) -> list[str]:
+        parts = (self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id))
+        groups = (
+            each
+            for part in parts
+            for each in (part.spans, *(cell.spans for row in part.rows for cell in row))
+        )
+        return list(
+            dict.fromkeys(
+                span.link for spans in groups for span in spans if is_web_address(span.link)
             )
-            for item in self._chat.items[first:]
-        ]
-        if (dropped := self._chat.dropped) and dropped[-1] in self._chat.items[first:]:
-            last = self._chat.items.index(dropped[-1])
-            items[last - first].append(divider(len(dropped), len(dropped) <= last))
-        caret = self._caret()
-        if self._typesetter.update(first, items):
-            self.viewport().update()
-        else:  # Only text was added. Painting the whole view would take a core from the model.
-            self.viewport().update(caret.toAlignedRect())
-            self.viewport().update(self._caret().toAlignedRect())
-        self._keep_following()
-        self._timer.start()
-
-    def _is_writing(self, item: Item) -> bool:
-        return self._chat.is_replying and item is self._chat.items[-1] and not item.outcome
-
-    def _set_anew(self, first: int = 0, *, restyle: bool = True) -> None:
-        position, follows = self.verticalScrollBar().value(), self._follows
-        if restyle:
-            self._typesetter.clear()
-        self._first_stale = (
-            min(first, self._first_stale or 0) if self._first_stale is not None else first
-        )
-        self._flush()
-        self._follows = follows
-        self.verticalScrollBar().setValue(
-            self.verticalScrollBar().maximum() if follows else position
         )
 
-    def _lay_out(self) -> None:
-        """Centre the reading column, and leave room below it for what is pending."""
-        width = min(COLUMN_WIDTH, self.width() - 2 * SIDE_MARGIN)
-        left = (self.width() - width) // 2
-        height = self.pending.sizeHint().height()
-        root = self.document().rootFrame()
-        margins = root.frameFormat()
-        margins.setLeftMargin(left)
-        margins.setRightMargin(self.viewport().width() - left - width)
-        margins.setTopMargin(_TOP_MARGIN)
-        margins.setBottomMargin(_PENDING_GAP + height + _BOTTOM_MARGIN)
-        if margins != root.frameFormat():
-            root.setFrameFormat(margins)
-        self.pending.setGeometry(left, self.pending.y(), width, height)
-        if width != self._typesetter.width:
-            self._typesetter.width = width
-            self._set_anew()
-        self._place_pending()
+    def act(self, action: str, node: Node) -> None:
+        chat, (name, _, number) = self._state.chat, action.partition(".")
+        actions: dict[str, Callable[[], object]] = {
+            "copy": lambda: self._copy(node.text),
+            "code": lambda: self._copy(self.code_of(node)[int(number)]),
+            "edit": lambda: self.edit_requested.emit(node),
+            "again": lambda: chat.regenerate(node),
+            "continue": chat.continue_reply,
+            "pin": lambda: chat.toggle_pin(node),
+            "delete": lambda: chat.delete(node),
+            "previous": lambda: self._step(node, -1),
+            "next": lambda: self._step(node, 1),
+            "fold": lambda: self._fold(node),
+            "enlarge": self._state.models.engine_requested.emit,
+            "details": lambda: self._state.alerts.show(Alert(details(node), is_error=False)),
+        }
+        actions[name]()
 
-    def _place_pending(self) -> None:
-        bottom = int(self.document().size().height()) - self.verticalScrollBar().value()
-        top = bottom - _BOTTOM_MARGIN - self.pending.height() if self._chat.items else _TOP_MARGIN
-        self.pending.move(self.pending.x(), top)
+    def on_scrolled(self) -> None:
+        self.follows &= not self._pages.has_later
+        self._paging.start()
 
-    def _on_scroll(self, value: int) -> None:
-        self._follows = value >= self.verticalScrollBar().maximum() - 2
-        self._place_pending()
+    def _turn_page(self) -> None:
+        bar = self.verticalScrollBar()
+        if bar.isSliderDown():
+            self._paging.start()
+        elif bar.value() < _NEAR_AN_END and self._pages.has_earlier:
+            try:
+                self._pages.add_earlier()
+            except StorageError as error:
+                self._state.alerts.show(Alert(str(error)))
+            self._refresh()
+        elif bar.value() > bar.maximum() - _NEAR_AN_END and self._pages.has_later:
+            self._pages.add_later()
+            self._refresh()
 
-    def _keep_following(self) -> None:
-        # The bar keeps its room when idle, or the column would jump as the text grows.
-        self.verticalScrollBar().setEnabled(self.verticalScrollBar().maximum() > 0)
-        if self._follows:
-            self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
+    def _on_opened(self) -> None:
+        self._pages = Pages(self._state.chat, self.assets)
+        self.follows, self.selected = True, None
+        self.setTextCursor(QTextCursor(self.document()))
+        self._refresh()
+
+    def _on_changed(self) -> None:
+        chat = self._state.chat
+        last = next(reversed(chat.branch.nodes), None)
+        if chat.run and last and last.role == "user" and last.id != self._last_message:
+            if self._pages.has_later:
+                self._pages.go_to_end()
+            self._pages.trim()
+            self.follows, self.selected = True, None
+        self._last_message = last.id if last else None
+        wait = self._rested_at - time.monotonic() if chat.run and chat.run.node else 0
+        if wait <= 0:
+            self._refresh()
+        elif not self._later.isActive():
+            self._later.start(round(wait * 1000))
+
+    def _refresh(self) -> None:
+        began = time.monotonic()
+        self._later.stop()
+        self.set_messages(self._pages.messages())
+        self._rested_at = began + _REST_PER_WORK * min(0.1, time.monotonic() - began)
+
+    def _on_status(self) -> None:
+        chat, run = self._state.chat, self._state.chat.run
+        self.has_caret = bool(run and run.node and not run.progress)
+        is_new = self._state.models.is_ready and not chat.branch.nodes
+        self.greeting = "What’s on your mind?" if is_new else ""
+        self.viewport().update()
+
+    def _on_assets(self) -> None:
+        anchor = None if self.follows else self._anchor()
+        self._pages.drop_incomplete()
+        self._is_setting = True
+        self.typesetter.forget_incomplete()
+        self._refresh()
+        if anchor:
+            self.scroll_to(*anchor)
+
+    def _go_to(self, message: int) -> None:
+        self._pages.go_to(message)
+        self._refresh()
+        self.scroll_to(message, _READING_HEIGHT)
+
+    def _show_hit(self, message: int, query: str) -> None:
+        node = self._state.chat.branch.find(message)
+        if node is None:
+            return
+        if node.role == "user":
+            self._pages.unfolded.add(message)
+        self.mark(message)
+        self._go_to(message)
+        place, indexes = words.locate(node.text, query), self.typesetter.indexes_of(message)
+        found = self.document().find(
+            node.text[place.start : place.stop], self.typesetter.placed[indexes[0]].start
+        )
+        if not found.isNull() and self.typesetter.index_at(found.position()) in indexes:
+            self.setTextCursor(found)  # Selects it, and scrolls on if it is further down.
+
+    def _step(self, node: Node, distance: int) -> None:
+        self._state.chat.step(node, distance)
+        if self.selected is not None:
+            nodes = self._state.chat.branch.nodes
+            self.mark(next((each.id for each in nodes if each.parent == node.parent), None))
+
+    def _fold(self, node: Node) -> None:
+        self._pages.unfolded ^= {node.id}
+        self._refresh()
+
+    def _copy(self, text: str) -> None:
+        QGuiApplication.clipboard().setText(text)
+        QToolTip.showText(
+            QCursor.pos() if self.underMouse() else self.mapToGlobal(QPoint(24, 0)), "Copied", self
+        )
+
+    def _resolve(self, link: QUrl) -> Node | None:
+        return self._state.chat.branch.find(int(link.path())) if link.path().isdecimal() else None
 
     def _follow_link(self, link: QUrl) -> None:
-        index = int(link.path())
-        if index >= len(self._chat.items):
-            return
-        item = self._chat.items[index]
-        match link.scheme():
-            case "copy":
-                QGuiApplication.clipboard().setText(item.text)
-                QToolTip.showText(QCursor.pos(), "Copied", self)
-            case "pin":
-                self._chat.toggle_pin(index)
-            case "continue":
-                self._chat.continue_reply()
-            case "enlarge":
-                self._models.engine_requested.emit()
-            case "fold":
-                self._unfolded ^= {item}
-                self._set_anew(index, restyle=False)
+        if is_web_address(link.toString()):
+            QDesktopServices.openUrl(link)
+        elif node := self._resolve(link):
+            self.act(link.scheme(), node)
+
+    def _explain_link(self, link: QUrl) -> None:
+        text = HINTS.get(link.scheme(), "")
+        if is_web_address(link.toString()):
+            text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
+        elif link.scheme() == "details" and (node := self._resolve(link)):
+            text = details(node)
+        QToolTip.showText(QCursor.pos(), tooltip(text), self)
 
     def _announce(self, text: str) -> None:
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
-
-    def _paint_greeting(self, painter: QPainter) -> None:
-        if self._models.is_ready and not self._chat.items:
-            painter.setFont(font(8))
-            painter.setPen(QColor(colors().quiet))
-            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "What’s on your mind?")
-
-    def _paint_bubbles(self, painter: QPainter) -> None:
-        top = self.cursorForPosition(QPoint(0, -_TOP_MARGIN)).position()
-        bottom = self.cursorForPosition(
-            QPoint(self.width(), self.height() + _TOP_MARGIN)
-        ).position()
-        painter.translate(0, -self.verticalScrollBar().value())
-        painter.setBrush(QColor(colors().bubble))
-        for shape in self._typesetter.bubbles(top, bottom):
-            painter.drawRoundedRect(shape, 16, 16)
-
-    def _paint_caret(self, painter: QPainter) -> None:
-        chat = self._chat
-        if chat.is_replying and not chat.progress and self._is_writing(chat.items[-1]):
-            caret = self._caret()
-            if chat.items[-1].role == "user":  # Nothing to show yet: mark where it will begin.
-                caret.moveTo(self.pending.x(), caret.bottom() + 27)
-            painter.setBrush(QColor(colors().accent))
-            painter.drawRoundedRect(caret, 1, 1)
-
-    def _caret(self) -> QRectF:
-        place = self.cursorRect(self._typesetter.end())
-        return QRectF(place.x() + 3, place.y(), 4, place.height())

@@ -1,190 +1,191 @@
-"""Sets the chat in one text document, changing as little of it as it can."""
+"""Sets messages in one text document, changing as little of it as it can."""
 
-from collections.abc import Iterator, Sequence
+import bisect
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, Qt, QUrl
-from PySide6.QtGui import (
-    QColor,
-    QFontMetricsF,
-    QTextBlockFormat,
-    QTextCharFormat,
-    QTextCursor,
-    QTextDocument,
-    QTextImageFormat,
-    QTextOption,
-)
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QTextBlock, QTextCursor, QTextDocument
 
-from fireside_gui.chat.parts import Kind, Link, Part
-from fireside_gui.theme.colors import colors
-from fireside_gui.theme.icons import icon
-from fireside_gui.theme.style import font
+from fireside_gui.chat.formats import CONTROLS, INDENT, Formats
+from fireside_gui.chat.span_writer import SOURCE, SpanWriter
+from fireside_gui.text.assets import Assets
+from fireside_gui.text.parts import LINE_BREAK, Part, Spans, styled
 
-_BUBBLE_PADDING_X, _BUBBLE_PADDING_Y = 15, 11
-_BUBBLE_SHARE = 0.8
-_LINE_GAP = 5
-_ICON = 14
-_SPACE_ABOVE: dict[Kind, int] = {
-    "bubble": 24,
-    "toggle": 22,
-    "reasoning": 4,
-    "answer": 22,
-    "footer": 6,
-    "divider": 16,
-}
-_SPACE_WITHIN = 6
+Messages = Sequence[tuple[int, list[Part]]]
 
 
-class _Placed(NamedTuple):
-    item: int
+class Placed(NamedTuple):
+    message: int
     part: Part
     start: int
-    """The position before the part's first block, in UTF-16 units."""
+    """Where its first block begins, in UTF-16 units."""
 
 
 class Typesetter:
-    def __init__(self, document: QTextDocument) -> None:
-        self.width = 0.0
+    def __init__(
+        self, document: QTextDocument, formats: Formats, assets: Assets, pixel_ratio: float
+    ) -> None:
+        self.placed: list[Placed] = []
+        self.formats = formats
         self._document = document
-        self._placed: list[_Placed] = []
+        self._assets = assets
+        self._writer = SpanWriter(document, formats, assets, pixel_ratio)
+        self._shown: Messages = []
+        self._first_lacking: int | None = None
         document.setUndoRedoEnabled(False)
-        document.setDefaultFont(font(1))
+        document.setIndentWidth(INDENT)
+        document.setDefaultFont(formats.characters(Part("text")).font())
+        option = document.defaultTextOption()
+        option.setTabStopDistance(32)
+        document.setDefaultTextOption(option)
+
+    def update(self, messages: Messages) -> bool:
+        """Show these messages. Return whether more than the end of the last part changed."""
+        same, rest = self._compare(messages)
+        self._shown = messages
+        cursor = QTextCursor(self._document)
+        cursor.beginEditBlock()
+        if rest and same == len(self.placed) - 1 and self._extend_last(*rest[0]):
+            same, rest = same + 1, rest[1:]
+        has_changed = bool(rest) or same < len(self.placed)
+        self._remove_from(same)
+        for message, part in rest:
+            self._append(message, part)
+        cursor.endEditBlock()
+        return has_changed
 
     def clear(self) -> None:
         self._remove_from(0)
 
-    def update(self, first: int, items: Sequence[Sequence[Part]]) -> bool:
-        """Show `items` in place of all from `first` on. Return whether any part came or went."""
-        count, has_new_part = len(self._placed), False
-        wanted = [(first + index, part) for index, parts in enumerate(items) for part in parts]
-        kept = len(self._placed)
-        while kept and self._placed[kept - 1].item >= first:
-            kept -= 1
-        cursor = QTextCursor(self._document)
-        cursor.beginEditBlock()
-        for item, part in wanted:
-            if kept == len(self._placed) or not self._can_keep(kept, item, part):
-                self._remove_from(kept)
-                self._append(item, part)
-                has_new_part = True
-            kept += 1
-        self._remove_from(kept)
-        cursor.endEditBlock()
-        return has_new_part or count != len(self._placed)
-
-    def bubbles(self, top: int, bottom: int) -> Iterator[QRectF]:
-        """Yield the shapes behind the user's messages between two positions."""
-        ends = [each.start for each in self._placed[1:]] + [self.end().position()]
-        for placed, end in zip(self._placed, ends, strict=False):
-            if placed.part.kind == "bubble" and placed.start <= bottom and end >= top:
-                first = self._document.findBlock(placed.start + (placed is not self._placed[0]))
-                last = self._document.findBlock(end)
-                corner = first.layout().position()
-                left = first.blockFormat().leftMargin()
-                lines = last.layout()
-                foot = lines.position().y() + lines.lineAt(lines.lineCount() - 1).rect().bottom()
-                shape = QRectF(corner.x() + left, corner.y(), self.width - left, foot - corner.y())
-                yield shape.adjusted(-_BUBBLE_PADDING_X, -_BUBBLE_PADDING_Y, 0, _BUBBLE_PADDING_Y)
-
-    def _can_keep(self, index: int, item: int, part: Part) -> bool:
-        """Return whether the part is already there, after adding any text that it has gained."""
-        old = self._placed[index]
-        if (old.item, old.part) == (item, part):
-            return True
-        is_growing = part.kind in ("answer", "reasoning") and old is self._placed[-1]
-        if (
-            is_growing
-            and (old.item, old.part.kind) == (item, part.kind)
-            and part.text.startswith(old.part.text)
-        ):
-            self._write(self.end(), part, part.text[len(old.part.text) :])
-            self._placed[index] = old._replace(part=part)
-            return True
-        return False
-
-    def _remove_from(self, index: int) -> None:
-        if index < len(self._placed):
-            cursor = self.end()
-            cursor.setPosition(self._placed[index].start, QTextCursor.MoveMode.KeepAnchor)
-            cursor.removeSelectedText()
-            del self._placed[index:]
-
-    def _append(self, item: int, part: Part) -> None:
-        cursor, block = self.end(), self._block_format(part)
-        start = cursor.position()
-        if not self._placed:
-            cursor.setBlockFormat(block)
-            cursor.setBlockCharFormat(_text_format(part.kind))
-        else:
-            follows_its_own = self._placed[-1].item == item and part.kind == "answer"
-            block.setTopMargin(_SPACE_WITHIN if follows_its_own else _SPACE_ABOVE[part.kind])
-            cursor.insertBlock(block, _text_format(part.kind))
-        self._placed.append(_Placed(item, part, start))
-        if part.kind != "footer":
-            self._write(cursor, part, part.text)
-        for link in part.links:
-            self._write_link(cursor, item, link)
-        if part.kind == "footer":
-            self._write(cursor, part, f"\t{part.text}")
-
-    def _write(self, cursor: QTextCursor, part: Part, text: str) -> None:
-        # Further lines must not inherit the space above the first.
-        line, has_more, rest = text.partition("\n")
-        cursor.insertText(line, _text_format(part.kind))
-        if has_more:
-            cursor.insertBlock(self._block_format(part))
-            cursor.insertText(rest, _text_format(part.kind))
-
-    def _write_link(self, cursor: QTextCursor, item: int, link: Link) -> None:
-        style = _text_format("footer")
-        style.setAnchor(True)
-        style.setAnchorHref(f"{link.action}:{item}")
-        if link.icon:
-            name = f"icon:{link.icon}{colors().quiet.replace('#', '-')}"
-            picture = icon(link.icon, colors().quiet).pixmap(2 * _ICON)
-            self._document.addResource(
-                QTextDocument.ResourceType.ImageResource.value, QUrl(name), picture
-            )
-            image = QTextImageFormat()
-            image.merge(style)
-            image.setName(name)
-            image.setWidth(_ICON)
-            image.setHeight(_ICON)
-            image.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
-            cursor.insertImage(image)
-        cursor.insertText(f" {link.label}" if link.icon else link.label, style)
-        cursor.insertText("\u2003", _text_format("footer"))
-
-    def _block_format(self, part: Part) -> QTextBlockFormat:
-        block = QTextBlockFormat()
-        block.setLineHeight(_LINE_GAP, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
-        if part.kind == "bubble":
-            block.setLeftMargin(self.width - self._bubble_text_width(part.text) - _BUBBLE_PADDING_X)
-            block.setRightMargin(_BUBBLE_PADDING_X)
-        elif part.kind == "divider":
-            block.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-        elif part.kind == "reasoning":
-            block.setLeftMargin(_ICON + 4)
-        elif part.kind == "footer":
-            block.setTabPositions([QTextOption.Tab(self.width - 1, QTextOption.TabType.RightTab)])
-        return block
-
-    def _bubble_text_width(self, text: str) -> float:
-        widest = self.width * _BUBBLE_SHARE - 2 * _BUBBLE_PADDING_X
-        if len(text) > 2000 or "\t" in text:
-            return widest
-        metrics = QFontMetricsF(self._document.defaultFont())
-        return min(widest, max(map(metrics.horizontalAdvance, text.split("\n"))) + 2)
+    def forget_incomplete(self) -> None:
+        """Take out everything from the first formula that was not ready, to be set again."""
+        if self._first_lacking is not None:
+            self._remove_from(self._first_lacking)
 
     def end(self) -> QTextCursor:
         cursor = QTextCursor(self._document)
         cursor.setPosition(self._document.characterCount() - 1)
         return cursor
 
+    def index_at(self, position: int) -> int:
+        return max(0, bisect.bisect(self.placed, position, key=lambda each: each.start) - 1)
 
-def _text_format(kind: Kind) -> QTextCharFormat:
-    style = QTextCharFormat()
-    is_message = kind in ("bubble", "answer")
-    style.setForeground(QColor(colors().text if is_message else colors().quiet))
-    style.setFont(font(1 if is_message else 0 if kind == "reasoning" else -2))
-    return style
+    def indexes_of(self, message: int) -> range:
+        first = bisect.bisect_left(self.placed, message, key=lambda each: each.message)
+        return range(first, bisect.bisect(self.placed, message, key=lambda each: each.message))
+
+    def shape(self, index: int) -> QRectF:
+        """Return the box around a part's lines, in the document."""
+        block = self._document.findBlock(self.placed[index].start)
+        self._document.documentLayout().blockBoundingRect(block)  # Lays it out, if need be.
+        lines, style = block.layout(), block.blockFormat()
+        last = lines.lineAt(lines.lineCount() - 1)
+        left = style.leftMargin() + style.indent() * INDENT
+        width = self.formats.width - left - style.rightMargin()
+        return QRectF(
+            lines.position().x() + left, lines.position().y(), width, last.rect().bottom()
+        )
+
+    def text_between(self, start: int, end: int) -> str:
+        """Return selected text, with formulas as their source and without the controls."""
+        lines, block = [], self._document.findBlock(start)
+        while block.isValid() and block.position() <= end:
+            kind = self.placed[self.index_at(block.position())].part.kind
+            if kind not in CONTROLS and (kind != "table" or block.text()):
+                lines.append(self._text_of(block, start, end))
+            block = block.next()
+        return "\n".join(lines).replace(LINE_BREAK, "\n")
+
+    def _text_of(self, block: QTextBlock, start: int, end: int) -> str:
+        text = ""
+        for run in block.textFormats():
+            first = max(start, block.position() + run.start)
+            last = min(end, block.position() + run.start + run.length)
+            if first < last:
+                cursor = QTextCursor(self._document)
+                cursor.setPosition(first)
+                cursor.setPosition(last, QTextCursor.MoveMode.KeepAnchor)
+                is_picture = run.format.isImageFormat()
+                text += (
+                    run.format.property(SOURCE) * (last - first)
+                    if is_picture
+                    else cursor.selectedText()
+                )
+        return text
+
+    def _compare(self, messages: Messages) -> tuple[int, list[tuple[int, Part]]]:
+        """Return how many placed parts stay, and the parts that follow them."""
+        same = 0
+        for number, (message, parts) in enumerate(messages):
+            old_message, old = self._shown[number] if number < len(self._shown) else (None, [])
+            old = old[: len(self.placed) - same] if old_message == message else []
+            if old != parts:
+                pairs = enumerate(zip(old, parts, strict=False))
+                shared = next(
+                    (at for at, (a, b) in pairs if a is not b and a != b), min(len(old), len(parts))
+                )
+                later = ((id_, part) for id_, each in messages[number + 1 :] for part in each)
+                return same + shared, [*((message, part) for part in parts[shared:]), *later]
+            same += len(parts)
+        return same, []
+
+    def _extend_last(self, message: int, part: Part) -> bool:
+        """Add what the last part has gained, if that is all that changed. A selection survives."""
+        old = self.placed[-1]
+        if (old.message, old.part._replace(spans=())) != (message, part._replace(spans=())):
+            return False
+        if (gained := _gain(old.part.spans, part.spans)) is None:
+            return False
+        self._write(len(self.placed) - 1, self.end(), message, part, gained)
+        self.placed[-1] = old._replace(part=part)
+        return True
+
+    def _remove_from(self, index: int) -> None:
+        if index < len(self.placed):
+            cursor = self.end()
+            cursor.setPosition(
+                max(0, self.placed[index].start - 1), QTextCursor.MoveMode.KeepAnchor
+            )
+            cursor.removeSelectedText()
+            del self.placed[index:]
+        if self._first_lacking is not None and self._first_lacking >= index:
+            self._first_lacking = None
+
+    def _append(self, message: int, part: Part) -> None:
+        cursor, before = self.end(), self.placed[-1] if self.placed else None
+        begins_message = before is None or before.message != message
+        block = self.formats.block(
+            part, before.part if before else None, begins_message=begins_message
+        )
+        if before:
+            cursor.insertBlock(block, self.formats.characters(part))
+        else:
+            cursor.setBlockFormat(block)
+            cursor.setBlockCharFormat(self.formats.characters(part))
+        self.placed.append(Placed(message, part, cursor.position()))
+        marker = (styled(f"{part.marker} \t", "quiet"),) if part.marker else ()
+        self._write(len(self.placed) - 1, cursor, message, part, marker + part.spans)
+
+    def _write(
+        self, index: int, cursor: QTextCursor, message: int, part: Part, spans: Spans
+    ) -> None:
+        misses = self._assets.misses
+        if part.rows:
+            self._writer.write_table(cursor, message, part)
+        else:
+            self._writer.write(cursor, message, part, spans)
+        if misses != self._assets.misses and self._first_lacking is None:
+            self._first_lacking = index
+
+
+def _gain(old: Spans, new: Spans) -> Spans | None:
+    """Return what must be added to `old` to make `new`, if anything can."""
+    if not old or len(new) < len(old):
+        return None if old else new
+    last, grown = old[-1], new[len(old) - 1]
+    if old[:-1] != new[: len(old) - 1] or last[1:] != grown[1:] or last.icon:
+        return None
+    if last.latex or not grown.text.startswith(last.text):
+        return new[len(old) :] if last == grown else None
+    return (grown._replace(text=grown.text[len(last.text) :]), *new[len(old) :])

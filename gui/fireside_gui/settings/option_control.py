@@ -1,6 +1,7 @@
 """The control for one declared option, by the kind of its value."""
 
 import functools
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,7 +23,7 @@ from fireside_gui.widgets.basic import (
     refill,
     row,
 )
-from fireside_gui.widgets.chips import ChipList
+from fireside_gui.widgets.chips import ChipList, spelled
 from fireside_gui.widgets.picker import Face, Picker
 
 
@@ -70,6 +71,7 @@ class NumberControl(OptionControl):
     def build(self) -> Iterable[Part]:
         option = self.option
         self._is_whole = isinstance(option.domain, Number) and option.domain.whole
+        self._shown: float | None = None
         self._scale = 1 if self._is_whole else 100
         self.entry = QLineEdit(placeholderText=option.unset)
         self.entry.setProperty("look", "value")
@@ -86,7 +88,9 @@ class NumberControl(OptionControl):
             yield self.slider
 
     def show_value(self, value: float | None) -> None:
-        if not self.entry.isModified():
+        if value != self._shown or not self.entry.isModified():
+            self._shown = value
+            self.problem.say("")
             self.entry.setText("" if value is None else self.option.domain.spell(value))
         if self.option.slider and value is not None:
             low, high = self.option.slider
@@ -104,7 +108,8 @@ class NumberControl(OptionControl):
             self.entry.setModified(False)
             return value
 
-        typed = self.entry.text().strip().replace(",", "" if self._is_whole else ".")
+        typed = self.entry.text().strip()
+        typed = re.sub(r",(?=\d{3}\b)", "", typed) if self._is_whole else typed.replace(",", ".")
         if self.entry.isModified():
             self.offer(read)
 
@@ -145,12 +150,18 @@ class ChoiceControl(OptionControl):
 class ListControl(OptionControl):
     def build(self) -> Iterable[Part]:
         self.chips = ChipList(self.option.label)
-        self.chips.changed.connect(lambda texts: self.offer(lambda: self.option.clean(texts)))
+        self.chips.changed.connect(self._on_changed)
         return Label(self.option.label), self.chips
 
     def show_value(self, value: object) -> None:
-        if (texts := self.option.storable(value)) != self.chips.texts and self.problem.isHidden():
+        if (texts := self.option.storable(value)) != self.chips.texts:
             self.chips.set_texts(texts)
+
+    def _on_changed(self, texts: list[str]) -> None:
+        self.offer(lambda: self.option.clean(texts))
+        if not self.problem.isHidden():  # The new item goes back, to be corrected.
+            self.chips.set_texts(texts[:-1])
+            self.chips.entry.setText(spelled(texts[-1]))
 
 
 class OrderControl(OptionControl):
@@ -161,7 +172,6 @@ class OrderControl(OptionControl):
         return Label(self.option.label), frame(self._list, "card")
 
     def show_value(self, value: tuple[str, ...]) -> None:
-        # A stage that the model's file left out is listed last; moving any stage takes it in.
         order = list(dict.fromkeys([*value, *STAGE_TITLES]))
         if order != self._order:
             self._order = order

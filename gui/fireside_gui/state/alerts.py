@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
+_MOST_EARLIER = 2
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -17,6 +19,8 @@ class Alert:
     text: str
     remedy: Remedy | None = None
     is_error: bool = True
+    stays: bool = False
+    """Whether it outlasts the user's next action."""
 
 
 class Alerts(QObject):
@@ -27,7 +31,9 @@ class Alerts(QObject):
         self.shown: list[Alert] = []
 
     def show(self, alert: Alert) -> None:
-        self.shown = [*(each for each in self.shown if each.text != alert.text), alert]
+        others = [each for each in self.shown if each.text != alert.text]
+        surplus = [each for each in others if not each.stays][:-_MOST_EARLIER]
+        self.shown = [*(each for each in others if each not in surplus), alert]
         self.changed.emit()
 
     def dismiss(self, alert: Alert) -> None:
@@ -35,5 +41,5 @@ class Alerts(QObject):
         self.changed.emit()
 
     def clear(self) -> None:
-        self.shown = []
+        self.shown = [each for each in self.shown if each.stays]
         self.changed.emit()

@@ -46,7 +46,7 @@ class Models(QObject):
         self._alerts = alerts
         self._download: Ticket | None = None
         self._load: Ticket | None = None
-        self._engine_in_use = Engine()
+        self.engine_in_use = Engine()
 
     @property
     def is_ready(self) -> bool:
@@ -58,7 +58,7 @@ class Models(QObject):
 
     @property
     def needs_reload(self) -> bool:
-        is_stale = self.info is None or self.engine != self._engine_in_use
+        is_stale = self.info is None or self.engine != self.engine_in_use
         return self.path is not None and is_stale and not self.coming
 
     def set_engine(self, name: str, value: object) -> None:
@@ -166,7 +166,7 @@ class Models(QObject):
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path = info, info.path
         # Kept, so that a day with less free memory does not move where chats are cut.
-        self._engine_in_use = dataclasses.replace(engine, context=info.context)
+        self.engine_in_use = dataclasses.replace(engine, context=info.context)
         if self.engine.context is None:
             self.set_engine("context", info.context)
         self._settings.set("model", str(info.path))

@@ -1,53 +1,83 @@
 """What the model would see if the draft were sent now."""
 
+import functools
+
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from fireside.chats.records import Attachment
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
-from fireside.worker import Answer, Done, ShowPrompt, Ticket
-from fireside_gui.state.backend import Backend
-from fireside_gui.state.chat import Chat
-from fireside_gui.state.models import Models
+from fireside.worker import Answer, Count, Done, ShowPrompt, Ticket
+from fireside_gui.state.chats import Chats
+from fireside_gui.state.services import Services
 
 _PAUSE_MS = 250
 
 
 class Outlook(QObject):
-    """Measures in a pause, and only while the model has nothing else to do."""
+    """Measures in a pause, and only while the open chat has no reply under way."""
 
     changed = Signal()
 
-    def __init__(self, parent: QObject, backend: Backend, models: Models, chat: Chat) -> None:
+    def __init__(self, parent: QObject, services: Services, chats: Chats) -> None:
         super().__init__(parent)
         self.view: PromptView | None = None
         self.problem = ""
-        self._backend = backend
-        self._models = models
-        self._chat = chat
-        self._ticket: Ticket | None = None
+        self.costs: dict[Attachment, int] = {}
+        """The tokens in each of the draft's attachments."""
+        self._backend, self._models = services.backend, services.models
+        self._chats = chats
+        self._tickets: list[Ticket] = []
         self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._timer.timeout.connect(self._measure)
+        signals = chats.signals
+        for signal in (
+            services.templates.changed,
+            services.options.changed,
+            signals.changed,
+            signals.draft_changed,
+        ):
+            signal.connect(self._invalidate)
+        signals.opened.connect(lambda: self._show(None, ""))
+        services.models.loaded.connect(lambda: self.costs.clear())
 
-    def invalidate(self) -> None:
+    def close(self) -> None:
+        self._timer.timeout.disconnect()
+
+    def _invalidate(self) -> None:
+        while self._tickets:
+            self._backend.abandon(self._tickets.pop())
         self._timer.start()
 
     def _measure(self) -> None:
-        self._backend.abandon(self._ticket)
+        chat = self._chats.current
         if not self._models.is_ready:
             self._show(None, "")
-        elif not self._chat.is_replying:
+        elif not chat.run:
+            files = chat.outbox.draft.attachments
+            self.costs = {each: self.costs[each] for each in files if each in self.costs}
+            for each in set(files) - self.costs.keys():
+                self._tickets.append(
+                    self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
+                )
             try:
-                request = ShowPrompt(self._chat.request(with_draft=True))
+                request = ShowPrompt(chat.request(with_draft=True))
             except FiresideError as error:
                 self._show(None, str(error))
             else:
-                self._ticket = self._backend.submit(request, self._on_answer)
+                self._tickets.append(self._backend.submit(request, self._on_view))
 
-    def _on_answer(self, answer: Answer) -> None:
+    def _on_count(self, attachment: Attachment, answer: Answer) -> None:
+        if isinstance(answer, int):
+            self.costs[attachment] = answer
+            self.changed.emit()
+
+    def _on_view(self, answer: Answer) -> None:
+        chat = self._chats.current
         if isinstance(answer, PromptView):
             self._show(answer, "")
-            if not self._chat.draft.strip() and not self._chat.is_replying:
-                self._chat.mark_dropped(answer.dropped_messages)
+            if not chat.outbox.draft:
+                chat.mark_dropped(answer.dropped_messages)
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))
 

@@ -27,15 +27,31 @@ class ReplyOptions(QObject):
         self._settings = settings
         self._alerts = alerts
         self._models = models
+        self.system = self.default_system
+        """That of the open chat."""
         settings.changed.connect(self._on_setting)
         models.loaded.connect(self.changed)
 
     @property
-    def system(self) -> str:
+    def default_system(self) -> str:
+        """The system prompt that was last written, which a new chat starts with."""
         return self._settings.get("system", "")
 
     def set_system(self, text: str) -> None:
-        self._settings.set("system", text)
+        if text != self.system:
+            self._settings.set("system", text)
+            self.adopt_system(text)
+
+    def adopt_system(self, text: str) -> None:
+        self.system = text
+        self.changed.emit()
+
+    @property
+    def reasoning(self) -> bool:
+        return self._settings.get("reasoning", True)
+
+    def toggle_reasoning(self) -> None:
+        self._settings.set("reasoning", not self.reasoning)
 
     @property
     def stop(self) -> list[str]:
@@ -61,7 +77,9 @@ class ReplyOptions(QObject):
         self._settings.set("overflow", with_option(self._stored("overflow"), Overflow, name, value))
 
     def presets(self) -> dict[str, Json]:
-        return _built_in_presets() | self.own_presets()
+        limit = {name: n for name, n in self._stored("sampling").items() if name == "max_tokens"}
+        built_in = {name: {"sampling": each | limit} for name, each in _built_in_presets().items()}
+        return built_in | self.own_presets()
 
     def own_presets(self) -> dict[str, Json]:
         return {name: each for name, each in self._stored("presets").items() if type(each) is dict}
@@ -102,6 +120,8 @@ class ReplyOptions(QObject):
     def _apply(self, preset: Json) -> None:
         for key in preset.keys() & _IN_A_PRESET:
             self._settings.set(key, preset[key])
+        if "system" in preset:
+            self.adopt_system(self.default_system)
 
     def _as_preset(self) -> Json:
         return {"sampling": self._stored("sampling"), "system": self.system, "stop": self.stop}
@@ -110,11 +130,11 @@ class ReplyOptions(QObject):
         return self._settings.get(key, Json())
 
     def _on_setting(self, key: str) -> None:
-        if key in (*_IN_A_PRESET, "overflow", "presets"):
+        if key in ("sampling", "stop", "overflow", "presets", "reasoning"):
             self.changed.emit()
 
 
 @functools.cache
 def _built_in_presets() -> dict[str, Json]:
     data = resources.files("fireside_resources").joinpath("presets.toml").read_text("utf-8")
-    return {name: {"sampling": sampling} for name, sampling in tomllib.loads(data).items()}
+    return tomllib.loads(data)

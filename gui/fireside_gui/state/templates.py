@@ -9,6 +9,7 @@ from fireside.prompt import templates
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
+from fireside.values.reasoning import can_switch_reasoning
 from fireside.values.template import Markup, Template
 from fireside.worker import Done, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
@@ -62,6 +63,10 @@ class Templates(QObject):
     @property
     def markup(self) -> Markup:
         return self._models.info.markup if self._models.info else _MARKUP_WITHOUT_A_MODEL
+
+    @property
+    def can_switch_reasoning(self) -> bool:
+        return self.current is not None and can_switch_reasoning(self.current.text)
 
     def title(self, template: Template | None) -> str:
         """Name a template; `None` is the model's default."""

@@ -19,6 +19,8 @@ class Colors:
     good: str
     bad: str
     bad_card: str
+    keyword: str
+    name: str
 
 
 LIGHT = Colors(
@@ -34,6 +36,8 @@ LIGHT = Colors(
     good="#3B7D33",
     bad="#B3261E",
     bad_card="#FCEFEC",
+    keyword="#A3306B",
+    name="#2559A7",
 )
 DARK = Colors(
     page="#1C1A18",
@@ -48,6 +52,8 @@ DARK = Colors(
     good="#9BCF85",
     bad="#F2978C",
     bad_card="#33211E",
+    keyword="#F08FBE",
+    name="#8DB8F2",
 )
 
 

@@ -8,24 +8,31 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QPalette
 from PySide6.QtWidgets import QApplication
 
-from fireside_gui.theme.colors import DARK, LIGHT, Colors
+from fireside_gui.theme.colors import DARK, LIGHT, Colors, colors
 
 COLUMN_WIDTH = 720
 _SMALLEST_TEXT = 14
 _Role = QPalette.ColorRole
 
 
-def follow_system(app: QApplication) -> None:
-    def update() -> None:
-        apply(app, DARK if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT)
-
+def install(app: QApplication) -> None:
     app.setStyle("Fusion")
     app.setFont(font())
-    app.styleHints().colorSchemeChanged.connect(update)
-    update()
+    app.styleHints().colorSchemeChanged.connect(lambda: choose(app.property("theme")))
 
 
-def apply(app: QApplication, scheme: Colors) -> None:
+def choose(theme: str) -> None:
+    """Use "light" or "dark"; anything else follows the system."""
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    app.setProperty("theme", theme)
+    of_the_system = DARK if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+    scheme = {"light": LIGHT, "dark": DARK}.get(theme, of_the_system)
+    if not app.styleSheet() or scheme != colors():
+        _apply(app, scheme)
+
+
+def _apply(app: QApplication, scheme: Colors) -> None:
     app.setPalette(_palette(scheme))
     sheet = resources.files("fireside_resources").joinpath("style.qss").read_text("utf-8")
     steps = {"small": -2, "body": 1, "title": 12}

@@ -63,3 +63,12 @@ def test_a_terminal_chat(endless, cleanup):
         assert "[Stopped · " in read_through(b"> ")
     os.write(terminal, b"\x04")
     assert process.wait(30) == 0
+
+
+def test_a_closed_terminal_still_saves_the_state(scripted, home):
+    command = [*FIRESIDE, "run", scripted("tick ", "tock ", loop=True), "x" * 300]
+    with subprocess.Popen(command, **PIPES) as process:
+        process.stdout.read(5)
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+    assert len(list((home / "cache").glob("*.state"))) == 1

@@ -156,6 +156,11 @@ def test_each_choice(sampler, logits, options, weights):
     assert [drawn[token] / 1000 for token in FOUR] == pytest.approx(expected, abs=0.04)
 
 
+def test_a_dynamic_temperature_near_zero_keeps_the_best_token(sampler, logits):
+    sure = logits([1e9, 0.4, 0.1, 0.1])
+    assert sampler(dynatemp_range=1, dynatemp_exp=5).choose(sure) == A
+
+
 def test_mirostat_learns_within_a_reply(sampler, logits):
     chosen = sampler(mirostat=2, mirostat_ent=1, mirostat_lr=0.5)
     assert C in {chosen.choose(logits()) for _ in range(200)}
@@ -216,10 +221,12 @@ def test_the_penalty_covers_the_reply(load, babbler):
 
 
 def test_the_files_recommendations_are_the_defaults(load, babbler, tmp_path):
-    stated = {"temp": 0.0, "top_p": 0.6, "min_p": 7.0, "sequence": "penalties;top_p;temperature"}
+    stated = {"temp": 0.0, "top_p": 0.6, "min_p": 7.0, "sequence": "penalties;min-p;top-p;temp"}
     metadata = {f"general.sampling.{key}": value for key, value in stated.items()}
     model = load(rewrite_model(babbler, tmp_path / "m.gguf", metadata), context=32)
-    assert model.sampling == Sampling(temperature=0, top_p=0.6, samplers="top_p;temperature")
+    order = model.sampling.samplers
+    assert order[:3] == ("min_p", "top_p", "temperature")
+    assert model.sampling == Sampling(temperature=0, top_p=0.6, top_k=0, samplers=order)
     assert model.reply("").text == model.reply("").text
 
 

@@ -186,3 +186,17 @@ def test_a_fact_in_the_system_prompt_survives_several_overflows(load, real_model
         "Bartholomew"
         in model.reply([*messages, *chat("What is your name?")], sampling=greedy(), **options).text
     )
+
+
+def test_a_template_that_deletes_a_switch_from_a_message_can_still_be_cut(load, babbler):
+    source = "{% for m in messages %}<{{ m.content.replace('/think', '').strip() }}>{% endfor %}"
+    messages = [*TURNS[:2], *chat("/think " + TURNS[2].content), *TURNS[3:]]
+    model, template = load(babbler, context=150), Template(source)
+    assert model.prompt(messages, template=template) == model.prompt(TURNS[4:], template=template)
+
+
+def test_regenerating_a_reply_that_overflowed_reads_almost_nothing(load, any_babbler):
+    model = load(any_babbler, context=400)
+    first, again = (model.reply(TURNS, sampling=greedy(200)) for _ in "12")
+    assert first.dropped_messages > 0
+    assert (again.text, again.prompt_tokens - again.reused_tokens) == (first.text, 1)

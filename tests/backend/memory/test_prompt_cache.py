@@ -241,3 +241,16 @@ def test_states_are_private(babbler):
         0o700,
         0o600,
     ]
+
+
+def test_a_document_serves_another_question(any_babbler):
+    session(any_babbler, LONG * 2 + "who")
+    assert session(any_babbler, LONG * 2 + "why not").reused_tokens > len(LONG) * 2 - 128
+
+
+def test_a_state_over_the_cap_costs_no_other(babblers):
+    session(babblers["recurrent"], "a" * 256, sampling=greedy(1))
+    before = states()
+    CacheFolder().set_cap(CacheFolder().size() + 100)
+    session(babblers["recurrent"], LONG * 2, system=LONG)
+    assert states() == before

@@ -1,0 +1,69 @@
+"""The box that a message is typed in."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, Qt, Signal
+from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent
+
+from fireside_gui.theme.style import font
+from fireside_gui.widgets.basic import TextBox
+
+_MOST_LINES = 8
+_LONGEST_PASTE = 50_000
+
+
+class MessageBox(TextBox):
+    """Grows with its text. Enter sends, and Shift+Enter breaks the line."""
+
+    entered = Signal()
+    files_given = Signal(list)
+    long_text_pasted = Signal(str)
+
+    def __init__(self, name: str, *, takes_files: bool) -> None:
+        super().__init__(name, "bare", name)
+        self._takes_files = takes_files
+        self._is_composing = False
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self.set_zoom(0)
+
+    def set_zoom(self, zoom: int) -> None:
+        self.setFont(font(1 + zoom))
+        self._fit()
+
+    def inputMethodEvent(self, event: QInputMethodEvent) -> None:
+        self._is_composing = bool(event.preeditString())
+        super().inputMethodEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            super().keyPressEvent(event)
+        elif self._is_composing:
+            QGuiApplication.inputMethod().commit()
+        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.insertPlainText("\n")
+            self.ensureCursorVisible()
+        else:
+            self.entered.emit()
+
+    def insertFromMimeData(self, source: QMimeData) -> None:  # noqa: N802
+        if self._takes_files and (files := local_files(source)):
+            self.files_given.emit(files)
+        elif self._takes_files and len(source.text()) > _LONGEST_PASTE:
+            self.long_text_pasted.emit(source.text())  # It would make every key press slow.
+        else:
+            super().insertFromMimeData(source)
+
+    def _fit(self) -> None:
+        lines = int(self.document().size().height())  # This layout counts lines, not pixels.
+        self.setFixedHeight(
+            min(max(lines, 1), _MOST_LINES) * (self.fontMetrics().lineSpacing() + 1) + 10
+        )
+        policy = Qt.ScrollBarPolicy
+        overflows = lines > _MOST_LINES
+        self.setVerticalScrollBarPolicy(
+            policy.ScrollBarAsNeeded if overflows else policy.ScrollBarAlwaysOff
+        )
+
+
+def local_files(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]

@@ -1,0 +1,106 @@
+"""Which of a chat's messages are set, and their parts. A long chat costs what a short one does."""
+
+from fireside.chats.records import Node
+from fireside_gui.chat.parts import Look, MessageParts, divider
+from fireside_gui.chat.typesetter import Messages
+from fireside_gui.state.branch import PAGE
+from fireside_gui.state.chat import Chat
+from fireside_gui.text.assets import Assets
+
+_MOST = 3 * PAGE
+
+
+class Pages:
+    def __init__(self, chat: Chat, assets: Assets) -> None:
+        self.unfolded: set[int] = set()
+        self._chat, self._branch = chat, chat.branch
+        self._assets = assets
+        self._parts: dict[int, MessageParts] = {}
+        self._first = 0
+        self._end: int | None = None
+        """The id of the first message past those shown; `None` shows through the last."""
+        self.go_to_end()
+
+    @property
+    def has_earlier(self) -> bool:
+        return self._branch.place(self._first) > 0 or not self._branch.is_whole
+
+    @property
+    def has_later(self) -> bool:
+        return self._end is not None
+
+    def go_to_end(self) -> None:
+        self._show(len(self._branch.nodes) - PAGE, len(self._branch.nodes))
+
+    def go_to(self, message: int) -> None:
+        if message not in self._parts:
+            at = self._branch.place(message)
+            self._show(at - PAGE // 4, at + PAGE)
+
+    def add_earlier(self) -> None:
+        if self._branch.place(self._first) < PAGE:
+            self._branch.read_earlier()
+        start, end = self._bounds()
+        self._show(start - PAGE, min(end, start - PAGE + _MOST))
+
+    def add_later(self) -> None:
+        start, end = self._bounds()
+        self._show(max(start, end + PAGE - _MOST), end + PAGE)
+
+    def trim(self) -> None:
+        """Let go of the oldest messages, when a chat has grown long while it was open."""
+        start, end = self._bounds()
+        if end - start > _MOST:
+            self.go_to_end()
+
+    def code(self, node: Node) -> list[str]:
+        parts = self._parts.get(node.id)
+        return [block.code for block in parts.reply.code_blocks] if parts else []
+
+    def drop_incomplete(self) -> None:
+        self._parts = {id_: each for id_, each in self._parts.items() if not each.lacks_assets}
+
+    def messages(self) -> Messages:
+        start, end = self._bounds()
+        if start == end:  # The branch has changed, and has nothing here.
+            self.go_to_end()
+            start, end = self._bounds()
+        nodes, known = self._branch.nodes[start:end], self._parts
+        self._parts = {
+            node.id: known[node.id]
+            if node.id in known and known[node.id].node is node
+            else MessageParts(node, self._assets)
+            for node in nodes
+        }
+        return [(node.id, self._parts[node.id].get(self._look(node))) for node in nodes]
+
+    def _bounds(self) -> tuple[int, int]:
+        branch = self._branch
+        if self._end is not None and branch.place(self._end) == len(branch.nodes):
+            self._end = None
+        return branch.place(self._first), len(branch.nodes) if self._end is None else branch.place(
+            self._end
+        )
+
+    def _show(self, start: int, end: int) -> None:
+        nodes = self._branch.nodes
+        # Just after its parent, so that another version of the first message shows too.
+        self._first = (nodes[max(0, start)].parent or 0) + 1 if nodes else 0
+        self._end = nodes[end].id if end < len(nodes) else None
+
+    def _look(self, node: Node) -> Look:
+        chat, versions = self._chat, self._branch.siblings(node)
+        is_last, line = node is self._branch.nodes[-1], None
+        if chat.dropped and node.id == chat.dropped[-1]:
+            line = divider(
+                len(chat.dropped), has_pins=len(chat.dropped) <= self._branch.place(node.id)
+            )
+        is_writing = is_last and chat.run is not None
+        return Look(
+            versions.index(node.id) + 1,
+            len(versions),
+            node.id in self.unfolded,
+            is_writing,
+            is_last,
+            line,
+        )

@@ -1,0 +1,130 @@
+"""Writing spans and tables into the document."""
+
+from PySide6.QtCore import QRectF, Qt, QUrl
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QPainter,
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextCursor,
+    QTextDocument,
+    QTextFormat,
+    QTextImageFormat,
+)
+from PySide6.QtSvg import QSvgRenderer
+
+from fireside.chats.formulas import Formula
+from fireside.chats.markdown import is_web_address
+from fireside_gui.chat.formats import Formats
+from fireside_gui.text.assets import Assets
+from fireside_gui.text.parts import Part, Span, Spans
+from fireside_gui.theme.colors import colors
+from fireside_gui.theme.icons import icon
+
+SOURCE = QTextFormat.Property.UserProperty.value
+"""The property of a picture that holds the text it stands for."""
+_ICON = 14
+_ALIGNMENTS = {"right": Qt.AlignmentFlag.AlignRight, "center": Qt.AlignmentFlag.AlignHCenter}
+_Vertical = QTextCharFormat.VerticalAlignment
+
+
+class SpanWriter:
+    def __init__(
+        self, document: QTextDocument, formats: Formats, assets: Assets, pixel_ratio: float
+    ) -> None:
+        self._document = document
+        self._formats = formats
+        self._assets = assets
+        self._pixel_ratio = pixel_ratio
+        self._pictures: dict[object, str] = {}
+
+    def write(self, cursor: QTextCursor, message: int, part: Part, spans: Spans) -> None:
+        for span in spans:
+            is_web = is_web_address(span.link)
+            style = self._formats.characters(part, span.styles | {"web"} if is_web else span.styles)
+            if span.link:
+                style = QTextCharFormat(style)
+                style.setAnchor(True)
+                style.setAnchorHref(span.link if is_web else f"{span.link}:{message}")
+            if span.icon:
+                self._write_icon(cursor, span.icon, style)
+            if not (span.latex and self._write_formula(cursor, part, span, style)):
+                cursor.insertText(f" {span.text}" if span.icon and span.text else span.text, style)
+
+    def write_table(self, cursor: QTextCursor, message: int, part: Part) -> None:
+        # Qt wants a block on either side of a table.
+        sliver = QTextBlockFormat()
+        sliver.setLineHeight(2, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
+        cursor.mergeBlockFormat(sliver)
+        table = cursor.insertTable(len(part.rows), len(part.rows[0]), self._formats.table(part))
+        for row, cells in enumerate(part.rows):
+            for column, (spans, alignment) in enumerate(cells):
+                cell, block = table.cellAt(row, column), QTextBlockFormat()
+                if row == 0:
+                    style = cell.format()
+                    style.setBackground(QColor(colors().panel))
+                    cell.setFormat(style)
+                    spans = tuple(each._replace(styles=each.styles | {"bold"}) for each in spans)
+                inside = cell.firstCursorPosition()
+                block.setAlignment(_ALIGNMENTS.get(alignment, Qt.AlignmentFlag.AlignLeading))
+                inside.setBlockFormat(block)
+                self.write(inside, message, part, spans)
+        cursor.setPosition(table.lastPosition() + 1)
+        cursor.setBlockFormat(sliver)
+
+    def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
+        side = _ICON + self._formats.zoom
+        if name not in self._pictures:
+            color = colors().accent if name == "pinned" else colors().quiet
+            self._add_picture(name, icon(name, color).pixmap(2 * side).toImage())
+        self._write_picture(cursor, name, QRectF(0, 0, side, side), style, "")
+
+    def _write_formula(
+        self, cursor: QTextCursor, part: Part, span: Span, style: QTextCharFormat
+    ) -> bool:
+        size, is_display = style.font().pixelSize(), part.kind == "formula"
+        color = style.foreground().color().name()
+        formula = self._assets.formula(span.latex, size + 2, color, is_display=is_display)
+        if formula is None:
+            return False
+        # Qt centres a picture half an x-height above the baseline, so pad it to be centred there.
+        middle = size * 0.27
+        half = max(formula.ascent - middle, formula.descent + middle)
+        scale = min(1, self._formats.width * 0.9 / formula.width)
+        box = QRectF(0, 0, round(formula.width * scale) + 1, round(2 * half * scale) + 1)
+        if formula not in self._pictures:
+            self._add_picture(
+                formula, self._draw(formula, box, half + middle - formula.ascent, scale)
+            )
+        self._write_picture(cursor, formula, box, style, span.text)
+        return True
+
+    def _draw(self, formula: Formula, box: QRectF, top: float, scale: float) -> QImage:
+        image = QImage(
+            (box.size() * self._pixel_ratio).toSize(), QImage.Format.Format_ARGB32_Premultiplied
+        )
+        image.fill(Qt.GlobalColor.transparent)
+        with QPainter(image) as painter:
+            painter.scale(scale * self._pixel_ratio, scale * self._pixel_ratio)
+            bounds = QRectF(0, top, formula.width, formula.ascent + formula.descent)
+            QSvgRenderer(formula.svg.encode()).render(painter, bounds)
+        return image
+
+    def _add_picture(self, key: object, image: QImage) -> None:
+        self._pictures[key] = name = f"picture:{len(self._pictures)}"
+        self._document.addResource(
+            QTextDocument.ResourceType.ImageResource.value, QUrl(name), image
+        )
+
+    def _write_picture(
+        self, cursor: QTextCursor, key: object, box: QRectF, style: QTextCharFormat, source: str
+    ) -> None:
+        picture = QTextImageFormat()
+        picture.merge(style)
+        picture.setName(self._pictures[key])
+        picture.setWidth(box.width())
+        picture.setHeight(box.height())
+        picture.setVerticalAlignment(_Vertical.AlignMiddle)
+        picture.setProperty(SOURCE, source)
+        cursor.insertImage(picture)

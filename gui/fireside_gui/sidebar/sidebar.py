@@ -1,0 +1,66 @@
+"""The left side: a new chat, search, the list, and the way to other places."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from fireside_gui.sidebar.chat_list import ChatList
+from fireside_gui.state.app_state import AppState
+from fireside_gui.theme.colors import colors
+from fireside_gui.theme.icons import icon
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+
+WIDTH = 248
+_SEARCH_PAUSE_MS = 80
+
+
+class Sidebar(QFrame):
+    def __init__(self, state: AppState, show_preferences: Callable[[], object]) -> None:
+        super().__init__()
+        new = Button("New chat", state.chats.start_new, "new", icon_name="plus")
+        keys = QKeySequence(QKeySequence.StandardKey.New).toString(
+            QKeySequence.SequenceFormat.NativeText
+        )
+        new.setLayout(row(STRETCH, Label(keys, "hint"), margins=(0, 0, 10, 0)))
+        self.query = QLineEdit(placeholderText="Search chats")
+        self.query.setAccessibleName("Search chats")
+        self.query.setProperty("look", "search")
+        self.query.addAction(
+            icon("search", colors().quiet), QLineEdit.ActionPosition.LeadingPosition
+        )
+        self.list = ChatList(state.chats, state.library)
+        self._pause = QTimer(self, singleShot=True, interval=_SEARCH_PAUSE_MS)
+        self._pause.timeout.connect(self._search)
+        self.query.textChanged.connect(lambda: self._pause.start())
+        self.query.returnPressed.connect(self._open_first)
+        models = Button("Models", state.models.browser_requested.emit, "place", icon_name="cube")
+        preferences = Button("Preferences", show_preferences, "place", icon_name="gear")
+        self.setProperty("look", "sidebar")
+        self.setFixedWidth(WIDTH)
+        self.setLayout(
+            column(
+                new,
+                6,
+                self.query,
+                self.list,
+                models,
+                preferences,
+                spacing=0,
+                margins=(10, 12, 10, 10),
+            )
+        )
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.list.refresh_soon()  # Another window may have changed something.
+
+    def _search(self) -> None:
+        self._pause.stop()
+        self.list.search(self.query.text())
+
+    def _open_first(self) -> None:
+        self._search()
+        self.list.open_item(self.list.item(1))

@@ -1,0 +1,113 @@
+"""The path through a chat's tree that is showing. Only its end is read until more is needed."""
+
+import bisect
+import dataclasses
+from collections.abc import Callable
+
+from fireside.chats.records import ChatRecord, Node
+from fireside_gui.state.library import Change, Library
+
+PAGE = 24
+
+
+class Branch:
+    """Every change is saved before it is made here."""
+
+    def __init__(self, library: Library, record: ChatRecord) -> None:
+        self.record = record
+        self.nodes: list[Node] = []
+        self._library = library
+        self._children: dict[int | None, list[int]] = {}
+        self._load(record.head)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.nodes or self.nodes[0].parent is None
+
+    def place(self, message: int) -> int:
+        """Return the index of a message, or of the next one. Ids grow along a path."""
+        return bisect.bisect_left(self.nodes, message, key=lambda node: node.id)
+
+    def find(self, message: int) -> Node | None:
+        return next(
+            (node for node in self.nodes[self.place(message) :][:1] if node.id == message), None
+        )
+
+    def read_earlier(self, count: int = PAGE) -> None:
+        if not self.is_whole:
+            self.nodes[:0] = self._library.reader.path(self.record.id, self.nodes[0].parent, count)
+
+    def whole(self) -> list[Node]:
+        self.read_earlier(-1)
+        return self.nodes
+
+    def siblings(self, node: Node) -> list[int]:
+        if node.parent not in self._children:
+            self._children[node.parent] = self._library.reader.children(self.record.id, node.parent)
+        return sorted({*self._children[node.parent], node.id})
+
+    def rewind_to_before(self, node: Node) -> Callable[[], None]:
+        """Make room for another version of `node`. Return what undoes that, if none comes."""
+        if self.place(node.id) == 0:
+            self.read_earlier()
+        rest = self.nodes[self.place(node.id) :]
+        del self.nodes[-len(rest) :]
+        return lambda: self.nodes.extend(rest)
+
+    def add(self, node: Node, *also: Change) -> None:
+        """Append a message. `also` is saved in the same transaction."""
+        node.parent = self.nodes[-1].id if self.nodes else None
+        node.id = max(node.id, (node.parent or 0) + 1)  # Even if the clock was put back.
+        as_it_is = dataclasses.replace(node)
+        self._library.save(lambda writer: writer.add(self.record, as_it_is), *also, relists=True)
+        self._children.pop(node.parent, None)
+        self.nodes.append(node)
+
+    def grow(self, node: Node, text: str, reasoning: str) -> None:
+        self._library.save(lambda writer: writer.append(node.id, text, reasoning))
+        node.text += text
+        node.reasoning += reasoning
+
+    def update(self, node: Node) -> None:
+        self._library.save(lambda writer: writer.update(self.record.id, node))
+
+    def remove(self, node: Node, *also: Change) -> Callable[[], None]:
+        """Delete a message, and return what undoes that."""
+
+        def put_back() -> None:
+            self._library.save(
+                lambda writer: writer.put_back(self.record, node, children), relists=True
+            )
+            self.show(node.id)
+
+        children = self._library.reader.children(self.record.id, node.id)
+        others = [each for each in self.siblings(node) if each != node.id]
+        at = self.place(node.id)
+        self._library.save(lambda writer: writer.remove(self.record.id, node), *also, relists=True)
+        self._children.clear()
+        for follower in self.nodes[at + 1 : at + 2]:
+            follower.parent = node.parent
+        del self.nodes[at]
+        if at == len(self.nodes) and others:
+            self.show(others[-1])
+        elif not self.nodes:
+            self._load(node.parent)
+        return put_back
+
+    def show(self, message: int) -> None:
+        """Change to the newest branch through a message."""
+        head = self._library.reader.leaf(self.record.id, message)
+        self._load(head)
+        self._library.save(lambda writer: writer.set_head(self.record.id, head))
+
+    def reach(self, message: int) -> None:
+        """Read back as far as a message, changing branch if it is on another."""
+        for changes_branch in (False, True):
+            if changes_branch and not self.find(message):
+                self.show(message)
+            if self.nodes and message <= self.nodes[0].id:
+                self.whole()
+
+    def _load(self, head: int | None) -> None:
+        self.nodes = self._library.reader.path(self.record.id, head, PAGE)
+        self._children.clear()

@@ -1,0 +1,287 @@
+"""One open chat, and what the user can do with it."""
+
+import dataclasses
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from fireside.chats.records import Attachment, ChatRecord, Draft, Node, title_for
+from fireside.values.errors import FiresideError, TemplateError
+from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.request import TurnRequest
+from fireside.worker import Answer, Done
+from fireside_gui.state.alerts import Alert, Remedy
+from fireside_gui.state.branch import Branch
+from fireside_gui.state.outbox import Outbox
+from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.services import ChatSignals, Services
+
+_FRAME_MS = 33
+Action = Callable[[], object]
+
+
+class Chat(QObject):
+    busy_changed = Signal()
+
+    def __init__(self, services: Services, record: ChatRecord, signals: ChatSignals) -> None:
+        branch = Branch(services.library, record)  # First, since a damaged chat raises.
+        super().__init__()
+        self.record, self.branch, self.signals = record, branch, signals
+        self.outbox = Outbox(services.library, record)
+        self.run: ReplyRun | None = None
+        self.dropped: tuple[int, ...] = ()
+        """The ids of the messages that the model no longer sees."""
+        self._services = services
+        self._if_nothing_comes: Action = _nothing
+        self._after_stop: Action | None = None
+        self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
+        self._frame.timeout.connect(self._show_pieces)
+        services.models.changed.connect(self._send_next)
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self.run or self.outbox.queued)
+
+    def type(self, text: str) -> None:
+        if text != self.outbox.draft.text:
+            self._write(dataclasses.replace(self.outbox.draft, text=text))
+
+    def attach(self, attachment: Attachment) -> None:
+        self._write(self.outbox.draft.before(Draft("", (attachment,))))
+
+    def detach(self, attachment: Attachment) -> None:
+        others = tuple(each for each in self.outbox.draft.attachments if each is not attachment)
+        self._write(Draft(self.outbox.draft.text, others))
+
+    def send(self) -> None:
+        self._services.alerts.clear()
+        if self.outbox.draft and self._has_model():
+            self.outbox.enqueue()
+            self.signals.draft_changed.emit()
+            self._send_next()
+
+    def withdraw(self, queued: Draft) -> None:
+        self.outbox.queued.remove(queued)
+        self.outbox.hand_back(queued)
+        self._write(self.outbox.draft)
+        self._tell_status()
+
+    def stop(self, then: Action | None = None) -> None:
+        """Stop any reply, and do `then` once it has ended."""
+        if self.run is None:
+            if then:
+                self._attempt(then)
+            return
+        self._after_stop = then
+        self.run.ticket.cancel.set()
+        if not self.run.has_begun:  # It may be waiting behind another chat's reply.
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """End any reply now, without waiting for the engine."""
+        if self.run:
+            self._services.backend.abandon(self.run.ticket)
+            self.run.end(None)
+            self._end_turn(None)
+
+    def close(self) -> None:
+        self._hand_back()
+        self.interrupt()
+
+    def regenerate(self, node: Node) -> None:
+        """Write another version of a reply, or a reply to the user's message."""
+
+        def begin() -> None:
+            if not self.branch.find(node.id):  # Stopping has just taken it back.
+                return
+            followers = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
+            self._begin(self.branch.rewind_to_before(followers[0]) if followers else _nothing)
+
+        self._with_model(begin)
+
+    def continue_reply(self) -> None:
+        def begin() -> None:
+            last = self.branch.nodes[-1]
+            self._begin(_nothing, continued=last if last.role == "assistant" else None)
+
+        self._with_model(begin)
+
+    def edit(self, node: Node, text: str) -> None:
+        """Start a new branch with a changed copy of a message."""
+
+        def branch_off() -> None:
+            if self.branch.find(node.id):
+                self.branch.rewind_to_before(node)
+            self.branch.add(node.edited(text))
+            if node.role == "user" and self._services.models.is_ready:
+                self._begin(_nothing)
+
+        self.stop(then=branch_off)
+
+    def delete(self, node: Node) -> None:
+        def remove() -> None:
+            if not self.branch.find(node.id):  # Stopping has just taken it back.
+                return
+            put_back = self.branch.remove(node)
+            self._services.forget_state(self.record.id)
+            undo = Remedy("Undo", lambda: self.stop(then=put_back))
+            self._services.alerts.show(Alert("Deleted the message.", undo, is_error=False))
+
+        self.stop(then=remove)
+
+    def step(self, node: Node, distance: int) -> None:
+        """Show the version before or after this one."""
+        versions = self.branch.siblings(node)
+        if 0 <= (wanted := versions.index(node.id) + distance) < len(versions):
+            self.stop(then=lambda: self.branch.show(versions[wanted]))
+
+    def toggle_pin(self, node: Node) -> None:
+        node.pinned = not node.pinned
+        self.branch.update(node)
+        self.signals.changed.emit()
+
+    def set_system(self, text: str) -> None:
+        if text != self.record.system:
+            self.record.system = text
+            self._services.library.save(lambda writer: writer.set_system(self.record.id, text))
+
+    def request(self, *, with_draft: bool = False) -> TurnRequest:
+        said, draft = self._said(), self.outbox.draft
+        if with_draft and (draft or not said):
+            said.append(Node(role="user", text=draft.text, attachments=draft.attachments))
+        messages = tuple(node.message() for node in said)
+        return self._services.request(self.record.id, self.record.system, messages)
+
+    def mark_dropped(self, indexes: tuple[int, ...]) -> None:
+        said = self._said() if indexes else []
+        dropped = tuple(said[index].id for index in indexes if index < len(said))
+        if dropped != self.dropped:
+            self.dropped = dropped
+            self.signals.changed.emit()
+
+    def _said(self) -> list[Node]:
+        return [
+            each for each in self.branch.whole() if each.text or each.reasoning or each.attachments
+        ]
+
+    def _write(self, draft: Draft) -> None:
+        self.outbox.write(draft, relists=not self.branch.nodes)
+        self.signals.draft_changed.emit()
+
+    def _has_model(self) -> bool:
+        models = self._services.models
+        if not models.info and not models.coming:
+            remedy = Remedy("Choose a model", models.browser_requested.emit)
+            self._services.alerts.show(Alert("No model is loaded.", remedy))
+        return bool(models.info or models.coming)
+
+    def _with_model(self, action: Action) -> None:
+        self._services.alerts.clear()
+        if self._services.models.is_ready:
+            self.stop(then=action)
+        elif self._has_model():
+            self._services.alerts.show(Alert("The model is still loading.", is_error=False))
+
+    def _attempt(self, action: Action) -> None:
+        try:
+            action()
+        except FiresideError as error:
+            self._services.alerts.show(Alert(str(error)))
+        self.signals.changed.emit()
+        self._tell_status()
+
+    def _send_next(self) -> None:
+        models = self._services.models
+        if self.outbox.queued and not self.run:
+            if models.is_ready:
+                self._ask(self.outbox.queued.pop(0))
+            elif not models.coming:
+                self._hand_back()
+                self._write(self.outbox.draft)
+        self._tell_status()
+
+    def _ask(self, draft: Draft) -> None:
+        def take_back() -> None:  # So that it can simply be sent again.
+            self._hand_back(draft)
+            if is_first:
+                self._set_title("")
+            self.branch.remove(node, self.outbox.saving())
+            self.signals.draft_changed.emit()
+
+        node = Node(role="user", text=draft.text, attachments=draft.attachments)
+        if is_first := not self.branch.nodes and not self.record.title:
+            self._set_title(title_for(draft))
+        self.branch.add(node, self.outbox.saving())
+        self._begin(take_back)
+
+    def _set_title(self, title: str) -> None:
+        self.record.title = title
+        self._services.library.save(lambda writer: writer.rename(self.record.id, title))
+
+    def _hand_back(self, *unsent: Draft) -> None:
+        queued, self.outbox.queued = self.outbox.queued, []
+        self.outbox.hand_back(*unsent, *queued)
+
+    def _begin(self, if_nothing_comes: Action, continued: Node | None = None) -> None:
+        self._if_nothing_comes = if_nothing_comes
+        try:
+            request = self.request()
+        except FiresideError as error:
+            self._end_turn(error)
+            return
+        ticket = self._services.backend.submit(request, self._on_answer)
+        self.run = ReplyRun(self.branch, ticket, self._services.setup(request), continued)
+        self.signals.changed.emit()
+
+    def _on_answer(self, answer: Answer) -> None:
+        run = self.run
+        assert run
+        was_waiting, run.has_begun = not run.has_begun, True
+        match answer:
+            case Piece():
+                run.take(answer)
+                if not self._frame.isActive():  # The first piece shows at once.
+                    self._show_pieces()
+            case Progress(_, done, total):
+                run.progress = answer if done < total else None
+            case ContextUse(used, size, dropped):
+                self.mark_dropped(dropped)
+                self.signals.use_changed.emit(used, size)
+            case Notice(text):
+                self._services.alerts.show(Alert(text, is_error=False))
+            case Reply():
+                run.end(answer)
+                self.signals.replied.emit(answer.text)
+            case Done(error):
+                run.flush()
+                self._end_turn(error)
+        if was_waiting or isinstance(answer, Progress):
+            self.signals.status_changed.emit()
+
+    def _show_pieces(self) -> None:
+        is_first = self.run and not self.run.node
+        if self.run and self.run.flush():
+            self.signals.changed.emit()
+            self._frame.start()
+            if is_first:
+                self.signals.status_changed.emit()
+
+    def _end_turn(self, error: FiresideError | None) -> None:
+        run, self.run = self.run, None
+        then, self._after_stop = self._after_stop, None
+        if not (run and run.node):
+            self._if_nothing_comes()
+        if error:
+            is_template = isinstance(error, TemplateError)
+            remedy = Remedy("Edit template", self._services.templates.editor_requested.emit)
+            self._services.alerts.show(Alert(str(error), remedy if is_template else None))
+        self._attempt(then or _nothing)
+        self._send_next()
+
+    def _tell_status(self) -> None:
+        self.signals.status_changed.emit()
+        self.busy_changed.emit()
+
+
+def _nothing() -> None:
+    pass

@@ -1,0 +1,174 @@
+"""Which chat is open, and what can be done to a chat as a whole."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from fireside.chats.records import Attachment, ChatRecord, Listing
+from fireside.values.cancel import Cancel
+from fireside.values.errors import StorageError
+from fireside.worker import Done, Leave
+from fireside_gui.state.alerts import Alert, Remedy
+from fireside_gui.state.backend import Listener
+from fireside_gui.state.chat import Chat
+from fireside_gui.state.services import ChatSignals, Services
+from fireside_gui.state.settings import Settings
+
+
+class Chats(QObject):
+    busy_changed = Signal()
+    hit_found = Signal(object, str)
+    """Carries a message's id and the query that it matched."""
+
+    def __init__(self, parent: QObject, services: Services, settings: Settings) -> None:
+        super().__init__(parent)
+        self.signals = ChatSignals(self)
+        self.files_being_read = 0
+        self._muted = ChatSignals(self)
+        self._services, self._library = services, services.library
+        self._settings = settings
+        self._background: dict[str, Chat] = {}
+        self._deleted: list[str] = []
+        self.current = self._blank()
+        services.options.changed.connect(lambda: self.current.set_system(services.options.system))
+        services.library.replaced.connect(self._reopen)
+
+    @property
+    def busy(self) -> set[str]:
+        return {each.record.id for each in self._alive() if each.is_working}
+
+    def find(self, query: str, limit: int) -> list[Listing]:
+        reader = self._library.reader
+        try:
+            return reader.search(query, limit) if query.strip() else reader.listing(limit)
+        except StorageError as error:
+            self._library.report(error)
+            return []
+
+    def current_listing(self) -> Listing | None:
+        return self._library.reader.listed(self.current.record.id)
+
+    def open_last(self) -> None:
+        self.open(self._settings.get("chat", ""))
+        self._settings.set("chat", self.current.record.id)
+
+    def start_new(self) -> None:
+        self._switch_to(self._blank())
+
+    def open(self, chat: str, message: int | None = None, query: str = "") -> None:
+        try:
+            if chat != self.current.record.id:
+                found = self._background.pop(chat, None) or self._load(chat)
+                if found is None:
+                    return
+                self._switch_to(found)
+        except StorageError as error:
+            self._library.report(error)
+        else:
+            if message is not None:
+                self._reach(message, query)
+
+    def rename(self, chat: str, title: str) -> None:
+        if title := " ".join(title.split()):
+            for each in self._alive():
+                if each.record.id == chat:
+                    each.record.title = title
+            self._library.save(lambda writer: writer.rename(chat, title), relists=True)
+
+    def pin(self, chat: str, is_pinned: bool) -> None:
+        self._library.save(lambda writer: writer.pin_chat(chat, is_pinned), relists=True)
+
+    def delete(self, chat: str, title: str) -> None:
+        def undo() -> None:
+            self._library.save(lambda writer: writer.set_deleted(chat, False), relists=True)
+            self.open(chat)
+
+        if chat == self.current.record.id:
+            self._switch_to(self._blank(), saves=False)
+        if leaving := self._background.pop(chat, None):
+            leaving.close()
+        self._deleted.append(chat)
+        self._library.save(lambda writer: writer.set_deleted(chat, True), relists=True)
+        self._services.forget_state(chat)
+        self._services.alerts.show(
+            Alert(f"Deleted “{title}”.", Remedy("Undo", undo), is_error=False)
+        )
+
+    def attach(self, path: Path) -> None:
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.chats.attachments import read_attachment
+
+            send(read_attachment(path, cancel))
+
+        def listen(answer: Attachment | Done) -> None:
+            if isinstance(answer, Attachment):
+                self.current.attach(answer)
+                if answer.note:
+                    self._services.alerts.show(Alert(answer.note, is_error=False))
+                return
+            self.files_being_read -= 1
+            self.signals.draft_changed.emit()
+            if answer.error:
+                self._services.alerts.show(Alert(str(answer.error)))
+
+        self.files_being_read += 1
+        self.signals.draft_changed.emit()
+        self._services.backend.spawn(job, listen)
+
+    def stop_all(self) -> None:
+        for each in self._alive():
+            each.stop()
+
+    def close(self) -> None:
+        for each in self._alive():
+            each.close()
+        self._library.save(lambda writer: writer.purge(self._deleted))
+
+    def _alive(self) -> list[Chat]:
+        return [self.current, *self._background.values()]
+
+    def _blank(self) -> Chat:
+        return self._make(ChatRecord(system=self._services.options.default_system))
+
+    def _load(self, chat: str) -> Chat | None:
+        record = self._library.reader.chat(chat)
+        return self._make(record) if record else None
+
+    def _make(self, record: ChatRecord) -> Chat:
+        chat = Chat(self._services, record, self.signals)
+        chat.busy_changed.connect(self.busy_changed)
+        return chat
+
+    def _reach(self, message: int, query: str) -> None:
+        def go() -> None:
+            chat.branch.reach(message)
+            self.hit_found.emit(message, query)
+
+        chat = self.current
+        if not chat.run:
+            chat.stop(then=go)
+        elif any(node.id == message for node in chat.branch.whole()):
+            go()  # Another branch would have to stop the reply.
+
+    def _reopen(self) -> None:
+        chat = self.current.record.id
+        self.stop_all()
+        if fresh := self._load(chat):
+            self.current.close()
+            self._switch_to(fresh)
+
+    def _switch_to(self, chat: Chat, *, saves: bool = True) -> None:
+        left, self.current = self.current, chat
+        left.signals, chat.signals = self._muted, self.signals
+        # While saving fails, a chat's only whole copy is the one in memory.
+        kept = (*self._background.values(), left)
+        self._background = {
+            each.record.id: each for each in kept if each.is_working or self._library.is_behind
+        }
+        if saves and not self._background:
+            self._services.backend.submit(Leave(), id)
+        self._settings.set("chat", chat.record.id)
+        self._services.options.adopt_system(chat.record.system)
+        self.signals.opened.emit()
+        for signal in (self.signals.draft_changed, self.signals.status_changed):
+            signal.emit()

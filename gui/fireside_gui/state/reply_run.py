@@ -1,0 +1,57 @@
+"""One reply on its way from the engine into a branch."""
+
+import time
+from typing import Any
+
+from fireside.chats.records import Node
+from fireside.values.events import Piece, Progress, Reply
+from fireside.worker import Ticket
+from fireside_gui.state.branch import Branch
+
+
+class ReplyRun:
+    """Gathers pieces, so that each frame costs one save."""
+
+    def __init__(
+        self, branch: Branch, ticket: Ticket, setup: dict[str, Any], continued: Node | None
+    ) -> None:
+        self.ticket = ticket
+        self.node = continued
+        self.progress: Progress | None = None
+        self.has_begun = False
+        self._branch = branch
+        self._setup = setup
+        self._pieces: list[Piece] = []
+        self._thinking_since: float | None = None
+
+    def take(self, piece: Piece) -> None:
+        self._pieces.append(piece)
+
+    def flush(self) -> bool:
+        """Save the gathered pieces and add them to the reply. Return whether there were any."""
+        pieces, self._pieces = self._pieces, []
+        if not pieces:
+            return False
+        node, now = self._node(), time.monotonic()
+        text = "".join(each.text for each in pieces if not each.is_reasoning)
+        reasoning = "".join(each.text for each in pieces if each.is_reasoning)
+        self._branch.grow(node, text, reasoning)
+        if reasoning:
+            node.reasoning_seconds += now - (self._thinking_since or now)
+            self._thinking_since = now
+        return True
+
+    def end(self, reply: Reply | None) -> None:
+        """Without a `reply`, it was interrupted. A turn that came to nothing leaves no message."""
+        self.flush()
+        if reply and (self.node or reply.finish not in ("cancelled", "error")):
+            self._node().end(reply)
+        if self.node:
+            self.node.setup = self._setup
+            self._branch.update(self.node)
+
+    def _node(self) -> Node:
+        if self.node is None:
+            self.node = Node(role="assistant", setup=self._setup)
+            self._branch.add(self.node)
+        return self.node

@@ -1,0 +1,81 @@
+"""What a chat works with, and how it tells the views."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from fireside.files.cache_folder import CacheFolder
+from fireside.values.messages import Message
+from fireside.values.options import Options, declared
+from fireside.values.request import TurnRequest
+from fireside.worker import Forget
+from fireside_gui.state.alerts import Alerts
+from fireside_gui.state.backend import Backend
+from fireside_gui.state.library import Library
+from fireside_gui.state.models import Models
+from fireside_gui.state.reply_options import ReplyOptions
+from fireside_gui.state.templates import Templates
+
+
+class ChatSignals(QObject):
+    """The views listen to one of these. A chat in the background is given another."""
+
+    opened = Signal()
+    changed = Signal()
+    status_changed = Signal()
+    draft_changed = Signal()
+    use_changed = Signal(int, int)
+    replied = Signal(str)
+
+
+@dataclass(frozen=True)
+class Services:
+    backend: Backend
+    alerts: Alerts
+    library: Library
+    models: Models
+    templates: Templates
+    options: ReplyOptions
+
+    def request(self, chat: str, system: str, messages: tuple[Message, ...]) -> TurnRequest:
+        return TurnRequest(
+            messages=messages,
+            template=self.templates.current,
+            system=system,
+            stop=tuple(self.options.stop),
+            sampling=self.options.sampling,
+            overflow=self.options.overflow,
+            reasoning=self.options.reasoning if self.templates.can_switch_reasoning else None,
+            chat=chat,
+        )
+
+    def forget_state(self, chat: str) -> None:
+        """Delete what the model's memory and the prompt cache hold of a chat."""
+        CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
+        self.backend.submit(Forget(chat), id)
+
+    def setup(self, request: TurnRequest) -> dict[str, Any]:
+        """Return all that a reply was made with, for keeping beside it."""
+        info = self.models.info
+        assert info
+        template = request.template or info.template
+        return {
+            "model": info.name,
+            "model_path": str(info.path),
+            "template": dataclasses.asdict(template) | {"stop": list(template.stop)},
+            "system": request.system,
+            "stop": list(request.stop),
+            "reasoning": request.reasoning,
+            "sampling": _stored(request.sampling or info.sampling),
+            "overflow": _stored(request.overflow),
+            "engine": _stored(self.models.engine_in_use),
+        }
+
+
+def _stored(options: Options) -> dict[str, Any]:
+    return {
+        name: each.storable(getattr(options, name))
+        for name, each in declared(type(options)).items()
+    }

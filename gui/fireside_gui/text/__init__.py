@@ -1,0 +1,1 @@
+"""From Markdown to styled parts, without any widget."""

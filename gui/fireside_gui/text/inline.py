@@ -1,0 +1,36 @@
+"""The spans of one paragraph."""
+
+from typing import TYPE_CHECKING
+
+from fireside.chats.markdown import is_web_address
+from fireside_gui.text.parts import LINE_BREAK, Span, Spans
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
+
+
+def spans_of(inline: "Token") -> Spans:
+    spans, active, link = [], list[str](), ""
+    for token in inline.children or ():
+        styles = frozenset(active)
+        if token.tag in _EMPHASIS:
+            active.append(_EMPHASIS[token.tag]) if token.nesting > 0 else active.pop()
+        elif token.tag == "a":
+            link = _web_only(token.attrs.get("href", ""))
+        elif token.type in ("softbreak", "hardbreak"):
+            spans.append(Span(LINE_BREAK, styles))
+        elif token.type == "code_inline":
+            spans.append(Span(token.content, styles | {"code"}, link))
+        elif token.type == "math":
+            spans.append(Span(token.markup, styles | {"math"}, latex=token.content))
+        elif token.type == "image":  # Never loaded: it is a link, like any other.
+            spans.append(Span(token.content or "image", styles, _web_only(token.attrs["src"])))
+        elif token.content:
+            spans.append(Span(token.content, styles, link))
+    return tuple(spans)
+
+
+def _web_only(address: object) -> str:
+    return str(address) if is_web_address(str(address)) else ""

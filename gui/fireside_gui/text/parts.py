@@ -1,0 +1,44 @@
+"""Styled text, a block at a time."""
+
+from typing import Literal, NamedTuple
+
+Kind = Literal[
+    "text", "heading", "rule", "formula", "table", "code_head", "code",
+    "bubble", "tools", "toggle", "reasoning", "footer", "divider",
+]  # fmt: skip
+LINE_BREAK = "\u2028"  # Breaks a line within a block.
+
+
+class Span(NamedTuple):
+    text: str
+    styles: frozenset[str] = frozenset()
+    """Emphasis, "code", "math", "small", or the name of a colour."""
+    link: str = ""
+    """A web address, or the name of an action on the message."""
+    icon: str = ""
+    latex: str = ""
+
+
+Spans = tuple[Span, ...]
+
+
+class Cell(NamedTuple):
+    spans: Spans
+    alignment: str
+
+
+class Part(NamedTuple):
+    kind: Kind
+    spans: Spans = ()
+    level: int = 0
+    """A heading's level."""
+    indent: int = 0
+    quotes: int = 0
+    marker: str = ""
+    rows: tuple[tuple[Cell, ...], ...] = ()
+    sample: str = ""
+    """For a bubble: its whole text, if that is short enough to set the width."""
+
+
+def styled(text: str, *styles: str, link: str = "", icon: str = "") -> Span:
+    return Span(text, frozenset(styles), link, icon)

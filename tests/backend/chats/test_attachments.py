@@ -1,0 +1,69 @@
+import io
+import zipfile
+
+import docx
+import pytest
+
+from fireside import Cancel, FiresideError
+from fireside.chats.attachments import read_attachment
+from tests.documents import pdf
+
+
+def zipped(name, content):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr(name, content)
+    return data.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="file"):
+        (tmp_path / name).write_bytes(content)
+        return read_attachment(tmp_path / name, Cancel())
+
+    return write_and_read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_spreadsheets_csv(read, encoding):
+    assert (
+        read('Name;Größe\r\n"A; B";1,5 €\r\n'.encode(encoding)).text == 'Name;Größe\n"A; B";1,5 €\n'
+    )
+
+
+def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
+    attachment = read(pdf("Café one", "", "three"), "download")
+    assert attachment.text == "Café one\n\nthree"
+    assert "no text on page 2" in attachment.note
+    assert read(pdf("one")).note == ""
+
+
+def test_a_word_file_with_a_header_and_a_table(read):
+    document, data = docx.Document(), io.BytesIO()
+    document.sections[0].header.paragraphs[0].text = "Draft"
+    document.add_paragraph("Rent <b> & fees")
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("May", "900"), strict=True):
+        cell.text = text
+    document.add_paragraph("End")
+    document.save(data)
+    assert read(data.getvalue()).text == "Draft\nRent <b> & fees\nMay | 900\nEnd"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (pdf("", ""), "scanned PDF"),
+        (pdf("one")[:60], "damaged PDF"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary data"),
+        (zipped("xl/workbook.xml", "x"), "binary file"),
+        (zipped("word/document.xml", "<")[:-9], "damaged Word file"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected Office"),
+        (b" \n", "holds no text"),
+        (b"x" * 20_000_001, "limit of 20 MB"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_attached_says_what_it_is(read, content, message):
+    with pytest.raises(FiresideError, match=f"file .*{message}"):
+        read(content)

@@ -1,0 +1,167 @@
+import os
+import sqlite3
+from contextlib import closing
+
+import hypothesis.strategies as st
+import pytest
+from hypothesis import given
+
+from fireside import FiresideError
+from fireside.chats import backups, words
+from fireside.chats import database as database_module
+from fireside.chats.database import DamagedError, Database, database_path
+from fireside.chats.reader import ChatReader
+from fireside.chats.records import ChatRecord, Node
+from fireside.chats.writer import ChatWriter
+from tests.helpers import save_chat
+
+# What version 1 wrote for a chat with a reply that was still being written.
+VERSION_1 = """
+INSERT INTO chats VALUES (1, 'c1', 'Old', 1.0, 2.0, 1, 11, NULL, 'Be kind.', 'draft');
+INSERT INTO draft_files VALUES ('c1', '[{"name": "d.txt", "text": "d", "note": ""}]');
+INSERT INTO messages VALUES (10, 'c1', NULL, 'user', 1.0, 1, NULL, NULL, 0, 'Q', '', '[]');
+INSERT INTO messages VALUES (11, 'c1', 10, 'assistant', 2.0, 0, 'h', '{"finish": "length",
+    "prompt_tokens": 5, "reused_tokens": 0, "generated_tokens": 2, "dropped_messages": 0,
+    "first_token_seconds": 0.1, "tokens_per_second": 9.0, "seed": 7, "gpu": false}',
+    1.5, 'A', 'Hm', '[]');
+INSERT INTO setups VALUES ('c1', 'h', '{"model": "M"}');
+INSERT INTO pieces VALUES (1, 11, 'B', '');
+PRAGMA user_version = 1;
+"""
+
+
+def test_version_1_opens_whole_and_a_later_migration_runs(home, monkeypatch):
+    home.mkdir()
+    with closing(sqlite3.connect(database_path())) as raw:
+        raw.executescript(database_module.MIGRATIONS[0] + VERSION_1)
+    later = (*database_module.MIGRATIONS, "CREATE TABLE later (x); INSERT INTO later VALUES (4)")
+    monkeypatch.setattr(database_module, "MIGRATIONS", later)
+    with closing(Database(database_path())) as database:
+        chat, (question, reply) = (
+            ChatReader(database).chat("c1"),
+            ChatReader(database).path("c1", 11),
+        )
+        assert database.value("SELECT x FROM later") == 4
+    assert (chat.title, chat.system, chat.draft.text, chat.draft.attachments[0].name) == (
+        "Old",
+        "Be kind.",
+        "draft",
+        "d.txt",
+    )
+    assert (question.pinned, reply.text, reply.reasoning) == (True, "AB", "Hm")
+    assert (reply.setup, reply.outcome.seed) == ({"model": "M"}, 7)
+
+
+def test_a_newer_database_is_refused_untouched(home):
+    home.mkdir()
+    with closing(sqlite3.connect(database_path())) as raw:
+        raw.execute("PRAGMA user_version = 99")
+    before = database_path().read_bytes()
+    with pytest.raises(FiresideError, match="newer Fireside"):
+        Database(database_path())
+    assert [each.read_bytes() for each in home.iterdir()] == [before]
+
+
+def test_pieces_can_be_gathered_by_another_process_in_mid_reply(database):
+    chat, reply = ChatRecord(), Node(role="assistant")
+    writer = ChatWriter(database)
+    writer.add(chat, reply)
+    writer.append(reply.id, "one\0 ", "a")
+    with closing(Database(database_path())) as other:
+        ChatWriter(other).gather_pieces()
+    writer.append(reply.id, "two\ud800", "b")
+    writer.update(chat.id, reply)
+    [read] = ChatReader(database).tree(chat.id)
+    assert (read.text, read.reasoning) == ("one\0 two?", "ab")
+
+
+def test_a_message_outlives_another_windows_deletions(database):
+    (chat, (question, answer)), writer = save_chat("T", "q", "a"), ChatWriter(database)
+    writer.remove(chat.id, answer)
+    writer.set_deleted(chat.id, True)
+    writer.add(chat, late := Node(role="user", text="late", parent=answer.id))
+    assert [each.id for each in ChatReader(database).path(chat.id, late.id)] == [
+        question.id,
+        late.id,
+    ]
+    assert ChatReader(database).chat(chat.id).title == "T"
+
+
+def test_a_purged_chat_leaves_no_text_in_the_file(home):
+    chat, _ = save_chat("Title", "My Secret Plan.", "ok")
+    with closing(Database(database_path())) as database:
+        ChatWriter(database).set_deleted(chat.id, True)
+        ChatWriter(database).purge([chat.id])
+        assert ChatReader(database).search("secret") == []
+    assert b"ecret" not in database_path().read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("query", "title"),
+    [
+        ("creme BRULEE", "accents"),
+        ("Straße", "accents"),
+        ("lodz", "accents"),
+        ("东京", "cjk"),
+        ("東京", "cjk2"),
+        ("らーめん", "cjk2"),
+        ("学", "cjk"),
+        ("한국", "korean"),
+        ("C++", "code"),
+        ("std::vector<int>", "code"),
+        ('"don\'t" (', "code"),
+        ("NOT or", "code"),
+        ("vect", "code"),
+        ("🙂", "korean"),
+        ("cjk2", "cjk2"),
+        ("京东", None),
+        ("C#", None),
+        ("* ^ -", None),
+    ],
+)
+def test_search(database, query, title):
+    save_chat("accents", "q", "Crème brûlée in der STRASSE von Łódź, cat")
+    save_chat("cjk", "我在东京大学读书")
+    save_chat("cjk2", "東京でらーめんを食べた")
+    save_chat("korean", "한국어를 배워요🙂")
+    save_chat("code", "In C++, don't use std::vector<int> or not?")
+    assert [each.title for each in ChatReader(database).search(query)] == ([title] if title else [])
+
+
+def test_any_query_is_words_and_never_syntax(database):
+    save_chat("T", "needle")
+
+    @given(st.text("\"*^-+#():{}'\\ ANDORNEAR\0é\ud800") | st.text())
+    def check(query):
+        assert len(ChatReader(database).search(f"needle {query}")) <= 1
+
+    check()
+
+
+def test_a_hit_is_located_in_the_original_text():
+    text = "Große ﬁne Crème"
+    place = words.locate(text, "creme")
+    assert text[place.start : place.stop] == "Crème"
+
+
+@pytest.mark.parametrize(
+    "damage", ["SET outcome = '{'", "SET attachments = '[3]'", "SET parent = 5", "SET text = x'ff'"]
+)
+def test_jan_3693_a_damaged_chat_is_named_and_the_others_open(database, damage):
+    (bad, _), (good, _) = save_chat("Bad", "q", "a"), save_chat("Good", "q", "a")
+    database.rows(f"UPDATE messages {damage} WHERE id = ?", bad.head)
+    with pytest.raises(FiresideError, match="“Bad” is damaged"):
+        ChatReader(database).path(bad.id, bad.head)
+    assert len(ChatReader(database).path(good.id, good.head)) == 2
+
+
+def test_a_damaged_database_never_replaces_its_backup():
+    save_chat("T", "word " * 9000)
+    backups.back_up(database_path())
+    [backup] = backups.backups_of(database_path())
+    os.utime(backup, (0, 0))
+    good, data = backup.read_bytes(), database_path().read_bytes()
+    database_path().write_bytes(data[:-20_000] + bytes(20_000))
+    with pytest.raises(DamagedError):
+        backups.back_up(database_path())
+    assert backup.read_bytes() == good

@@ -1,0 +1,105 @@
+import pytest
+from PySide6.QtCore import Qt
+
+
+@pytest.fixture
+def user(start, babbler):
+    user = start(babbler)
+    user.state.options.set_sampling("max_tokens", 20)
+    user.ask("one")
+    user.ask("two")
+    return user
+
+
+def edit(user, index, text):
+    user.follow("edit", index)
+    user.window.message_editor.box.setPlainText(text)
+    user.press(Qt.Key.Key_Return)
+    user.wait_for_reply()
+
+
+def test_regenerating_makes_a_version_and_each_keeps_what_followed(user, start):
+    before = user.texts
+    user.follow("again", 1)
+    user.wait_for_reply()
+    assert (len(user.texts), "2 / 2" in user.transcript) == (2, True)
+    assert user.texts[1] != before[1]
+    user.follow("previous", 1)
+    assert user.texts == before
+    user.window.close()
+    assert start().texts == before
+
+
+def test_editing_a_question_answers_it_anew_and_leaves_the_draft(user):
+    user.window.composer.box.insertPlainText("draft")
+    edit(user, 0, "uno")
+    assert (user.texts[0], len(user.texts), user.draft) == ("uno", 2, "draft")
+    user.follow("previous", 0)
+    assert user.texts[::2] == ["one", "two"]
+
+
+def test_an_edited_reply_is_what_the_model_then_sees(user, sent):
+    edit(user, 3, "Mine.")
+    assert (sent, "Edited" in user.transcript) == ([], True)
+    user.ask("three")
+    assert sent[0].messages[3].content == "Mine."
+
+
+def test_gpt4all_1807_the_model_has_no_trace_of_a_deleted_message(user, sent, start):
+    before = user.texts
+    user.follow("delete", 1)
+    user.click("Undo")
+    assert user.texts == before
+    user.follow("delete", 0)
+    user.ask("three")
+    assert [each.content for each in sent[0].messages] == [*before[1:], "three"]
+    after = user.texts
+    user.window.close()
+    assert start().texts == after
+
+
+def test_deleting_a_last_reply_shows_its_other_version_or_offers_a_new_one(user):
+    first = user.texts[3]
+    user.follow("again", 3)
+    user.wait_for_reply()
+    user.follow("delete", 3)
+    assert user.texts[3] == first
+    user.follow("delete", 3)
+    user.follow("again", 2)
+    user.wait_for_reply()
+    assert len(user.texts) == 4
+
+
+def test_a_regeneration_that_fails_keeps_the_reply(user):
+    before = user.texts
+    user.state.options.set_sampling("logit_bias", [(99999, 1)])
+    user.follow("again", 1)
+    user.wait_for_reply()
+    assert (user.texts, "Logit bias" in user.alerts) == (before, True)
+
+
+def test_an_action_in_mid_reply_stops_it_first(start, endless):
+    user = start(endless)
+    user.send("hi")
+    user.wait(lambda: "tock" in user.transcript)
+    first = user.nodes[1]
+    user.keys("Ctrl+R")
+    user.wait(lambda: user.nodes[-1].role == "assistant" and user.nodes[-1] is not first)
+    assert first.outcome.finish == "cancelled"
+
+
+def test_the_keyboard_reaches_every_message(user, qapp):
+    for _ in range(3):
+        user.keys("Alt+Up")
+    user.keys("Ctrl+Shift+C")
+    assert qapp.clipboard().text() == user.texts[1]
+    user.keys("Ctrl+Shift+P")
+    assert user.nodes[1].pinned
+    user.keys("Ctrl+R")
+    user.wait_for_reply()
+    user.keys("Ctrl+[")
+    assert len(user.texts) == 4
+    user.keys("Ctrl+E")
+    assert user.window.message_editor.box.hasFocus()
+    user.keys("Esc")
+    assert user.window.composer.box.hasFocus()
