@@ -110,9 +110,7 @@ def long_chat() -> None:
             driver.pause(0.05)
             times[length].append(milliseconds(partial(driver.window.state.chats.open, chat)))
     short, long = map(statistics.median, times.values())
-    print(
-        f"  opening 50 messages: {short:.0f} ms; 5,000: {long:.0f} ms, {long / short:.2f} times that"
-    )
+    print(f"  opening 50 messages: {short:.0f} ms; 5,000: {long / short:.2f} times that")
 
 
 def long_reply(model: Path) -> None:
@@ -120,7 +118,7 @@ def long_reply(model: Path) -> None:
     rng = random.Random(0)
     code = "".join(
         f'def step_{n}(items):\n    """Add up."""\n'
-        f"    return sum(x * {rng.random():.2f} for x in items)  # ok\n\n"
+        f"    return sum(x * {rng.random():.2f} for x in items)\n\n"
         for n in range(420)
     )
     story = "".join(

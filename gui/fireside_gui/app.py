@@ -1,5 +1,7 @@
 """Starting the window."""
 
+import functools
+import gc
 import os
 import signal
 import socket
@@ -51,7 +53,16 @@ def open_window(model: Path | None) -> MainWindow:
     else:
         window.state.models.open_last()
     window.show()
+    _avoid_pauses("at the start")
+    window.state.models.loaded.connect(lambda: _avoid_pauses("after the engine's imports"))
     return window
+
+
+@functools.cache
+def _avoid_pauses(_once: str) -> None:
+    """Keep the interpreter from stalling the window."""
+    gc.freeze()  # A full collection over all imported modules takes 60 ms.
+    sys.setswitchinterval(0.001)  # Each call into Qt may wait this long for a busy thread.
 
 
 def _quit_on_signals(app: QApplication, waker: socket.socket, wake_up: socket.socket) -> None:

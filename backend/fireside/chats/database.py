@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +71,10 @@ class Database:
             cause = "the disk is full" if code == sqlite3.SQLITE_FULL else error
             raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
 
+    def defer_checkpoints(self) -> None:
+        """Leave the slow flush of the log to `checkpoint`, which another thread can call."""
+        self.rows("PRAGMA wal_autocheckpoint = 0")
+
     def close(self) -> None:
         self.connection.close()
 
@@ -94,6 +98,11 @@ class Database:
         if version > len(MIGRATIONS):
             raise StorageError(f"{self.path} is from a newer Fireside, and was left as it is.")
         return version
+
+
+def checkpoint(path: Path) -> None:
+    with closing(Database(path)) as database:
+        database.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _storable(values: Sequence[object]) -> list[object]:

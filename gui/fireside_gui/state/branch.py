@@ -3,11 +3,17 @@
 import bisect
 import dataclasses
 from collections.abc import Callable
+from typing import NamedTuple
 
 from fireside.chats.records import ChatRecord, Node
 from fireside_gui.state.library import Change, Library
 
 PAGE = 24
+
+
+class Removed(NamedTuple):
+    node: Node
+    children: list[int]
 
 
 class Branch:
@@ -71,15 +77,7 @@ class Branch:
     def update(self, node: Node) -> None:
         self._library.save(lambda writer: writer.update(self.record.id, node))
 
-    def remove(self, node: Node, *also: Change) -> Callable[[], None]:
-        """Delete a message, and return what undoes that."""
-
-        def put_back() -> None:
-            self._library.save(
-                lambda writer: writer.put_back(self.record, node, children), relists=True
-            )
-            self.show(node.id)
-
+    def remove(self, node: Node, *also: Change) -> Removed:
         children = self._library.reader.children(self.record.id, node.id)
         others = [each for each in self.siblings(node) if each != node.id]
         at = self.place(node.id)
@@ -92,7 +90,11 @@ class Branch:
             self.show(others[-1])
         elif not self.nodes:
             self._load(node.parent)
-        return put_back
+        return Removed(node, children)
+
+    def put_back(self, removed: Removed) -> None:
+        self._library.save(lambda writer: writer.put_back(self.record, *removed), relists=True)
+        self.show(removed.node.id)
 
     def show(self, message: int) -> None:
         """Change to the newest branch through a message."""

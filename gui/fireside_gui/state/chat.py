@@ -22,10 +22,13 @@ Action = Callable[[], object]
 
 class Chat(QObject):
     busy_changed = Signal()
+    message_deleted = Signal(str, object)
 
-    def __init__(self, services: Services, record: ChatRecord, signals: ChatSignals) -> None:
+    def __init__(
+        self, parent: QObject, services: Services, record: ChatRecord, signals: ChatSignals
+    ) -> None:
         branch = Branch(services.library, record)  # First, since a damaged chat raises.
-        super().__init__()
+        super().__init__(parent)
         self.record, self.branch, self.signals = record, branch, signals
         self.outbox = Outbox(services.library, record)
         self.run: ReplyRun | None = None
@@ -122,10 +125,7 @@ class Chat(QObject):
         def remove() -> None:
             if not self.branch.find(node.id):  # Stopping has just taken it back.
                 return
-            put_back = self.branch.remove(node)
-            self._services.forget_state(self.record.id)
-            undo = Remedy("Undo", lambda: self.stop(then=put_back))
-            self._services.alerts.show(Alert("Deleted the message.", undo, is_error=False))
+            self.message_deleted.emit(self.record.id, self.branch.remove(node))
 
         self.stop(then=remove)
 

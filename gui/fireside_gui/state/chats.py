@@ -1,5 +1,6 @@
 """Which chat is open, and what can be done to a chat as a whole."""
 
+import functools
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -10,6 +11,7 @@ from fireside.values.errors import StorageError
 from fireside.worker import Done, Leave
 from fireside_gui.state.alerts import Alert, Remedy
 from fireside_gui.state.backend import Listener
+from fireside_gui.state.branch import Removed
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.services import ChatSignals, Services
 from fireside_gui.state.settings import Settings
@@ -87,6 +89,7 @@ class Chats(QObject):
             self._switch_to(self._blank(), saves=False)
         if leaving := self._background.pop(chat, None):
             leaving.close()
+            leaving.deleteLater()
         self._deleted.append(chat)
         self._library.save(lambda writer: writer.set_deleted(chat, True), relists=True)
         self._services.forget_state(chat)
@@ -135,9 +138,21 @@ class Chats(QObject):
         return self._make(record) if record else None
 
     def _make(self, record: ChatRecord) -> Chat:
-        chat = Chat(self._services, record, self.signals)
+        chat = Chat(self, self._services, record, self.signals)
+        chat.message_deleted.connect(self._offer_undo)
         chat.busy_changed.connect(self.busy_changed)
         return chat
+
+    def _offer_undo(self, chat: str, removed: Removed) -> None:
+        def undo() -> None:
+            self.open(chat)
+            if self.current.record.id == chat:
+                self.current.stop(then=functools.partial(self.current.branch.put_back, removed))
+
+        self._services.forget_state(chat)
+        self._services.alerts.show(
+            Alert("Deleted the message.", Remedy("Undo", undo), is_error=False)
+        )
 
     def _reach(self, message: int, query: str) -> None:
         def go() -> None:
@@ -165,6 +180,9 @@ class Chats(QObject):
         self._background = {
             each.record.id: each for each in kept if each.is_working or self._library.is_behind
         }
+        for each in kept:
+            if self._background.get(each.record.id) is not each:
+                each.deleteLater()
         if saves and not self._background:
             self._services.backend.submit(Leave(), id)
         self._settings.set("chat", chat.record.id)

@@ -10,7 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.chats import backups
-from fireside.chats.database import DamagedError, Database, database_path
+from fireside.chats.database import DamagedError, Database, checkpoint, database_path
 from fireside.chats.reader import ChatReader
 from fireside.chats.writer import ChatWriter
 from fireside.files.disk import explaining_failure, replacing
@@ -21,7 +21,7 @@ from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend
 
 Change = Callable[[ChatWriter], object]
-_RETRY_MS = 2000
+_RETRY_MS, _CHECKPOINT_MS = 2000, 5000
 _FIRST_BACKUP_MS, _NEXT_BACKUP_MS = 5000, 11 * 60_000
 _UNDO_SECONDS = 24 * 3600
 
@@ -44,6 +44,8 @@ class Library(QObject):
         self._retry.timeout.connect(self._catch_up)
         self._backup = QTimer(self, singleShot=True)
         self._backup.timeout.connect(self._back_up)
+        self._flush = QTimer(self, singleShot=True, interval=_CHECKPOINT_MS)
+        self._flush.timeout.connect(self._checkpoint)
         try:
             self._open()
         except DamagedError:
@@ -61,6 +63,8 @@ class Library(QObject):
             self._catch_up()
         if not self._backup.isActive():
             self._backup.start(_NEXT_BACKUP_MS)
+        if not self._flush.isActive():
+            self._flush.start()
         if relists:
             self.changed.emit()
 
@@ -90,8 +94,8 @@ class Library(QObject):
         return not self._backlog
 
     def close(self) -> None:
-        self._retry.stop()
-        self._backup.stop()
+        for timer in (self._retry, self._backup, self._flush):
+            timer.stop()
         self._database.close()
 
     def _open(self) -> None:
@@ -108,6 +112,7 @@ class Library(QObject):
 
     def _use(self, database: Database) -> None:
         self._database = database
+        database.defer_checkpoints()
         self.reader, self._writer = ChatReader(database), ChatWriter(database)
 
     def _catch_up(self) -> None:
@@ -129,6 +134,10 @@ class Library(QObject):
                 self._alerts.dismiss(self._trouble)
                 self._trouble = None
                 self.changed.emit()
+
+    def _checkpoint(self) -> None:
+        if self._database.path:
+            self._backend.spawn(lambda *_: checkpoint(self._path), id)
 
     def _back_up(self) -> None:
         def finish(done: Done) -> None:
