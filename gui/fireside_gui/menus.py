@@ -100,6 +100,7 @@ class Menus(QMenuBar):
         transcript = self._window.transcript
         _add(menu, "Mark the one &above", lambda: transcript.move_mark(-1), "Alt+Up")
         _add(menu, "Mark the one &below", lambda: transcript.move_mark(1), "Alt+Down")
+        _add(menu, "&Go to the latest", transcript.go_to_latest, "Alt+End")
         menu.addSeparator()
         self._on_a_message = [
             _add(menu, title, functools.partial(self._act, name), keys)

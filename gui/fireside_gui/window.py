@@ -1,6 +1,6 @@
 """The main window: it arranges the views, and decides which are showing."""
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
@@ -82,11 +82,13 @@ class MainWindow(QWidget):
             self.state.settings.set("zoom", zoom)
 
     def escape(self) -> None:
-        if self.message_editor.is_editing:
-            self.message_editor.cancel()
-        elif self._is_browsing:
+        if self._is_browsing:
             self._browse(False)
-        elif self.state.chat.is_working or self.state.models.coming:
+        elif self.state.chat.is_working:
+            self.state.stop()
+        elif self.state.chat.outbox.edit:
+            self.state.chats.cancel_edit()
+        elif self.state.models.coming:
             self.state.stop()
         else:
             self.sidebar.query.clear()
@@ -102,6 +104,8 @@ class MainWindow(QWidget):
             dialog.close()
         self.hide()  # Freeing a large model takes a moment, which nobody needs to watch.
         self.state.close()
+        for timer in self.findChildren(QTimer):  # What they would read is closed now.
+            timer.stop()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange_sides()
@@ -139,12 +143,7 @@ class MainWindow(QWidget):
 
     def _connect(self) -> None:
         state, signals = self.state, self.state.chats.signals
-        for signal in (
-            state.models.changed,
-            signals.status_changed,
-            signals.draft_changed,
-            self.message_editor.changed,
-        ):
+        for signal in (state.models.changed, signals.status_changed, signals.draft_changed):
             signal.connect(self._refresh)
         state.settings.changed.connect(self._on_setting)
         state.models.browser_requested.connect(lambda: self._browse(True))
@@ -153,7 +152,6 @@ class MainWindow(QWidget):
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(lambda: self._browse(False))
         self.browser.left.connect(lambda: self._browse(False))
-        self.transcript.edit_requested.connect(self.message_editor.begin)
 
     def _on_opened(self) -> None:
         self._browse(False)
@@ -194,7 +192,7 @@ class MainWindow(QWidget):
             self._is_browsing = False
         self._coming = models.coming
         has_chat = bool(models.info or models.coming or chat.branch.nodes)
-        shows_chat, is_editing = has_chat and not self._is_browsing, self.message_editor.is_editing
+        shows_chat, is_editing = has_chat and not self._is_browsing, chat.outbox.edit is not None
         page = self.transcript if shows_chat else self.browser
         has_moved = (
             self._pages.currentWidget() is not page or is_editing == self.message_editor.isHidden()

@@ -9,7 +9,7 @@ def drop(user, path):
     dropped, keys = QMimeData(), (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
     dropped.setUrls([QUrl.fromLocalFile(path)])
     user.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *keys))
-    user.wait(lambda: not user.state.chats.files_being_read)
+    user.wait(lambda: not user.state.chat.outbox.files_being_read)
 
 
 def test_files_show_their_cost_survive_a_restart_and_reach_the_model(

@@ -103,3 +103,26 @@ def test_the_keyboard_reaches_every_message(user, qapp):
     assert user.window.message_editor.box.hasFocus()
     user.keys("Esc")
     assert user.window.composer.box.hasFocus()
+
+
+def test_an_edit_goes_to_its_own_place_wherever_the_view_has_gone(user):
+    user.follow("again", 3)
+    user.wait_for_reply()
+    user.follow("edit", 3)
+    user.window.message_editor.box.setPlainText("Mine.")
+    user.follow("previous", 3)
+    user.click("New chat")
+    user.open_chat("one")
+    user.click("Save")
+    assert (user.texts[3:], "3 / 3" in user.transcript) == (["Mine."], True)
+
+
+def test_one_undo_brings_back_several_deletions_and_a_mark_deletes_only_once(user):
+    before = user.texts
+    for keys in ("Alt+Up", "Alt+Up", "Ctrl+Shift+D", "Ctrl+Shift+D"):
+        user.keys(keys)
+    assert user.texts == before[:2] + before[3:]
+    user.follow("delete", 1)
+    user.click("New chat")
+    user.click("Undo")
+    assert user.texts == before

@@ -103,30 +103,40 @@ def test_a_full_disk_is_reported_and_the_text_is_saved_when_there_is_room(
     start, scripted, database
 ):
     user = start(scripted("Hello"))
-    own = user.state.library._database
+    own = user.state.library._store._disk
     own.rows("PRAGMA max_page_count = 1")  # No more pages than it has.
     user.ask("word " * 580)
     user.ask("again " * 480)
     assert "the disk is full" in user.alerts
     assert user.texts[1::2] == ["Hello", "Hello"]
+    user.follow("again", 3)
+    user.wait_for_reply()
+    user.follow("previous", 3)
+    user.click("New chat")
+    user.open_chat(user.titles[1])
+    assert (len(user.texts), "1 / 2" in user.transcript) == (4, True)
     assert not user.window.close()
     own.rows("PRAGMA max_page_count = 99999")
     user.wait(lambda: "full" not in user.alerts)
-    assert [
-        each.text for each in ChatReader(database).tree(user.state.chat.record.id)
-    ] == user.texts
+    saved = ChatReader(database).tree(user.state.chat.record.id)
+    assert [each.text for each in saved] == [*user.texts, "Hello"]
 
 
-def test_a_damaged_database_is_kept_named_and_its_backup_offered(start, home, scripted):
+@pytest.mark.parametrize("content", [b"garbage" * 999, b""], ids=["garbage", "empty"])
+def test_a_damaged_database_is_kept_named_and_its_backup_offered(start, home, scripted, content):
     save_chat("Precious", "q", "a")
     backups.back_up(database_path())
-    database_path().write_bytes(b"garbage" * 999)
+    database_path().write_bytes(content)
     user = start(scripted("Hello"))
     [kept] = home.glob("chats-damaged-*.db")
-    assert (str(kept) in user.alerts, kept.read_bytes()) == (True, b"garbage" * 999)
+    assert (str(kept) in user.alerts, kept.read_bytes()) == (True, content)
     user.ask("meanwhile")
+    user.window.close()
+    user = start()
     user.click("Restore")
     assert user.titles == ["Today", "meanwhile", "Precious"]
+    user.window.close()
+    assert start().alerts == ""
 
 
 def test_damage_found_by_the_backup_can_be_repaired(start, monkeypatch):
@@ -161,3 +171,43 @@ def test_jan_3693_a_damaged_chat_is_named_and_the_others_open(start, database):
     assert "“Bad” is damaged" in user.alerts
     user.open_chat("Good")
     assert (user.texts[1], "Bad" in user.titles) == ("fine", True)
+
+
+def test_an_edit_outlives_escape_another_edit_and_quitting(start):
+    save_chat("Chat", "one", "two")
+    user = start()
+    user.open_chat("Chat")
+    user.follow("edit", 1)
+    user.window.message_editor.box.insertPlainText(" more")
+    user.keys("Esc")
+    user.click("Undo")
+    user.follow("edit", 0)
+    user.window.message_editor.box.insertPlainText(" too")
+    user.window.close()
+    assert start().draft == "one too\n\ntwo more"
+
+
+def test_two_windows_keep_each_others_drafts_and_what_they_show(start, scripted, database):
+    model = scripted("Hello")
+    one = start(model)
+    one.ask("start")
+    one.state.settings.save()
+    two = start(model)
+    one.state.chat.type("typed in one")
+    two.state.chat.type("typed in two")
+    assert "typed in one" in [each.title for each in ChatReader(database).listing()]
+    two.state.chats.delete(two.state.chat.record.id, "start")
+    two.window.close()
+    one.ask("")
+    saved = ChatReader(database).tree(one.state.chat.record.id)
+    assert [each.text for each in saved] == ["start", "Hello", "typed in one", "Hello"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot move an open file")
+def test_a_window_follows_a_database_that_another_has_replaced(start, scripted):
+    user = start(scripted("Hello"))
+    user.ask("before")
+    backups.recover(backups.set_aside(database_path()), database_path())
+    user.ask("after")
+    user.window.close()
+    assert start().texts[::2] == ["before", "after"]

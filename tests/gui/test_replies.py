@@ -168,3 +168,13 @@ def test_reasoning_is_replayed_as_the_template_wants_and_can_be_switched_off(sta
     )
     user.pick(user.window.template_picker, "ChatML")
     assert not user.window.composer.reasoning.isVisible()
+
+
+def test_bars_dollars_and_addresses_as_models_write_them(showing):
+    user = showing(
+        "q",
+        "| a | b |\n|-|-|\n| `x|y` | kept |\n\n$HOME/$USER $ x = 2 $ https://example.invalid/a.",
+    )
+    assert ("x|y" in user.transcript, "kept" in user.transcript) == (True, True)
+    assert "$HOME/$USER  https" in user.transcript
+    assert style_of(user, "example")[0].anchorHref() == "https://example.invalid/a"

@@ -111,12 +111,16 @@ def test_search_jumps_to_a_hit_far_back_and_scrolling_reaches_the_rest(start, qt
     user.wait(lambda: bar.setValue(0) or user.transcript.startswith("message 0"))
     user.wait(lambda: bar.setValue(bar.maximum()) or "message 399" in user.transcript)
     assert user.transcript.count("message") < 100
+    user.window.sidebar.query.returnPressed.emit()
+    user.click("Latest")
+    assert "message 399" in user.transcript
 
 
 def test_search_finds_a_message_on_another_branch(start, scripted):
     user = start(scripted("Hello"))
     user.ask("walrus")
-    user.state.chat.edit(user.nodes[0], "otter")
+    user.state.chat.begin_edit(user.nodes[0], "otter")
+    user.state.chat.save_edit()
     user.wait_for_reply()
     user.window.sidebar.query.setText("walrus")
     user.window.sidebar.query.returnPressed.emit()

@@ -1,5 +1,7 @@
 """Reading an attached file as text. Nothing is cut; what cannot be read is said."""
 
+import io
+import re
 import threading
 import zipfile
 from collections.abc import Iterator
@@ -13,6 +15,7 @@ from fireside.values.errors import InputError
 from fireside.values.messages import MAX_MESSAGE_BYTES
 
 _MAX_UNPACKED_BYTES = 4_000_000_000
+_PICTURE = re.compile(r"----\S*media/\S+?----")
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
@@ -26,7 +29,7 @@ def read_attachment(path: Path, cancel: Cancel) -> Attachment:
     if start.startswith(b"%PDF-") or (b"%PDF-" in start and path.suffix.lower() == ".pdf"):
         text, note = _read_pdf(path, cancel)
     elif start.startswith(b"PK\x03\x04"):
-        text = _read_docx(path)
+        text, note = _read_docx(path)
     elif start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(
             f"{path.name} is an old or password-protected Office file. Save it as DOCX, PDF or CSV."
@@ -62,7 +65,7 @@ def _read_pdf(path: Path, cancel: Cancel) -> tuple[str, str]:
     return whole, note if blank else ""
 
 
-def _read_docx(path: Path) -> str:
+def _read_docx(path: Path) -> tuple[str, str]:
     from docx2python import docx2python
 
     try:
@@ -71,12 +74,28 @@ def _read_docx(path: Path) -> str:
                 raise InputError(f"{path.name} unpacks to over the limit of 4 GB.")
             if not any(name.startswith("word/") for name in archive.namelist()):
                 raise InputError(f"{path.name} is a binary file. Attach text, CSV, PDF or DOCX.")
-        with docx2python(path, duplicate_merged_cells=False) as content:
-            return "\n".join(line for table in content.document for line in _lines(table))
+            prepared = _with_plain_hyphens(archive)
+        with docx2python(prepared, duplicate_merged_cells=False) as content:
+            lines = [line for table in content.document for line in _lines(table)]
+            lines += [
+                f"Comment by {who} on “{about}”: {said}" for about, who, _, said in content.comments
+            ]
     except InputError:
         raise
     except Exception as error:  # Its zip and XML parsers have no common error.
         raise InputError(f"{path.name} is a damaged Word file.") from error
+    text, pictures = _PICTURE.subn("", "\n".join(lines))
+    return text, f"The pictures in {path.name} are left out." if pictures else ""
+
+
+def _with_plain_hyphens(archive: zipfile.ZipFile) -> io.BytesIO:
+    """Return the XML parts only. The reader drops no-break hyphens, which would join 10-20."""
+    result = io.BytesIO()
+    with zipfile.ZipFile(result, "w") as copy:
+        for name in archive.namelist():
+            part = archive.read(name) if name.endswith((".xml", ".rels")) else b""
+            copy.writestr(name, re.sub(rb"<w:noBreakHyphen\s*/>", b"<w:t>-</w:t>", part))
+    return result
 
 
 def _lines(table: list[list[list[str]]]) -> Iterator[str]:

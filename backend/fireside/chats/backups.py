@@ -4,7 +4,6 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from fireside.values.errors import StorageError
 
 _KEPT_DAYS = 3
 _FRESH_SECONDS = 600
+_RECOVERED = ".recovered"
 _COMPANIONS = ("", "-wal", "-shm")
 
 
@@ -45,34 +45,52 @@ def back_up(path: Path) -> None:
             old.unlink()
 
 
-def set_aside(path: Path) -> list[Path]:
-    """Move a damaged database away. Return it and a copy of its latest backup, if it has one.
+def is_unreadable(path: Path) -> bool:
+    if path.exists() and not path.stat().st_size and backups_of(path):
+        return True  # SQLite would take a file cut to nothing for a new one.
+    try:
+        with closing(Database(path)) as database:
+            ChatReader(database).listing(1)
+    except StorageError as error:
+        return isinstance(error, DamagedError)
+    return False
 
-    The copy is never rotated out, whatever happens to the new database.
-    """
+
+def set_aside(path: Path) -> Path:
+    """Move a damaged database away, with its latest backup, so that no later one replaces that."""
     kept = path.with_name(f"chats-damaged-{time.strftime('%Y-%m-%d-%H%M%S')}.db")
     with explaining_failure(kept):
         for suffix in _COMPANIONS:
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
-        latest = backups_of(path)[:1]
-        return [kept, *(each.replace(kept.with_suffix(".backup")) for each in latest)]
+        for latest in backups_of(path)[:1]:
+            latest.replace(backup_beside(kept))
+    return kept
 
 
-def recover(sources: Iterable[Path], path: Path) -> int:
-    """Add each chat that the database lacks, from the first source that can give it whole."""
+def backup_beside(kept: Path) -> Path:
+    return kept.with_suffix(".backup")
+
+
+def awaiting_recovery(path: Path) -> list[Path]:
+    damaged = sorted(path.parent.glob("chats-damaged-*.db"))
+    return [each for each in damaged if not each.with_suffix(_RECOVERED).exists()]
+
+
+def recover(kept: Path, path: Path) -> int:
+    """Add the chats that the database lacks: from the damaged file if whole, else the backup."""
     count = 0
-    with closing(Database(path)) as target:
-        for source in sources:
-            with suppress(StorageError), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+    with explaining_failure(path), closing(Database(path)) as target:
+        for source in (kept, backup_beside(kept)):
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
                 copy = Path(scratch) / "copy.db"  # Opening a database can write to it.
                 for suffix in _COMPANIONS[:2]:
                     with suppress(FileNotFoundError):
                         shutil.copy(f"{source}{suffix}", f"{copy}{suffix}")
-                with closing(Database(copy)) as old:
-                    count += sum(
-                        _copy_chat(each.id, old, target) for each in ChatReader(old).listing()
-                    )
+                with suppress(DamagedError), closing(Database(copy)) as old:
+                    for each in ChatReader(old).listing():
+                        count += _copy_chat(each.id, old, target)
+        kept.with_suffix(_RECOVERED).touch()
     return count
 
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,10 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class DamagedError(StorageError):
+    pass
+
+
+class NewerError(StorageError):
     pass
 
 
@@ -37,6 +41,7 @@ class Database:
             self.connection = sqlite3.connect(
                 path or ":memory:", _BUSY_SECONDS, isolation_level=None
             )
+        self._identity = _identity_of(path)
         try:
             self._prepare()
         except BaseException:
@@ -71,6 +76,9 @@ class Database:
             cause = "the disk is full" if code == sqlite3.SQLITE_FULL else error
             raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
 
+    def has_moved(self) -> bool:
+        return _identity_of(self.path) != self._identity
+
     def defer_checkpoints(self) -> None:
         """Leave the slow flush of the log to `checkpoint`, which another thread can call."""
         self.rows("PRAGMA wal_autocheckpoint = 0")
@@ -96,13 +104,35 @@ class Database:
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
         if version > len(MIGRATIONS):
-            raise StorageError(f"{self.path} is from a newer Fireside, and was left as it is.")
+            raise NewerError(f"{self.path} is from a newer Fireside, and was left as it is.")
         return version
 
 
 def checkpoint(path: Path) -> None:
     with closing(Database(path)) as database:
         database.rows("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def copy_in_memory(opened: Database | None, path: Path) -> Database:
+    """Return as much of a database as can be had, even from a disk too full to open it on."""
+    copy = Database(None)
+    with suppress(sqlite3.Error), ExitStack() as stack:
+        unopened = f"{path.as_uri()}?immutable=1"
+        source = (
+            opened.connection
+            if opened
+            else stack.enter_context(closing(sqlite3.connect(unopened, uri=True)))
+        )
+        if source.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS):
+            source.backup(copy.connection)
+    return copy
+
+
+def _identity_of(path: Path | None) -> int | None:
+    try:
+        return path.stat().st_ino if path else None
+    except OSError:
+        return None
 
 
 def _storable(values: Sequence[object]) -> list[object]:

@@ -93,6 +93,9 @@ class ChatReader:
         query = "SELECT id FROM messages WHERE chat = ? AND parent IS ? ORDER BY id"
         return [row[0] for row in self._database.rows(query, chat, parent)]
 
+    def has(self, message: int) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM messages WHERE id = ?", message))
+
     def leaf(self, chat: str, start: int) -> int:
         """Return the newest message that descends from `start`."""
         query = """

@@ -1,9 +1,10 @@
 """Changing saved chats. Each method is one transaction."""
 
+import dataclasses
 import hashlib
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fireside.chats import words
 from fireside.chats.codec import encode_attachments, encode_outcome
@@ -47,13 +48,22 @@ class ChatWriter:
     def set_system(self, chat: str, system: str) -> None:
         self._run("UPDATE chats SET system = ? WHERE id = ?", system, chat)
 
-    def set_draft(self, chat: ChatRecord, draft: Draft, *, same_files: bool = False) -> None:
-        """Save the composer. A chat that holds nothing else comes and goes with its draft."""
+    def set_draft(self, chat: ChatRecord, draft: Draft, before: Draft) -> None:
+        """Replace the draft `before`. A chat that holds nothing else comes and goes with it."""
         with self._database.transaction():
+            stored = self._database.value("SELECT draft FROM chats WHERE id = ?", chat.id)
+            if (
+                stored
+                and stored != before.text.encode(errors="replace").decode()
+                and stored not in draft.text
+            ):
+                # Another window has written here. Its text lives on as the draft of a new chat.
+                self.set_draft(ChatRecord(system=chat.system), Draft(stored), Draft())
             if draft:
                 self.ensure(chat)
             self._run("UPDATE chats SET draft = ? WHERE id = ?", draft.text, chat.id)
-            if not same_files:  # They can be large, and this runs at every key press.
+            # They can be large, and this runs at every key press.
+            if draft.attachments != before.attachments or stored is None:
                 self._run(
                     "INSERT OR REPLACE INTO draft_files VALUES (?, ?)",
                     chat.id,
@@ -81,17 +91,23 @@ class ChatWriter:
             if due:  # Until then the index only marks their words as deleted.
                 self._run("INSERT INTO search (search) VALUES ('optimize')")
 
-    def add(self, chat: ChatRecord, node: Node) -> None:
-        """Add a message, and make it the head."""
+    def add(self, chat: ChatRecord, node: Node, shown: Sequence[Node] = ()) -> None:
+        """Add a message, and make it the head. `shown` are the messages that it follows."""
         with self._database.transaction():
             self.ensure(chat)
-            self._insert(chat.id, node)
-            # Another window may have deleted the parent.
-            self._run(
-                "UPDATE messages SET parent = (SELECT head FROM chats WHERE id = ?1) WHERE id = ?2 "
-                "AND parent NOTNULL AND NOT EXISTS (SELECT 1 FROM messages p WHERE p.id = ?3)",
-                *(chat.id, node.id, node.parent),
-            )
+            # If another window has deleted what this one is showing, that comes back.
+            for each in [node] if self._has(node.parent) else [*shown, node]:
+                if not self._has(each.id):
+                    parent = (
+                        each.parent
+                        if self._has(each.parent)
+                        else self._database.value(
+                            "SELECT max(id) FROM messages WHERE chat = ? AND id < ?",
+                            chat.id,
+                            each.id,
+                        )
+                    )
+                    self._insert(chat.id, dataclasses.replace(each, parent=parent))
             self._run(
                 "UPDATE chats SET head = ?, updated = ? WHERE id = ?",
                 node.id,
@@ -105,7 +121,7 @@ class ChatWriter:
             for node in nodes:
                 self._insert(chat.id, node)
             self.set_head(chat.id, chat.head)
-            self.set_draft(chat, chat.draft)
+            self.set_draft(chat, chat.draft, Draft())
 
     def append(self, message: int, text: str, reasoning: str) -> None:
         """Add to a reply. This costs the same however long the reply is."""
@@ -168,6 +184,9 @@ class ChatWriter:
             self.add(chat, node)
             for child in children:
                 self._run("UPDATE messages SET parent = ? WHERE id = ?", node.id, child)
+
+    def _has(self, message: int | None) -> bool:
+        return message is None or bool(self._run("SELECT 1 FROM messages WHERE id = ?", message))
 
     def _insert(self, chat: str, node: Node) -> None:
         self._run(

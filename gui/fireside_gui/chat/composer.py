@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication, QMouseEvent, QTextCursor
+from PySide6.QtGui import QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
 from fireside.chats.records import Attachment
@@ -68,33 +68,29 @@ class Composer(QFrame):
 
     def _send(self) -> None:
         QGuiApplication.inputMethod().commit()
-        if not self._state.chats.files_being_read:
+        if not self._state.chat.outbox.files_being_read:
             self._state.chat.send()
 
     def _show_draft(self) -> None:
-        if (text := self._state.chat.outbox.draft.text) != self.box.text():
-            self.box.blockSignals(True)
-            self.box.setPlainText(text)
-            self.box.moveCursor(QTextCursor.MoveOperation.End)
-            self.box.blockSignals(False)
+        self.box.show_text(self._state.chat.outbox.draft.text)
         self._refresh()
 
     def _refresh(self) -> None:
         state, draft = self._state, self._state.chat.outbox.draft
         self.button.relabel(*(("Stop", "stop") if state.chat.is_working else ("Send", "send")))
         self.button.setEnabled(
-            state.chat.is_working or (bool(draft) and not state.chats.files_being_read)
+            state.chat.is_working or (bool(draft) and not state.chat.outbox.files_being_read)
         )
         # A draft that would be refused says so before it is sent.
         self.problem.say(state.outlook.problem[:300] if draft and not state.alerts.shown else "")
         self.reasoning.setVisible(state.templates.can_switch_reasoning)
         self.reasoning.relabel(f"Reasoning: {'on' if state.options.reasoning else 'off'}")
         costs = [(each, state.outlook.costs.get(each)) for each in draft.attachments]
-        if (costs, state.chats.files_being_read) != self._chips_shown:
-            self._chips_shown = costs, state.chats.files_being_read
-            status = Label("Reading…" if state.chats.files_being_read else "", "hint")
+        if (costs, state.chat.outbox.files_being_read) != self._chips_shown:
+            self._chips_shown = costs, state.chat.outbox.files_being_read
+            status = Label("Reading…" if state.chat.outbox.files_being_read else "", "hint")
             refill(self._flow, [*(self._chip(*each) for each in costs), status])
-            self._files.setVisible(bool(costs or state.chats.files_being_read))
+            self._files.setVisible(bool(costs or state.chat.outbox.files_being_read))
 
     def _chip(self, attachment: Attachment, tokens: int | None) -> QWidget:
         name = self.fontMetrics().elidedText(attachment.name, Qt.TextElideMode.ElideMiddle, 200)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent
+from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QTextCursor
 
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import TextBox
@@ -29,6 +29,14 @@ class MessageBox(TextBox):
     def set_zoom(self, zoom: int) -> None:
         self.setFont(font(1 + zoom))
         self._fit()
+
+    def show_text(self, text: str) -> None:
+        """Show text that the user did not just type."""
+        if text != self.text():
+            self.blockSignals(True)
+            self.setPlainText(text)
+            self.moveCursor(QTextCursor.MoveOperation.End)
+            self.blockSignals(False)
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
         self._is_composing = bool(event.preeditString())

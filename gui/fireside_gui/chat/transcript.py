@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QPoint, QTimer, QUrl, Signal
+from PySide6.QtCore import QPoint, Qt, QTimer, QUrl
 from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
     QCursor,
     QDesktopServices,
     QGuiApplication,
+    QKeyEvent,
     QTextCursor,
 )
 from PySide6.QtWidgets import QToolTip
@@ -25,7 +26,7 @@ from fireside_gui.chat.sheet import Sheet
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
-from fireside_gui.widgets.basic import tooltip
+from fireside_gui.widgets.basic import Button, tooltip
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
@@ -33,8 +34,6 @@ _REST_PER_WORK = 4  # A part that is slow to set, such as a huge table, is set l
 
 
 class Transcript(Sheet):
-    edit_requested = Signal(object)
-
     def __init__(self, state: AppState) -> None:
         self.pending = Pending(state)
         self.assets = Assets(state, state.backend)
@@ -42,6 +41,10 @@ class Transcript(Sheet):
         self._state = state
         self._pages = Pages(state.chat, self.assets)
         self._rested_at = 0.0
+        self._was_editing = False
+        self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
+        self._latest.setParent(self)
+        self._latest.hide()
         self._last_message: int | None = None
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._refresh)
@@ -55,6 +58,7 @@ class Transcript(Sheet):
         signals.opened.connect(self._on_opened)
         signals.changed.connect(self._on_changed)
         signals.status_changed.connect(self._on_status)
+        signals.draft_changed.connect(self._on_draft)
         signals.replied.connect(self._announce)
         state.models.changed.connect(self._on_status)
         state.chats.hit_found.connect(self._show_hit)
@@ -62,8 +66,20 @@ class Transcript(Sheet):
     def target(self) -> Node | None:
         """Return the message that the menus act on: the marked one, or else the last."""
         branch = self._state.chat.branch
-        marked = None if self.selected is None else branch.find(self.selected)
-        return marked or next(reversed(branch.nodes), None)
+        if self.selected is not None:
+            return branch.find(self.selected)  # Once it is deleted, no other takes its place.
+        return next(reversed(branch.nodes), None)
+
+    def go_to_latest(self) -> None:
+        self._pages.go_to_end()
+        self.follows, self.selected = True, None
+        self._refresh()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_End:
+            self.go_to_latest()
+        else:
+            super().keyPressEvent(event)
 
     def mark(self, message: int | None) -> None:
         self.selected = message
@@ -71,6 +87,8 @@ class Transcript(Sheet):
 
     def move_mark(self, distance: int) -> None:
         """Mark the message before or after, for the keyboard. Past the last, none is marked."""
+        if self.target() is None:
+            self.selected = None
         branch, node = self._state.chat.branch, self.target()
         if node is None:
             return
@@ -103,7 +121,7 @@ class Transcript(Sheet):
         actions: dict[str, Callable[[], object]] = {
             "copy": lambda: self._copy(node.text),
             "code": lambda: self._copy(self.code_of(node)[int(number)]),
-            "edit": lambda: self.edit_requested.emit(node),
+            "edit": lambda: self._edit(node),
             "again": lambda: chat.regenerate(node),
             "continue": chat.continue_reply,
             "pin": lambda: chat.toggle_pin(node),
@@ -119,6 +137,13 @@ class Transcript(Sheet):
     def on_scrolled(self) -> None:
         self.follows &= not self._pages.has_later
         self._paging.start()
+        self._offer_latest()
+
+    def _offer_latest(self) -> None:
+        bar, button = self.verticalScrollBar(), self._latest
+        button.adjustSize()
+        button.move((self.width() - button.width()) // 2, self.height() - button.height() - 8)
+        button.setVisible(self._pages.has_later or bar.maximum() - bar.value() > self.height())
 
     def _turn_page(self) -> None:
         bar = self.verticalScrollBar()
@@ -159,6 +184,7 @@ class Transcript(Sheet):
         began = time.monotonic()
         self._later.stop()
         self.set_messages(self._pages.messages())
+        self._offer_latest()
         self._rested_at = began + _REST_PER_WORK * min(0.1, time.monotonic() - began)
 
     def _on_status(self) -> None:
@@ -202,6 +228,16 @@ class Transcript(Sheet):
         if self.selected is not None:
             nodes = self._state.chat.branch.nodes
             self.mark(next((each.id for each in nodes if each.parent == node.parent), None))
+
+    def _edit(self, node: Node) -> None:
+        self.mark(node.id)
+        self._state.chat.begin_edit(node)
+
+    def _on_draft(self) -> None:
+        is_editing = self._state.chat.outbox.edit is not None
+        if self._was_editing and not is_editing:
+            self.mark(None)
+        self._was_editing = is_editing
 
     def _fold(self, node: Node) -> None:
         self._pages.unfolded ^= {node.id}

@@ -19,6 +19,7 @@ _SEARCH_PAUSE_MS = 80
 class Sidebar(QFrame):
     def __init__(self, state: AppState, show_preferences: Callable[[], object]) -> None:
         super().__init__()
+        self._state = state
         new = Button("New chat", state.chats.start_new, "new", icon_name="plus")
         keys = QKeySequence(QKeySequence.StandardKey.New).toString(
             QKeySequence.SequenceFormat.NativeText
@@ -56,6 +57,7 @@ class Sidebar(QFrame):
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.list.refresh_soon()  # Another window may have changed something.
+            self._state.chats.follow_other_windows()
 
     def _search(self) -> None:
         self._pause.stop()

@@ -31,7 +31,11 @@ class Alerts(QObject):
         self.shown: list[Alert] = []
 
     def show(self, alert: Alert) -> None:
-        others = [each for each in self.shown if each.text != alert.text]
+        others = [
+            each
+            for each in self.shown
+            if each.text != alert.text or (each.remedy and not each.is_error)
+        ]
         surplus = [each for each in others if not each.stays][:-_MOST_EARLIER]
         self.shown = [*(each for each in others if each not in surplus), alert]
         self.changed.emit()

@@ -70,7 +70,6 @@ class AppState(QObject):
         self._is_closed = True
         self.chats.close()
         self.models.close()
-        self.outlook.close()
         self.settings.save()
         self.backend.close()
         self.library.close()

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fireside.chats.records import ChatRecord, Node
-from fireside_gui.state.library import Change, Library
+from fireside.chats.store import Change
+from fireside.values.errors import StorageError
+from fireside_gui.state.library import Library
 
 PAGE = 24
 
@@ -49,7 +51,7 @@ class Branch:
 
     def siblings(self, node: Node) -> list[int]:
         if node.parent not in self._children:
-            self._children[node.parent] = self._library.reader.children(self.record.id, node.parent)
+            self._children[node.parent] = self._children_of(node.parent)
         return sorted({*self._children[node.parent], node.id})
 
     def rewind_to_before(self, node: Node) -> Callable[[], None]:
@@ -64,8 +66,10 @@ class Branch:
         """Append a message. `also` is saved in the same transaction."""
         node.parent = self.nodes[-1].id if self.nodes else None
         node.id = max(node.id, (node.parent or 0) + 1)  # Even if the clock was put back.
-        as_it_is = dataclasses.replace(node)
-        self._library.save(lambda writer: writer.add(self.record, as_it_is), *also, relists=True)
+        as_it_is, shown = dataclasses.replace(node), tuple(self.nodes)
+        self._library.save(
+            lambda writer: writer.add(self.record, as_it_is, shown), *also, relists=True
+        )
         self._children.pop(node.parent, None)
         self.nodes.append(node)
 
@@ -78,7 +82,7 @@ class Branch:
         self._library.save(lambda writer: writer.update(self.record.id, node))
 
     def remove(self, node: Node, *also: Change) -> Removed:
-        children = self._library.reader.children(self.record.id, node.id)
+        children = self._children_of(node.id)
         others = [each for each in self.siblings(node) if each != node.id]
         at = self.place(node.id)
         self._library.save(lambda writer: writer.remove(self.record.id, node), *also, relists=True)
@@ -105,10 +109,17 @@ class Branch:
     def reach(self, message: int) -> None:
         """Read back as far as a message, changing branch if it is on another."""
         for changes_branch in (False, True):
-            if changes_branch and not self.find(message):
+            if changes_branch and not self.find(message) and self._library.reader.has(message):
                 self.show(message)
             if self.nodes and message <= self.nodes[0].id:
                 self.whole()
+
+    def _children_of(self, parent: int | None) -> list[int]:
+        try:
+            return self._library.reader.children(self.record.id, parent)
+        except StorageError as error:  # The messages themselves can still be shown.
+            self._library.report(error)
+            return []
 
     def _load(self, head: int | None) -> None:
         self.nodes = self._library.reader.path(self.record.id, head, PAGE)

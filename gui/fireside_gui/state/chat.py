@@ -12,12 +12,16 @@ from fireside.values.request import TurnRequest
 from fireside.worker import Answer, Done
 from fireside_gui.state.alerts import Alert, Remedy
 from fireside_gui.state.branch import Branch
-from fireside_gui.state.outbox import Outbox
+from fireside_gui.state.outbox import Edit, Outbox
 from fireside_gui.state.reply_run import ReplyRun
 from fireside_gui.state.services import ChatSignals, Services
 
 _FRAME_MS = 33
 Action = Callable[[], object]
+
+
+def _nothing() -> None:
+    pass
 
 
 class Chat(QObject):
@@ -36,7 +40,7 @@ class Chat(QObject):
         """The ids of the messages that the model no longer sees."""
         self._services = services
         self._if_nothing_comes: Action = _nothing
-        self._after_stop: Action | None = None
+        self._after_stop: list[Action] = []
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._show_pieces)
         services.models.changed.connect(self._send_next)
@@ -44,6 +48,11 @@ class Chat(QObject):
     @property
     def is_working(self) -> bool:
         return bool(self.run or self.outbox.queued)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it must stay in memory while another chat is open."""
+        return self.is_working or bool(self.outbox.edit or self.outbox.files_being_read)
 
     def type(self, text: str) -> None:
         if text != self.outbox.draft.text:
@@ -69,13 +78,12 @@ class Chat(QObject):
         self._write(self.outbox.draft)
         self._tell_status()
 
-    def stop(self, then: Action | None = None) -> None:
+    def stop(self, then: Action = _nothing) -> None:
         """Stop any reply, and do `then` once it has ended."""
         if self.run is None:
-            if then:
-                self._attempt(then)
+            self._attempt(then)
             return
-        self._after_stop = then
+        self._after_stop.append(then)
         self.run.ticket.cancel.set()
         if not self.run.has_begun:  # It may be waiting behind another chat's reply.
             self.interrupt()
@@ -88,7 +96,7 @@ class Chat(QObject):
             self._end_turn(None)
 
     def close(self) -> None:
-        self._hand_back()
+        self.outbox.hand_back_queue()
         self.interrupt()
 
     def regenerate(self, node: Node) -> None:
@@ -109,17 +117,38 @@ class Chat(QObject):
 
         self._with_model(begin)
 
-    def edit(self, node: Node, text: str) -> None:
-        """Start a new branch with a changed copy of a message."""
+    def begin_edit(self, node: Node, text: str | None = None) -> None:
+        if earlier := self.outbox.edit:
+            if earlier.node.id == node.id:
+                return
+            self.outbox.hand_back(earlier.unsaved)
+        self.set_edit(Edit(node, node.text if text is None else text))
+
+    def set_edit(self, edit: Edit | None) -> None:
+        self.outbox.edit = edit
+        self._write(self.outbox.draft)
+
+    def save_edit(self) -> None:
+        """Start a new branch with the changed copy of a message."""
 
         def branch_off() -> None:
-            if self.branch.find(node.id):
-                self.branch.rewind_to_before(node)
-            self.branch.add(node.edited(text))
-            if node.role == "user" and self._services.models.is_ready:
-                self._begin(_nothing)
+            if edit := self.outbox.edit:
+                self.branch.reach(edit.node.id)
+                if not self.branch.find(edit.node.id):  # It has been deleted meanwhile.
+                    self.outbox.hand_back(edit.unsaved)
+                    self.set_edit(None)
+                    return
+                self.branch.rewind_to_before(edit.node)
+                self.outbox.edit = None
+                self.branch.add(edit.node.edited(edit.text), self.outbox.saving())
+                self.signals.draft_changed.emit()
+                if edit.node.role == "user" and self._services.models.is_ready:
+                    self._begin(_nothing)
 
-        self.stop(then=branch_off)
+        if self.outbox.edit and self.outbox.edit.unsaved:
+            self.stop(then=branch_off)
+        else:
+            self.set_edit(None)
 
     def delete(self, node: Node) -> None:
         def remove() -> None:
@@ -165,7 +194,8 @@ class Chat(QObject):
         ]
 
     def _write(self, draft: Draft) -> None:
-        self.outbox.write(draft, relists=not self.branch.nodes)
+        self.outbox.draft = draft
+        self.outbox.save(relists=not self.branch.nodes)
         self.signals.draft_changed.emit()
 
     def _has_model(self) -> bool:
@@ -196,13 +226,13 @@ class Chat(QObject):
             if models.is_ready:
                 self._ask(self.outbox.queued.pop(0))
             elif not models.coming:
-                self._hand_back()
+                self.outbox.hand_back_queue()
                 self._write(self.outbox.draft)
         self._tell_status()
 
     def _ask(self, draft: Draft) -> None:
         def take_back() -> None:  # So that it can simply be sent again.
-            self._hand_back(draft)
+            self.outbox.hand_back_queue(draft)
             if is_first:
                 self._set_title("")
             self.branch.remove(node, self.outbox.saving())
@@ -217,10 +247,6 @@ class Chat(QObject):
     def _set_title(self, title: str) -> None:
         self.record.title = title
         self._services.library.save(lambda writer: writer.rename(self.record.id, title))
-
-    def _hand_back(self, *unsent: Draft) -> None:
-        queued, self.outbox.queued = self.outbox.queued, []
-        self.outbox.hand_back(*unsent, *queued)
 
     def _begin(self, if_nothing_comes: Action, continued: Node | None = None) -> None:
         self._if_nothing_comes = if_nothing_comes
@@ -268,20 +294,19 @@ class Chat(QObject):
 
     def _end_turn(self, error: FiresideError | None) -> None:
         run, self.run = self.run, None
-        then, self._after_stop = self._after_stop, None
+        actions, self._after_stop = self._after_stop, []
         if not (run and run.node):
-            self._if_nothing_comes()
+            self._attempt(self._if_nothing_comes)
         if error:
             is_template = isinstance(error, TemplateError)
             remedy = Remedy("Edit template", self._services.templates.editor_requested.emit)
             self._services.alerts.show(Alert(str(error), remedy if is_template else None))
-        self._attempt(then or _nothing)
+        self.signals.changed.emit()
+        for action in actions:
+            if action is not _nothing:
+                self.stop(then=action)  # The one before may have begun another reply.
         self._send_next()
 
     def _tell_status(self) -> None:
         self.signals.status_changed.emit()
         self.busy_changed.emit()
-
-
-def _nothing() -> None:
-    pass

@@ -1,6 +1,7 @@
 """Which chat is open, and what can be done to a chat as a whole."""
 
 import functools
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -8,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from fireside.chats.records import Attachment, ChatRecord, Listing
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
+from fireside.values.wording import count
 from fireside.worker import Done, Leave
 from fireside_gui.state.alerts import Alert, Remedy
 from fireside_gui.state.backend import Listener
@@ -25,12 +27,12 @@ class Chats(QObject):
     def __init__(self, parent: QObject, services: Services, settings: Settings) -> None:
         super().__init__(parent)
         self.signals = ChatSignals(self)
-        self.files_being_read = 0
         self._muted = ChatSignals(self)
         self._services, self._library = services, services.library
         self._settings = settings
         self._background: dict[str, Chat] = {}
         self._deleted: list[str] = []
+        self._undoable: tuple[Alert, list[tuple[str, Removed]]] = (Alert(""), [])
         self.current = self._blank()
         services.options.changed.connect(lambda: self.current.set_system(services.options.system))
         services.library.replaced.connect(self._reopen)
@@ -104,19 +106,48 @@ class Chats(QObject):
             send(read_attachment(path, cancel))
 
         def listen(answer: Attachment | Done) -> None:
+            if chat not in self._alive():  # It has been deleted.
+                return
             if isinstance(answer, Attachment):
-                self.current.attach(answer)
+                chat.attach(answer)
                 if answer.note:
                     self._services.alerts.show(Alert(answer.note, is_error=False))
                 return
-            self.files_being_read -= 1
+            chat.outbox.files_being_read -= 1
             self.signals.draft_changed.emit()
             if answer.error:
                 self._services.alerts.show(Alert(str(answer.error)))
 
-        self.files_being_read += 1
+        chat = self.current
+        chat.outbox.files_being_read += 1
         self.signals.draft_changed.emit()
         self._services.backend.spawn(job, listen)
+
+    def cancel_edit(self) -> None:
+        def undo() -> None:
+            self.open(chat)
+            if edit and self.current.record.id == chat:
+                self.current.begin_edit(*edit)
+
+        chat, edit = self.current.record.id, self.current.outbox.edit
+        self.current.set_edit(None)
+        if edit and edit.unsaved:
+            self._services.alerts.show(
+                Alert("Discarded the edit.", Remedy("Undo", undo), is_error=False)
+            )
+
+    def follow_other_windows(self) -> None:
+        """Show what another window has done to the open chat."""
+        chat = self.current
+        with suppress(StorageError):
+            stored = self._library.reader.chat(chat.record.id)
+            head = chat.branch.nodes[-1].id if chat.branch.nodes else None
+            if (
+                stored
+                and not chat.is_unfinished
+                and (stored.head, stored.draft) != (head, chat.outbox.draft)
+            ):
+                self._switch_to(self._make(stored), saves=False)
 
     def stop_all(self) -> None:
         for each in self._alive():
@@ -144,15 +175,23 @@ class Chats(QObject):
         return chat
 
     def _offer_undo(self, chat: str, removed: Removed) -> None:
-        def undo() -> None:
-            self.open(chat)
-            if self.current.record.id == chat:
-                self.current.stop(then=functools.partial(self.current.branch.put_back, removed))
+        """One Undo covers all the deletions since it appeared: they come back only in order."""
 
-        self._services.forget_state(chat)
-        self._services.alerts.show(
-            Alert("Deleted the message.", Remedy("Undo", undo), is_error=False)
+        def undo() -> None:
+            for chat, removed in reversed(removals):
+                self.open(chat)
+                if self.current.record.id == chat:
+                    self.current.stop(then=functools.partial(self.current.branch.put_back, removed))
+
+        alerts, (earlier_alert, earlier) = self._services.alerts, self._undoable
+        removals = [*(earlier if earlier_alert in alerts.shown else ()), (chat, removed)]
+        alert = Alert(
+            f"Deleted {count(len(removals), 'message')}.", Remedy("Undo", undo), is_error=False
         )
+        self._undoable = alert, removals
+        self._services.forget_state(chat)
+        alerts.dismiss(earlier_alert)
+        alerts.show(alert)
 
     def _reach(self, message: int, query: str) -> None:
         def go() -> None:
@@ -175,15 +214,12 @@ class Chats(QObject):
     def _switch_to(self, chat: Chat, *, saves: bool = True) -> None:
         left, self.current = self.current, chat
         left.signals, chat.signals = self._muted, self.signals
-        # While saving fails, a chat's only whole copy is the one in memory.
         kept = (*self._background.values(), left)
-        self._background = {
-            each.record.id: each for each in kept if each.is_working or self._library.is_behind
-        }
+        self._background = {each.record.id: each for each in kept if each.is_unfinished}
         for each in kept:
             if self._background.get(each.record.id) is not each:
                 each.deleteLater()
-        if saves and not self._background:
+        if saves and not self.busy:
             self._services.backend.submit(Leave(), id)
         self._settings.set("chat", chat.record.id)
         self._services.options.adopt_system(chat.record.system)

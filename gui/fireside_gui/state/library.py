@@ -1,8 +1,7 @@
-"""The saved chats, and what happens when saving fails."""
+"""The saved chats: keeping them safe, and telling the user when they are not."""
 
 import functools
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -10,25 +9,22 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.chats import backups
-from fireside.chats.database import DamagedError, Database, checkpoint, database_path
+from fireside.chats.database import DamagedError, Database, NewerError, checkpoint, database_path
 from fireside.chats.reader import ChatReader
-from fireside.chats.writer import ChatWriter
+from fireside.chats.store import Change, Store
 from fireside.files.disk import explaining_failure, replacing
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
-from fireside.worker import Done
+from fireside.worker import Done, finishing
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend
 
-Change = Callable[[ChatWriter], object]
 _RETRY_MS, _CHECKPOINT_MS = 2000, 5000
 _FIRST_BACKUP_MS, _NEXT_BACKUP_MS = 5000, 11 * 60_000
 _UNDO_SECONDS = 24 * 3600
 
 
 class Library(QObject):
-    """A change that cannot be saved waits, in order, and is tried again."""
-
     changed = Signal()
     replaced = Signal()
     """Another database has taken the place of a damaged one."""
@@ -38,105 +34,93 @@ class Library(QObject):
         self._backend = backend
         self._alerts = alerts
         self._path = database_path()
-        self._backlog: deque[tuple[Change, ...]] = deque()
         self._trouble: Alert | None = None
-        self._retry = QTimer(self, singleShot=True, interval=_RETRY_MS)
-        self._retry.timeout.connect(self._catch_up)
-        self._backup = QTimer(self, singleShot=True)
-        self._backup.timeout.connect(self._back_up)
-        self._flush = QTimer(self, singleShot=True, interval=_CHECKPOINT_MS)
-        self._flush.timeout.connect(self._checkpoint)
-        try:
-            self._open()
-        except DamagedError:
-            self._start_afresh()
-        self._backup.start(_FIRST_BACKUP_MS)
+        self._retry = self._timer(_RETRY_MS, self.flush)
+        self._checkpoint = self._timer(_CHECKPOINT_MS, self._flush_log)
+        self._backup = self._timer(_FIRST_BACKUP_MS, self._back_up)
+        if failure := finishing(self._set_aside_if_unreadable).error:
+            alerts.show(Alert(str(failure)))
+        self._store = Store(self._path)
+        if not self._store.trouble:
+            self.save(
+                lambda writer: writer.gather_pieces(),
+                lambda writer: writer.purge(deleted_before=time.time() - _UNDO_SECONDS),
+            )
+        self._show_trouble()
 
     @property
-    def is_behind(self) -> bool:
-        return bool(self._backlog)
+    def reader(self) -> ChatReader:
+        return self._store.reader
 
     def save(self, *changes: Change, relists: bool = False) -> None:
-        """Make the changes in one transaction."""
-        self._backlog.append(changes)
-        if not self._retry.isActive():
-            self._catch_up()
-        if not self._backup.isActive():
-            self._backup.start(_NEXT_BACKUP_MS)
-        if not self._flush.isActive():
-            self._flush.start()
+        """Make the changes in one transaction; if the disk refuses, as soon as it allows."""
+        self._store.save(changes)
+        self._show_trouble()
+        for timer in (self._backup, self._checkpoint):
+            if not timer.isActive():
+                timer.start()
         if relists:
             self.changed.emit()
 
+    def flush(self) -> bool:
+        """Try now to save all that waits, and return whether that worked."""
+        self._store.catch_up()
+        self._show_trouble()
+        return not self._store.is_behind
+
     def report(self, error: StorageError) -> None:
-        remedy = Remedy("Repair", self._repair) if isinstance(error, DamagedError) else None
-        self._alerts.show(Alert(str(error), remedy))
+        self._alerts.show(Alert(str(error), self._remedy(error)))
 
     def export(self, chat: str, kind: str, target: Path) -> None:
-        def job(*_unused: object) -> None:
+        def write(reader: ChatReader) -> None:
             from fireside.chats.export import export
 
-            with closing(Database(self._path)) as database:
-                text = export(ChatReader(database), chat, kind)
+            text = export(reader, chat, kind)
             with explaining_failure(target), replacing(target) as file:
                 file.write(text.encode(errors="replace"))
+
+        def job(*_unused: object) -> None:
+            with closing(Database(self._path)) as database:
+                write(ChatReader(database))
 
         def finish(done: Done) -> None:
             self._alerts.show(
                 Alert(str(done.error or f"Exported to {target}."), is_error=bool(done.error))
             )
 
-        self._backend.spawn(job, finish)
-
-    def flush(self) -> bool:
-        """Try now to save all that waits, and return whether that worked."""
-        self._catch_up()
-        return not self._backlog
+        if self._store.trouble:  # Only this thread has the unsaved text.
+            finish(finishing(lambda: write(self.reader)))
+        else:
+            self._backend.spawn(job, finish)
 
     def close(self) -> None:
-        for timer in (self._retry, self._backup, self._flush):
-            timer.stop()
-        self._database.close()
+        self._store.close()
 
-    def _open(self) -> None:
-        try:
-            self._use(Database(self._path))
-            self.reader.listing(1)
-        except DamagedError:
-            raise
-        except StorageError as error:
-            self._use(Database(None))
-            self._alerts.show(Alert(f"{error} Chats in this window will not be saved.", stays=True))
-        self.save(lambda writer: writer.gather_pieces())
-        self.save(lambda writer: writer.purge(deleted_before=time.time() - _UNDO_SECONDS))
+    def _timer(self, interval: int, action: Callable[[], object]) -> QTimer:
+        timer = QTimer(self, singleShot=True, interval=interval)
+        timer.timeout.connect(action)
+        return timer
 
-    def _use(self, database: Database) -> None:
-        self._database = database
-        database.defer_checkpoints()
-        self.reader, self._writer = ChatReader(database), ChatWriter(database)
-
-    def _catch_up(self) -> None:
-        try:
-            while self._backlog:
-                with self._database.transaction():
-                    for change in self._backlog[0]:
-                        change(self._writer)
-                self._backlog.popleft()
-        except StorageError as error:
+    def _show_trouble(self) -> None:
+        error = self._store.trouble
+        if error and not self._retry.isActive() and not isinstance(error, NewerError):
             self._retry.start()
-            if not self._trouble:
-                text = f"{error} Your text is still here, and is saved as soon as that is mended."
-                remedy = Remedy("Repair", self._repair) if isinstance(error, DamagedError) else None
-                self._trouble = Alert(text, remedy, stays=True)
-                self._alerts.show(self._trouble)
-        else:
-            if self._trouble:
-                self._alerts.dismiss(self._trouble)
-                self._trouble = None
-                self.changed.emit()
+        if error and not self._trouble:
+            outlook = "Your text is still here, and is saved as soon as that is mended."
+            if isinstance(error, NewerError):
+                outlook = "Chats in this window will not be saved."
+            self._trouble = Alert(f"{error} {outlook}", self._remedy(error), stays=True)
+            self._alerts.show(self._trouble)
+        elif self._trouble and not error:
+            self._alerts.dismiss(self._trouble)
+            self._trouble = None
+            self.changed.emit()
 
-    def _checkpoint(self) -> None:
-        if self._database.path:
+    def _remedy(self, error: StorageError) -> Remedy | None:
+        return Remedy("Repair", self._repair) if isinstance(error, DamagedError) else None
+
+    def _flush_log(self) -> None:
+        if not self._store.trouble:
             self._backend.spawn(lambda *_: checkpoint(self._path), id)
 
     def _back_up(self) -> None:
@@ -144,38 +128,37 @@ class Library(QObject):
             if isinstance(done.error, DamagedError):
                 self.report(done.error)
 
-        if self._database.path:
+        self._backup.setInterval(_NEXT_BACKUP_MS)
+        if not self._store.trouble:
             self._backend.spawn(lambda *_: backups.back_up(self._path), finish)
 
-    def _start_afresh(self) -> None:
-        kept, *backup = sources = self._set_aside()
-        self._open()
-        text = f"The chat database was damaged. It has been kept as {kept}."
-        if backup:
-            made = time.localtime(backup[0].stat().st_mtime)
-            text += time.strftime(" There is a backup from %d %B, %H:%M.", made)
-        remedy = Remedy(
-            "Restore" if backup else "Recover what can be read",
-            functools.partial(self._recover, sources),
-        )
-        self._alerts.show(Alert(text, remedy, stays=True))
+    def _set_aside_if_unreadable(self) -> None:
+        if backups.is_unreadable(self._path):
+            backups.set_aside(self._path)
+        # Offered at every start, until it has been taken.
+        for kept in backups.awaiting_recovery(self._path):
+            text, label = f"The chat database was damaged. It has been kept as {kept}.", "Recover"
+            if (backup := backups.backup_beside(kept)).exists():
+                made = time.localtime(backup.stat().st_mtime)
+                text, label = (
+                    text + time.strftime(" There is a backup from %d %B, %H:%M.", made),
+                    "Restore",
+                )
+            self._alerts.show(
+                Alert(text, Remedy(label, functools.partial(self._recover, kept)), stays=True)
+            )
 
     def _repair(self) -> None:
-        sources, waiting, self._backlog = self._set_aside(), self._backlog, deque()
-        self._open()
-        self._recover(sources)
-        self._backlog = waiting
-        self._catch_up()
+        self._store.let_go()
+        try:
+            self._recover(backups.set_aside(self._path))
+        finally:
+            self.flush()
         self.replaced.emit()
 
-    def _set_aside(self) -> list[Path]:
-        if hasattr(self, "_database"):
-            self._database.close()
-        return backups.set_aside(self._path)
-
-    def _recover(self, sources: list[Path]) -> None:
-        recovered = count(backups.recover(sources, self._path), "chat")
+    def _recover(self, kept: Path) -> None:
+        recovered = count(backups.recover(kept, self._path), "chat")
         self._alerts.show(
-            Alert(f"Recovered {recovered}. The damaged file is {sources[0]}.", is_error=False)
+            Alert(f"Recovered {recovered}. The damaged file is {kept}.", is_error=False)
         )
         self.changed.emit()

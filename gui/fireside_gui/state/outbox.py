@@ -1,24 +1,34 @@
 """What the user has written and the model has not yet been given."""
 
 import functools
-from collections.abc import Callable
+from typing import NamedTuple
 
-from fireside.chats.records import ChatRecord, Draft
-from fireside.chats.writer import ChatWriter
+from fireside.chats.records import ChatRecord, Draft, Node
+from fireside.chats.store import Change
 from fireside_gui.state.library import Library
 
 
+class Edit(NamedTuple):
+    node: Node
+    text: str
+
+    @property
+    def unsaved(self) -> Draft:
+        return Draft("" if self.text == self.node.text else self.text)
+
+
 class Outbox:
-    """Queued messages are saved as part of the draft, so after a crash they are in the composer."""
+    """All of it is saved as one draft, so after a crash all of it is in the composer."""
 
     def __init__(self, library: Library, record: ChatRecord) -> None:
         self.draft = record.draft
         self.queued: list[Draft] = []
+        self.edit: Edit | None = None
+        self.files_being_read = 0
         self._library = library
         self._record = record
 
-    def write(self, draft: Draft, *, relists: bool) -> None:
-        self.draft = draft
+    def save(self, *, relists: bool) -> None:
         self._library.save(self.saving(), relists=relists)
 
     def enqueue(self) -> None:
@@ -29,9 +39,13 @@ class Outbox:
         """Put messages before whatever has been typed since."""
         self.draft = functools.reduce(Draft.before, (*unsent, self.draft))
 
-    def saving(self) -> Callable[[ChatWriter], None]:
+    def hand_back_queue(self, *first: Draft) -> None:
+        queued, self.queued = self.queued, []
+        self.hand_back(*first, *queued)
+
+    def saving(self) -> Change:
         """Return the change that saves the present state."""
-        whole = functools.reduce(Draft.before, (*self.queued, self.draft))
-        same_files = whole.attachments == self._record.draft.attachments
-        self._record.draft = whole
-        return lambda writer: writer.set_draft(self._record, whole, same_files=same_files)
+        edited = [self.edit.unsaved] if self.edit else []
+        whole = functools.reduce(Draft.before, (*edited, *self.queued, self.draft))
+        before, self._record.draft = self._record.draft, whole
+        return lambda writer: writer.set_draft(self._record, whole, before)

@@ -41,9 +41,6 @@ class Outlook(QObject):
         signals.opened.connect(lambda: self._show(None, ""))
         services.models.loaded.connect(lambda: self.costs.clear())
 
-    def close(self) -> None:
-        self._timer.timeout.disconnect()
-
     def _invalidate(self) -> None:
         while self._tickets:
             self._backend.abandon(self._tickets.pop())

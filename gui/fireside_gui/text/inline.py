@@ -1,5 +1,6 @@
 """The spans of one paragraph."""
 
+import re
 from typing import TYPE_CHECKING
 
 from fireside.chats.markdown import is_web_address
@@ -8,6 +9,7 @@ from fireside_gui.text.parts import LINE_BREAK, Span, Spans
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
+_BARE_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -28,8 +30,15 @@ def spans_of(inline: "Token") -> Spans:
         elif token.type == "image":  # Never loaded: it is a link, like any other.
             spans.append(Span(token.content or "image", styles, _web_only(token.attrs["src"])))
         elif token.content:
-            spans.append(Span(token.content, styles, link))
+            spans += (
+                [Span(token.content, styles, link)] if link else _with_links(token.content, styles)
+            )
     return tuple(spans)
+
+
+def _with_links(text: str, styles: frozenset[str]) -> list[Span]:
+    pieces = enumerate(_BARE_ADDRESS.split(text))
+    return [Span(piece, styles, piece if number % 2 else "") for number, piece in pieces if piece]
 
 
 def _web_only(address: object) -> str:

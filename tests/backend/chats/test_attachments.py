@@ -3,6 +3,7 @@ import zipfile
 
 import docx
 import pytest
+from docx.oxml import OxmlElement
 
 from fireside import Cancel, FiresideError
 from fireside.chats.attachments import read_attachment
@@ -45,9 +46,15 @@ def test_a_word_file_with_a_header_and_a_table(read):
     document.add_paragraph("Rent <b> & fees")
     for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("May", "900"), strict=True):
         cell.text = text
-    document.add_paragraph("End")
+    run = document.add_paragraph().add_run("10")
+    run.element.append(OxmlElement("w:noBreakHyphen"))
+    document.add_comment(run, "Sure?", author="Ann")
+    run.add_text("20")
     document.save(data)
-    assert read(data.getvalue()).text == "Draft\nRent <b> & fees\nMay | 900\nEnd"
+    assert (
+        read(data.getvalue()).text
+        == "Draft\nRent <b> & fees\nMay | 900\n10-20\nComment by Ann on “10-20”: Sure?"
+    )
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,7 @@ def test_binary_and_oversized_data_are_refused(babbler):
 
 def test_one_stray_byte_does_not_spoil_utf_8():
     assert decode_text("été à ".encode() + b"\xff", "f", 99) == "été à \ufffd"
+
+
+def test_a_stray_zero_does_not_make_text_utf_16():
+    assert decode_text(b"name,city\nAnn,\0Oslo\n", "f", 99) == "name,city\nAnn,Oslo\n"
