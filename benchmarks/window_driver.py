@@ -13,6 +13,7 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from fireside.values.events import Reply
+from fireside.worker import Count
 from fireside_gui.app import open_window
 from fireside_gui.state.chat import Chat
 from fireside_gui.theme import style
@@ -64,6 +65,10 @@ class WindowDriver:
         began = time.perf_counter()
         self.window.composer.button.click()
         self.wait_until(lambda: not self.chat.run)
+        # The worker takes requests in turn, so it answers this one only once it has stopped.
+        loop = QEventLoop()
+        self.window.state.backend.submit(Count(""), lambda _answer: loop.quit())
+        loop.exec()
         return time.perf_counter() - began
 
     def wait_until(self, condition: Callable[[], object]) -> None:

@@ -37,7 +37,7 @@ class ModelBrowser(QWidget):
         self._title = Label(look="title")
         self._offers = column(spacing=6)
         self.back = Button("Back to the chat", self.left.emit, "link")
-        self.source = QLineEdit(placeholderText="Or a Hugging Face repository: owner/repo")
+        self.source = QLineEdit(placeholderText="Hugging Face: owner/repo")
         self.source.setAccessibleName("Hugging Face repository")
         self.source.returnPressed.connect(self._pull_typed)
         open_file = Button("Open a file…", lambda: ask_for_file(self, models), icon_name="folder")

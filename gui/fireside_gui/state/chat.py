@@ -85,7 +85,8 @@ class Chat(QObject):
             return
         self._after_stop.append(then)
         self.run.ticket.cancel.set()
-        if not self.run.has_begun:  # It may be waiting behind another chat's reply.
+        # With no text to keep, there is no need to wait: it may be behind another chat's reply.
+        if not self.run.has_begun or (self.run.progress and not self.run.node):
             self.interrupt()
 
     def interrupt(self) -> None:

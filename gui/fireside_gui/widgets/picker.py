@@ -13,7 +13,7 @@ from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import literal
 
 _PADDING, _GAP, _DOT, _CHEVRON = 12, 6, 16, 16
-_LONGEST_TITLE, _NARROWEST = 280, 120
+_LONGEST_TITLE, _NARROWEST = 280, 136
 
 
 @dataclass(frozen=True)
