@@ -1,5 +1,6 @@
 """The SQLite file: opening it safely, transactions, and its errors in plain words."""
 
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -13,6 +14,8 @@ from fireside.values.errors import StorageError
 
 _BUSY_SECONDS = 5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_FILE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_SIDE_FILES_SIZE = 65_536
 
 
 class DamagedError(StorageError):
@@ -73,7 +76,9 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _DAMAGE or "decode" in str(error):
                 raise DamagedError(f"The chat database {self.path} is damaged: {error}.") from error
-            cause = "the disk is full" if code == sqlite3.SQLITE_FULL else error
+            # With no room for its side files, SQLite reports only an I/O error.
+            is_full = code == sqlite3.SQLITE_FULL or (code in _NO_FILE and _lacks_room(self.path))
+            cause = "the disk is full" if is_full else error
             raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
 
     def has_moved(self) -> bool:
@@ -126,6 +131,13 @@ def copy_in_memory(opened: Database | None, path: Path) -> Database:
         if source.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS):
             source.backup(copy.connection)
     return copy
+
+
+def _lacks_room(path: Path | None) -> bool:
+    try:
+        return path is not None and shutil.disk_usage(path.parent).free < _SIDE_FILES_SIZE
+    except OSError:
+        return False
 
 
 def _identity_of(path: Path | None) -> int | None:

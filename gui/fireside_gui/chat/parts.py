@@ -72,7 +72,7 @@ class MessageParts:
         parts += self.reply.parts(node.text.removeprefix(" "))
         if not look.is_writing:
             was_cut = node.setup and (not node.outcome or node.outcome.finish in wording.ENDINGS)
-            more = (styled("Continue", link="continue"),) if look.is_last and was_cut else ()
+            more = (styled("Continue", link="continue"), _GAP) if look.is_last and was_cut else ()
             tools = (*_tools(node, look, "copy", "again", "edit", "pin", "delete"), *more)
             parts.append(
                 Part("footer", (*tools, styled("\t"), styled(_outcome(node), link="details")))
@@ -92,6 +92,7 @@ def details(node: Node) -> str:
     lines = [f"{node.setup.get('model')} · template {node.setup.get('template', {}).get('name')}"]
     if outcome := node.outcome:
         temperature = node.setup.get("sampling", {}).get("temperature")
+        lines.append(wording.outcome(outcome))
         lines.append(f"Temperature {temperature} · seed {outcome.seed}")
         lines.append(
             f"{outcome.prompt_tokens:,} tokens of prompt, {outcome.reused_tokens:,} reused · "
@@ -101,9 +102,9 @@ def details(node: Node) -> str:
 
 
 def _outcome(node: Node) -> str:
-    return (
-        wording.outcome(node.outcome) if node.outcome else "Interrupted" if node.setup else "Edited"
-    )
+    if node.outcome:  # An ending takes the place of the speed, to fit a narrow window.
+        return wording.ENDINGS.get(node.outcome.finish) or wording.outcome(node.outcome)
+    return "Interrupted" if node.setup else "Edited"
 
 
 def _question(node: Node, look: Look) -> list[Part]:
