@@ -211,3 +211,14 @@ def test_a_window_follows_a_database_that_another_has_replaced(start, scripted):
     user.ask("after")
     user.window.close()
     assert start().texts[::2] == ["before", "after"]
+
+
+def test_closing_after_the_warning_still_saves_if_there_is_room_by_then(start, database):
+    user = start()
+    own = user.state.library._store._disk
+    own.rows("PRAGMA max_page_count = 1")
+    user.state.chat.type("word " * 5000)
+    assert not user.window.close()
+    own.rows("PRAGMA max_page_count = 99999")
+    assert user.window.close()
+    assert database.value("SELECT draft FROM chats") == "word " * 5000

@@ -58,7 +58,7 @@ class AppState(QObject):
         self.models.unload()
 
     def may_close(self) -> bool:
-        if self._is_closed or self._has_warned or self.library.flush():
+        if self._is_closed or self.library.flush() or self._has_warned:
             return True
         self._has_warned = True
         self.alerts.show(Alert(_UNSAVED))
