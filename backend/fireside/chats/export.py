@@ -6,7 +6,6 @@ import html
 import json
 import re
 from collections.abc import Sequence
-from importlib import resources
 from string import Template
 from typing import Any
 
@@ -17,6 +16,7 @@ from fireside.chats.formulas import draw_formula
 from fireside.chats.markdown import is_web_address, parser
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
+from fireside.files.bundled import read_bundled
 from fireside.values.errors import InputError
 
 _JSON_VERSION = 1
@@ -98,7 +98,7 @@ def _as_html(record: ChatRecord, nodes: list[Node]) -> str:
             name = f'<p class="name">{html.escape(_speaker(node))}</p>'
             reply = f'<div class="reply" dir="auto">{markdown.render(node.text)}</div>'
             parts += [name, _folded("Reasoning", node.reasoning), reply]
-    page = resources.files("fireside_resources").joinpath("export.html").read_text("utf-8")
+    page = read_bundled("export.html")
     return Template(page).substitute(
         title=html.escape(record.title), body="\n".join(filter(None, parts))
     )

@@ -98,15 +98,7 @@ class ChatWriter:
             # If another window has deleted what this one is showing, that comes back.
             for each in [node] if self._has(node.parent) else [*shown, node]:
                 if not self._has(each.id):
-                    parent = (
-                        each.parent
-                        if self._has(each.parent)
-                        else self._database.value(
-                            "SELECT max(id) FROM messages WHERE chat = ? AND id < ?",
-                            chat.id,
-                            each.id,
-                        )
-                    )
+                    parent = self._surviving_parent(chat.id, each)
                     self._insert(chat.id, dataclasses.replace(each, parent=parent))
             self._run(
                 "UPDATE chats SET head = ?, updated = ? WHERE id = ?",
@@ -184,6 +176,14 @@ class ChatWriter:
             self.add(chat, node)
             for child in children:
                 self._run("UPDATE messages SET parent = ? WHERE id = ?", node.id, child)
+
+    def _surviving_parent(self, chat: str, node: Node) -> int | None:
+        """Return the parent or, if that is gone, the newest message older than `node`."""
+        if self._has(node.parent):
+            return node.parent
+        query = "SELECT max(id) FROM messages WHERE chat = ? AND id < ?"
+        older: int | None = self._database.value(query, chat, node.id)
+        return older
 
     def _has(self, message: int | None) -> bool:
         return message is None or bool(self._run("SELECT 1 FROM messages WHERE id = ?", message))

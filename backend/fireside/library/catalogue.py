@@ -2,7 +2,8 @@
 
 import tomllib
 from dataclasses import dataclass
-from importlib import resources
+
+from fireside.files.bundled import read_bundled
 
 
 @dataclass(frozen=True)
@@ -15,5 +16,5 @@ class Offer:
 
 
 def offers() -> list[Offer]:
-    data = resources.files("fireside_resources").joinpath("catalogue.toml").read_text("utf-8")
+    data = read_bundled("catalogue.toml")
     return [Offer(**entry) for entry in tomllib.loads(data)["models"]]

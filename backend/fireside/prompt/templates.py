@@ -4,8 +4,8 @@ import functools
 import os
 import tomllib
 from dataclasses import dataclass
-from importlib import resources
 
+from fireside.files.bundled import read_bundled
 from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.files.text import read_text
@@ -26,7 +26,7 @@ class BuiltIn:
 
 @functools.cache
 def built_in() -> dict[str, BuiltIn]:
-    data = resources.files("fireside_resources").joinpath("templates.toml").read_text("utf-8")
+    data = read_bundled("templates.toml")
     return {
         name: BuiltIn(
             Template(entry["text"], name=name, system=entry["system"]),

@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 import tomllib
-from importlib import resources
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.files.bundled import read_bundled
 from fireside.files.record import Json
 from fireside.values.errors import InputError
 from fireside.values.options import valid_among
@@ -136,5 +136,5 @@ class ReplyOptions(QObject):
 
 @functools.cache
 def _built_in_presets() -> dict[str, Json]:
-    data = resources.files("fireside_resources").joinpath("presets.toml").read_text("utf-8")
+    data = read_bundled("presets.toml")
     return tomllib.loads(data)

@@ -1,11 +1,12 @@
 """Vector icons, drawn in the colour asked for."""
 
 import functools
-from importlib import resources
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
+
+from fireside.files.bundled import read_bundled
 
 _SIZES = (14, 16, 18, 28, 32, 36, 48, 96, 256)
 
@@ -24,4 +25,4 @@ def icon(name: str, color: str) -> QIcon:
 
 
 def _source(name: str) -> bytes:
-    return resources.files("fireside_resources").joinpath("icons", f"{name}.svg").read_bytes()
+    return read_bundled("icons", f"{name}.svg").encode()

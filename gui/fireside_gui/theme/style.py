@@ -1,13 +1,13 @@
 """Applying a colour scheme to the application."""
 
 from dataclasses import asdict
-from importlib import resources
 from string import Template
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QPalette
 from PySide6.QtWidgets import QApplication
 
+from fireside.files.bundled import read_bundled
 from fireside_gui.theme.colors import DARK, LIGHT, Colors, colors
 
 COLUMN_WIDTH = 720
@@ -34,7 +34,7 @@ def choose(theme: str) -> None:
 
 def _apply(app: QApplication, scheme: Colors) -> None:
     app.setPalette(_palette(scheme))
-    sheet = resources.files("fireside_resources").joinpath("style.qss").read_text("utf-8")
+    sheet = read_bundled("style.qss")
     steps = {"small": -2, "body": 1, "title": 12}
     sizes = {name: f"{font(step).pixelSize()}px" for name, step in steps.items()}
     app.setStyleSheet(Template(sheet).substitute(asdict(scheme), **sizes))
