@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine
@@ -72,6 +73,7 @@ class Done:
 
 Request = Load | Unload | ShowPrompt | Count | Leave | Forget | TurnRequest
 Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
+_DOING = {Load: "load", TurnRequest: "reply", Unload: "save", Leave: "save"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,25 +124,19 @@ class Worker:
         def send(answer: Answer) -> None:
             self._deliver(ticket, answer)
 
+        journal.note(doing=_DOING.get(type(request), "read"))
         done = finishing(lambda: self._handle(request, ticket.cancel, send))
+        journal.note(doing="")
         self._unfinished.discard(ticket)
         send(done)
 
     def _handle(self, request: Request, cancel: Cancel, send: Callable[[Answer], None]) -> None:
         match request:
             case Load(path, engine):
-                raise_if_set(cancel)
-                # Imported here, so that the engine starts on this thread and after the window.
-                from fireside.library.inspect import inspect_model
-                from fireside.loaded import LoadedModel
-
-                file = inspect_model(path)  # Most bad files thus leave the model in use.
-                self._unload()
-                send(Unloaded())
-                self._model = LoadedModel(file, engine, cancel, send)
-                send(self._model.info)
+                self._load(path, engine, cancel, send)
             case Unload():
                 self._unload()
+                journal.note(model="")
                 send(Unloaded())
             case ShowPrompt(turn):
                 raise_if_set(cancel)
@@ -156,6 +152,24 @@ class Worker:
             case TurnRequest():
                 for event in self._loaded().run(request, cancel):
                     send(event)
+
+    def _load(
+        self, path: Path, engine: Engine, cancel: Cancel, send: Callable[[Answer], None]
+    ) -> None:
+        raise_if_set(cancel)
+        journal.note(model=str(path), state="")
+        try:
+            # Imported here, so that the engine starts on this thread and after the window.
+            from fireside.library.inspect import inspect_model
+            from fireside.loaded import LoadedModel
+
+            file = inspect_model(path)  # Most bad files thus leave the model in use.
+            self._unload()
+            send(Unloaded())
+            self._model = LoadedModel(file, engine, cancel, send)
+            send(self._model.info)
+        finally:
+            journal.note(model=str(self._model.info.path) if self._model else "")
 
     def _loaded(self) -> "LoadedModel":
         if self._model is None:

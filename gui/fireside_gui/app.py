@@ -2,60 +2,69 @@
 
 import functools
 import gc
-import os
 import signal
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import QSocketNotifier
+from PySide6.QtCore import QEvent, QObject, QSocketNotifier, QTimer
 from PySide6.QtWidgets import QApplication
 
+from fireside.files import journal
+from fireside.files.journal import Crash
 from fireside.values.version import VERSION
+from fireside_gui.doorbell import Doorbell
+from fireside_gui.instance import Instance
 from fireside_gui.menus import Menus
+from fireside_gui.state.mishaps import Safety
 from fireside_gui.theme import style
-from fireside_gui.theme.colors import LIGHT
-from fireside_gui.theme.icons import icon
+from fireside_gui.theme.icons import app_icon
 from fireside_gui.window import MainWindow
 
-_DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+_EXIT_STATUSES = {"SIGINT": 130, "SIGTERM": 0, "SIGHUP": 0}
 
 
-def main(model: Path | None) -> int:
-    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
-        # Qt would abort.
-        print("fireside: There is no display to open the window on. See --help.", file=sys.stderr)
-        return 1
+def main(model: Path | None, instance: Instance) -> int:
     app = QApplication(["fireside"])
     app.setApplicationName("Fireside")
     app.setApplicationVersion(VERSION)
-    app.setWindowIcon(icon("flame", LIGHT.accent))
+    app.setDesktopFileName("fireside")
+    app.setWindowIcon(app_icon())
     style.install(app)
-    window = open_window(model)
-    waker, wake_up = socket.socketpair()
-    with waker, wake_up:
-        _quit_on_signals(app, waker, wake_up)
+    with _quitting_on_signals(app):
+        window = open_window(model, journal.begin())
+        Safety(window, window.state.alerts).install()
+        doorbell = Doorbell(window, instance)
+        if sys.platform == "darwin":
+            app.installEventFilter(doorbell)
         status = app.exec()
-        signal.set_wakeup_fd(-1)
     window.close()
     window.state.close()  # Even if the window would stay, to warn of unsaved text.
+    journal.end()
     return status
 
 
-def open_window(model: Path | None) -> MainWindow:
+def open_window(model: Path | None, crash: Crash | None = None) -> MainWindow:
     window = MainWindow()
     layout = window.layout()
     assert layout
     layout.setMenuBar(Menus(window))
-    window.state.chats.open_last()
-    if model:
-        window.state.models.open(model)
-    else:
-        window.state.models.open_last()
+    window.state.start(model, crash)
     window.show()
+    window.installEventFilter(_FirstPaint(window))
     _avoid_pauses("at the start")
     window.state.models.loaded.connect(lambda: _avoid_pauses("after the engine's imports"))
     return window
+
+
+class _FirstPaint(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint:
+            watched.removeEventFilter(self)
+            QTimer.singleShot(0, self, lambda: journal.note(phase="run"))
+        return False
 
 
 @functools.cache
@@ -65,12 +74,26 @@ def _avoid_pauses(_once: str) -> None:
     sys.setswitchinterval(0.001)  # Each call into Qt may wait this long for a busy thread.
 
 
-def _quit_on_signals(app: QApplication, waker: socket.socket, wake_up: socket.socket) -> None:
+@contextmanager
+def _quitting_on_signals(app: QApplication) -> Iterator[None]:
     """Python runs a signal's handler only between its own statements, so Qt must be woken."""
-    waker.setblocking(False)
-    signal.set_wakeup_fd(waker.fileno())
-    notifier = QSocketNotifier(wake_up.fileno(), QSocketNotifier.Type.Read, app)
-    notifier.activated.connect(lambda: wake_up.recv(1))
-    app.aboutToQuit.connect(lambda: notifier.setEnabled(False))
-    signal.signal(signal.SIGINT, lambda *_: app.exit(130))
-    signal.signal(signal.SIGTERM, lambda *_: app.exit(0))
+
+    def leave(number: int, _frame: object) -> None:
+        journal.note(phase="close")
+        status = _EXIT_STATUSES[signal.Signals(number).name]
+        QTimer.singleShot(0, lambda: app.exit(status))  # The event loop may not have begun.
+
+    for number in (getattr(signal, name, None) for name in _EXIT_STATUSES):
+        if number and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, leave)
+    waker, wake_up = socket.socketpair()
+    with waker, wake_up:
+        waker.setblocking(False)
+        signal.set_wakeup_fd(waker.fileno())
+        notifier = QSocketNotifier(wake_up.fileno(), QSocketNotifier.Type.Read, app)
+        notifier.activated.connect(lambda: wake_up.recv(1))
+        try:
+            yield
+        finally:
+            notifier.setEnabled(False)
+            signal.set_wakeup_fd(-1)

@@ -16,9 +16,9 @@ PATIENCE_MS = 60_000
 class User:
     """Works the real window, through its controls."""
 
-    def __init__(self, qtbot, model):
+    def __init__(self, qtbot, model, crash=None):
         self.qtbot = qtbot
-        self.window = open_window(model)
+        self.window = open_window(model, crash)
         self.state = self.window.state
         qtbot.addWidget(self.window)
         qtbot.waitUntil(self.window.isActiveWindow)

@@ -10,11 +10,12 @@ from fireside_gui.launcher import wants_window
 
 CLOSE_IN_MID_REPLY = """
 import sys
+from pathlib import Path
 from PySide6.QtCore import QTimer
-from fireside_gui import app, launcher
+from fireside_gui import app, supervised
 
-def open_and_chat(model, open_window=app.open_window):
-    window = open_window(model)
+def open_and_chat(*arguments, open_window=app.open_window):
+    window = open_window(*arguments)
     chat = window.state.chat
     leave = lambda: window.isVisible() and window.close() and print("closed")
     chat.signals.changed.connect(lambda: chat.branch.nodes[1:] and QTimer.singleShot(0, leave))
@@ -23,7 +24,7 @@ def open_and_chat(model, open_window=app.open_window):
     return window
 
 app.open_window = open_and_chat
-sys.exit(launcher.main())
+sys.exit(supervised.main(Path(sys.argv[1])))
 """
 
 
@@ -33,6 +34,7 @@ sys.exit(launcher.main())
         ([], True),
         (["M.GGUF"], True),
         ([__file__], True),
+        (["x" * 5000], False),
         (["doctor"], False),
         (["--help"], False),
         (["run", "m.gguf"], False),

@@ -90,18 +90,6 @@ def test_the_model_and_its_template_are_remembered_for_each_model(start, scripte
     assert user.wait_for_model().window.template_picker.face.title == "Alpaca"
 
 
-def test_gpt4all_1268_a_model_that_killed_its_load_is_not_tried_unasked(start, scripted, home):
-    user = start(scripted("One"))
-    user.state.models.reload()
-    as_a_crash_leaves_it = (home / "settings.json").read_text()
-    user.window.close()
-    (home / "settings.json").write_text(as_a_crash_leaves_it)
-    user = start()
-    assert (user.state.models.info, "ended while it was loading" in user.alerts) == (None, True)
-    user.click("Load it")
-    assert user.wait_for_model().state.models.is_ready
-
-
 def test_a_typo_or_closing_in_mid_load_does_not_lose_the_last_model(start, babbler, tmp_path):
     user = start(babbler)
     user.state.models.reload()

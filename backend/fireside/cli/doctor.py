@@ -10,7 +10,7 @@ from fireside.files.cache_folder import CacheFolder
 from fireside.values.version import VERSION
 from fireside.values.wording import size
 
-_PACKAGES = ("llama-cpp-python", "PySide6-Essentials", "huggingface_hub", "gguf", "numpy")
+PACKAGES = ("llama-cpp-python", "PySide6-Essentials", "huggingface_hub", "gguf", "numpy")
 
 
 def add_arguments(_parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "Fireside", VERSION
     yield "Python", platform.python_version()
     yield "System", platform.platform()
-    for package in _PACKAGES:
+    for package in PACKAGES:
         try:
             yield package, metadata.version(package)
         except metadata.PackageNotFoundError:

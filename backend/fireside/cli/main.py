@@ -6,15 +6,24 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fireside.cli import chats, doctor, export, pull, run
+from fireside.cli import chats, doctor, export, menu_entry, pull, run
+from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, for_user
 from fireside.values.version import VERSION
 
-COMMANDS = {"run": run, "pull": pull, "chats": chats, "export": export, "doctor": doctor}
+COMMANDS = {
+    "run": run,
+    "pull": pull,
+    "chats": chats,
+    "export": export,
+    "doctor": doctor,
+    "menu-entry": menu_entry,
+}
 FAILED, INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str]) -> int:
+    log_if_asked()
     _prepare_streams()
     name = arguments[0] if arguments else ""
     if name not in COMMANDS:

@@ -55,6 +55,9 @@ class CacheFolder:
     def forget_chat(self, chat: str) -> None:
         self.clear(f"*-{chat}-*")
 
+    def forget_state(self, name: str) -> None:
+        delete(self.path / Path(name).with_suffix(SUFFIX).name)
+
     def _files(self, pattern: str = "*") -> dict[Path, os.stat_result]:
         files = {}
         with suppress(OSError):

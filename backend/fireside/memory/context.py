@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fireside.files import journal
 from fireside.memory.prompt_cache import PromptCache
 from fireside.memory.reuse import Holding
 from fireside.memory.snapshot import Snapshot
@@ -134,7 +135,10 @@ class Context:
             return False
         self._rewind(0)
         holding, tokens = snapshot.holding, snapshot.holding.timeline.visible.tolist()
-        if not self.memory.restore(snapshot.state, len(tokens)):
+        journal.note(state=path.name, restoring=True)
+        is_restored = self.memory.restore(snapshot.state, len(tokens))
+        journal.note(restoring=False)
+        if not is_restored:
             self.cache.reject(path, "refused by the engine")
             return False
         self.tokens, self._aim = tokens, Aim(holding.timeline)

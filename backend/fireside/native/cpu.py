@@ -1,14 +1,30 @@
 """This process's share of the computer."""
 
 import os
+import platform
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from fireside.values.errors import ModelError
+
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _LOW_PRIORITY = 10
+_BUNDLE_FEATURES = ("AVX2", "BMI2", "F16C", "FMA3")  # As packaging/portable.cmake builds it.
+
+
+def require_bundle_features() -> None:
+    """Refuse a processor on which the bundle's engine would die of an illegal instruction."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return
+    features = _features()
+    if lacking := [name for name in _BUNDLE_FEATURES if not features.get(name)]:
+        raise ModelError(
+            f"This processor lacks {', '.join(lacking)}, which this download of Fireside needs to "
+            "run a model. Installed from source, Fireside is built for the processor it finds."
+        )
 
 
 def usable_cores() -> int:
@@ -40,3 +56,12 @@ def lower_priority() -> None:
             os.setpriority(
                 os.PRIO_PROCESS, id_, max(_LOW_PRIORITY, os.getpriority(os.PRIO_PROCESS, id_))
             )
+
+
+def _features() -> dict[str, bool]:
+    """NumPy asks the processor itself, and knows what the system has enabled."""
+    try:
+        from numpy._core._multiarray_umath import __cpu_features__
+    except RuntimeError:  # The processor is too old even for NumPy.
+        return {}
+    return __cpu_features__

@@ -5,10 +5,14 @@ import functools
 import logging
 import os
 import re
+import sys
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from fireside.files import journal
+from fireside.native import cpu
 from fireside.values.errors import ModelError
 
 try:
@@ -38,6 +42,8 @@ class Device:
 def start() -> None:
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
     llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
+    _ggml("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
+    _load_backends()
     llama_cpp.llama_backend_init()
 
 
@@ -73,6 +79,17 @@ def has_gpu() -> bool:
     return any(device.is_gpu for device in devices())
 
 
+def _load_backends() -> None:
+    """Load the bundle's backends. Left alone, llama.cpp would look in the working directory."""
+    count = _ggml("ggml_backend_reg_count", ctypes.c_size_t)
+    if not count():
+        cpu.require_bundle_features()
+        folder = Path(libggml._name).parent
+        _ggml("ggml_backend_load_all_from_path", None, ctypes.c_char_p)(os.fsencode(folder))
+        if not count():
+            raise ModelError(f"The engine's backends are missing from {folder}. Install it anew.")
+
+
 def _describe(device: int) -> Device:
     def ask(question: str, answer: Any) -> Any:
         return _ggml(f"ggml_backend_dev_{question}", answer, ctypes.c_void_p)(device)
@@ -104,4 +121,11 @@ def _record(level: int, text: bytes, _data: object) -> None:
         getattr(_listening, "lines", []).append(line)
 
 
+def _record_abort(message: bytes) -> None:
+    fault = re.sub(r"^.*[/\\](?=[\w.-]+:\d+: )", "", message.decode(errors="replace")).strip()
+    journal.note(fault=fault)
+    print(f"fireside: The engine gave up: {fault}", file=sys.stderr, flush=True)
+
+
 _on_log = llama_cpp.llama_log_callback(_record)
+_on_abort = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_record_abort)

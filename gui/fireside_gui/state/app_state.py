@@ -1,14 +1,20 @@
 """All of the window's state, wired together."""
 
+import sys
 from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from fireside.files import journal
+from fireside.files.cache_folder import CacheFolder
+from fireside.files.journal import Crash
+from fireside.worker import Done
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.library import Library
+from fireside_gui.state.mishaps import account_of
 from fireside_gui.state.models import Models
 from fireside_gui.state.outlook import Outlook
 from fireside_gui.state.reply_options import ReplyOptions
@@ -40,6 +46,18 @@ class AppState(QObject):
     def chat(self) -> Chat:
         return self.chats.current
 
+    def start(self, model: Path | None, crash: Crash | None) -> None:
+        """Open the last chat and a model, but nothing that may have caused the last crash."""
+        if crash:
+            self._recover(crash)
+        self.chats.open_last()
+        if model:
+            self.models.open(model)
+        else:
+            self.models.open_last()
+        if getattr(sys, "frozen", False) and not self.models.coming:
+            self._check_processor()  # Now, not after a long download.
+
     def take_files(self, paths: list[Path]) -> None:
         """Open a model; attach anything else."""
         for path in paths:
@@ -50,7 +68,7 @@ class AppState(QObject):
         progress = self.models.progress
         if self.chat.run:
             self.chat.stop()
-        elif self.chat.outbox.queued or (progress and progress.stage == "load"):
+        elif self.chat.is_working or (progress and progress.stage == "load"):
             self.models.cancel()
 
     def unload(self) -> None:
@@ -68,8 +86,30 @@ class AppState(QObject):
         if self._is_closed:
             return
         self._is_closed = True
+        journal.note(phase="close")
         self.chats.close()
-        self.models.close()
         self.settings.save()
         self.backend.close()
         self.library.close()
+
+    def _recover(self, crash: Crash) -> None:
+        if crash.state:
+            CacheFolder().forget_state(crash.state)
+        if crash.chat:  # The settings may have been a moment behind.
+            was_opening_it = crash.phase == "start" and not crash.doing
+            self.settings.set("chat", "" if was_opening_it else crash.chat)
+        remedy = self.models.distrust(Path(crash.model)) if crash.model else None
+        self.settings.save()
+        self.alerts.show(Alert(account_of(crash), remedy))
+
+    def _check_processor(self) -> None:
+        def job(*_unused: object) -> None:
+            from fireside.native import cpu
+
+            cpu.require_bundle_features()
+
+        def finish(done: Done) -> None:
+            if done.error:
+                self.alerts.show(Alert(str(done.error), stays=True))
+
+        self.backend.spawn(job, finish)

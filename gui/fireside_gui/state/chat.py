@@ -41,13 +41,14 @@ class Chat(QObject):
         self._services = services
         self._if_nothing_comes: Action = _nothing
         self._after_stop: list[Action] = []
+        self._once_loaded: Action | None = None
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._show_pieces)
         services.models.changed.connect(self._send_next)
 
     @property
     def is_working(self) -> bool:
-        return bool(self.run or self.outbox.queued)
+        return bool(self.run or self.outbox.queued or self._once_loaded)
 
     @property
     def is_unfinished(self) -> bool:
@@ -80,6 +81,7 @@ class Chat(QObject):
 
     def stop(self, then: Action = _nothing) -> None:
         """Stop any reply, and do `then` once it has ended."""
+        self._once_loaded = None
         if self.run is None:
             self._attempt(then)
             return
@@ -116,6 +118,9 @@ class Chat(QObject):
             last = self.branch.nodes[-1]
             self._begin(_nothing, continued=last if last.role == "assistant" else None)
 
+        models = self._services.models
+        if models.suspect and not (models.info or models.coming):
+            models.open(models.suspect)
         self._with_model(begin)
 
     def begin_edit(self, node: Node, text: str | None = None) -> None:
@@ -202,8 +207,7 @@ class Chat(QObject):
     def _has_model(self) -> bool:
         models = self._services.models
         if not models.info and not models.coming:
-            remedy = Remedy("Choose a model", models.browser_requested.emit)
-            self._services.alerts.show(Alert("No model is loaded.", remedy))
+            self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
         return bool(models.info or models.coming)
 
     def _with_model(self, action: Action) -> None:
@@ -211,7 +215,8 @@ class Chat(QObject):
         if self._services.models.is_ready:
             self.stop(then=action)
         elif self._has_model():
-            self._services.alerts.show(Alert("The model is still loading.", is_error=False))
+            self._once_loaded = action
+            self._tell_status()
 
     def _attempt(self, action: Action) -> None:
         try:
@@ -223,6 +228,8 @@ class Chat(QObject):
 
     def _send_next(self) -> None:
         models = self._services.models
+        if self._once_loaded and not models.coming:
+            self.stop(then=self._once_loaded if models.is_ready else _nothing)
         if self.outbox.queued and not self.run:
             if models.is_ready:
                 self._ask(self.outbox.queued.pop(0))

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import Attachment, ChatRecord, Listing
+from fireside.files import journal
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
@@ -53,8 +54,9 @@ class Chats(QObject):
         return self._library.reader.listed(self.current.record.id)
 
     def open_last(self) -> None:
+        journal.note(chat=self._settings.get("chat", ""))
         self.open(self._settings.get("chat", ""))
-        self._settings.set("chat", self.current.record.id)
+        self._remember()
 
     def start_new(self) -> None:
         self._switch_to(self._blank())
@@ -158,6 +160,10 @@ class Chats(QObject):
             each.close()
         self._library.save(lambda writer: writer.purge(self._deleted))
 
+    def _remember(self) -> None:
+        journal.note(chat=self.current.record.id)
+        self._settings.set("chat", self.current.record.id)
+
     def _alive(self) -> list[Chat]:
         return [self.current, *self._background.values()]
 
@@ -221,7 +227,7 @@ class Chats(QObject):
                 each.deleteLater()
         if saves and not self.busy:
             self._services.backend.submit(Leave(), id)
-        self._settings.set("chat", chat.record.id)
+        self._remember()
         self._services.options.adopt_system(chat.record.system)
         self.signals.opened.emit()
         for signal in (self.signals.draft_changed, self.signals.status_changed):

@@ -38,6 +38,7 @@ class Models(QObject):
         self.info: ModelInfo | None = None
         self.path: Path | None = None
         """The model that the engine's options are for: the loaded one, or one that failed."""
+        self.suspect: Path | None = None
         self.coming = ""
         """The name of the model that is being downloaded or loaded."""
         self.progress: Progress | None = None
@@ -78,24 +79,28 @@ class Models(QObject):
         )
 
     def open_last(self) -> None:
-        if suspect := self._settings.get("loading", ""):
-            text = f"Fireside ended while it was loading {Path(suspect).name}."
-            self._alerts.show(Alert(text, Remedy("Load it", lambda: self.open(Path(suspect)))))
-            self._settings.set("loading", "")
-            if suspect == self._settings.get("model", ""):
-                self._settings.set("model", "")
-        elif last := self._settings.get("model", ""):
+        if last := self._settings.get("model", ""):
             self.open(Path(last))
 
-    def close(self) -> None:
-        self._settings.set("loading", "")
+    def distrust(self, path: Path) -> Remedy:
+        """Load no model unasked, since this one was in use at a crash. Return how to ask."""
+        self.suspect = self.path = path
+        self._settings.set("model", "")
+        self.changed.emit()
+        return self.remedy_for_none()
+
+    def remedy_for_none(self) -> Remedy:
+        if suspect := self.suspect:
+            return Remedy("Load the model again", lambda: self.open(suspect))
+        return Remedy("Choose a model", self.browser_requested.emit)
+
+    def ensure_open(self, path: Path) -> None:
+        if not (self.is_ready and self.path == path):
+            self.open(path)
 
     def open(self, path: Path) -> None:
         self._begin(names.stem(path.name))
         path = expanded(path)
-        # Still on the disk at the next start only if this load kills the process.
-        self._settings.set("loading", str(path))
-        self._settings.save()
         request = Load(path, self._engine_of(path))
         ticket = self._backend.submit(
             request, lambda answer: self._on_load(ticket, request, answer)
@@ -164,7 +169,7 @@ class Models(QObject):
                 self._fail(error, self._remedy(error, request))
 
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
-        self.info, self.path = info, info.path
+        self.info, self.path, self.suspect = info, info.path, None
         # Kept, so that a day with less free memory does not move where chats are cut.
         self.engine_in_use = dataclasses.replace(engine, context=info.context)
         if self.engine.context is None:
@@ -203,5 +208,4 @@ class Models(QObject):
     def _settle(self) -> None:
         if not self._download and not self._load:
             self.coming, self.progress = "", None
-            self._settings.set("loading", "")
         self.changed.emit()

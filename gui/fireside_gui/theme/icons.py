@@ -13,16 +13,20 @@ _SIZES = (14, 16, 18, 28, 32, 36, 48, 96, 256)
 
 @functools.cache
 def icon(name: str, color: str) -> QIcon:
-    renderer = QSvgRenderer(_source(name).replace(b"currentColor", color.encode()))
+    return _drawn(read_bundled("icons", f"{name}.svg").replace("currentColor", color), _SIZES)
+
+
+def app_icon(sizes: tuple[int, ...] = (32, 48, 64, 128)) -> QIcon:
+    return _drawn(read_bundled("desktop", "fireside.svg"), sizes)
+
+
+def _drawn(svg: str, sizes: tuple[int, ...]) -> QIcon:
+    renderer = QSvgRenderer(svg.encode())
     result = QIcon()
-    for size in _SIZES:
+    for size in sizes:
         pixmap = QPixmap(size, size)
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             renderer.render(painter)
         result.addPixmap(pixmap)
     return result
-
-
-def _source(name: str) -> bytes:
-    return read_bundled("icons", f"{name}.svg").encode()

@@ -1,0 +1,162 @@
+"""Put on a launch's PYTHONPATH, this works the window from inside its own process.
+
+PLAYS names a function below for each time that the window starts. Each prints what it sees.
+"""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+QUESTION, DRAFT = "A secret question. " * 20, "Half a secret thought"
+
+
+def die(*_unused):
+    how = os.environ["DEATH"]
+    if how == "abort":
+        from llama_cpp._ggml import libggml
+
+        libggml.ggml_abort(b"/src/ggml.c", 7, b"GGML_ASSERT(sound) failed")
+    elif how == "segfault":
+        ctypes.string_at(0)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def until(condition):
+    while not condition():
+        yield
+
+
+def report(window, **more):
+    state = window.state
+    seen = {
+        "alerts": "\n".join(each.text for each in state.alerts.shown),
+        "texts": [node.text for node in state.chat.branch.nodes],
+        "transcript": window.transcript.toPlainText(),
+        "draft": window.composer.box.text(),
+        "model": state.models.coming or (state.models.info and state.models.info.name),
+        "pid": os.getpid(),
+    }
+    print(json.dumps(seen | more), flush=True)
+
+
+def send(window, text):
+    yield from until(lambda: window.state.models.is_ready)
+    window.composer.box.setPlainText(text)
+    window.composer.button.click()
+
+
+def chat(window):
+    window.state.options.set_sampling("max_tokens", 20)
+    yield from send(window, QUESTION)
+    yield from until(lambda: not window.state.chat.is_working)
+
+
+def die_in(window, module, name):
+    """Type, and then die at the next call of a function of the engine."""
+    window.composer.box.setPlainText(DRAFT)
+    report(window)
+    setattr(module, name, die)
+
+
+def load(window):
+    import llama_cpp
+
+    yield from chat(window)
+    die_in(window, llama_cpp, "llama_model_load_from_file")
+    window.state.models.reload()
+    yield from until(lambda: False)
+
+
+def restore(window):
+    import llama_cpp
+
+    yield from chat(window)
+    window.state.models.reload()
+    yield from until(lambda: window.state.models.is_ready)
+    die_in(window, llama_cpp, "llama_state_seq_set_data_ext")
+    window.state.chat.continue_reply()
+    yield from until(lambda: False)
+
+
+def reply(window):
+    import llama_cpp
+
+    yield from send(window, QUESTION)
+    yield from until(lambda: len(window.state.chat.branch.nodes) == 2)
+    die_in(window, llama_cpp, "llama_decode")
+    yield from until(lambda: False)
+
+
+def look(window):
+    yield
+    report(window)
+
+
+def look_and_die(window):
+    yield from look(window)
+    die()
+
+
+def carry_on(window):
+    yield from look(window)
+    window.state.options.set_sampling("max_tokens", 20)
+    window.transcript.act("continue", window.state.chat.branch.nodes[-1])
+    yield from until(lambda: not window.state.chat.is_working)
+    report(window)
+
+
+def stay(window):
+    yield from look(window)
+    yield from until(lambda: False)
+
+
+def die_while_closing(window):
+    window.state.backend.close = die
+    yield from look(window)
+
+
+def await_a_visit(window):
+    window.showMinimized()
+    yield from look(window)
+    yield from until(lambda: window.state.models.is_ready)
+    report(window, minimized=window.isMinimized())
+
+
+def stumble(window):
+    from PySide6.QtCore import QTimer
+
+    QTimer.singleShot(0, lambda: {}[DRAFT])
+    threading.Thread(target=lambda: 1 / 0).start()
+    yield from until(lambda: len(window.state.alerts.shown) == 2)
+    report(window, journal=Path(os.environ["FIRESIDE_HOME"], "running.log").read_text())
+    yield from chat(window)
+    report(window)
+
+
+def take_over():
+    from PySide6.QtCore import QTimer
+
+    from fireside_gui import app
+
+    def open_and_play(*arguments, open_window=app.open_window):
+        def step():
+            if next(steps, "done"):
+                window.close()
+
+        window, tally = open_window(*arguments), Path(os.environ["TALLY"])
+        tally.write_text(tally.read_text() + "|")
+        steps = globals()[os.environ["PLAYS"].split()[len(tally.read_text()) - 1]](window)
+        timer = QTimer(window, interval=10)
+        timer.timeout.connect(step)
+        timer.start()
+        return window
+
+    app.open_window = open_and_play
+
+
+if "fireside_gui.supervised" in sys.orig_argv:
+    take_over()

@@ -1,0 +1,197 @@
+"""Real launches: crashes, signals, and a second launch."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from unittest import mock
+
+import psutil
+import pytest
+
+from fireside.files import journal
+from fireside.files.journal import Crash
+from fireside.values.errors import FiresideError
+from fireside_gui import instance
+from fireside_gui.instance import Instance, Visit
+from fireside_gui.state.mishaps import account_of
+from tests.gui.conftest import User
+from tests.gui.puppet.sitecustomize import DRAFT
+from tests.helpers import save_chat
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="these crashes are POSIX signals")
+CAUSES = {
+    "abort": "The engine gave up: ggml.c:7: GGML_ASSERT(sound) failed.",
+    "segfault": "segmentation fault",
+    "kill": "lack of memory",
+}
+DEEDS = {"load": "loading", "restore": "restoring what", "reply": "writing a reply with"}
+
+
+class Launch(subprocess.Popen):
+    def __init__(self, tally, plays, arguments, death, **options):
+        tally.write_text("")
+        puppet = str(Path(__file__).with_name("puppet"))
+        super().__init__(
+            [sys.executable, "-m", "fireside_gui", *arguments],
+            env=os.environ | {"PYTHONPATH": puppet, "PLAYS": plays, "DEATH": death, "TALLY": tally},
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            **options,
+        )
+
+    def next_report(self):
+        return json.loads(self.stdout.readline())
+
+    def reports(self):
+        return [json.loads(line) for line in self.communicate(timeout=120)[0].splitlines()]
+
+    def end(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.stdout.close()
+        self.wait()
+
+
+@pytest.fixture
+def launch(tmp_path_factory, cleanup):
+    def start(plays, *arguments, death="kill", **options):
+        tally = tmp_path_factory.mktemp("launch") / "tally"
+        process = Launch(tally, plays, arguments, death, **options)
+        cleanup.callback(process.end)
+        return process
+
+    return start
+
+
+@pytest.mark.parametrize("death", CAUSES)
+@pytest.mark.parametrize("moment", DEEDS)
+def test_gpt4all_1268_2810_a_crash_comes_back_with_nothing_lost(
+    launch, babbler, home, moment, death
+):
+    process = launch(f"{moment} look", babbler, death=death)
+    before, after = process.reports()
+    assert process.returncode == 0
+    assert after["pid"] != before["pid"]
+    assert (after["draft"], after["texts"][0]) == (DRAFT, before["texts"][0])
+    assert after["texts"][1].startswith(before["texts"][1])
+    assert f"while {DEEDS[moment]} {babbler.name}" in after["alerts"]
+    assert CAUSES[death] in after["alerts"]
+    assert not after["model"]
+    assert "secret" not in (home / "crash.log").read_text()
+    if moment == "restore":
+        assert not list((home / "cache").glob("*.state"))
+
+
+def test_an_interrupted_reply_continues_with_one_click(launch, babbler):
+    _, back, later = launch("reply carry_on", babbler).reports()
+    assert "Interrupted" in back["transcript"]
+    assert "Continue" in back["transcript"]
+    assert later["texts"][1].startswith(back["texts"][1])
+    assert len(later["texts"][1]) == len(back["texts"][1]) + 20
+
+
+def test_it_never_loops_and_the_suspect_stays_unloaded(launch, babbler):
+    process = launch("load look_and_die look", babbler, death="segfault")
+    assert (len(process.reports()), process.returncode) == (2, 128 + signal.SIGSEGV)
+    [next_day] = launch("look").reports()
+    assert ("segmentation fault" in next_day["alerts"], next_day["model"]) == (True, None)
+    [day_after] = launch("look").reports()
+    assert (day_after["alerts"], day_after["model"]) == ("", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "status"),
+    [
+        ("SIGINT", "group", 130),
+        ("SIGTERM", "group", 0),
+        ("SIGHUP", "group", 0),
+        ("SIGTERM", "launcher", 0),
+        ("SIGTERM", "window", 0),
+    ],
+)
+def test_ctrl_c_and_logging_out_end_it(launch, home, name, target, status):
+    process = launch("stay look", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    targets = {
+        "window": process.next_report()["pid"],
+        "launcher": process.pid,
+        "group": -process.pid,
+    }
+    os.kill(targets[target], getattr(signal, name))
+    assert (process.reports(), process.returncode) == ([], status)
+    assert not list(home.glob("*.log"))
+
+
+def test_a_crash_while_quitting_does_not_bring_it_back(launch):
+    assert len(launch("die_while_closing look").reports()) == 1
+    assert launch("look").reports()[0]["alerts"] == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's libraries")
+def test_the_launcher_holds_neither_qt_nor_the_engine(launch, babbler):
+    process = launch("stay", babbler)
+    window = process.next_report()["pid"]
+    mapped = [str(psutil.Process(pid).memory_maps()) for pid in (process.pid, window)]
+    assert ["Qt6" in each for each in mapped] == [False, True]
+    assert "libllama" not in mapped[0]
+
+
+def test_a_second_launch_raises_the_window_and_hands_it_the_file(launch, scripted):
+    model = scripted("Hi", name="zwölf Äpfel")
+    first = launch("await_a_visit")
+    first.next_report()
+    second = launch("look", model.name, cwd=model.parent)
+    assert (second.reports(), second.returncode) == ([], 0)
+    [seen] = first.reports()
+    assert (seen["model"], seen["minimized"]) == ("zwölf Äpfel", False)
+
+
+def test_an_unexpected_error_is_shown_and_the_window_works_on(launch, babbler):
+    stumbled, later = launch("stumble", babbler).reports()
+    assert "KeyError" in stumbled["alerts"]
+    assert "ZeroDivisionError" in stumbled["alerts"]
+    assert ("KeyError" in stumbled["journal"], "secret" in stumbled["journal"]) == (True, False)
+    assert len(later["texts"][1]) == 20
+
+
+def test_a_launch_takes_over_from_a_window_that_was_closing(monkeypatch):
+    with closing(Instance()) as first, closing(Instance()) as second:
+        assert first.claim(Visit.of(None))
+        monkeypatch.setattr(instance.time, "sleep", lambda _: first.close())
+        assert second.claim(Visit.of(None))
+        assert second.take_visits() == []
+
+
+def test_a_window_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(instance, "_PATIENCE_SECONDS", 0.1)
+    with closing(Instance()) as first, closing(Instance()) as second:
+        first.claim(Visit.of(None))
+        with pytest.raises(FiresideError, match="does not answer"):
+            second.claim(Visit.of(None))
+
+
+@pytest.mark.parametrize(
+    "left",
+    [b'{"phase": "run", "model": "m.gguf", "doing": ""}\n', b"", b'\0\xff[1]\n7\n{"status": "x"}'],
+)
+def test_a_computer_switched_off_at_rest_is_no_crash(home, monkeypatch, left):
+    monkeypatch.setattr(journal, "faulthandler", mock.Mock())
+    home.mkdir()
+    (home / "running.log").write_bytes(left)
+    crash = journal.begin()
+    journal.end()
+    assert (crash, list(home.iterdir())) == (None, [])
+
+
+def test_a_chat_that_crashed_the_start_is_not_opened_again(qtbot):
+    record, _ = save_chat("Poison", "Hi")
+    user = User(qtbot, None, Crash(phase="start", chat=record.id, status=-11))
+    assert (user.texts, "Poison" in user.titles) == ([], True)
+    assert "while starting" in user.alerts
+
+
+def test_windows_statuses_are_put_into_words():
+    assert "segmentation fault" in account_of(Crash(status=0xC0000005))
