@@ -31,17 +31,17 @@ UNTIL_READY = """
 import psutil
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
-from fireside_gui import app
+from fireside_gui import app, supervised
 
-def open_and_report(model, open_window=app.open_window):
-    window = open_window(model)
+def open_and_report(*arguments, open_window=app.open_window):
+    window = open_window(*arguments)
     window.repaint()
     QTimer.singleShot(0, lambda: print(psutil.Process().memory_info().rss, flush=True))
     QTimer.singleShot(1, window.close)
     return window
 
 app.open_window = open_and_report
-app.main(None)
+supervised.main(None)
 """
 QUERIES = ("the", "baker lamp", "ol", "brass lamp sailor", "nowhere", "chat 77", "a")
 

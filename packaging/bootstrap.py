@@ -1,4 +1,7 @@
-"""What `./run` and `./test` do: prepare `.venv`, then use it. Needs only the standard library."""
+"""What `./run`, `./test` and `packaging/bundle` do: prepare `.venv`, then use it.
+
+Needs only the standard library.
+"""
 
 import hashlib
 import json
@@ -28,12 +31,13 @@ CHECKS = {
 
 
 def main(mode: str, arguments: list[str]) -> int:
-    testing = mode == "test"
-    if testing or not arguments or arguments[0].lower().endswith(".gguf"):
-        qt_libraries.provide(needs_display=not testing)
-    prepare(testing)
-    if testing:
+    if mode != "run" or not arguments or arguments[0].lower().endswith(".gguf"):
+        qt_libraries.provide(needs_display=mode != "test")
+    prepare(testing=mode != "run")
+    if mode == "test":
         return check({"Tests": ["pytest", *arguments]} if arguments else CHECKS)
+    if mode == "bundle":
+        return subprocess.call([PYTHON, ROOT / "packaging" / "bundle_build.py", *arguments])
     command = [str(PYTHON), "-P", "-m", "fireside_gui", *arguments]
     if os.name != "nt":
         os.execv(command[0], command)

@@ -1,0 +1,207 @@
+"""What `packaging/bundle` has put into dist/, used as on a computer without Python."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import docx
+import psutil
+import pytest
+
+from fireside.chats.database import Database, database_path
+from fireside.chats.reader import ChatReader
+from tests import documents
+from tests.helpers import save_chat
+
+DIST = Path(__file__).parents[2] / "dist"
+QUESTION = "What is the capital of France?"
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return result
+
+
+def saved_messages():
+    if not database_path().exists():
+        return []
+    with closing(Database(database_path())) as database:
+        reader = ChatReader(database)
+        chats = [reader.chat(each.id) for each in reader.listing()]
+        return [node for chat in chats for node in reader.path(chat.id, chat.head, -1)]
+
+
+class Desktop:
+    def __init__(self, environment, cleanup):
+        self.environment, self._cleanup = environment, cleanup
+
+    def run(self, *command, **options):
+        return subprocess.run(
+            command, env=self.environment, capture_output=True, text=True, **options
+        )
+
+    def start(self, *command):
+        def end():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+        process = subprocess.Popen(command, env=self.environment, start_new_session=True)
+        self._cleanup.callback(end)
+        return process
+
+    def emulate(self, processor, program, *arguments):
+        """PyInstaller's loader would set these and start itself anew, outside the emulator."""
+        prepared = {
+            "LD_LIBRARY_PATH": program.with_name("_internal"),
+            "_PYI_ARCHIVE_FILE": program,
+            "_PYI_PARENT_PROCESS_LEVEL": -1,
+        }
+        flags = [each for name, value in prepared.items() for each in ("-E", f"{name}={value}")]
+        return self.run(shutil.which("qemu-x86_64"), "-cpu", processor, *flags, program, *arguments)
+
+    def xdotool(self, *arguments):
+        return self.run(shutil.which("xdotool"), *arguments).stdout.strip()
+
+    def window(self, title):
+        """Wait for the window, and give it the keyboard. Return its process."""
+        window = until(lambda: self.xdotool("search", "--onlyvisible", "--name", title))
+        self.xdotool("windowfocus", "--sync", window)
+        return psutil.Process(int(self.xdotool("getwindowpid", window)))
+
+    def ask(self, text):
+        count = len(saved_messages())
+        self.xdotool("type", text)
+        self.xdotool("key", "Return")
+        until(lambda: len(nodes := saved_messages()) == count + 2 and nodes[-1].outcome)
+        return saved_messages()[-1].text
+
+
+@pytest.fixture(scope="module")
+def display():
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x900x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
+
+
+@pytest.fixture
+def desktop(display, tmp_path, cleanup):
+    kept = {name: os.environ[name] for name in ("FIRESIDE_HOME", "HF_ENDPOINT")}
+    return Desktop(kept | {"DISPLAY": display, "HOME": str(tmp_path), "PATH": "/nowhere"}, cleanup)
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle") / "Meine Bücher 本"
+    folder.mkdir()
+    [archive] = DIST.glob("*.tar.xz")
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    yield folder / "Fireside" / "fireside"
+    shutil.rmtree(folder)
+
+
+def test_the_window_replies_and_survives_a_kill(desktop, program, real_model, home):
+    home.mkdir()
+    (home / "settings.json").write_text('{"version": 1, "sampling": {"temperature": 0}}')
+    launcher = desktop.start(program, real_model)
+    window = desktop.window("SmolLM2.*Fireside")
+    assert "Paris" in desktop.ask(QUESTION)
+    assert "Qt6" not in str(psutil.Process(launcher.pid).memory_maps())
+    engine = {
+        each.path for each in window.memory_maps() if re.search("ggml|llama|python", each.path)
+    }
+    assert all(path.startswith(str(program.parent)) for path in engine)
+    assert sum("libggml-base" in path for path in engine) == 1
+
+    window.kill()
+    desktop.window("^Fireside$")
+    assert desktop.run(program, real_model).returncode == 0
+    desktop.window("SmolLM2.*Fireside")
+    assert "Rome" in desktop.ask("And the capital of Italy?")
+    desktop.xdotool("key", "ctrl+q")
+    assert launcher.wait(60) == 0
+
+
+def test_the_command_line_has_every_library(desktop, program, scripted, tmp_path, hub):
+    (tmp_path / "a.pdf").write_bytes(documents.pdf("Ledger"))
+    letter = docx.Document()
+    letter.add_paragraph("Letter")
+    letter.save(tmp_path / "a.docx")
+    (tmp_path / "a.txt").write_text("Привет, как твои дела сегодня?", "cp1251")
+    files = [each for name in ("a.pdf", "a.docx", "a.txt") for each in ("--attach", name)]
+    hub.repositories["owner/tiny"] = {"tiny-Q4_K_M.gguf": scripted("Hello").read_bytes()}
+    desktop.environment["HF_ENDPOINT"] = hub.url
+    shown = desktop.run(program, "run", "owner/tiny", "Hi", "--show-prompt", *files, cwd=tmp_path)
+    assert re.search("Ledger.*Letter.*Привет", json.loads(shown.stdout)["text"], re.DOTALL)
+    assert desktop.run(program, "run", "owner/tiny", "Hi").stdout == "Hello\n"
+    assert "not installed" not in desktop.run(program, "doctor", check=True).stdout
+
+
+def test_code_is_highlighted_and_formulas_are_drawn(desktop, program):
+    record, _ = save_chat("Sums", "Hi", "```rust\nfn main() {}\n```\n\n$x^2$")
+    page = desktop.run(program, "export", record.id, "--format", "html", check=True).stdout
+    assert ("svg" in page, '<span class="k">fn' in page) == (True, True)
+
+
+def test_the_first_processors_with_avx2_run_it(desktop, program, scripted):
+    result = desktop.emulate("Haswell-v4", program, "run", scripted("Hello"), "Hi")
+    assert result.stdout == "Hello\n"
+
+
+@pytest.mark.parametrize("processor", ["IvyBridge", "Nehalem"])
+def test_an_older_processor_is_told_so(desktop, program, scripted, processor):
+    result = desktop.emulate(processor, program, "run", scripted("Hello"), "Hi")
+    assert (result.returncode, "This processor lacks AVX2" in result.stderr) == (1, True)
+
+
+def test_it_needs_only_libraries_that_the_deb_depends_on(program):
+    [deb] = DIST.glob("*.deb")
+    depends = subprocess.check_output(["dpkg-deb", "-f", deb, "Depends"], text=True)
+    packages = [each.split()[0] for each in depends.split(",")] + ["libgcc-s1"]
+    provided = {
+        Path(line).name
+        for line in subprocess.check_output(["dpkg", "-L", *packages], text=True).split()
+    }
+    optional = re.compile("gtk3|readline|curses|_uuid|vulkan")
+    files = [it for it in program.parent.rglob("*.so*") if not optional.search(it.name)]
+    headers = subprocess.check_output(["readelf", "-d", program, *files], text=True)
+    needed = set(re.findall(r"NEEDED.*\[(.+)\]", headers))
+    assert needed - provided - {it.name for it in files} == set()
+
+
+def test_the_licences_are_there(program):
+    licences = program.with_name("licenses")
+    for name in ("llama.cpp", "llama_cpp_python", "numpy", "Python", "Qt", "pypdfium2", "libgomp1"):
+        assert any(path.is_file() for path in (licences / name).rglob("*")), name
+
+
+@pytest.mark.skipif(not os.environ.get("FIRESIDE_TEST_INSTALL"), reason="it changes the system")
+def test_the_deb_installs_starts_from_its_entry_and_leaves_the_chats(desktop, scripted, cleanup):
+    [deb], entry = DIST.glob("*.deb"), Path("/usr/share/applications/fireside.desktop")
+    model = scripted("Hello", name="my model")
+    cleanup.callback(subprocess.run, ["dpkg", "--purge", "fireside"], capture_output=True)
+    subprocess.run(["apt-get", "install", "-q", "-y", "--no-install-recommends", deb], check=True)
+    subprocess.run(["desktop-file-validate", entry], check=True)
+    desktop.environment["PATH"] = "/usr/bin"
+    assert "application/x-gguf" in desktop.run("gio", "info", model).stdout
+    assert entry.name in desktop.run("gio", "mime", "application/x-gguf").stdout
+
+    desktop.start("gio", "launch", entry, model)
+    window = desktop.window("my model.*Fireside")
+    assert desktop.ask("Hi") == "Hello"
+    desktop.xdotool("key", "ctrl+q")
+    window.wait(60)
+
+    subprocess.run(["dpkg", "--purge", "fireside"], check=True)
+    assert not any(map(os.path.lexists, (entry, "/opt/fireside", "/usr/bin/fireside")))
+    assert [node.text for node in saved_messages()] == ["Hi", "Hello"]
