@@ -77,7 +77,8 @@ def engine_files(folder: Path) -> list[Entry]:
             original = originals.setdefault(path.read_bytes(), path.name)
             source = (str(path), "BINARY") if original == path.name else (original, "SYMLINK")
             entries.append((str(PurePath("llama_cpp", "lib", path.name)), *source))
-    needed = binary_dependency_analysis([each for each in entries if each[2] == "BINARY"])
+    libraries = [each for each in entries if each[2] == "BINARY"]
+    needed = binary_dependency_analysis(libraries, symlink_suppression_patterns=set())
     return [*entries, *(each for each in needed if is_wanted(each) and "vulkan" not in each[0])]
 
 

@@ -13,9 +13,16 @@ from pathlib import Path
 from bundle_contents import Entry, distributions, is_from_the_system
 
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
-_QT_NOTICE = """\
+_NOTICES = """\
 Qt and PySide6 are used unchanged under the GNU LGPL 3, as shared libraries that you may replace.
 Their source, with the notices of the code that they include, is at https://download.qt.io/.
+PyInstaller's licence has an exception for its loader, which leaves the bundled program free of it.
+
+These come inside packages that carry no licence file for them:
+ICU, with Qt: Unicode License, https://www.unicode.org/license.txt
+latex2mathml: MIT; its unimathsymbols.txt: LaTeX Project Public License 1.3, as its header says
+STIX Two Math, with ziamath: SIL Open Font License 1.1, as the font file says
+DejaVu Sans, with ziafont: Bitstream Vera licence, whose text is in the font file
 """
 
 
@@ -40,7 +47,7 @@ def gather_licences(folder: Path, engine: Path, binaries: Iterable[Entry]) -> No
     for name in ("LGPL-3", "GPL-3"):
         (folder / "Qt" / name).write_bytes(_gnu_licence(name))
     lines = sorted(index, key=str.lower)
-    (folder / "README.txt").write_text("\n".join([*lines, "", _QT_NOTICE]), "utf-8")
+    (folder / "README.txt").write_text("\n".join([*lines, "", _NOTICES]), "utf-8")
 
 
 def _licence_name(distribution: metadata.Distribution) -> str:

@@ -67,13 +67,10 @@ elif sys.platform == "darwin":
         "CFBundleTypeExtensions": ["gguf"],
         "CFBundleTypeRole": "Viewer",
     }
+    # Finder sends a file to the launcher as an event, which this turns into an argument.
+    window = program("fireside", console=False, target_arch="arm64", argv_emulation=True)
     BUNDLE(
-        COLLECT(
-            program("fireside", console=False, target_arch="arm64"),
-            binaries,
-            datas,
-            name="Fireside",
-        ),
+        COLLECT(window, binaries, datas, name="Fireside"),
         name="Fireside.app",
         icon=str(WORK / "fireside.icns"),
         bundle_identifier=APP_ID,

@@ -20,12 +20,13 @@ def supervise(arguments: list[str]) -> int:
     """Return the window's exit status, as a shell would give it."""
     came_back_at = None
     while True:
+        launched = time.time_ns()
         status, was_told_to_end = _run_window(arguments)
         if not _is_crash(status):
             break
         from fireside.files import journal
 
-        crash = journal.note_death(status)
+        crash = journal.note_death(status, launched)
         if was_told_to_end or crash is None or crash.phase == "close":
             break
         if came_back_at is not None and time.monotonic() - came_back_at < _PROBATION_SECONDS:
@@ -39,7 +40,7 @@ def supervise(arguments: list[str]) -> int:
 
 def _is_crash(status: int) -> bool:
     if sys.platform == "win32":
-        return status == _WINDOWS_ABORT or _WINDOWS_FAULTS <= status != _WINDOWS_CTRL_C
+        return status == _WINDOWS_ABORT or (status >= _WINDOWS_FAULTS and status != _WINDOWS_CTRL_C)
     return status < 0 and -status not in (*_ENDINGS, signal.SIGQUIT)
 
 

@@ -193,5 +193,32 @@ def test_a_chat_that_crashed_the_start_is_not_opened_again(qtbot):
     assert "while starting" in user.alerts
 
 
+def test_an_old_journal_is_not_blamed_for_a_later_failure(home):
+    home.mkdir()
+    (home / "running.log").write_text('{"began": 5, "phase": "run", "model": "m.gguf"}\n')
+    assert journal.note_death(-6, launched=6) is None
+    assert journal.note_death(-6, launched=4).model == "m.gguf"
+
+
+def test_the_suspect_is_offered_until_a_model_has_loaded(qtbot, start, babbler, scripted):
+    user = User(qtbot, None, Crash(phase="run", model=str(babbler), status=-9))
+    assert f"with {babbler.name} loaded" in user.alerts
+    user.window.close()
+    user = start()
+    user.send("Hi")
+    assert user.button("Load the model again")
+    user.state.models.open(scripted("Hello"))
+    assert (user.wait_for_model().alerts, user.state.models.suspect) == ("", None)
+
+
+def test_a_long_draft_comes_back_at_its_height(start, babbler):
+    user = start(babbler)
+    user.window.composer.box.insertPlainText("Many words in one paragraph. " * 20)
+    user.qtbot.wait(50)
+    height = user.window.composer.box.height()
+    user.window.close()
+    assert start().window.composer.box.height() == height
+
+
 def test_windows_statuses_are_put_into_words():
     assert "segmentation fault" in account_of(Crash(status=0xC0000005))

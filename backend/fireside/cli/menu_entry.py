@@ -10,4 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    print(f"Removed {menu_entry.remove()}" if arguments.remove else f"Added {menu_entry.add()}")
+    if not arguments.remove:
+        print(f"Added {menu_entry.add()}")
+    else:
+        print(f"Removed {entry}" if (entry := menu_entry.remove()) else "There was no entry.")

@@ -8,6 +8,7 @@ import io
 import json
 import shutil
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ _file: io.FileIO | None = None
 class Crash:
     """The last value of each fact in a journal that was never ended."""
 
+    began: int = 0
+    """When the process began its journal, in nanoseconds."""
     phase: str = ""
     """One of start, run and close."""
     doing: str = ""
@@ -58,7 +61,8 @@ def begin() -> Crash | None:
         _path().parent.mkdir(parents=True, exist_ok=True)
         _file = io.FileIO(_path(), "a")
         faulthandler.enable(_file)
-    note(version=_FORMAT_VERSION, fireside=VERSION, system=sys.platform, phase="start")
+    note(version=_FORMAT_VERSION, fireside=VERSION, system=sys.platform)
+    note(began=time.time_ns(), phase="start")
     return crash if crash and crash.is_news else None
 
 
@@ -79,14 +83,16 @@ def end() -> None:
             _path().unlink()
 
 
-def note_death(status: int) -> Crash | None:
+def note_death(status: int, launched: int) -> Crash | None:
     """Add to the journal of a process that has died, if it left one, and return that."""
-    if _left_behind():
-        with suppress(OSError):
-            with _path().open("ab") as file:
-                file.write(b"\n" + _line({"status": status}))
-            shutil.copyfile(_path(), crash_log())
-    return _left_behind()
+    crash = _left_behind()
+    if crash is None or crash.began < launched:  # Any journal is an earlier process's.
+        return None
+    with suppress(OSError):
+        with _path().open("ab") as file:
+            file.write(b"\n" + _line({"status": status}))
+        shutil.copyfile(_path(), crash_log())
+    return crash
 
 
 def _left_behind() -> Crash | None:

@@ -48,15 +48,17 @@ def add() -> Path:
     return entry
 
 
-def remove() -> Path:
+def remove() -> Path | None:
+    """Return the entry's path, if there was one."""
     entry = _entry()
+    if not entry.exists():
+        return None
     with explaining_failure(entry):
         if sys.platform == "win32":
-            entry.unlink(missing_ok=True)
+            entry.unlink()
         elif sys.platform == "darwin":
-            if entry.exists():
-                _require_own(entry)
-                shutil.rmtree(entry)
+            _require_own(entry)
+            shutil.rmtree(entry)
         else:
             for name in freedesktop_files([]):
                 (_share() / name).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QTextCursor
+from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import TextBox
@@ -37,6 +37,16 @@ class MessageBox(TextBox):
             self.setPlainText(text)
             self.moveCursor(QTextCursor.MoveOperation.End)
             self.blockSignals(False)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            # Qt wraps a paragraph only as it paints it, and then tells nobody.
+            block = self.document().begin()
+            while block.isValid() and block.blockNumber() < _MOST_LINES:
+                self.blockBoundingRect(block)
+                block = block.next()
+            self._fit()
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
         self._is_composing = bool(event.preeditString())

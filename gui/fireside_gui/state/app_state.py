@@ -55,6 +55,9 @@ class AppState(QObject):
             self.models.open(model)
         else:
             self.models.open_last()
+        if crash:
+            remedy = self.models.remedy_for_none() if crash.model and not model else None
+            self.alerts.show(Alert(account_of(crash), remedy))
         if getattr(sys, "frozen", False) and not self.models.coming:
             self._check_processor()  # Now, not after a long download.
 
@@ -98,9 +101,9 @@ class AppState(QObject):
         if crash.chat:  # The settings may have been a moment behind.
             was_opening_it = crash.phase == "start" and not crash.doing
             self.settings.set("chat", "" if was_opening_it else crash.chat)
-        remedy = self.models.distrust(Path(crash.model)) if crash.model else None
+        if crash.model:
+            self.models.distrust(Path(crash.model))
         self.settings.save()
-        self.alerts.show(Alert(account_of(crash), remedy))
 
     def _check_processor(self) -> None:
         def job(*_unused: object) -> None:

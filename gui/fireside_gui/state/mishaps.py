@@ -44,11 +44,13 @@ def account_of(crash: Crash) -> str:
         Path(crash.model).name
     )
     when = f" while {doing}" if doing else " while starting" if crash.phase == "start" else ""
+    if crash.model and not when:
+        when = f" with {Path(crash.model).name} loaded"
     cause = _CAUSES.get(_name_of(crash.status), "")
     if crash.fault:
         cause = f"The engine gave up: {crash.fault[:200].rstrip('.')}."
-    said = (f"Fireside ended unexpectedly{when}.", cause, "Your chats and drafts are saved.")
-    return " ".join(filter(None, said))
+    safe = f"Your chats and drafts are saved. The details are in {journal.crash_log()}."
+    return " ".join(filter(None, (f"Fireside ended unexpectedly{when}.", cause, safe)))
 
 
 def _name_of(status: int) -> str:

@@ -38,7 +38,6 @@ class Models(QObject):
         self.info: ModelInfo | None = None
         self.path: Path | None = None
         """The model that the engine's options are for: the loaded one, or one that failed."""
-        self.suspect: Path | None = None
         self.coming = ""
         """The name of the model that is being downloaded or loaded."""
         self.progress: Progress | None = None
@@ -52,6 +51,11 @@ class Models(QObject):
     @property
     def is_ready(self) -> bool:
         return self.info is not None and self._load is None
+
+    @property
+    def suspect(self) -> Path | None:
+        """The model that was in use at a crash, until some model has loaded."""
+        return Path(name) if (name := self._settings.get("suspect", "")) else None
 
     @property
     def engine(self) -> Engine:
@@ -82,12 +86,12 @@ class Models(QObject):
         if last := self._settings.get("model", ""):
             self.open(Path(last))
 
-    def distrust(self, path: Path) -> Remedy:
-        """Load no model unasked, since this one was in use at a crash. Return how to ask."""
-        self.suspect = self.path = path
+    def distrust(self, path: Path) -> None:
+        """Load no model unasked, since this one was in use at a crash."""
+        self.path = path
+        self._settings.set("suspect", str(path))
         self._settings.set("model", "")
         self.changed.emit()
-        return self.remedy_for_none()
 
     def remedy_for_none(self) -> Remedy:
         if suspect := self.suspect:
@@ -128,7 +132,9 @@ class Models(QObject):
         self._settle()
 
     def _begin(self, name: str) -> None:
-        if self.coming or self.info:  # At start-up, what the alerts say is still news.
+        if (
+            self.coming or self.info or self.suspect
+        ):  # At start-up, what the alerts say is still news.
             self._alerts.clear()
         self._drop_work()
         self.coming = name
@@ -169,7 +175,8 @@ class Models(QObject):
                 self._fail(error, self._remedy(error, request))
 
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
-        self.info, self.path, self.suspect = info, info.path, None
+        self.info, self.path = info, info.path
+        self._settings.set("suspect", "")
         # Kept, so that a day with less free memory does not move where chats are cut.
         self.engine_in_use = dataclasses.replace(engine, context=info.context)
         if self.engine.context is None:
