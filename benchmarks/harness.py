@@ -15,6 +15,18 @@ from fireside.values.engine import Engine
 from fireside.values.events import ignore_progress
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
+RECORD = {
+    "type": "object",
+    "properties": {
+        "first_name": {"type": "string", "maxLength": 20},
+        "age_in_years": {"type": "integer", "minimum": 1, "maximum": 99},
+        "home_town": {"type": "string", "maxLength": 20},
+        "favourite_genre": {"enum": ["crime", "history", "poetry", "science fiction"]},
+        "is_member": {"type": "boolean"},
+    },
+    "required": ["first_name", "age_in_years", "home_town", "favourite_genre", "is_member"],
+    "additionalProperties": False,
+}
 _SUBJECTS = ("The baker", "A sailor", "My aunt", "The old clerk", "Her neighbour", "One student")
 _DEEDS = ("painted", "sold", "carried", "mended", "found", "described", "borrowed", "lost")
 _THINGS = ("a blue door", "three maps", "the garden gate", "a brass lamp", "some old letters")

@@ -2,6 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 import fireside
 from fireside.cli.main import COMMANDS
 
@@ -23,7 +25,10 @@ def test_every_export_and_command_is_documented():
         assert f"`fireside {name}" in read("command-line.md")
 
 
-def test_the_python_example_runs(real_model, capsys):
-    example = re.search(r"```python\n(.*?)```", read("python.md"), re.DOTALL)[1]
+@pytest.mark.parametrize(
+    ("page", "output"), [("python.md", "Paris.*Rome"), ("formats.md", r"^\d{4}$")]
+)
+def test_the_python_examples_run(real_model, capsys, page, output):
+    example = re.search(r"```python\n(.*?)```", read(page), re.DOTALL)[1]
     exec(re.sub(r'"HuggingFaceTB/.*?"', lambda _: repr(str(real_model)), example), {})
-    assert re.search("Paris.*Rome", capsys.readouterr().out, re.DOTALL)
+    assert re.search(output, capsys.readouterr().out, re.DOTALL)

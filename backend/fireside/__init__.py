@@ -8,6 +8,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Prompt, Reply
+from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
@@ -17,9 +18,11 @@ from fireside.values.version import VERSION as __version__  # noqa: N811
 __all__ = [
     "Cancel",
     "CancelledError",
+    "Constraint",
     "ContextUse",
     "Engine",
     "FiresideError",
+    "Format",
     "Message",
     "Model",
     "Notice",

@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -12,6 +13,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
 from fireside.values.events import Event, OnProgress, Prompt, Reply, ignore_progress
+from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
@@ -86,10 +88,18 @@ class Model:
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
         reasoning: bool | None = None,
+        constraint: Format | Constraint | None = None,
+        triggers: Sequence[str] = (),
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
         """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
-        request = _request(messages, system, template, stop, sampling, overflow, reasoning)
+        request = replace(
+            _request(messages, system, template, overflow, reasoning),
+            stop=reverse_prompts(stop),
+            sampling=sampling,
+            constraint=constraint,
+            triggers=reverse_prompts(triggers),
+        )
         with self._lock:
             self._end_running()
             events = self._running = self._open().run(request, cancel or Cancel())
@@ -112,10 +122,18 @@ class Model:
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
         reasoning: bool | None = None,
+        constraint: Format | Constraint | None = None,
+        triggers: Sequence[str] = (),
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
-        request = _request(messages, system, template, stop, sampling, overflow, reasoning)
+        request = replace(
+            _request(messages, system, template, overflow, reasoning),
+            stop=reverse_prompts(stop),
+            sampling=sampling,
+            constraint=constraint,
+            triggers=reverse_prompts(triggers),
+        )
         with self._lock:
             self._end_running()
             [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
@@ -133,11 +151,8 @@ class Model:
     ) -> Prompt:
         """Return what the model would be given, and generate nothing."""
         with self._lock:
-            return (
-                self._open()
-                .view(_request(messages, system, template, (), None, overflow, reasoning))
-                .kept()
-            )
+            request = _request(messages, system, template, overflow, reasoning)
+            return self._open().view(request).kept()
 
     def close(self) -> None:
         """Save what the model has read to the prompt cache, and free it."""
@@ -166,8 +181,6 @@ def _request(
     messages: Messages,
     system: str,
     template: TemplateChoice,
-    stop: Sequence[str],
-    sampling: Sampling | None,
     overflow: Overflow | None,
     reasoning: bool | None,
 ) -> TurnRequest:
@@ -177,8 +190,6 @@ def _request(
         messages=(Message("user", messages),) if isinstance(messages, str) else tuple(messages),
         template=template if isinstance(template, Template | None) else find_template(template),
         system=system,
-        stop=reverse_prompts(stop),
-        sampling=sampling,
         overflow=overflow or Overflow(),
         reasoning=reasoning,
     )

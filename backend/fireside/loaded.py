@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from fireside.formats.table import TokenTable
 from fireside.library.inspect import ModelFile, inspect_adapter
 from fireside.memory.context import Context
 from fireside.memory.identity import fingerprint
@@ -61,6 +62,8 @@ class LoadedModel:
                 stack.callback(cache.close)
             self.context = Context(memory, cache)
             stack.callback(self.context.save)
+            self.table = TokenTable(weights.vocabulary, file.path)
+            stack.callback(self.table.helper.close)
             self.info = _describe(file, memory)
             self._resources = stack.pop_all()
         self._unsaid = context_warning(self.info.context, self.info.trained_context)
@@ -74,10 +77,10 @@ class LoadedModel:
                 f"This model has no chat template, so {self.info.template.name} is a guess. "
                 f"If the replies look wrong, choose another: {', '.join(built_in())}."
             )
-        yield from Turn(self.context, self.info, request, cancel).run()
+        yield from Turn(self.context, self.info, self.table, request, cancel).run()
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
-        return Turn(self.context, self.info, request, cancel or Cancel()).view()
+        return Turn(self.context, self.info, self.table, request, cancel or Cancel()).view()
 
     def count(self, text: str, cancel: Cancel) -> int:
         return Tokenizer(self.context.memory.weights.vocabulary, cancel).count(text)

@@ -1,18 +1,23 @@
 """One turn: render the conversation, fit it, bring the memory in step with it, generate."""
 
 import functools
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
-from fireside.decode.loop import Pace, generate
+from fireside.decode.guide import Beginning, Guide
+from fireside.decode.loop import Pace, Room, generate
 from fireside.decode.pipeline import Pipeline
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler, draw_seed
+from fireside.formats.check import check, violation
+from fireside.formats.followers import follower_for
+from fireside.formats.table import TokenTable
 from fireside.memory.context import Aim, Context
 from fireside.prompt.layout import Layout
 from fireside.prompt.render import Renderer
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import ContextUse, Event, Finish, Notice, PromptView, Reply
+from fireside.values.format import Format
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
 from fireside.values.template import reverse_prompts
@@ -23,11 +28,17 @@ _LONGEST_REPLY_IN_WINDOWS = 4
 
 class Turn:
     def __init__(
-        self, context: Context, info: ModelInfo, request: TurnRequest, cancel: Cancel
+        self,
+        context: Context,
+        info: ModelInfo,
+        table: TokenTable,
+        request: TurnRequest,
+        cancel: Cancel,
     ) -> None:
         self._pace = Pace()
         self._context = context
         self._info = info
+        self._table = table
         self._request = request
         self._cancel = cancel
         self._sampling = request.sampling or info.sampling
@@ -37,6 +48,7 @@ class Turn:
         self._dropped: tuple[int, ...] = ()
         self._prompt_tokens = self._reused = 0
         self._has_overflowed = False
+        self._problem = "It was cut short."
 
     def view(self) -> PromptView:
         return self._layout.view()
@@ -74,36 +86,69 @@ class Turn:
         aim, window = self._aim_at(self._layout.tokens), self._info.context
         prompt = aim.timeline.visible.tolist()
         pipeline = Pipeline(self._vocabulary, self._sampling, self._seed, prompt, window)
-        self._prompt_tokens = len(prompt)
-        self._reader = ReplyReader(
+        sampler, reader = Sampler(pipeline, self._vocabulary.size), self._new_reader()
+        guide = self._guide(sampler, reader)
+        self._reader, self._prompt_tokens = reader, len(prompt)
+        yield from map(Notice, filter(None, self._warnings()))
+        yield self._use(len(prompt))
+        self._reused = yield from self._context.sync(aim, self._cancel)
+        room = Room(
+            limit=self._sampling.max_tokens or _LONGEST_REPLY_IN_WINDOWS * window,
+            make=None if self._request.overflow.mode == "stop" else self._make_room,
+            report=self._use,
+        )
+        finish = yield from generate(
+            self._context, guide or sampler, reader, self._pace, room, self._cancel
+        )
+        if guide and finish == "end":
+            self._problem = self._judge(guide)
+        return finish
+
+    def _new_reader(self) -> ReplyReader:
+        stops = [*self._renderer.stops, *self._request.stop]
+        return ReplyReader(
             self._vocabulary.piece,
             self._vocabulary.specials,
-            reverse_prompts([*self._renderer.stops, *self._request.stop]),
+            reverse_prompts(stops) if self._request.constraint is None else (),
             open_reasoning=self._layout.rendered.open_reasoning,
             is_continuation=self._layout.rendered.is_continuation,
         )
-        if self._renderer.warning:
-            yield Notice(self._renderer.warning)
-        yield self._use(len(prompt))
-        self._reused = yield from self._context.sync(aim, self._cancel)
-        return (
-            yield from generate(
-                self._context,
-                Sampler(pipeline, self._vocabulary.size),
-                self._reader,
-                self._pace,
-                limit=self._sampling.max_tokens or _LONGEST_REPLY_IN_WINDOWS * window,
-                make_room=None if self._request.overflow.mode == "stop" else self._make_room,
-                report_use=self._use,
-                cancel=self._cancel,
-            )
-        )
 
-    def _make_room(self, token: int) -> Generator[Event, None, None]:
+    def _guide(self, sampler: Sampler, reader: ReplyReader) -> Guide | None:
+        request = self._request
+        if request.constraint is None:
+            if request.triggers:
+                raise InputError("A trigger needs a constraint.")
+            return None
+        last = next(each for each in reversed(request.messages) if each.role != "system")
+        tags = self._renderer.reasoning_openings() if request.reasoning is not False else []
+        beginning = Beginning(
+            triggers=request.triggers,
+            openings=list(map(self._table.tokenize_tag, tags)),
+            text=last.content if last.role == "assistant" else "",
+        )
+        follower = follower_for(request.constraint, self._table, self._cancel)
+        return Guide(follower, self._table, sampler, reader, beginning)
+
+    def _warnings(self) -> Iterator[str]:
+        yield self._renderer.warning
+        if isinstance(self._request.constraint, Format):
+            yield check(self._request.constraint, self._cancel).warning
+
+    def _judge(self, guide: Guide) -> str:
+        """Return what is wrong with a reply that has ended."""
+        if self._request.triggers and not guide.has_begun:
+            return "No trigger came, so there is no document."
+        if not isinstance(self._request.constraint, Format):
+            return ""
+        document = guide.document.decode(errors="replace")
+        return violation(self._request.constraint, document, self._cancel)
+
+    def _make_room(self, unread: list[int]) -> Generator[Event, None, None]:
         if not self._has_overflowed:  # Regenerating this reply will want the prompt as it was.
             self._has_overflowed = True
             self._context.save()
-        aim = self._aim_at([*self._context.holding().timeline.history.tolist(), token])
+        aim = self._aim_at([*self._context.holding().timeline.history.tolist(), *unread])
         yield self._use(len(aim.timeline.visible))
         yield from self._context.sync(aim, self._cancel)
 
@@ -122,6 +167,7 @@ class Turn:
         return ContextUse(used, self._info.context, self._dropped)
 
     def _summary(self, finish: Finish) -> Reply:
+        is_free = self._request.constraint is None
         return Reply(
             text=self._reader.text if self._reader else "",
             reasoning=self._reader.reasoning if self._reader else "",
@@ -134,4 +180,6 @@ class Turn:
             tokens_per_second=self._pace.tokens_per_second,
             seed=self._seed,
             gpu=self._info.gpu,
+            valid=None if is_free else not self._problem,
+            problem="" if is_free else self._problem,
         )

@@ -90,6 +90,7 @@ class Menus(QMenuBar):
         _add(menu, "&Stop", window.escape, "Esc")
         _add(menu, "&Model…", window.model_picker.showMenu, "Ctrl+L")
         _add(menu, "&Template…", window.template_picker.showMenu, "Ctrl+T")
+        _add(menu, "&Format…", window.composer.format.pop_up, "Ctrl+J")
         menu.addSeparator()
         _add(menu, "Pre&vious chat", lambda: self._step_chat(-1), "Ctrl+PgUp")
         _add(menu, "&Next chat", lambda: self._step_chat(1), "Ctrl+PgDown")

@@ -1,5 +1,7 @@
 """The main window: it arranges the views, and decides which are showing."""
 
+import functools
+
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
@@ -14,6 +16,7 @@ from fireside_gui.chat.sheet import SIDE_MARGIN
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.models.browser import ModelBrowser
 from fireside_gui.models.picker import ModelPicker
+from fireside_gui.settings.format_editor import FormatEditor
 from fireside_gui.settings.panel import SettingsPanel
 from fireside_gui.settings.preferences import Preferences
 from fireside_gui.settings.template_editor import TemplateEditor
@@ -58,6 +61,10 @@ class MainWindow(QWidget):
         self.setAcceptDrops(True)
         self._on_setting("zoom")
         self._refresh()
+
+    @functools.cached_property
+    def format_editor(self) -> FormatEditor:
+        return FormatEditor(self, self.state.formats)
 
     def toggle_panel(self) -> None:
         self.state.settings.set("panel", self.panel.isHidden())
@@ -149,6 +156,7 @@ class MainWindow(QWidget):
         state.models.browser_requested.connect(lambda: self._browse(True))
         state.models.engine_requested.connect(self._reveal_engine)
         state.templates.editor_requested.connect(self.editor.present)
+        state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(lambda: self._browse(False))
         self.browser.left.connect(lambda: self._browse(False))

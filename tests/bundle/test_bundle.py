@@ -147,6 +147,18 @@ def test_the_command_line_has_every_library(desktop, program, scripted, tmp_path
     assert "not installed" not in desktop.run(program, "doctor", check=True).stdout
 
 
+@pytest.mark.parametrize(
+    ("flag", "source"),
+    [("--json-schema", '{"enum": [7], "not": {"const": 8}}'), ("--grammar", 'root ::= "7"')],
+)
+def test_formats_work_with_their_helper_process(desktop, program, babbler, tmp_path, flag, source):
+    (tmp_path / "format").write_text(source)
+    reply = json.loads(
+        desktop.run(program, "run", babbler, "Hi", "--json", flag, tmp_path / "format").stdout
+    )
+    assert (reply["text"], reply["valid"]) == ("7", True)
+
+
 def test_code_is_highlighted_and_formulas_are_drawn(desktop, program):
     record, _ = save_chat("Sums", "Hi", "```rust\nfn main() {}\n```\n\n$x^2$")
     page = desktop.run(program, "export", record.id, "--format", "html", check=True).stdout

@@ -7,7 +7,7 @@ import sqlite3
 from typing import Any
 
 from fireside.chats.records import Attachment, ChatRecord, Draft, Node
-from fireside.values.events import Reply
+from fireside.values.events import Reply, fields_of
 
 
 def encode_attachments(attachments: tuple[Attachment, ...]) -> str:
@@ -19,7 +19,7 @@ def encode_outcome(outcome: Reply | None) -> str | None:
 
 
 def outcome_fields(outcome: Reply) -> dict[str, Any]:
-    fields = dataclasses.asdict(outcome)
+    fields = fields_of(outcome)
     return {name: value for name, value in fields.items() if name not in ("text", "reasoning")}
 
 

@@ -17,7 +17,9 @@ from fireside.chats.markdown import is_web_address, parser
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled
+from fireside.formats.saved import format_of
 from fireside.values.errors import InputError
+from fireside.values.format import is_json
 
 _JSON_VERSION = 1
 
@@ -64,7 +66,7 @@ def _as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
         if node.reasoning.strip():
             parts.append("\n".join(f"> {line}" for line in node.reasoning.strip().split("\n")))
         is_plain = node.role == "user" and re.search(r"[\\`*_<>\[\]#|&~$\n]|^\W", node.text)
-        parts.append(_fenced(node.text) if is_plain else _closed(node.text.strip()))
+        parts.append(_fenced(node.text) if is_plain else _closed(_source(node).strip()))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -72,9 +74,17 @@ def _literal(text: str) -> str:
     return re.sub(r"[\\`*_<>\[\]#|&~$]", r"\\\g<0>", text)
 
 
-def _fenced(text: str) -> str:
+def _source(node: Node) -> str:
+    """Return a message as Markdown, which a reply in a format is not."""
+    named = format_of(node.setup)
+    if named is None or named.triggers:
+        return node.text
+    return _fenced(node.text, "json" if is_json(named.format.kind) else "")
+
+
+def _fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.removesuffix(chr(10))}\n{fence}"
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
 def _closed(reply: str) -> str:
@@ -96,7 +106,7 @@ def _as_html(record: ChatRecord, nodes: list[Node]) -> str:
             parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
         else:
             name = f'<p class="name">{html.escape(_speaker(node))}</p>'
-            reply = f'<div class="reply" dir="auto">{markdown.render(node.text)}</div>'
+            reply = f'<div class="reply" dir="auto">{markdown.render(_source(node))}</div>'
             parts += [name, _folded("Reasoning", node.reasoning), reply]
     page = read_bundled("export.html")
     return Template(page).substitute(

@@ -54,8 +54,10 @@ class Node:
     """For a reply that came to an end: how, with its seed and timings."""
     reasoning_seconds: float = 0.0
 
-    def message(self) -> Message:
-        content = with_attachments(self.text, self.attachments)
+    def message(self, preface: str = "") -> Message:
+        """`preface` goes after the files, so that they need not be read again once it is gone."""
+        text = f"{preface}\n\n{self.text}" if preface else self.text
+        content = with_attachments(text, self.attachments)
         return Message(self.role, content, reasoning=self.reasoning, pinned=self.pinned)
 
     def edited(self, text: str) -> "Node":

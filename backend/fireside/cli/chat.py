@@ -48,7 +48,8 @@ class TerminalChat:
                 self._request = dataclasses.replace(request, messages=messages)
                 lost = answer.dropped_messages
                 unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
-                console.say(f"[{wording.outcome(answer)}{unseen}]")
+                problem = f" · {answer.problem}" if answer.problem else ""
+                console.say(f"[{wording.outcome(answer)}{unseen}{problem}]")
 
         with Console() as console:
             try:

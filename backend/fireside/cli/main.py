@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from fireside.cli import chats, doctor, export, menu_entry, pull, run
 from fireside.files.log import log_if_asked
-from fireside.values.errors import CancelledError, for_user
+from fireside.values.errors import CancelledError, UsageError, for_user
 from fireside.values.version import VERSION
 
 COMMANDS = {
@@ -41,6 +41,8 @@ def main(arguments: Sequence[str]) -> int:
         sys.stdout.flush()
     except (KeyboardInterrupt, CancelledError):
         return INTERRUPTED
+    except UsageError as error:
+        parser.error(str(error))
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         _discard_output()
     except Exception as error:

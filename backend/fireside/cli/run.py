@@ -4,12 +4,14 @@ import argparse
 import dataclasses
 import json
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from fireside.chats.attachments import read_attachment
 from fireside.chats.records import Attachment, with_attachments
-from fireside.cli import flags
+from fireside.cli import flags, format_flags
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
 from fireside.cli.messages_file import read_messages
@@ -21,11 +23,12 @@ from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, InputError
-from fireside.values.events import Piece, Prompt, PromptView, Reply
+from fireside.values.events import Piece, PromptView, Reply, fields_of
 from fireside.values.messages import MAX_MESSAGE_BYTES, Message
 from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
+from fireside.values.template import reverse_prompts
 from fireside.worker import Answer, Load, ShowPrompt
 
 
@@ -53,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parse-special", action="store_true", help="let messages yield control tokens")
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
     add("--json", action="store_true", help="print one object at the end, in place of the stream")
+    format_flags.add_flags(parser)
     flags.add_flags(parser, "sampling", Sampling)
     flags.add_flags(parser, "a full context", Overflow)
     flags.add_flags(parser, "engine", Engine)
@@ -78,10 +82,13 @@ def execute(arguments: argparse.Namespace) -> None:
 
 def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
     template = None if arguments.template is None else find_template(arguments.template)
+    constraint = format_flags.chosen_format(arguments)
     messages = read_messages(arguments.messages) if arguments.messages else []
     prompt = arguments.prompt
     if prompt is None and not chats:
         prompt = _read_input(needed=not (messages or arguments.attach)) or None
+    if constraint and arguments.tell_format and (prompt is not None or chats):
+        prompt = "\n\n".join(filter(None, (constraint.instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
     if prompt is not None or arguments.attach:
         messages.append(
@@ -94,6 +101,8 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
         system=arguments.system,
         reasoning=None if arguments.reasoning is None else arguments.reasoning == "on",
         stop=tuple(arguments.stop),
+        constraint=constraint,
+        triggers=reverse_prompts(arguments.trigger),
         overflow=Overflow(**flags.given(arguments, Overflow)),
     )
 
@@ -119,21 +128,27 @@ def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Name
     def show(answer: Answer) -> None:
         match answer:
             case PromptView():
-                console.result(_as_json(answer.kept()))
+                console.result(_as_json(dataclasses.asdict(answer.kept())))
             case Reply() if arguments.json:
-                console.result(_as_json(answer))
+                console.result(_as_json(fields_of(answer)))
             case Piece() if not arguments.json:
                 console.piece(answer)
-            case Reply(finish="context"):
-                console.say(f"fireside: {wording.ENDINGS['context']}.")
-            case Reply(dropped_messages=count) if count:
-                console.say(
-                    f"fireside: The model no longer sees {wording.count(count, 'message')}."
-                )
+            case Reply():
+                for remark in _remarks(answer):
+                    console.say(f"fireside: {remark}")
 
     with Console() as console:
         session.ask(ShowPrompt(request) if arguments.show_prompt else request, console, show)
 
 
-def _as_json(result: Prompt | Reply) -> str:
-    return json.dumps(dataclasses.asdict(result), ensure_ascii=False)
+def _remarks(reply: Reply) -> Iterator[str]:
+    if reply.finish == "context":
+        yield f"{wording.ENDINGS['context']}."
+    elif reply.dropped_messages:
+        yield f"The model no longer sees {wording.count(reply.dropped_messages, 'message')}."
+    if reply.problem and reply.finish not in ("cancelled", "error"):
+        yield f"The reply is not valid. {reply.problem}"
+
+
+def _as_json(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
+from fireside.decode.guide import Guide
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
 from fireside.memory.context import Context
@@ -34,38 +35,59 @@ class Pace:
         return (self.tokens - 1) / elapsed if elapsed else 0.0
 
 
+@dataclass(frozen=True)
+class Room:
+    """How far a reply may go."""
+
+    limit: int
+    make: Callable[[list[int]], Iterator[Event]] | None
+    """Adds tokens to a full context. Without it, a full context ends the reply."""
+    report: Callable[[int], Event]
+
+
 def generate(
     context: Context,
-    sampler: Sampler,
+    chooser: Sampler | Guide,
     reader: ReplyReader,
     pace: Pace,
-    *,
-    limit: int | None,
-    make_room: Callable[[int], Iterator[Event]] | None,
-    report_use: Callable[[int], Event],
+    room: Room,
     cancel: Cancel,
 ) -> Generator[Event, None, Finish]:
-    """Extend a context that is in sync, a token at a time, and return why that ended.
+    """Extend a context that is in sync, and return why that ended.
 
-    `make_room` adds a token to a full context; without it, a full context ends the reply.
+    Tokens are evaluated only once logits are needed, so forced ones go in one batch.
     """
-    vocabulary = context.memory.weights.vocabulary
+    memory, guide = context.memory, chooser if isinstance(chooser, Guide) else None
+    unread: list[int] = []
     while not cancel.is_set():
-        token = sampler.choose(context.memory.logits())
-        if vocabulary.is_end(token):
+        token = guide.forced() if guide and len(unread) < memory.batch_size else None
+        if token is None:
+            if unread:
+                context.extend(unread, cancel)
+                unread = []
+                continue
+            token = chooser.choose(memory.logits())
+        if memory.weights.vocabulary.is_end(token):
             return "end"
         pace.count_token()
         yield from reader.feed(token)
-        if reader.stopped:
-            return "stop"
-        if pace.tokens == limit:
-            return "length"
-        if len(context.tokens) < context.memory.size:
-            context.extend([token], cancel)
-        elif make_room:
-            yield from make_room(token)
-        else:
-            return "context"
+        unread.append(token)
+        is_full = len(context.tokens) + len(unread) > memory.size
+        if finish := _ending(guide, reader, pace.tokens == room.limit, is_full and not room.make):
+            return finish
+        if is_full and room.make:
+            yield from room.make(unread)
+            unread = []
         if pace.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
-            yield report_use(len(context.tokens))
+            yield room.report(len(context.tokens) + len(unread))
     return "cancelled"
+
+
+def _ending(
+    guide: Guide | None, reader: ReplyReader, is_at_limit: bool, is_full: bool
+) -> Finish | None:
+    if reader.stopped:
+        return "stop"
+    if guide and (guide.is_whole() if is_at_limit or is_full else guide.is_over()):
+        return "end"
+    return "length" if is_at_limit else "context" if is_full else None

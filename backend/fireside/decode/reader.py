@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from fireside.decode.matcher import Matcher
 from fireside.values.events import Piece
-from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, Tags
+from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, TAG_PART, Tags
 
-_TAG_PART = re.compile(r"<[^<>]+>|\[[^\[\]]+\]|◁[^▷]+▷")
 _FIRST_SURROGATE = 0xD800
 
 
@@ -42,13 +41,22 @@ class ReplyReader:
         self._printed = {
             ord(stand_in): piece_of(token).decode() for token, stand_in in self._stand_ins.items()
         }
-        self._in_reasoning = False
+        self.is_reasoning = False
         self._expect(self._code(open_reasoning.closing) if open_reasoning else None)
         self._at_start = not (is_continuation or open_reasoning)
         self._skip_space = bool(open_reasoning) and not is_continuation
         self._head = ""
+        self._is_literal = False
+
+    def take_literally(self) -> None:
+        """From here on the reply is a document: no tag counts, and no space is skipped."""
+        self._head = (self._head + self._tags.feed("", is_last=True).clear).translate(self._printed)
+        self._is_literal, self._at_start, self._skip_space = True, False, False
 
     def feed(self, token: int) -> list[Piece]:
+        if self._is_literal:
+            text, self._head = self._head + self._utf8.decode(self._piece_of(token)), ""
+            return list(self._show(text, is_last=False))
         if stand_in := self._stand_ins.get(token):
             return list(self._split(stand_in))
         text = self._utf8.decode(self._piece_of(token))
@@ -65,11 +73,11 @@ class ReplyReader:
                 return part[0]
             return self._stand_ins.setdefault(token, chr(_FIRST_SURROGATE + len(self._stand_ins)))
 
-        return _TAG_PART.sub(stand_in, tag)
+        return TAG_PART.sub(stand_in, tag)
 
     def _expect(self, closing: str | None) -> None:
         """Begin reasoning that ends at `closing` or, with none, the answer."""
-        self._in_reasoning = closing is not None
+        self.is_reasoning = closing is not None
         tokens = [tag for tag in self._openings if ord(tag[0]) in self._printed]
         self._tags = Matcher([closing] if closing else tokens)
 
@@ -90,8 +98,8 @@ class ReplyReader:
             yield from self._show(clear.translate(self._printed), is_last=bool(tag))
             if not tag:
                 return
-            self._expect(None if self._in_reasoning else self._closings.get(tag))
-            self._skip_space = self._in_reasoning or not self.text
+            self._expect(None if self.is_reasoning else self._closings.get(tag))
+            self._skip_space = self.is_reasoning or not self.text
 
     def _show(self, text: str, *, is_last: bool) -> Iterator[Piece]:
         if self.stopped:
@@ -99,13 +107,13 @@ class ReplyReader:
         if self._skip_space:
             text = text.lstrip()
             self._skip_space = not text
-        if not (self._in_reasoning or self._stops.ignores(text)):
+        if not (self.is_reasoning or self._stops.ignores(text)):
             text, stop, _ = self._stops.feed(text, is_last=is_last)
             self.stopped = bool(stop)
         if not text:
             return
-        if self._in_reasoning:
+        if self.is_reasoning:
             self.reasoning += text
         else:
             self.text += text
-        yield Piece(text, self._in_reasoning)
+        yield Piece(text, self.is_reasoning)

@@ -14,6 +14,7 @@ from fireside.native.candidates import Candidates
 from fireside.native.samplers import NativeStage, chain
 from fireside.values.errors import ModelError
 from fireside.values.sampling import MAX_SEED, Sampling
+from fireside.values.timeline import Mask
 
 _BLOCK = 512
 _LOWEST_FINITE = np.finfo(np.float32).min
@@ -30,23 +31,41 @@ class Sampler:
         self._stages = list(_chained(pipeline.stages))
         self._candidates = Candidates(vocabulary_size)
         self._blocks = np.arange(0, vocabulary_size, _BLOCK)
-        self._shortlist = pipeline.shortlist if pipeline.shortlist <= len(self._blocks) else 0
+        self.shortlist = pipeline.shortlist
+        self._peaks_needed = self.shortlist if self.shortlist <= len(self._blocks) else 0
 
     def choose(self, logits: NDArray[np.float32]) -> int:
         """Return the next token, and remember it."""
+        token = self.pick(logits)
+        self.accept(token)
+        return token
+
+    def pick(self, logits: NDArray[np.float32], mask: Mask | None = None) -> int:
+        """Return one of the tokens in the mask. No stage sees the others."""
         peaks = np.maximum.reduceat(logits, self._blocks)
         peaks.sort()  # Any NaN goes last.
         _require_sound(logits, float(peaks[-1]), float(peaks[0]))
         # The best k tokens all reach the k-th highest peak, so only such tokens need sorting.
-        floor = max(peaks[-self._shortlist], _LOWEST_FINITE) if self._shortlist else _LOWEST_FINITE
+        floor = (
+            max(peaks[-self._peaks_needed], _LOWEST_FINITE)
+            if self._peaks_needed
+            else _LOWEST_FINITE
+        )
         ids = (logits >= floor).nonzero()[0]
+        if mask is not None and len(ids := ids[mask[ids]]) < max(2, self.shortlist):
+            ids = (mask & (logits >= _LOWEST_FINITE)).nonzero()[0]
+            if len(ids) < 2:  # No draw, just as for a forced token.
+                return int(ids[0] if len(ids) else mask.argmax())
         self._candidates.fill(logits if len(ids) == len(logits) else logits[ids], ids)
         for stage in self._stages:
             stage.apply(self._candidates)
         token = self._candidates.chosen
+        # Infill may answer with an end token that was not among its candidates.
+        return token if mask is None or mask[token] else int(ids[logits[ids].argmax()])
+
+    def accept(self, token: int) -> None:
         for stage in self._stages:
             stage.accept(token)
-        return token
 
 
 def _chained(stages: list[Stage]) -> Iterator[Stage]:

@@ -11,7 +11,7 @@ from fireside.prompt.turns import Entry
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.messages import Message
-from fireside.values.reasoning import REASONING_TAGS, Tags
+from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, Tags
 from fireside.values.template import Markup, Template, is_jinja, reverse_prompts
 
 
@@ -131,11 +131,18 @@ class Renderer:
             return f"{prompt}{tags.closing}\n\n{reply.content}", None
         return prompt + reply.content, tags
 
-    def _reasoning_tags(self) -> Tags:
-        def is_known(tags: Tags) -> bool:
-            return tags.opening in self._markup.specials or tags.opening in self._template.text
+    def reasoning_openings(self) -> list[str]:
+        """Return the tags that this model and template are known to begin a reply with."""
+        tags = (*(each.opening for each in REASONING_TAGS), ANSWER_TAG)
+        return list(filter(self._is_known, tags))
 
-        return next(filter(is_known, REASONING_TAGS), REASONING_TAGS[0])
+    def _reasoning_tags(self) -> Tags:
+        known = (each for each in REASONING_TAGS if self._is_known(each.opening))
+        return next(known, REASONING_TAGS[0])
+
+    def _is_known(self, tag: str) -> bool:
+        first_token = tag[: tag.find(">") + 1] or tag
+        return first_token in self._markup.specials or tag in self._template.text
 
     def _entry(self, message: Message, protect: Callable[[str], str]) -> Entry:
         content, reasoning = message.content, message.reasoning

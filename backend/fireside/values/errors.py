@@ -31,6 +31,18 @@ class InputError(FiresideError):
     """A message, an option or one of the user's files cannot be used."""
 
 
+class FormatError(FiresideError):
+    """A schema, pattern or grammar is malformed, or a reply cannot go on in it."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class UsageError(FiresideError):
+    """Flags of the command line do not go together."""
+
+
 class DownloadError(FiresideError):
     """A repository cannot be fetched or converted."""
 

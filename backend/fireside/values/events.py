@@ -1,8 +1,8 @@
 """What a load, a download or a turn reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 Stage = Literal["download", "convert", "load", "restore", "read", "recalculate"]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
@@ -56,6 +56,16 @@ class Reply:
     tokens_per_second: float
     seed: int
     gpu: bool
+    valid: bool | None = None
+    """With a constraint: whether the reply is a whole document that follows it."""
+    problem: str = ""
+    """Why it is not."""
+
+
+def fields_of(reply: Reply) -> dict[str, Any]:
+    """Return a reply as JSON has it: without the fields that do not apply."""
+    absent = {"valid": None, "problem": ""}.items()
+    return {name: value for name, value in asdict(reply).items() if (name, value) not in absent}
 
 
 @dataclass(frozen=True)

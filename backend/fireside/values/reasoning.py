@@ -22,6 +22,8 @@ REASONING_TAGS = (
     Tags("<|channel>thought", "<channel|>"),
     Tags("<|channel|>analysis<|message|>", f"<|end|><|start|>assistant{_FINAL_CHANNEL}"),
 )
+# A part of a tag that a vocabulary may have as one token.
+TAG_PART = re.compile(r"<[^<>]+>|\[[^\[\]]+\]|◁[^▷]+▷")
 # Announces an answer that has no reasoning before it.
 ANSWER_TAG = _FINAL_CHANNEL
 # The variables by which templates turn reasoning on and off.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
@@ -20,5 +21,7 @@ class TurnRequest:
     overflow: Overflow = field(default_factory=Overflow)
     reasoning: bool | None = None
     """Sets the template's switch for reasoning, if it has one."""
+    constraint: Format | Constraint | None = None
+    triggers: tuple[str, ...] = ()
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
 from fireside.chats.records import Attachment
 from fireside.values import wording
+from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
 from fireside_gui.state.app_state import AppState
@@ -28,10 +29,11 @@ class Composer(QFrame):
         self.problem = Label(look="problem", wrap=True)
         attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
         self.reasoning = Button("", state.options.toggle_reasoning, "toggle")
+        self.format = FormatButton(state.formats)
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
-        foot = row(attach, self.reasoning, STRETCH, self.meter, 4, self.button)
+        foot = row(attach, self.format, self.reasoning, STRETCH, self.meter, 4, self.button)
         self.setProperty("look", "composer")
         self.setLayout(
             column(self._files, self.box, self.problem, foot, spacing=6, margins=(10, 12, 12, 10))

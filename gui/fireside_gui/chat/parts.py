@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from fireside.chats.records import Node
+from fireside.formats.saved import format_of
 from fireside.values import wording
+from fireside_gui.chat import formatted
 from fireside_gui.text.assets import Assets
-from fireside_gui.text.parts import LINE_BREAK, Part, Span, styled
+from fireside_gui.text.parts import Part, Span, plain_chunks, styled
 from fireside_gui.text.reply import ReplyText
 
 LONGEST_UNFOLDED = 3000
-_MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
 _GAP = styled("\u2003")
 HINTS = {
     "copy": "Copy",
@@ -67,9 +68,14 @@ class MessageParts:
             parts.append(Part("toggle", (styled(label, link="fold", icon=chevron),)))
             if look.is_unfolded:
                 parts += [
-                    Part("reasoning", (styled(each),)) for each in _chunks(node.reasoning.strip())
+                    Part("reasoning", (styled(each),))
+                    for each in plain_chunks(node.reasoning.strip())
                 ]
-        parts += self.reply.parts(node.text.removeprefix(" "))
+        if named := format_of(node.setup):
+            parts += formatted.body(node.text, named, self.reply)
+            parts += [] if look.is_writing else [formatted.verdict(node, named)]
+        else:
+            parts += self.reply.parts(node.text.removeprefix(" "))
         if not look.is_writing:
             was_cut = node.setup and (not node.outcome or node.outcome.finish in wording.ENDINGS)
             more = (styled("Continue", link="continue"), _GAP) if look.is_last and was_cut else ()
@@ -116,7 +122,7 @@ def _question(node: Node, look: Look) -> list[Part]:
     sample = "" if is_long or "\t" in text else "\n".join([*files, text])
     spans = [
         *(styled(each, "small") for each in files),
-        *map(styled, _chunks(text) if text else ()),
+        *map(styled, plain_chunks(text) if text else ()),
     ]
     if is_long:
         label = "Show less" if look.is_unfolded else f"Show all {len(node.text):,} characters"
@@ -145,10 +151,3 @@ def _tools(node: Node, look: Look, *actions: str) -> list[Span]:
     for action in actions:
         spans += [styled("", link=action, icon=icons.get(action, action)), _GAP]
     return spans
-
-
-def _chunks(text: str) -> list[str]:
-    """Give each line a part, and so its own direction, unless there are too many."""
-    lines = text.split("\n")
-    size = 1 if len(lines) <= _MOST_SINGLE_LINES else _LINES_IN_A_PART
-    return [LINE_BREAK.join(lines[at : at + size]) for at in range(0, len(lines), size)]

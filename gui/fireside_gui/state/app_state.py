@@ -13,6 +13,7 @@ from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.formats import Formats
 from fireside_gui.state.library import Library
 from fireside_gui.state.mishaps import account_of
 from fireside_gui.state.models import Models
@@ -38,7 +39,10 @@ class AppState(QObject):
         self.models = models = Models(self, backend, settings, alerts)
         self.templates = Templates(self, backend, settings, alerts, models)
         self.options = ReplyOptions(self, settings, alerts, models)
-        services = Services(backend, alerts, self.library, models, self.templates, self.options)
+        self.formats = Formats(self, backend, settings, alerts)
+        services = Services(
+            backend, alerts, self.library, models, self.templates, self.options, self.formats
+        )
         self.chats = Chats(self, services, settings)
         self.outlook = Outlook(self, services, self.chats)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.chats.records import Attachment, ChatRecord, Draft, Node, title_for
+from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError, TemplateError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.request import TurnRequest
@@ -180,12 +181,12 @@ class Chat(QObject):
             self.record.system = text
             self._services.library.save(lambda writer: writer.set_system(self.record.id, text))
 
-    def request(self, *, with_draft: bool = False) -> TurnRequest:
-        said, draft = self._said(), self.outbox.draft
-        if with_draft and (draft or not said):
+    def next_request(self) -> TurnRequest:
+        """Return what would be asked if the draft were sent now."""
+        said, draft, named = self._said(), self.outbox.draft, self._services.formats.chosen
+        if draft or named or not said:
             said.append(Node(role="user", text=draft.text, attachments=draft.attachments))
-        messages = tuple(node.message() for node in said)
-        return self._services.request(self.record.id, self.record.system, messages)
+        return self._services.request(self.record, said, named)
 
     def mark_dropped(self, indexes: tuple[int, ...]) -> None:
         said = self._said() if indexes else []
@@ -258,13 +259,14 @@ class Chat(QObject):
 
     def _begin(self, if_nothing_comes: Action, continued: Node | None = None) -> None:
         self._if_nothing_comes = if_nothing_comes
+        named = format_of(continued.setup) if continued else self._services.formats.chosen
         try:
-            request = self.request()
+            request = self._services.request(self.record, self._said(), named)
         except FiresideError as error:
             self._end_turn(error)
             return
         ticket = self._services.backend.submit(request, self._on_answer)
-        self.run = ReplyRun(self.branch, ticket, self._services.setup(request), continued)
+        self.run = ReplyRun(self.branch, ticket, self._services.setup(request, named), continued)
         self.signals.changed.emit()
 
     def _on_answer(self, answer: Answer) -> None:

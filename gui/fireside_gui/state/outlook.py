@@ -34,6 +34,7 @@ class Outlook(QObject):
         for signal in (
             services.templates.changed,
             services.options.changed,
+            services.formats.changed,
             signals.changed,
             signals.draft_changed,
         ):
@@ -58,7 +59,7 @@ class Outlook(QObject):
                     self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
                 )
             try:
-                request = ShowPrompt(chat.request(with_draft=True))
+                request = ShowPrompt(chat.next_request())
             except FiresideError as error:
                 self._show(None, str(error))
             else:

@@ -6,13 +6,15 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.chats.records import ChatRecord, Node
 from fireside.files.cache_folder import CacheFolder
-from fireside.values.messages import Message
+from fireside.formats.saved import NamedFormat
 from fireside.values.options import Options, declared
 from fireside.values.request import TurnRequest
 from fireside.worker import Forget
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend
+from fireside_gui.state.formats import Formats
 from fireside_gui.state.library import Library
 from fireside_gui.state.models import Models
 from fireside_gui.state.reply_options import ReplyOptions
@@ -38,17 +40,22 @@ class Services:
     models: Models
     templates: Templates
     options: ReplyOptions
+    formats: Formats
 
-    def request(self, chat: str, system: str, messages: tuple[Message, ...]) -> TurnRequest:
+    def request(self, chat: ChatRecord, said: list[Node], named: NamedFormat | None) -> TurnRequest:
+        asking = next((node for node in reversed(said) if node.role == "user"), None)
+        preface = named.format.instruction if named and named.tells else ""
         return TurnRequest(
-            messages=messages,
+            messages=tuple(node.message(preface if node is asking else "") for node in said),
             template=self.templates.current,
-            system=system,
+            system=chat.system,
             stop=tuple(self.options.stop),
             sampling=self.options.sampling,
             overflow=self.options.overflow,
             reasoning=self.options.reasoning if self.templates.can_switch_reasoning else None,
-            chat=chat,
+            constraint=named.format if named else None,
+            triggers=named.triggers if named else (),
+            chat=chat.id,
         )
 
     def forget_state(self, chat: str) -> None:
@@ -56,7 +63,7 @@ class Services:
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
         self.backend.submit(Forget(chat), id)
 
-    def setup(self, request: TurnRequest) -> dict[str, Any]:
+    def setup(self, request: TurnRequest, named: NamedFormat | None) -> dict[str, Any]:
         """Return all that a reply was made with, for keeping beside it."""
         info = self.models.info
         assert info
@@ -71,6 +78,7 @@ class Services:
             "sampling": _stored(request.sampling or info.sampling),
             "overflow": _stored(request.overflow),
             "engine": _stored(self.models.engine_in_use),
+            **({"format": named.as_json()} if named else {}),
         }
 
 

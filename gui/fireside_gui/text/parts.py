@@ -7,6 +7,7 @@ Kind = Literal[
     "bubble", "tools", "toggle", "reasoning", "footer", "divider",
 ]  # fmt: skip
 LINE_BREAK = "\u2028"  # Breaks a line within a block.
+_MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
 
 
 class Span(NamedTuple):
@@ -42,3 +43,10 @@ class Part(NamedTuple):
 
 def styled(text: str, *styles: str, link: str = "", icon: str = "") -> Span:
     return Span(text, frozenset(styles), link, icon)
+
+
+def plain_chunks(text: str) -> list[str]:
+    """Give each line a part, and so its own direction, unless there are too many."""
+    lines = text.split("\n")
+    size = 1 if len(lines) <= _MOST_SINGLE_LINES else _LINES_IN_A_PART
+    return [LINE_BREAK.join(lines[at : at + size]) for at in range(0, len(lines), size)]

@@ -50,6 +50,10 @@ class ReplyText:
             parts += self._unit_parts(unit.tokens)
         return self._settled + parts
 
+    def code(self, language: str, code: str) -> list[Part]:
+        """Return one more code block, to follow the last call's parts."""
+        return list(self._code(language, code, Part("code")))
+
     def _unit_parts(self, tokens: list[Token]) -> Iterator[Part]:
         place = Part("text")
         rows: list[list[Cell]] = []

@@ -44,14 +44,7 @@ class Picker(QPushButton):
     def offer(
         self, text: str, choose: Callable[[], object], *, is_current: bool = False
     ) -> QAction:
-        action = self._menu.addAction(literal(text))
-        if is_current:
-            action.setIcon(icon("check", colors().accent))
-            action.setIconVisibleInMenu(True)
-            action.setCheckable(True)
-            action.setChecked(True)
-        action.triggered.connect(lambda: choose())
-        return action
+        return add_choice(self._menu, text, choose, is_current=is_current)
 
     def note(self, text: str) -> None:
         self._menu.addAction(literal(text)).setEnabled(False)
@@ -108,6 +101,19 @@ class Picker(QPushButton):
     def _refill(self) -> None:
         self._menu.clear()
         self.fill_menu()
+
+
+def add_choice(
+    menu: QMenu, text: str, choose: Callable[[], object], *, is_current: bool = False
+) -> QAction:
+    action = menu.addAction(literal(text))
+    if is_current:
+        action.setIcon(icon("check", colors().accent))
+        action.setIconVisibleInMenu(True)
+        action.setCheckable(True)
+        action.setChecked(True)
+    action.triggered.connect(lambda: choose())
+    return action
 
 
 def _full_width(face: Face) -> int:

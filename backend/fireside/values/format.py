@@ -1,0 +1,108 @@
+"""The shape that a reply must have."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Protocol, Self, get_args, runtime_checkable
+
+from fireside.values.errors import FormatError
+
+Kind = Literal["json", "json_schema", "regex", "choice", "gbnf", "lark"]
+MAX_FORMAT_BYTES = 1_000_000
+MAX_DEPTH = 100
+_INSTRUCTIONS: dict[Kind, str] = {
+    "json": "Reply with JSON only.",
+    "json_schema": "Reply only with JSON that follows this schema:\n{}",
+    "regex": "Reply only with text that matches this regular expression:\n{}",
+    "choice": "Reply with exactly one of these:\n{}",
+    "gbnf": "Reply only with text that follows this grammar:\n{}",
+    "lark": "Reply only with text that follows this grammar:\n{}",
+}
+
+
+@runtime_checkable
+class Constraint(Protocol):
+    """Follows one document at a time, a token at a time. It never sees an end token."""
+
+    def start(self, tokens: Sequence[bytes]) -> None:
+        """Begin a new document. `tokens` is what each token prints, by its id."""
+
+    def allowed(self) -> Iterable[int]:
+        """Return the ids of the tokens that may come next."""
+
+    def accept(self, token: int) -> bool:
+        """Add a token to the document, or return false to reject it."""
+
+    def is_complete(self) -> bool:
+        """Return whether the document may end here."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """A built-in constraint, as plain data. Make one with the method for its kind."""
+
+    kind: Kind
+    text: str = ""
+    _: KW_ONLY
+    root: str = ""
+    choices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            raise FormatError(f"A format is one of {', '.join(get_args(Kind))}, not {self.kind!r}.")
+        texts = (self.text, self.root, *self.choices)
+        if not all(isinstance(each, str) for each in texts):
+            raise FormatError("A format must be given as text.")
+        if sum(len(each.encode(errors="replace")) for each in texts) > MAX_FORMAT_BYTES:
+            raise FormatError("The format is over the limit of 1 MB.")
+
+    @classmethod
+    def json(cls) -> Self:
+        """Any JSON object or array."""
+        return cls("json")
+
+    @classmethod
+    def json_schema(cls, schema: str | bool | Mapping[str, Any]) -> Self:
+        try:
+            text = schema if isinstance(schema, str) else json.dumps(schema, ensure_ascii=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise FormatError(f"The schema is not JSON: {error}.") from error
+        return cls("json_schema", text)
+
+    @classmethod
+    def regex(cls, pattern: str) -> Self:
+        """The whole reply must match."""
+        return cls("regex", pattern)
+
+    @classmethod
+    def choice(cls, choices: Iterable[str]) -> Self:
+        return cls("choice", choices=(choices,) if isinstance(choices, str) else tuple(choices))
+
+    @classmethod
+    def gbnf(cls, grammar: str, root: str = "root") -> Self:
+        return cls("gbnf", grammar, root=root)
+
+    @classmethod
+    def lark(cls, grammar: str, root: str = "start") -> Self:
+        return cls("lark", grammar, root=root)
+
+    @property
+    def instruction(self) -> str:
+        """Words that tell a model the format. The mask alone tells it nothing."""
+        return _INSTRUCTIONS[self.kind].format("\n".join(self.choices) or _brief(self))
+
+
+def is_json(kind: str) -> bool:
+    return kind in ("json", "json_schema")
+
+
+def _brief(of: Format) -> str:
+    """Indentation costs tokens, and would suggest a layout that the mask forbids."""
+    try:
+        return (
+            json.dumps(json.loads(of.text), ensure_ascii=False)
+            if is_json(of.kind)
+            else of.text.strip()
+        )
+    except (ValueError, RecursionError):
+        return of.text

@@ -1,0 +1,35 @@
+"""A reply that was written in a format, and the verdict on it."""
+
+from fireside.chats.records import Node
+from fireside.formats.json_text import indented
+from fireside.formats.saved import NamedFormat
+from fireside.values.format import is_json
+from fireside_gui.text.parts import Part, plain_chunks, styled
+from fireside_gui.text.reply import ReplyText
+
+
+def body(text: str, named: NamedFormat, reply: ReplyText) -> list[Part]:
+    """A document is not Markdown: it shows as highlighted JSON, or else just as it is."""
+    found = [at for trigger in named.triggers if (at := text.find(trigger)) >= 0]
+    start = min(found, default=len(text)) if named.triggers else 0
+    lead, document = reply.parts(text[:start]), text[start:]
+    if not document:
+        return lead
+    if is_json(named.format.kind):
+        return lead + reply.code("json", indented(document))
+    if document.lstrip().startswith(("{", "[")):
+        return lead + reply.code("json", document)
+    return lead + [Part("text", (styled(each),)) for each in plain_chunks(document.strip("\n"))]
+
+
+def verdict(node: Node, named: NamedFormat) -> Part:
+    outcome = node.outcome
+    if outcome is None or outcome.finish != "end":
+        word, color, reason = "Cut short", "accent", ""
+    elif outcome.valid:
+        word, color, reason = "Valid", "good", ""
+    else:
+        word, color, reason = "Invalid", "bad", f" · {outcome.problem}"
+    return Part(
+        "text", (styled(word, "small", color), styled(f" · {named.name}{reason}", "small", "quiet"))
+    )

@@ -1,0 +1,95 @@
+"""The format of the next reply, and the others on offer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from PySide6.QtCore import QObject, Signal
+
+from fireside.files.record import Json
+from fireside.formats import saved
+from fireside.formats.saved import NamedFormat
+from fireside.values.cancel import Cancel
+from fireside.values.errors import FiresideError, FormatError
+from fireside.worker import Done, Ticket
+from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.settings import Settings
+
+Verdict = FiresideError | str
+"""A fault, or else a warning, which may be empty."""
+
+
+class Formats(QObject):
+    changed = Signal()
+    editor_requested = Signal(object)
+    """Carries the format to edit, or `None` for a new one."""
+
+    def __init__(
+        self, parent: QObject, backend: Backend, settings: Settings, alerts: Alerts
+    ) -> None:
+        super().__init__(parent)
+        self._backend = backend
+        self._settings = settings
+        self._alerts = alerts
+        self._checking: Ticket | None = None
+        name = settings.get("format", "")
+        self.chosen = next((it for it in self.offered() if it.name == name), None) if name else None
+
+    def own(self) -> list[NamedFormat]:
+        try:
+            return saved.saved()
+        except FiresideError as error:
+            self._alerts.show(Alert(str(error)))
+            return []
+
+    def offered(self) -> list[NamedFormat]:
+        """Return the user's own formats, and then the examples."""
+        own = {each.name: each for each in self.own()}
+        return [*own.values(), *(each for each in saved.examples() if each.name not in own)]
+
+    def choose(self, named: NamedFormat | None) -> None:
+        self.chosen = named
+        self._settings.set("format", named.name if named else "")
+        self.changed.emit()
+
+    def save(self, named: NamedFormat) -> None:
+        """Store a format and use it. Raises a `FiresideError` for the editor to show."""
+        saved.save(named)
+        self.choose(named)
+
+    def delete(self, named: NamedFormat) -> None:
+        saved.delete(named.name)
+        if self.chosen and self.chosen.name == named.name:
+            self.choose(None)
+        undo = Remedy("Undo", lambda: self.save(named))
+        self._alerts.show(Alert(f"Deleted the format “{named.name}”.", undo, is_error=False))
+
+    @property
+    def unsaved(self) -> NamedFormat | None:
+        """What is in the editor and not yet saved. It outlasts the window."""
+        with suppress(FormatError):
+            return NamedFormat.from_json(self._settings.get("unsaved_format", Json()))
+        return None
+
+    def keep_unsaved(self, named: NamedFormat | None) -> None:
+        self._settings.set("unsaved_format", named.as_json() if named else {})
+
+    def check(self, named: NamedFormat, show: Callable[[Verdict], object]) -> None:
+        """Check in the background. Only the latest call is answered."""
+
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.formats.check import check
+
+            send(check(named.format, cancel).warning)
+
+        def listen(answer: str | Done) -> None:
+            if not isinstance(answer, Done):
+                show(answer)
+            elif answer.error:
+                show(answer.error)
+
+        self.stop_checking()
+        self._checking = self._backend.spawn(job, listen)
+
+    def stop_checking(self) -> None:
+        self._backend.abandon(self._checking)
