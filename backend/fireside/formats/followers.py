@@ -60,19 +60,17 @@ def follower_for(constraint: Format | Constraint, table: TokenTable, cancel: Can
 
 class _Guided(Follower):
     def __init__(self, table: TokenTable, grammar: str) -> None:
-        from llguidance import LLMatcher
-
         super().__init__(table)
-        self._matcher = self._fresh = LLMatcher(table.for_llguidance, grammar, log_level=0)
-        self._require_no_error()
+        self._grammar = grammar
 
     def start(self) -> None:
-        self._matcher = self._fresh.deep_copy()
+        self._matcher = self._table.matcher(self._grammar)
+        self._require_no_error()
 
     def mask(self, logits: Logits, enough: int) -> Mask:
-        mask: Mask = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8) != 0
+        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         self._require_no_error()
-        return mask[: len(logits)]
+        return np.unpackbits(bits, count=len(logits), bitorder="little").view(np.bool_)
 
     def accept(self, token: int) -> bool:
         return self._matcher.consume_token(token)

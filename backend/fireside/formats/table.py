@@ -14,7 +14,7 @@ from fireside.values.errors import FormatError
 from fireside.values.reasoning import TAG_PART
 
 if TYPE_CHECKING:
-    from llguidance import LLTokenizer
+    from llguidance import LLMatcher, LLTokenizer
 
 _SPECIAL = b"\xff"  # How llguidance tells a control token from its spelling.
 _LONGEST_PIECE = 16
@@ -25,6 +25,7 @@ class TokenTable:
     def __init__(self, vocabulary: Vocabulary, model: Path) -> None:
         self.vocabulary = vocabulary
         self.model = model
+        self._matchers: dict[str, LLMatcher] = {}
         self.helper = Helper()
         """The process that follows GBNF with this vocabulary."""
 
@@ -48,8 +49,17 @@ class TokenTable:
         """The tokens that models put between their reasoning and their answer."""
         return [self._ids[each] for each in (b"\n", b"\n\n") if each in self._ids]
 
+    def matcher(self, grammar: str) -> "LLMatcher":
+        """Return a matcher at its start. The last one is kept, with the tables it has built."""
+        from llguidance import LLMatcher
+
+        kept = self._matchers.get(grammar)
+        if kept is None or kept.is_error() or not kept.reset():
+            self._matchers = {grammar: LLMatcher(self._for_llguidance, grammar, log_level=0)}
+        return self._matchers[grammar]
+
     @functools.cached_property
-    def for_llguidance(self) -> "LLTokenizer":
+    def _for_llguidance(self) -> "LLTokenizer":
         from llguidance import LLTokenizer, TokenizerWrapper
 
         spellings = {token: text for text, token in self.vocabulary.specials.items()}
