@@ -1,37 +1,50 @@
 """A model in memory, as the library, the worker and the benchmarks use it."""
 
 import re
-from collections.abc import Generator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fireside.decode.drafts.budget import Budget
+from fireside.decode.drafts.small_model import SmallModel
+from fireside.decode.feed import Drafting
 from fireside.formats.table import TokenTable
-from fireside.library.inspect import ModelFile, inspect_adapter
+from fireside.library.inspect import ModelFile, inspect_adapter, inspect_model
+from fireside.library.locate import locate
 from fireside.memory.context import Context
 from fireside.memory.identity import fingerprint
 from fireside.memory.prompt_cache import PromptCache
 from fireside.memory.sizing import default_context
+from fireside.memory.tuning import remembered, tune
 from fireside.native import cpu, runtime
 from fireside.native.memory import Memory
 from fireside.native.weights import Weights
 from fireside.prompt.templates import built_in, default_template
 from fireside.prompt.tokenize import Tokenizer
-from fireside.turn import Turn
+from fireside.turn import Machinery, Turn
 from fireside.values.cancel import Cancel
-from fireside.values.engine import Engine, adapters_of
+from fireside.values.engine import Engine, adapters_of, cache_type_of
 from fireside.values.errors import GpuError, ModelError
 from fireside.values.events import Event, Notice, OnProgress, Progress, PromptView
 from fireside.values.info import ModelInfo, context_warning
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
 
+_MORE = "…more…"  # Stands for the rest of a message that is being typed.
 _DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 
 
 class LoadedModel:
     def __init__(
-        self, file: ModelFile, engine: Engine, cancel: Cancel, progress: OnProgress
+        self,
+        file: ModelFile,
+        engine: Engine,
+        cancel: Cancel,
+        progress: OnProgress,
+        *,
+        tunes: bool = False,
     ) -> None:
         def on_fraction(fraction: float) -> None:
             progress(Progress("load", round(fraction * file.size), file.size))
@@ -42,10 +55,13 @@ class LoadedModel:
             cpu.lower_priority()
         gpu_layers = -1 if engine.gpu_layers is None else engine.gpu_layers
         gpu_layers = gpu_layers if runtime.has_gpu() else 0
+        identity = _fingerprint(file.shards)
         with ExitStack() as stack:
             try:
                 weights = Weights(file.path, gpu_layers, cancel, on_fraction)
                 stack.callback(weights.close)
+                tuning = tune(identity, weights, engine, cancel, progress) if tunes else None
+                engine = remembered(identity, engine)
                 memory = Memory(
                     weights, engine, engine.context or _automatic_size(file, engine, weights)
                 )
@@ -57,14 +73,18 @@ class LoadedModel:
                     raise GpuError(str(error), fewer_layers=tried // 2) from error
                 raise
             memory.use_adapters(adapters)
-            cache = PromptCache(_identity(file, memory, adapters)) if engine.cache else None
+            cache = (
+                PromptCache(_identity(file, identity, memory, adapters)) if engine.cache else None
+            )
             if cache:
                 stack.callback(cache.close)
             self.context = Context(memory, cache)
             stack.callback(self.context.save)
             self.table = TokenTable(weights.vocabulary, file.path)
             stack.callback(self.table.helper.close)
-            self.info = _describe(file, memory)
+            self.info = replace(_describe(file, memory), tuning=tuning)
+            drafting = _drafting(file, memory, engine, stack, cancel, progress)
+            self._machinery = Machinery(self.context, self.info, self.table, drafting)
             self._resources = stack.pop_all()
         self._unsaid = context_warning(self.info.context, self.info.trained_context)
 
@@ -77,10 +97,23 @@ class LoadedModel:
                 f"This model has no chat template, so {self.info.template.name} is a guess. "
                 f"If the replies look wrong, choose another: {', '.join(built_in())}."
             )
-        yield from Turn(self.context, self.info, self.table, request, cancel).run()
+        yield from Turn(self._machinery, request, cancel).run()
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
-        return Turn(self.context, self.info, self.table, request, cancel or Cancel()).view()
+        return Turn(self._machinery, request, cancel or Cancel()).view()
+
+    def read_ahead(
+        self, request: TurnRequest, is_whole: bool, cancel: Cancel
+    ) -> Iterator[Progress]:
+        """Unless the last message `is_whole`, read only as far as its end, where it will grow."""
+        if cpu.is_on_battery():
+            return
+        if not is_whole:
+            *earlier, last = request.messages
+            request = replace(
+                request, messages=(*earlier, replace(last, content=last.content + _MORE))
+            )
+        yield from Turn(self._machinery, request, cancel).read_ahead("" if is_whole else _MORE)
 
     def count(self, text: str, cancel: Cancel) -> int:
         return Tokenizer(self.context.memory.weights.vocabulary, cancel).count(text)
@@ -94,24 +127,52 @@ def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
     gpus = [device.free_bytes for device in runtime.devices() if device.is_gpu]
     # The system counts mapped weights as available, although they must stay in memory.
     free = sum(gpus) if weights.gpu else cpu.available_memory() - file.size
-    return default_context(file.setting, engine.cache_type, free)
+    return default_context(file.setting, cache_type_of(engine), free)
+
+
+def _drafting(
+    file: ModelFile,
+    memory: Memory,
+    engine: Engine,
+    stack: ExitStack,
+    cancel: Cancel,
+    progress: OnProgress,
+) -> Drafting | None:
+    if engine.speculate == "off" or memory.weights.has_recurrent_state:
+        return None
+    budget = Budget(is_gpu=memory.weights.gpu)
+    if engine.draft_model is None:
+        return Drafting(budget)
+    small = inspect_model(locate(engine.draft_model, cancel, progress))
+    weights = Weights(small.path, -1 if memory.weights.gpu else 0, cancel, lambda _fraction: None)
+    stack.callback(weights.close)
+    if weights.has_recurrent_state:
+        raise ModelError(f"{small.name} cannot draft, since its memory cannot be rolled back.")
+    if not weights.vocabulary.is_like(memory.weights.vocabulary):
+        raise ModelError(f"{small.name} cannot draft for {file.name}: their vocabularies differ.")
+    own = stack.enter_context(closing(Memory(weights, Engine(threads=engine.threads), memory.size)))
+    return Drafting(budget, SmallModel(Context(own, None), cost=small.size / file.size))
+
+
+def _fingerprint(paths: Iterable[Path]) -> str:
+    try:
+        return fingerprint(paths)
+    except OSError as error:
+        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
 def _identity(
-    file: ModelFile, memory: Memory, adapters: list[tuple[Path, float]]
+    file: ModelFile, model: str, memory: Memory, adapters: list[tuple[Path, float]]
 ) -> dict[str, Any]:
     # A long-rope model rotates differently once the window is above its original length.
     original = file.setting("rope.scaling.original_context_length")
-    try:
-        return {
-            "long_rope": bool(original and memory.size > original),
-            "model": fingerprint(file.shards),
-            "adapters": [[fingerprint([path]), scale] for path, scale in adapters],
-            "engine": runtime.VERSION,
-            **memory.settings,
-        }
-    except OSError as error:
-        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return {
+        "long_rope": bool(original and memory.size > original),
+        "model": model,
+        "adapters": [[_fingerprint([path]), scale] for path, scale in adapters],
+        "engine": runtime.VERSION,
+        **memory.settings,
+    }
 
 
 def _describe(file: ModelFile, memory: Memory) -> ModelInfo:

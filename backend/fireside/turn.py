@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 
+from fireside.decode.feed import Drafting, Feed
 from fireside.decode.guide import Beginning, Guide
 from fireside.decode.loop import Pace, Room, generate
 from fireside.decode.pipeline import Pipeline
@@ -16,7 +18,7 @@ from fireside.prompt.layout import Layout
 from fireside.prompt.render import Renderer
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
-from fireside.values.events import ContextUse, Event, Finish, Notice, PromptView, Reply
+from fireside.values.events import ContextUse, Event, Finish, Notice, Progress, PromptView, Reply
 from fireside.values.format import Format
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
@@ -26,23 +28,25 @@ from fireside.values.timeline import Timeline
 _LONGEST_REPLY_IN_WINDOWS = 4
 
 
+@dataclass(frozen=True)
+class Machinery:
+    """What a loaded model lends to each turn."""
+
+    context: Context
+    info: ModelInfo
+    table: TokenTable
+    drafting: Drafting | None
+
+
 class Turn:
-    def __init__(
-        self,
-        context: Context,
-        info: ModelInfo,
-        table: TokenTable,
-        request: TurnRequest,
-        cancel: Cancel,
-    ) -> None:
+    def __init__(self, machinery: Machinery, request: TurnRequest, cancel: Cancel) -> None:
         self._pace = Pace()
-        self._context = context
-        self._info = info
-        self._table = table
+        self._context, self._info = machinery.context, machinery.info
+        self._table, self._drafting = machinery.table, machinery.drafting
         self._request = request
         self._cancel = cancel
-        self._sampling = request.sampling or info.sampling
-        self._vocabulary = context.memory.weights.vocabulary
+        self._sampling = request.sampling or self._info.sampling
+        self._vocabulary = self._context.memory.weights.vocabulary
         self._seed = draw_seed(self._sampling)
         self._reader: ReplyReader | None = None
         self._dropped: tuple[int, ...] = ()
@@ -71,6 +75,22 @@ class Turn:
         if failure:
             raise failure
 
+    def read_ahead(self, up_to: str = "") -> Iterator[Progress]:
+        """Do what `run` will do before its first token, or only as far as the text `up_to`."""
+        aim = replace(self._aim_at(self._layout.tokens), is_tentative=True)
+        if up_to:
+            end = self._layout.tokens_before(up_to)
+            aim = replace(
+                aim, timeline=Timeline(aim.timeline.history[:end], aim.timeline.kept[:end])
+            )
+        if len(aim.timeline.visible) and not (up_to and self._context.holds(aim)):
+            yield from self._context.sync(aim, self._cancel)
+        if isinstance(self._request.constraint, Format):  # Builds its tables.
+            follower = follower_for(self._request.constraint, self._table, self._cancel)
+            follower.start()
+        if self._drafting and (small := self._drafting.small_model) and self._context.tokens:
+            yield from small.catch_up(self._context.holding().timeline, self._cancel)
+
     @functools.cached_property
     def _renderer(self) -> Renderer:
         template = self._request.template or self._info.template
@@ -97,9 +117,9 @@ class Turn:
             make=None if self._request.overflow.mode == "stop" else self._make_room,
             report=self._use,
         )
-        finish = yield from generate(
-            self._context, guide or sampler, reader, self._pace, room, self._cancel
-        )
+        feed = Feed(self._context, self._drafting, self._cancel)
+        finish = yield from generate(feed, guide or sampler, reader, self._pace, room, self._cancel)
+        feed.drop_guesses()
         if guide and finish == "end":
             self._problem = self._judge(guide)
         return finish
@@ -122,9 +142,11 @@ class Turn:
             return None
         last = next(each for each in reversed(request.messages) if each.role != "system")
         tags = self._renderer.reasoning_openings() if request.reasoning is not False else []
+        if isinstance(request.constraint, Format):  # A grammar that has the tag means it itself.
+            tags = [each for each in tags if each not in request.constraint.text]
         beginning = Beginning(
             triggers=request.triggers,
-            openings=list(map(self._table.tokenize_tag, tags)),
+            openings=list(map(self._table.tokenize_with_tags, tags)),
             text=last.content if last.role == "assistant" else "",
         )
         follower = follower_for(request.constraint, self._table, self._cancel)
@@ -141,14 +163,17 @@ class Turn:
             return "No trigger came, so there is no document."
         if not isinstance(self._request.constraint, Format):
             return ""
-        document = guide.document.decode(errors="replace")
+        try:
+            document = guide.document.decode()
+        except UnicodeDecodeError:
+            return "It holds bytes that are not text."
         return violation(self._request.constraint, document, self._cancel)
 
     def _make_room(self, unread: list[int]) -> Generator[Event, None, None]:
         if not self._has_overflowed:  # Regenerating this reply will want the prompt as it was.
             self._has_overflowed = True
             self._context.save()
-        aim = self._aim_at([*self._context.holding().timeline.history.tolist(), *unread])
+        aim = self._aim_at(self._context.timeline_with(unread).history.tolist())
         yield self._use(len(aim.timeline.visible))
         yield from self._context.sync(aim, self._cancel)
 

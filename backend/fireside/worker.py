@@ -2,8 +2,8 @@
 
 import queue
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ class Load:
 
     path: Path
     engine: Engine = field(default_factory=Engine)
+    tunes: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,24 @@ class Forget:
 
 
 @dataclass(frozen=True)
+class ReadAhead:
+    """A turn that may come. It is no request: nobody waits for it, and it is never answered."""
+
+    turn: TurnRequest
+    is_whole: bool
+    """Whether its last message is taken as finished."""
+
+    def leads_to(self, later: TurnRequest) -> bool:
+        """Whether `later` will use most of what is being read for this."""
+        *earlier, last = self.turn.messages
+        return replace(later, messages=later.messages[:-1]) == replace(
+            self.turn, messages=tuple(earlier)
+        ) and later.messages[-1].content.startswith(
+            last.content if self.is_whole else last.content.rstrip()
+        )
+
+
+@dataclass(frozen=True)
 class Done:
     """The last answer to every request."""
 
@@ -92,33 +111,75 @@ def finishing(work: Callable[[], object]) -> Done:
     return Done()
 
 
+@dataclass(eq=False)
+class _Ahead:
+    wish: ReadAhead
+    cancel: Cancel
+    batches: Iterator[object] | None = None
+
+
 class Worker:
     def __init__(self, deliver: Callable[[Ticket, Answer], object]) -> None:
         """`deliver` is called on the worker's thread."""
         self._deliver = deliver
-        self._requests: queue.SimpleQueue[tuple[Ticket, Request] | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._ahead: _Ahead | None = None
         self._unfinished: set[Ticket] = set()
         self._model: LoadedModel | None = None
         self._thread = threading.Thread(target=self._serve, name="fireside-worker", daemon=True)
         self._thread.start()
 
     def submit(self, request: Request) -> Ticket:
+        if not isinstance(request, ShowPrompt | Count):  # These two fit between its batches.
+            self._end_ahead(request if isinstance(request, TurnRequest) else None)
         ticket = Ticket()
         self._unfinished.add(ticket)
-        self._requests.put((ticket, request))
+        self._requests.put(lambda: self._serve_one(ticket, request))
         return ticket
+
+    def read_ahead(self, wish: ReadAhead | None) -> None:
+        """Replace what is done while no request waits. Call it on the thread that submits."""
+        # Typing must not abort each batch, or a long history would never be read.
+        same_chat = self._ahead and wish and self._ahead.wish.turn.chat == wish.turn.chat
+        if self._ahead and not same_chat:
+            self._end_ahead(None)
+        if wish:
+            ahead = _Ahead(wish, self._ahead.cancel if self._ahead else Cancel())
+            self._ahead = ahead
+            self._requests.put(lambda: self._read_a_batch(ahead))
 
     def close(self) -> None:
         """Cancel all work, free the model, and wait for the thread to end."""
+        self._end_ahead(None)
         for ticket in self._unfinished.copy():
             ticket.cancel.set()
         self._requests.put(None)
         self._thread.join()
 
     def _serve(self) -> None:
-        for ticket, request in iter(self._requests.get, None):
-            self._serve_one(ticket, request)
+        for work in iter(self._requests.get, None):
+            work()
         self._unload()
+
+    def _end_ahead(self, request: TurnRequest | None) -> None:
+        """Abort the batch under way, unless the request would only have to read it again."""
+        ahead, self._ahead = self._ahead, None
+        if ahead and not (request and ahead.wish.leads_to(request)):
+            ahead.cancel.set()
+
+    def _read_a_batch(self, ahead: _Ahead) -> None:
+        """Each batch queues the next, behind any request that has come meanwhile."""
+
+        def step() -> None:
+            turn, is_whole = ahead.wish.turn, ahead.wish.is_whole
+            ahead.batches = ahead.batches or self._loaded().read_ahead(turn, is_whole, ahead.cancel)
+            if next(ahead.batches, None):
+                self._requests.put(lambda: self._read_a_batch(ahead))
+
+        if ahead is self._ahead:
+            journal.note(doing="read")
+            finishing(step)  # A failure will come again, and be shown, if the turn is asked for.
+            journal.note(doing="")
 
     def _serve_one(self, ticket: Ticket, request: Request) -> None:
         def send(answer: Answer) -> None:
@@ -132,8 +193,8 @@ class Worker:
 
     def _handle(self, request: Request, cancel: Cancel, send: Callable[[Answer], None]) -> None:
         match request:
-            case Load(path, engine):
-                self._load(path, engine, cancel, send)
+            case Load():
+                self._load(request, cancel, send)
             case Unload():
                 self._unload()
                 journal.note(model="")
@@ -153,20 +214,18 @@ class Worker:
                 for event in self._loaded().run(request, cancel):
                     send(event)
 
-    def _load(
-        self, path: Path, engine: Engine, cancel: Cancel, send: Callable[[Answer], None]
-    ) -> None:
+    def _load(self, request: Load, cancel: Cancel, send: Callable[[Answer], None]) -> None:
         raise_if_set(cancel)
-        journal.note(model=str(path), state="")
+        journal.note(model=str(request.path), state="")
         try:
             # Imported here, so that the engine starts on this thread and after the window.
             from fireside.library.inspect import inspect_model
             from fireside.loaded import LoadedModel
 
-            file = inspect_model(path)  # Most bad files thus leave the model in use.
+            file = inspect_model(request.path)  # Most bad files thus leave the model in use.
             self._unload()
             send(Unloaded())
-            self._model = LoadedModel(file, engine, cancel, send)
+            self._model = LoadedModel(file, request.engine, cancel, send, tunes=request.tunes)
             send(self._model.info)
         finally:
             journal.note(model=str(self._model.info.path) if self._model else "")

@@ -67,7 +67,7 @@ class Menus(QMenuBar):
         )
         _add(menu, "&Get a model…", self._state.models.browser_requested.emit)
         menu.addSeparator()
-        _add(menu, "&Preferences…", window.preferences.show, "Ctrl+,").setMenuRole(
+        _add(menu, "&Preferences…", lambda: window.preferences.show(), "Ctrl+,").setMenuRole(
             QAction.MenuRole.PreferencesRole
         )
         _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
@@ -114,7 +114,7 @@ class Menus(QMenuBar):
         window, settings = self._window, self._state.settings
         _add(menu, "Side&bar", window.toggle_sidebar, "Ctrl+B")
         _add(menu, "&Settings", window.toggle_panel, "Ctrl+;")
-        _add(menu, "&What the model sees", window.prompt_dialog.show, "Ctrl+Shift+I")
+        _add(menu, "&What the model sees", lambda: window.prompt_dialog.show(), "Ctrl+Shift+I")
         menu.addSeparator()
         _add(menu, "Zoom &in", lambda: window.zoom_by(1)).setShortcuts(
             [QKeySequence("Ctrl++"), QKeySequence("Ctrl+=")]

@@ -37,8 +37,7 @@ class MainWindow(QWidget):
         self._is_browsing = False
         self._coming = ""
         style.choose(state.settings.get("theme", "system"))
-        self.preferences = Preferences(self)
-        self.sidebar = Sidebar(state, self.preferences.show)
+        self.sidebar = Sidebar(state, lambda: self.preferences.show())
         self.model_picker = ModelPicker(state)
         self.template_picker = TemplatePicker(state.templates)
         self.browser = ModelBrowser(state.models)
@@ -47,8 +46,6 @@ class MainWindow(QWidget):
         self.composer = Composer(state)
         self.message_editor = MessageEditor(state)
         self.panel = SettingsPanel(state.options, state.models)
-        self.prompt_dialog = PromptDialog(self, state.outlook)
-        self.editor = TemplateEditor(self, state.templates)
         self.panel_button = Button(
             "", self.toggle_panel, "flat", icon_name="sliders", name="Settings"
         )
@@ -61,6 +58,19 @@ class MainWindow(QWidget):
         self.setAcceptDrops(True)
         self._on_setting("zoom")
         self._refresh()
+
+    # Dialogs are built on first use, so that the window opens sooner.
+    @functools.cached_property
+    def preferences(self) -> Preferences:
+        return Preferences(self, self.state.settings)
+
+    @functools.cached_property
+    def prompt_dialog(self) -> PromptDialog:
+        return PromptDialog(self, self.state.outlook)
+
+    @functools.cached_property
+    def editor(self) -> TemplateEditor:
+        return TemplateEditor(self, self.state.templates)
 
     @functools.cached_property
     def format_editor(self) -> FormatEditor:
@@ -125,7 +135,11 @@ class MainWindow(QWidget):
 
     def _lay_out(self) -> None:
         eye = Button(
-            "", self.prompt_dialog.show, "flat", icon_name="eye", name="What the model sees"
+            "",
+            lambda: self.prompt_dialog.show(),
+            "flat",
+            icon_name="eye",
+            name="What the model sees",
         )
         left = (self._sidebar_button, self.model_picker, self.template_picker)
         bar = row(*left, STRETCH, eye, self.panel_button, spacing=6, margins=(14, 9, 10, 9))
@@ -155,7 +169,7 @@ class MainWindow(QWidget):
         state.settings.changed.connect(self._on_setting)
         state.models.browser_requested.connect(lambda: self._browse(True))
         state.models.engine_requested.connect(self._reveal_engine)
-        state.templates.editor_requested.connect(self.editor.present)
+        state.templates.editor_requested.connect(lambda: self.editor.present())
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(lambda: self._browse(False))

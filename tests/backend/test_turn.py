@@ -71,11 +71,11 @@ def test_llama_cpp_4036_stop_gives_a_whole_character_or_none(
     model, cancel, added = load_inner(scripted(*EMOJI, "never")), Cancel(), []
     extend = model.context.extend
 
-    def stop_after_count(batch, flag):
+    def stop_after_count(batch, *others):
         added.append(len(batch) == 1)
         if sum(added) == count:
             cancel.set()
-        return extend(batch, flag)
+        return extend(batch, *others)
 
     monkeypatch.setattr(model.context, "extend", stop_after_count)
     *_, reply = model.run(TurnRequest(messages=tuple(chat("hi"))), cancel)

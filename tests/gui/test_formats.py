@@ -51,7 +51,11 @@ def test_the_editor_points_at_the_line_and_keeps_what_is_unsaved(start, babbler)
     assert (editor.text.marked_line, editor.save_button.isEnabled()) == (3, False)
     assert "missing is not defined" in editor.problem.text()
     user.window.close()
-    editor = new_format(start(babbler))
+    user = start(babbler)
+    choose_format(user, "Date")
+    choose_format(user, "Edit “Date”…")
+    assert user.window.format_editor.kinds.face.title == "Regular expression"
+    editor = new_format(user)
     assert (editor.kinds.face.title, editor.text.text()[-7:]) == ("GBNF grammar", "missing")
 
 

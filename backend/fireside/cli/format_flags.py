@@ -42,10 +42,10 @@ def chosen_format(arguments: argparse.Namespace) -> Format | None:
         if arguments.trigger or arguments.tell_format:
             raise UsageError("--trigger and --tell-format need a format, such as --json-schema")
         return None
-    from fireside.formats.check import check
+    from fireside.formats.check import check_triggers
 
     try:
-        check(chosen, Cancel())
+        check_triggers(chosen, arguments.trigger, Cancel())
     except FormatError as error:
         source = arguments.json_schema or arguments.grammar or f"--{chosen.kind}"
         raise FormatError(f"{source}: {error}") from error

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fireside.cli import chats, doctor, export, menu_entry, pull, run
+from fireside.cli import chats, doctor, export, menu_entry, pull, run, tune
 from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, UsageError, for_user
 from fireside.values.version import VERSION
@@ -16,6 +16,7 @@ COMMANDS = {
     "pull": pull,
     "chats": chats,
     "export": export,
+    "tune": tune,
     "doctor": doctor,
     "menu-entry": menu_entry,
 }

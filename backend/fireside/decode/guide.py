@@ -8,6 +8,7 @@ import numpy as np
 
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
+from fireside.formats.check import unusable_trigger
 from fireside.formats.followers import Follower, Logits
 from fireside.formats.table import TokenTable
 from fireside.values.errors import FormatError
@@ -97,28 +98,33 @@ class Guide:
                 if token is not None
                 else self._start_with(trigger.encode(errors="replace"))
             ):
-                raise FormatError(
-                    f"The trigger {trigger!r} is part of the match, "
-                    "but the format does not allow a document to begin with it."
-                )
+                raise unusable_trigger(trigger)
         self._start_with(b"")
         text = beginning.text.encode(errors="replace")
         if found := self._find_trigger(text):
             self._resume(text[found.start :])
         elif text and not self._triggers:
             self._resume(text)
+        elif text and not all(self._table.pieces[each] for each in self._trigger_tokens):
+            raise FormatError("A trigger prints nothing, so this reply cannot be continued.")
 
     def _resume(self, text: bytes) -> None:
-        if not self._start_with(text):
+        if not (self._start_with(text) or self._start_with(text, with_tags=True)):
             raise FormatError(
                 "The reply so far does not follow the format, so it cannot go on in it."
             )
         self._begin()
 
-    def _start_with(self, text: bytes) -> bool:
+    def _start_with(self, text: bytes, *, with_tags: bool = False) -> bool:
         self._follower.start()
         self.document[:] = text
-        return all(map(self._follower.accept, self._table.tokenize(text)))
+        table = self._table
+        tokens = (
+            table.tokenize_with_tags(text.decode(errors="ignore"))
+            if with_tags
+            else table.tokenize(text)
+        )
+        return all(map(self._follower.accept, tokens))
 
     def _start_at(self, control: int) -> bool:
         """A grammar may name the control token, or spell it out."""
@@ -143,7 +149,8 @@ class Guide:
         mask = begins.copy()
         mask[[each[0] for each in self._asides]] = True
         token = self._pick(logits, mask)
-        if begins[token]:
+        # A whole tag, or a break after reasoning, is never the document's. Part of a tag may be.
+        if begins[token] and [token] not in self._asides:
             return self._add(token)
         self._asides = [each[1:] for each in self._asides if each[0] == token and each[1:]]
         self._is_in_aside = bool(self._asides)

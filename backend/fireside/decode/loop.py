@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
+from fireside.decode.feed import Feed
 from fireside.decode.guide import Guide
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
-from fireside.memory.context import Context
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
 
@@ -46,7 +46,7 @@ class Room:
 
 
 def generate(
-    context: Context,
+    feed: Feed,
     chooser: Sampler | Guide,
     reader: ReplyReader,
     pace: Pace,
@@ -57,29 +57,27 @@ def generate(
 
     Tokens are evaluated only once logits are needed, so forced ones go in one batch.
     """
-    memory, guide = context.memory, chooser if isinstance(chooser, Guide) else None
-    unread: list[int] = []
+    memory, guide = feed.memory, chooser if isinstance(chooser, Guide) else None
     while not cancel.is_set():
-        token = guide.forced() if guide and len(unread) < memory.batch_size else None
+        token = guide.forced() if guide and len(feed.unread) < memory.batch_size else None
         if token is None:
-            if unread:
-                context.extend(unread, cancel)
-                unread = []
+            if feed.unread:
+                feed.read(room.limit - pace.tokens)
                 continue
-            token = chooser.choose(memory.logits())
+            token = chooser.choose(feed.logits())
         if memory.weights.vocabulary.is_end(token):
             return "end"
         pace.count_token()
         yield from reader.feed(token)
-        unread.append(token)
-        is_full = len(context.tokens) + len(unread) > memory.size
+        feed.add(token)
+        is_full = len(feed) > memory.size
         if finish := _ending(guide, reader, pace.tokens == room.limit, is_full and not room.make):
             return finish
         if is_full and room.make:
-            yield from room.make(unread)
-            unread = []
+            yield from room.make(feed.unread)
+            feed.unread = []
         if pace.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
-            yield room.report(len(context.tokens) + len(unread))
+            yield room.report(len(feed))
     return "cancelled"
 
 

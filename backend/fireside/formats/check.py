@@ -1,12 +1,14 @@
 """Checking a format before any work, and a finished document after it. Needs no model."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fireside.formats.helper import Helper
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
+from fireside.values.reasoning import TAG_PART
 
 _MOST_KEPT = 32
 _helper = functools.cache(Helper)
@@ -21,9 +23,14 @@ class Checked:
 
     @property
     def warning(self) -> str:
-        if not self.unenforced:
-            return ""
-        return f"Checked afterwards, but not enforced while writing: {', '.join(self.unenforced)}."
+        ignored = [each for each in self.unenforced if each.startswith("format ")]
+        groups = {
+            "Checked afterwards, but not enforced while writing": [
+                each for each in self.unenforced if each not in ignored
+            ],
+            "Not known, and so not enforced": ignored,
+        }
+        return " ".join(f"{what}: {', '.join(names)}." for what, names in groups.items() if names)
 
 
 def check(of: Format, cancel: Cancel) -> Checked:
@@ -39,6 +46,22 @@ def check(of: Format, cancel: Cancel) -> Checked:
             _checked.clear()
         _checked[of] = checked
     return checked
+
+
+def check_triggers(of: Format, triggers: Iterable[str], cancel: Cancel) -> None:
+    """Refuse what can be refused without a model, which alone knows its control tokens."""
+    grammar = check(of, cancel).grammar
+    for trigger in triggers if grammar else ():
+        is_text = not TAG_PART.fullmatch(trigger)
+        if is_text and not _helper().call("grammar.may_begin", grammar, trigger, cancel=cancel):
+            raise unusable_trigger(trigger)
+
+
+def unusable_trigger(trigger: str) -> FormatError:
+    return FormatError(
+        f"The trigger {trigger!r} is part of the match, but the format does not allow a document "
+        "to begin with it."
+    )
 
 
 def violation(of: Format, document: str, cancel: Cancel) -> str:

@@ -1,5 +1,6 @@
 """What follows a document for the token loop: llguidance, llama.cpp's GBNF, or a user's class."""
 
+import re
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -95,10 +96,11 @@ class _Gbnf(Follower):
         super().__init__(table)
         self._format, self._cancel = of, cancel
         self._is_complete = False
-        # llama.cpp reads a control token as its spelling, so `.` would match silent ones.
-        named = [token for text, token in table.vocabulary.specials.items() if text in of.text]
-        self._usable = table.printing | ("<[" in of.text)
-        self._usable[named] = True
+        # llama.cpp reads a control token as its spelling, although it may print nothing.
+        unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', "", of.text)
+        self._usable = table.printing | ("<[" in unquoted)
+        for text, token in table.vocabulary.specials.items() if "<[" not in unquoted else ():
+            self._usable[token] = text in (of.text if table.printing[token] else unquoted)
         self._usable[table.ends] = False
 
     def start(self) -> None:

@@ -19,7 +19,7 @@ SECONDS = 10
 _MOST_MEMORY = 1_500_000_000
 _POLL_SECONDS = 0.02
 _LIMITS = (
-    f"It is too complex: it needs over {SECONDS} seconds, 1.5 GB of memory, or too deep a stack."
+    f"It seems too complex: it needs over {SECONDS} seconds, 1.5 GB of memory, or too deep a stack."
 )
 
 

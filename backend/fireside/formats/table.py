@@ -85,10 +85,10 @@ class TokenTable:
                 return tokens
         return self._longest_first(text)
 
-    def tokenize_tag(self, tag: str) -> list[int]:
-        """Return a tag's tokens, with control tokens where the vocabulary has them."""
+    def tokenize_with_tags(self, text: str) -> list[int]:
+        """Return the tokens, with control tokens where the vocabulary has them."""
         specials, tokens = self.vocabulary.specials, []
-        for part in filter(None, re.split(f"({TAG_PART.pattern})", tag)):
+        for part in filter(None, re.split(f"({TAG_PART.pattern})", text)):
             tokens += [specials[part]] if part in specials else self.tokenize(part.encode())
         return tokens
 

@@ -1,7 +1,7 @@
 """The central rule: text is the truth, and the model's memory is a cache of it."""
 
 from collections.abc import Collection, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,13 @@ from fireside.files import journal
 from fireside.memory.prompt_cache import PromptCache
 from fireside.memory.reuse import Holding
 from fireside.memory.snapshot import Snapshot
+from fireside.native import cpu
 from fireside.native.memory import Memory, State
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress, Stage
 from fireside.values.timeline import Mask, Timeline, common_prefix, leading, runs
 
-_MAX_CHECKPOINTS = 6
+_MAX_CHECKPOINTS, _MAX_AHEAD = 6, 4
 _WORTH_SAVING = 256
 _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
@@ -30,6 +31,16 @@ class Aim:
     resume_points: Collection[int] = ()
     """Lengths of the history that a later aim is likely to share."""
     chat: str = ""
+    is_tentative: bool = False
+    """Whether it is read ahead. That is never saved, and any history it drops can come back."""
+
+
+@dataclass(frozen=True)
+class _Undo:
+    """The memory as it was before a draft made it drop history."""
+
+    snapshot: Snapshot
+    aim: Aim
 
 
 class Context:
@@ -43,27 +54,35 @@ class Context:
         self._shifted_from: int | None = None
         self._checkpoints: dict[int, State] = {}
         self._is_saved = True
+        self._asked_for: int | None = None
+        """After reading ahead: how many of the first tokens are not from that."""
+        self._undo: _Undo | None = None
 
     def sync(self, aim: Aim, cancel: Cancel) -> Generator[Progress, None, int]:
         """Make the memory hold the aim, unless cancelled. Return how many tokens were reused."""
         if self._leaves_chat(aim):
             self.save()
+        if self._undo and _cuts(aim) != _cuts(self._aim):
+            self._take_back()
+        if self._is_ready_for(aim):
+            self._adopt(aim)
+            return len(self.tokens)
         yield from self._restore_if_better(aim, cancel)
-        if cancel.is_set():
+        if cancel.is_set() or not self._prepare_to_drop(aim):
             return 0
         survivors = self._survivors(self.holding(), aim)
         self._rewind(len(survivors))
-        self._aim = aim
+        self._adopt(aim)
         reused = len(self.tokens) if survivors.all() else self._shift(survivors)
         yield from self._read(reused, cancel)
         return reused
 
-    def extend(self, batch: Sequence[int], cancel: Cancel) -> bool:
+    def extend(self, batch: Sequence[int], cancel: Cancel, scored: int = 1) -> bool:
         """Evaluate one batch more. Return false if it was cancelled."""
-        self._is_saved = False
+        self._is_saved &= self._aim.is_tentative
         try:
             self.tokens += batch
-            if self.memory.evaluate(batch, cancel):
+            if self.memory.evaluate(batch, cancel, scored):
                 return True
         except BaseException:
             self._forget_from(len(self.memory))
@@ -71,26 +90,93 @@ class Context:
         self._forget_from(len(self.memory))
         return False
 
+    def retract(self, count: int) -> None:
+        """Forget just the last `count` tokens."""
+        kept = self.tokens[:-count]
+        self._rewind(len(kept))
+        while len(self.tokens) < len(kept):  # A sliding window may have had to go back further.
+            self.extend(kept[len(self.tokens) :][: self.memory.batch_size], Cancel())
+
+    def holds(self, aim: Aim) -> bool:
+        return aim.chat == self._aim.chat and self.holding().timeline.begins_with(aim.timeline)
+
+    def timeline_with(self, more: Sequence[int]) -> Timeline:
+        return self._aim.timeline.held_as([*self.tokens, *more])
+
     def holding(self) -> Holding:
         exact = len(self.tokens) if self._shifted_from is None else self._shifted_from
         return Holding(self._aim.timeline.held_as(self.tokens), exact, tuple(self._checkpoints))
 
     def save(self) -> None:
         """Hand a copy of the memory to the cache, if it is worth keeping."""
-        if not self.cache or self._is_saved or len(self.tokens) < _WORTH_SAVING:
+        if not self.cache or self._is_saved:
             return
-        self._is_saved = True
+        self._take_back()
         size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
-        if self.cache.has_room_for(size):
-            snapshot = Snapshot(self.holding(), self.memory.state(), dict(self._checkpoints))
-            self.cache.store(snapshot, self._aim.chat)
+        if len(self.tokens) >= _WORTH_SAVING and self.cache.has_room_for(size):
+            self.cache.store(self._snapshot(), self._aim.chat)
+        self._is_saved = True
 
     def discard(self, chat: str) -> None:
         """Forget a chat if it is the one held, and see that no write of it is under way."""
         if self._aim.chat == chat:
+            self._undo = None
             self._rewind(0)
         if self.cache:
             self.cache.wait()
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.holding(), self.memory.state(), dict(self._checkpoints))
+
+    def _is_ready_for(self, aim: Aim) -> bool:
+        """Whether even the logits are there, as after reading ahead."""
+        held = self.holding()
+        is_same = len(held.timeline.history) == len(
+            aim.timeline.history
+        ) and held.timeline.begins_with(aim.timeline)
+        return is_same and self.memory.has_logits and (aim.may_shift or self._shifted_from is None)
+
+    def _adopt(self, aim: Aim) -> None:
+        if not aim.is_tentative:
+            self._is_saved &= self._asked_for in (None, len(self.tokens))
+            self._asked_for = self._undo = None
+        elif self._asked_for is None:
+            self._asked_for = len(self.tokens)
+        self._aim = aim
+        if aim.is_tentative and self.memory.needs_checkpoints:  # The draft will change from here.
+            self._take_checkpoint()
+
+    def _prepare_to_drop(self, aim: Aim) -> bool:
+        """Return false if a draft would drop history that could not be brought back."""
+        held = self.holding().timeline
+        shared = common_prefix(held.history, aim.timeline.history)
+        if not (held.kept[:shared] & ~aim.timeline.kept[:shared]).any():
+            return True
+        # What was read ahead has seen the text that now goes; read on Enter, it would not have.
+        self._take_back()
+        if aim.is_tentative and self.tokens:
+            if cpu.available_memory() < 2 * self.memory.state_size():
+                return False
+            self._undo = _Undo(self._snapshot(), self._aim)
+        return True
+
+    def _take_back(self) -> None:
+        """Undo all reading ahead."""
+        undo, self._undo = self._undo, None
+        if undo:
+            self._take_on(undo.snapshot, undo.aim)
+        elif self._asked_for is not None:
+            self._rewind(self._asked_for)
+
+    def _take_on(self, snapshot: Snapshot, aim: Aim) -> bool:
+        self._rewind(0)
+        holding, tokens = snapshot.holding, snapshot.holding.timeline.visible.tolist()
+        if not self.memory.restore(snapshot.state, len(tokens)):
+            return False
+        self.tokens, self._aim = tokens, replace(aim, timeline=holding.timeline)
+        self._shifted_from = holding.exact if holding.exact < len(tokens) else None
+        self._checkpoints, self._asked_for = dict(snapshot.checkpoints), None
+        return True
 
     def _leaves_chat(self, aim: Aim) -> bool:
         if aim.chat or self._aim.chat:
@@ -133,17 +219,13 @@ class Context:
             reading.close()
         if snapshot is None:
             return False
-        self._rewind(0)
-        holding, tokens = snapshot.holding, snapshot.holding.timeline.visible.tolist()
         journal.note(state=path.name, restoring=True)
-        is_restored = self.memory.restore(snapshot.state, len(tokens))
+        is_restored = self._take_on(snapshot, Aim(snapshot.holding.timeline, chat=self._aim.chat))
         journal.note(restoring=False)
         if not is_restored:
             self.cache.reject(path, "refused by the engine")
             return False
-        self.tokens, self._aim = tokens, Aim(holding.timeline)
-        self._shifted_from = holding.exact if holding.exact < len(tokens) else None
-        self._checkpoints, self._is_saved = dict(snapshot.checkpoints), True
+        self._is_saved, self._undo = True, None
         yield Progress("restore", count, count)
         return True
 
@@ -195,6 +277,8 @@ class Context:
 
     def _forget_from(self, length: int) -> None:
         del self.tokens[length:]
+        if self._asked_for is not None:
+            self._asked_for = min(self._asked_for, length)
         self._checkpoints = {at: it for at, it in self._checkpoints.items() if at <= length}
         if self._shifted_from is not None and length <= self._shifted_from:
             self._shifted_from = None
@@ -202,5 +286,12 @@ class Context:
     def _take_checkpoint(self) -> None:
         if self.tokens and len(self.tokens) not in self._checkpoints:
             self._checkpoints[len(self.tokens)] = self.memory.checkpoint()
-        if len(self._checkpoints) > _MAX_CHECKPOINTS:
-            del self._checkpoints[sorted(self._checkpoints)[1]]  # The first ends the system prompt.
+        asked_for = len(self.tokens) if self._asked_for is None else self._asked_for
+        places = sorted(self._checkpoints)[1:]  # The first ends the system prompt.
+        surplus = [at for at in places if at <= asked_for][: 1 - _MAX_CHECKPOINTS]
+        for at in surplus + [at for at in places if at > asked_for][:-_MAX_AHEAD]:
+            del self._checkpoints[at]
+
+
+def _cuts(aim: Aim) -> list[range]:
+    return runs(~aim.timeline.kept)

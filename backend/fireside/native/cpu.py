@@ -27,9 +27,13 @@ def require_bundle_features() -> None:
         )
 
 
+def physical_cores() -> int:
+    return psutil.cpu_count(logical=False) or os.cpu_count() or 1
+
+
 def usable_cores() -> int:
     """Return the physical cores, or fewer under a limit: surplus threads spin and slow the rest."""
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
+    limits = [physical_cores()]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     try:
@@ -38,6 +42,13 @@ def usable_cores() -> int:
     except (OSError, ValueError):
         pass  # No container limit.
     return max(1, min(limits))
+
+
+def is_on_battery() -> bool:
+    with suppress(AttributeError, OSError, ValueError):  # Not every system can tell.
+        battery = psutil.sensors_battery()
+        return battery is not None and battery.power_plugged is False
+    return False
 
 
 def available_memory() -> int:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fireside.native import cpu, runtime
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel, c_string
-from fireside.values.engine import Engine
+from fireside.values.engine import Engine, cache_type_of
 from fireside.values.errors import ModelError
 
 State = NDArray[np.uint8]
@@ -55,12 +55,18 @@ class Memory:
             "cache_types": [parameters.type_k, parameters.type_v],
         }
         """What a state depends on, besides the weights."""
-        self._has_logits = False
+        self.has_logits = False
+        self._scored = 1
         self._watched = _NEVER
         # Made once: between two tokens the CPU's caches are cold, and every call costs.
         self._tokens = (llama_cpp.llama_token * self.batch_size)()
         self._batch = llama_cpp.llama_batch_get_one(self._tokens, 1)
+        self._wanted = (ctypes.c_int8 * self.batch_size)()
         self._logits: tuple[int, NDArray[np.float32]] = (0, np.empty(0, np.float32))
+
+    @staticmethod
+    def usual_batch_size(weights: Weights) -> int:
+        return _GPU_BATCH if weights.gpu else _CPU_BATCH
 
     def __len__(self) -> int:
         return llama_cpp.llama_memory_seq_pos_max(self._memory, _SEQUENCE) + 1
@@ -70,12 +76,19 @@ class Memory:
         """Whether `cut` can fail, so that going back takes a checkpoint."""
         return self.weights.has_recurrent_state or self.weights.sliding_window > 0
 
-    def evaluate(self, tokens: Sequence[int], cancel: Cancel) -> bool:
-        """Add one batch. If cancelled on the way, add none of it and return false."""
-        if not 0 < len(tokens) <= self.batch_size:
+    def evaluate(self, tokens: Sequence[int], cancel: Cancel, scored: int = 1) -> bool:
+        """Add one batch. If cancelled on the way, add none of it and return false.
+
+        Its last `scored` tokens get logits.
+        """
+        if not 0 < scored <= len(tokens) <= self.batch_size:
             raise ValueError(f"a batch of {len(tokens)} is outside 1 to {self.batch_size}")
         for token in tokens:
             self.weights.vocabulary.check(token)
+        if scored > 1 or self._scored > 1:
+            self._wanted[: len(tokens)] = [0] * (len(tokens) - scored) + [1] * scored
+            self._batch.logits = self._wanted if scored > 1 else None
+        self._scored = scored
         if self.weights.gpu:  # Only the CPU can abort.
             return self._decode(tokens, _NEVER)
         if not self.weights.has_recurrent_state:
@@ -90,11 +103,12 @@ class Memory:
             self.clear()
         return False
 
-    def logits(self) -> NDArray[np.float32]:
-        """Return a view of the scores for the next token."""
-        if not self._has_logits:
+    def logits(self, before_last: int = 0) -> NDArray[np.float32]:
+        """Return a view of the scores for what follows the last token, or one before it."""
+        if not self.has_logits or before_last >= self._scored:
             raise ValueError("there are no logits until a token is evaluated")
-        address = ctypes.addressof(llama_cpp.llama_get_logits_ith(self.pointer, -1).contents)
+        scores = llama_cpp.llama_get_logits_ith(self.pointer, -1 - before_last)
+        address = ctypes.addressof(scores.contents)
         if address != self._logits[0]:
             row = (ctypes.c_float * self.weights.vocabulary.size).from_address(address)
             self._logits = address, np.frombuffer(row, np.float32)
@@ -142,7 +156,7 @@ class Memory:
             raise ModelError("The engine refused the LoRA adapters.")
 
     def clear(self) -> None:
-        self._has_logits = False
+        self.has_logits = False
         llama_cpp.llama_memory_clear(self._memory, False)
 
     def checkpoint(self) -> State:
@@ -164,11 +178,11 @@ class Memory:
         self._batch.n_tokens = len(tokens)
         errors = runtime.collect_errors()
         status = llama_cpp.llama_decode(self.pointer, self._batch)
-        self._has_logits = status == 0
+        self.has_logits = status == 0
         if status not in (0, _ABORTED):
             self.clear()
             raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
-        return self._has_logits
+        return self.has_logits
 
     def _watch(self, cancel: Cancel) -> None:
         self._watched = cancel  # This also keeps its bytes alive.
@@ -176,7 +190,7 @@ class Memory:
         llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
 
     def _remove(self, start: int, end: int) -> bool:
-        self._has_logits = False
+        self.has_logits = False
         return llama_cpp.llama_memory_seq_rm(self._memory, _SEQUENCE, start, end)
 
     def _export(self, flags: int) -> State:
@@ -186,7 +200,7 @@ class Memory:
         return state
 
     def _import(self, state: State, flags: int) -> bool:
-        self._has_logits = False
+        self.has_logits = False
         read = llama_cpp.llama_state_seq_set_data_ext(
             self.pointer, _bytes(state), state.size, _SEQUENCE, flags
         )
@@ -197,7 +211,7 @@ def _parameters(weights: Weights, engine: Engine, size: int) -> llama_cpp.llama_
     parameters: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
     parameters.n_ctx = size
     # One physical batch for each call, so that an abort takes back exactly that call.
-    batch_size = engine.batch_size or (_GPU_BATCH if weights.gpu else _CPU_BATCH)
+    batch_size = engine.batch_size or Memory.usual_batch_size(weights)
     parameters.n_batch = parameters.n_ubatch = batch_size
     parameters.n_threads = parameters.n_threads_batch = engine.threads or cpu.usable_cores()
     parameters.swa_full = False
@@ -206,7 +220,7 @@ def _parameters(weights: Weights, engine: Engine, size: int) -> llama_cpp.llama_
     # On a CPU, flash attention reads a long prompt a little faster but writes much slower at depth.
     is_pointless = engine.flash_attn == "auto" and not (weights.gpu or is_quantized)
     parameters.flash_attn_type = _FLASH_ATTENTION["off" if is_pointless else engine.flash_attn]
-    parameters.type_k = GGMLQuantizationType[engine.cache_type.upper()]
+    parameters.type_k = GGMLQuantizationType[cache_type_of(engine).upper()]
     if not (is_quantized and engine.flash_attn == "off"):  # Quantized values need it.
         parameters.type_v = parameters.type_k
     return parameters

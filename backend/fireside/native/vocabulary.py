@@ -8,6 +8,7 @@ import llama_cpp
 from fireside.values.template import Markup
 
 _CONTROL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+_MOST_PADDING = 512
 _MARKUP_SHAPED = re.compile(r"\s*[<\[◁].*[>\]▷]\s*")
 # Gemma's vocabulary has these as user-defined tokens, but they are ordinary text.
 _HTML_TAG = re.compile(
@@ -64,6 +65,13 @@ class Vocabulary:
     def spelling(self, token: int) -> str:
         self.check(token)
         return llama_cpp.llama_vocab_get_text(self.pointer, token).decode(errors="replace")
+
+    def is_like(self, other: "Vocabulary") -> bool:
+        """Whether ids mean the same text in both. Models of one family pad theirs differently."""
+        shared = min(self.size, other.size)
+        sample = range(0, shared, max(1, shared // 1000))
+        unlike = sum(self.piece(token) != other.piece(token) for token in sample)
+        return max(self.size, other.size) - shared <= _MOST_PADDING and unlike <= len(sample) // 100
 
     def is_end(self, token: int) -> bool:
         return llama_cpp.llama_vocab_is_eog(self.pointer, token)

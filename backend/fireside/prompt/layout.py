@@ -43,6 +43,12 @@ class Layout:
             return Cut()
         return fit(self._turns, length, self._window, self._request.overflow)
 
+    def tokens_before(self, text: str) -> int:
+        """Return how many tokens come before the last `text` in the prompt, or 0 without one."""
+        guarded = self.rendered.guarded
+        at = guarded.text.rfind(text)
+        return max(0, len(self.tokens) - self._tokenizer.count_from(guarded, at)) if at > 0 else 0
+
     def dropped_messages(self, cut: Cut) -> tuple[int, ...]:
         indexes = itertools.chain.from_iterable(turn.messages for turn in cut.turns)
         return tuple(at for at in indexes if self._request.messages[at].role != "system")

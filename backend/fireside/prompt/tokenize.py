@@ -31,6 +31,9 @@ class Tokenizer:
     def count(self, text: str) -> int:
         return len(self._stretch(GuardedText(text, (), ""), 0, len(text)))
 
+    def count_from(self, guarded: GuardedText, start: int) -> int:
+        return len(self._stretch(guarded, start, len(guarded.text)))
+
     def offsets(
         self, guarded: GuardedText, tokens: Sequence[int], characters: Sequence[int]
     ) -> list[int]:

@@ -136,6 +136,13 @@ class Text(Domain):
         return str(value)
 
 
+class Named(Domain):
+    description = "a model's file or name"
+
+    def clean(self, value: Any) -> str:
+        return Text().clean(os.fspath(value))
+
+
 class Bias(Domain):
     """A token, by id or by text, and what to add to its logit."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from fireside.values.domains import Choice, Many, ScaledFile, Switch, whole
+from fireside.values.domains import Choice, Many, Named, ScaledFile, Switch, whole
 from fireside.values.options import Options, option
 
 File = str | os.PathLike[str]
@@ -23,7 +23,11 @@ class Engine(Options):
         unset="Automatic",
     )
     threads: int | None = option(
-        None, whole(1, 512), "Threads", "By default, one for each physical core.", unset="Automatic"
+        None,
+        whole(1, 512),
+        "Threads",
+        "As tuned, or one for each physical core.",
+        unset="Automatic",
     )
     batch_size: int | None = option(
         None,
@@ -42,13 +46,26 @@ class Engine(Options):
         "auto",
         Choice(("auto", "on", "off")),
         "Flash attention",
-        "Auto is on with a GPU or a quantized cache. On a CPU it slows long chats.",
+        "Auto is as tuned, or else on with a GPU or a quantized cache.",
     )
     cache_type: str = option(
-        "f16",
-        Choice(("f16", "bf16", "f32", "q8_0", "q4_0")),
+        "auto",
+        Choice(("auto", "f16", "bf16", "f32", "q8_0", "q4_0")),
         "Cache type",
-        "How the context is stored; q8_0 takes half the memory of f16.",
+        "How the context is stored. Auto is f16, or as tuned; q8_0 takes half the memory.",
+    )
+    speculate: str = option(
+        "auto",
+        Choice(("auto", "off")),
+        "Drafts",
+        "Guess the next tokens and verify them in one batch, wherever that pays.",
+    )
+    draft_model: str | os.PathLike[str] | None = option(
+        None,
+        Named(),
+        "Draft model",
+        "A much smaller model with the same vocabulary, which guesses too.",
+        unset="None",
     )
     lora: Sequence[File | tuple[File, float]] = option(
         (), Many(ScaledFile()), "LoRA adapters", "GGUF adapters, each as FILE or FILE:SCALE."
@@ -61,3 +78,7 @@ class Engine(Options):
 def adapters_of(engine: Engine) -> Sequence[tuple[str, float]]:
     """Return `lora` with the type that checking it has given it."""
     return cast("Sequence[tuple[str, float]]", engine.lora)
+
+
+def cache_type_of(engine: Engine) -> str:
+    return "f16" if engine.cache_type == "auto" else engine.cache_type

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Stage = Literal["download", "convert", "load", "restore", "read", "recalculate"]
+Stage = Literal["download", "convert", "load", "tune", "restore", "read", "recalculate"]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a wait has come: in bytes for download, convert and load, else in tokens."""
+    """How far a wait is: bytes for download, convert and load, trials for tune, else tokens."""
 
     stage: Stage
     done: int

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fireside.values.sampling import Sampling
 from fireside.values.template import Markup, Template
+from fireside.values.tuning import Tuning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,8 @@ class ModelInfo:
     template_is_guess: bool
     sampling: Sampling
     markup: Markup
+    tuning: Tuning | None = None
+    """What was found, if this load was asked to tune."""
 
 
 def context_warning(context: int, trained_context: int) -> str:

@@ -9,11 +9,12 @@ _VERBS: dict[Stage, str] = {
     "download": "Downloading",
     "convert": "Converting",
     "load": "Loading",
+    "tune": "Tuning",
     "restore": "Restoring",
     "read": "Reading",
     "recalculate": "Recalculating context",
 }
-_IN_TOKENS = {"restore", "read", "recalculate"}
+_UNITS = {"tune": "trial", "restore": "token", "read": "token", "recalculate": "token"}
 ENDINGS: dict[Finish, str] = {
     "length": "Reached the longest reply",
     "context": "The context is full",
@@ -64,8 +65,8 @@ class ProgressNarrator:
         if first is None or (first.stage, first.total) != (progress.stage, progress.total):
             first = self._first = progress
             self._began = now
-        if progress.stage in _IN_TOKENS:
-            amount = f"{progress.done:,} of {count(progress.total, 'token')}"
+        if unit := _UNITS.get(progress.stage):
+            amount = f"{progress.done:,} of {count(progress.total, unit)}"
         else:
             amount = f"{size(progress.done)} of {size(progress.total)}"
         parts = [_VERBS[progress.stage], amount]

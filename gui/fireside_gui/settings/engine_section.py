@@ -7,7 +7,11 @@ from fireside.values.info import context_warning
 from fireside.values.options import declared
 from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.state.models import Models
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row, tooltip
+
+_ABOUT_TUNING = (
+    "Measures threads, batch size, flash attention and cache type. It takes a few minutes."
+)
 
 
 class EngineSection(QWidget):
@@ -20,7 +24,14 @@ class EngineSection(QWidget):
         self._apply = Button("Reload with these settings", models.reload, "primary")
         browse = row(Button("Choose an adapter…", self._add_adapter, "link"), STRETCH)
         self.options.controls["lora"].layout().addItem(browse)  # type: ignore[union-attr]
-        self.setLayout(column(self.subject, self._apply, self.warning, self.options, spacing=10))
+        self.options.controls["draft_model"].layout().addItem(  # type: ignore[union-attr]
+            row(Button("Choose a draft model…", self._choose_draft, "link"), STRETCH)
+        )
+        self._tune = Button("Tune for this computer", models.tune)
+        self._tune.setToolTip(tooltip(_ABOUT_TUNING))
+        self.setLayout(
+            column(self.subject, self._tune, self._apply, self.warning, self.options, spacing=10)
+        )
         models.changed.connect(self._refresh)
         self._refresh()
 
@@ -29,11 +40,17 @@ class EngineSection(QWidget):
         if name:
             self._models.set_engine("lora", (*adapters_of(self._models.engine), (name, 1.0)))
 
+    def _choose_draft(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "Choose a draft model", "", "GGUF (*.gguf)")
+        if name:
+            self._models.set_engine("draft_model", name)
+
     def _refresh(self) -> None:
         models, info = self._models, self._models.info
         self.setEnabled(models.path is not None)
         self.subject.setText(f"For {models.path.name}." if models.path else "Choose a model first.")
         self.options.show_values(models.engine)
+        self._tune.setEnabled(not models.coming)
         self._apply.setVisible(models.needs_reload)
         self.warning.say(
             context_warning(models.engine.context or 0, info.trained_context) if info else ""

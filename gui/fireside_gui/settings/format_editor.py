@@ -19,8 +19,9 @@ from fireside_gui.widgets.source_box import SourceBox
 
 _CHECK_DELAY_MS = 200
 _SCHEMA_WORD = re.compile(
-    r'"(\$schema|\$ref|enum|(any|one|all)Of)"|"type":\s*"(object|array|string)"'
+    r'"(\$schema|\$ref|enum|(any|one|all)Of)"|"type":\s*"(object|array|string|integer|number|boolean)"'
 )
+_LOOKS_LIKE_A_SAMPLE = "This looks like a sample. As a schema, it may allow any JSON at all."
 _KINDS: dict[Kind, tuple[str, str]] = {
     "json_schema": ("JSON Schema", "Write a schema, or paste a sample of the JSON that you want."),
     "json": ("Any JSON", "Any JSON object or array. There is nothing to write here."),
@@ -84,8 +85,9 @@ class FormatEditor(QDialog):
             signal.connect(self._on_edit)
 
     def present(self, named: NamedFormat | None) -> None:
-        self._original, unsaved = named, self._formats.unsaved
+        self._original, unsaved = named, self._formats.unsaved(named)
         self._load(unsaved or named)
+        self.text.document().clearUndoRedoStacks()
         self.show()
         self.raise_()
         self.activateWindow()
@@ -125,7 +127,7 @@ class FormatEditor(QDialog):
     def _load(self, named: NamedFormat | None) -> None:
         named = named or self._blank()
         self.name.setText(named.name)
-        self.text.setPlainText(_source(named.format))
+        self.text.replace_text(_source(named.format))
         self.triggers.set_texts(list(named.triggers))
         self.tells.setChecked(named.tells)
         self._set_kind(named.format.kind)
@@ -153,8 +155,10 @@ class FormatEditor(QDialog):
     def _on_edit(self) -> None:
         own = self._formats.own()
         others = {each.name for each in own if each != self._original}
+        name = self.name.text().strip()
+        is_copy = self._original and self._original in own and name != self._original.name
         self.save_button.relabel(
-            "Replace and use" if self.name.text().strip() in others else "Save and use"
+            "Replace and use" if name in others else "Save as new" if is_copy else "Save and use"
         )
         self._delete.setVisible(self._original in own)
         text = self.text.text().strip()
@@ -167,7 +171,7 @@ class FormatEditor(QDialog):
         except FormatError as error:
             self._show_verdict(error)
             return
-        self._formats.keep_unsaved(self._draft() if is_edited else None)
+        self._formats.keep_unsaved(self._original, self._draft() if is_edited else None)
         self._revert.setEnabled(is_edited)
         self._timer.start()
 
@@ -183,7 +187,8 @@ class FormatEditor(QDialog):
 
     def _show_verdict(self, verdict: Verdict) -> None:
         if isinstance(verdict, str):
-            self._say(verdict or "This format is sound.", "")
+            fine = _LOOKS_LIKE_A_SAMPLE if not self._derive.isHidden() else "This format is sound."
+            self._say(verdict or fine, "")
         else:
             self._say("", str(verdict), verdict.line if isinstance(verdict, FormatError) else 0)
 
@@ -221,7 +226,7 @@ class FormatEditor(QDialog):
             self.status.hide()
             self.problem.say(str(error))
         else:
-            self._formats.keep_unsaved(None)
+            self._formats.keep_unsaved(self._original, None)
             self.accept()
 
 

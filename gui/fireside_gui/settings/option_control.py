@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
 
-from fireside.values.domains import Choice, Many, Number, Order, Switch
+from fireside.values.domains import Choice, Many, Named, Number, Order, Switch
 from fireside.values.errors import InputError
 from fireside.values.options import Option, Options, declared
 from fireside.values.sampling import STAGE_TITLES
@@ -125,6 +125,22 @@ class SwitchControl(OptionControl):
         self.box.setChecked(value)
 
 
+class TextControl(OptionControl):
+    def build(self) -> Iterable[Part]:
+        self.entry = QLineEdit(placeholderText=self.option.unset)
+        self.entry.editingFinished.connect(self._on_typed)
+        self.name_for_screen_readers(self.entry)
+        return Label(self.option.label), self.entry
+
+    def show_value(self, value: str | None) -> None:
+        if not self.entry.isModified():
+            self.entry.setText(value or "")
+
+    def _on_typed(self) -> None:
+        self.entry.setModified(False)
+        self.offer(lambda: self.entry.text().strip() or None)
+
+
 class _ChoicePicker(Picker):
     def __init__(self, control: OptionControl, names: tuple[str, ...]) -> None:
         super().__init__(control.option.label)
@@ -200,6 +216,7 @@ _CONTROLS: dict[type, type[OptionControl]] = {
     Number: NumberControl,
     Switch: SwitchControl,
     Choice: ChoiceControl,
+    Named: TextControl,
     Many: ListControl,
     Order: OrderControl,
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
 from fireside.files.cache_folder import DEFAULT_CAP, CacheFolder
 from fireside.values.domains import Number
@@ -11,9 +11,11 @@ from fireside.values.errors import StorageError
 from fireside.values.options import Options, option
 from fireside.values.wording import size
 from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.state.settings import Settings
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 
 _GB = 1_000_000_000
+_ABOUT_READING = "The reply then begins as soon as you press Enter. On battery, it rests."
 _ABOUT = "What a model has read is kept on disk, so that a long chat reopens at once."
 
 
@@ -28,13 +30,20 @@ class _CacheOptions(Options):
 
 
 class Preferences(QDialog):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, settings: Settings) -> None:
         super().__init__(parent)
         self._cache = CacheFolder()
         self.usage = Label()
         self.cap = OptionGroup(_CacheOptions, ["cap"], self._set_cap)
+        self.read_ahead = QCheckBox("Let the model read while you type")
+        self.read_ahead.setChecked(settings.get("read_ahead", True))
+        self.read_ahead.toggled.connect(lambda is_on: settings.set("read_ahead", is_on))
         self.setLayout(
             column(
+                Label("Read ahead", "heading"),
+                self.read_ahead,
+                Label(_ABOUT_READING, "hint", wrap=True),
+                10,
                 Label("Prompt cache", "heading"),
                 Label(_ABOUT, "hint", wrap=True),
                 row(self.usage, STRETCH, Button("Clear", self._clear)),
@@ -46,7 +55,7 @@ class Preferences(QDialog):
             )
         )
         self.setWindowTitle("Preferences – Fireside")
-        self.resize(440, 260)
+        self.resize(440, 360)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

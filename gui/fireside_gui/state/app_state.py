@@ -18,6 +18,7 @@ from fireside_gui.state.library import Library
 from fireside_gui.state.mishaps import account_of
 from fireside_gui.state.models import Models
 from fireside_gui.state.outlook import Outlook
+from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
@@ -45,6 +46,7 @@ class AppState(QObject):
         )
         self.chats = Chats(self, services, settings)
         self.outlook = Outlook(self, services, self.chats)
+        ReadingAhead(self, services, self.chats, settings)
 
     @property
     def chat(self) -> Chat:
@@ -75,7 +77,7 @@ class AppState(QObject):
         progress = self.models.progress
         if self.chat.run:
             self.chat.stop()
-        elif self.chat.is_working or (progress and progress.stage == "load"):
+        elif self.chat.is_working or (progress and progress.stage in ("load", "tune")):
             self.models.cancel()
 
     def unload(self) -> None:

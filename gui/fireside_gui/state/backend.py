@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from fireside.values.cancel import Cancel
-from fireside.worker import Done, Request, Ticket, Worker, finishing
+from fireside.worker import Done, ReadAhead, Request, Ticket, Worker, finishing
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
@@ -31,6 +31,12 @@ class Backend(QObject):
         ticket = self._worker.submit(request)
         self._listeners[ticket] = listener
         return ticket
+
+    def read_ahead(self, wish: ReadAhead) -> None:
+        self._worker.read_ahead(wish)
+
+    def stop_reading_ahead(self) -> None:
+        self._worker.read_ahead(None)
 
     def spawn(self, job: Job, listener: Listener) -> Ticket:
         """Run a job that needs no model on a thread of its own, beside any reply."""

@@ -183,10 +183,16 @@ class Chat(QObject):
 
     def next_request(self) -> TurnRequest:
         """Return what would be asked if the draft were sent now."""
-        said, draft, named = self._said(), self.outbox.draft, self._services.formats.chosen
-        if draft or named or not said:
-            said.append(Node(role="user", text=draft.text, attachments=draft.attachments))
-        return self._services.request(self.record, said, named)
+        draft, named = self.outbox.draft, self._services.formats.chosen
+        if draft or named or not (said := self._said()):
+            return self.request_with(draft)
+        return self._services.request(self.record, said, None)
+
+    def request_with(self, draft: Draft) -> TurnRequest:
+        asking = Node(role="user", text=draft.text, attachments=draft.attachments)
+        return self._services.request(
+            self.record, [*self._said(), asking], self._services.formats.chosen
+        )
 
     def mark_dropped(self, indexes: tuple[int, ...]) -> None:
         said = self._said() if indexes else []

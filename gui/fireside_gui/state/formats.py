@@ -64,22 +64,24 @@ class Formats(QObject):
         undo = Remedy("Undo", lambda: self.save(named))
         self._alerts.show(Alert(f"Deleted the format “{named.name}”.", undo, is_error=False))
 
-    @property
-    def unsaved(self) -> NamedFormat | None:
-        """What is in the editor and not yet saved. It outlasts the window."""
+    def unsaved(self, of: NamedFormat | None) -> NamedFormat | None:
+        """Return the unsaved edit of a format, or of a new one. It outlasts the window."""
         with suppress(FormatError):
-            return NamedFormat.from_json(self._settings.get("unsaved_format", Json()))
+            return NamedFormat.from_json(self._edits().get(of.name if of else "", {}))
         return None
 
-    def keep_unsaved(self, named: NamedFormat | None) -> None:
-        self._settings.set("unsaved_format", named.as_json() if named else {})
+    def keep_unsaved(self, of: NamedFormat | None, edit: NamedFormat | None) -> None:
+        name = of.name if of else ""
+        others = {key: each for key, each in self._edits().items() if key != name}
+        self._settings.set("unsaved_formats", others | ({name: edit.as_json()} if edit else {}))
 
     def check(self, named: NamedFormat, show: Callable[[Verdict], object]) -> None:
         """Check in the background. Only the latest call is answered."""
 
         def job(cancel: Cancel, send: Listener) -> None:
-            from fireside.formats.check import check
+            from fireside.formats.check import check, check_triggers
 
+            check_triggers(named.format, named.triggers, cancel)
             send(check(named.format, cancel).warning)
 
         def listen(answer: str | Done) -> None:
@@ -93,3 +95,6 @@ class Formats(QObject):
 
     def stop_checking(self) -> None:
         self._backend.abandon(self._checking)
+
+    def _edits(self) -> Json:
+        return self._settings.get("unsaved_formats", Json())

@@ -22,6 +22,7 @@ from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.settings import Settings, with_option
 
 _RECENT_COUNT = 8
+_WHEN_TUNED = "This model now uses these, wherever its engine settings are automatic."
 
 
 class Models(QObject):
@@ -76,6 +77,10 @@ class Models(QObject):
         assert self.path
         self.open(self.path)
 
+    def tune(self) -> None:
+        assert self.path
+        self.open(self.path, tunes=True)
+
     def known(self) -> list[Path]:
         """Return the models used lately, then the others that were downloaded."""
         return list(
@@ -102,10 +107,10 @@ class Models(QObject):
         if not (self.is_ready and self.path == path):
             self.open(path)
 
-    def open(self, path: Path) -> None:
+    def open(self, path: Path, *, tunes: bool = False) -> None:
         self._begin(names.stem(path.name))
         path = expanded(path)
-        request = Load(path, self._engine_of(path))
+        request = Load(path, self._engine_of(path), tunes)
         ticket = self._backend.submit(
             request, lambda answer: self._on_load(ticket, request, answer)
         )
@@ -172,7 +177,17 @@ class Models(QObject):
                 self._adopt(answer, request.engine)
             case Done(error) if ticket is self._load:
                 self._load = None
+                if request.tunes and self._was_stopped(error):  # Only the tuning was unwanted.
+                    self.open(request.path)
+                    return
                 self._fail(error, self._remedy(error, request))
+
+    def _was_stopped(self, error: FiresideError | None) -> bool:
+        return (
+            isinstance(error, CancelledError)
+            and not (self.info or self.coming)
+            and bool(self._settings.get("model", ""))
+        )
 
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path = info, info.path
@@ -184,6 +199,8 @@ class Models(QObject):
         self._settings.set("model", str(info.path))
         recent = dict.fromkeys([str(info.path), *self._settings.strings("recent")])
         self._settings.set("recent", list(recent)[:_RECENT_COUNT])
+        if info.tuning:
+            self._alerts.show(Alert(f"{info.tuning} {_WHEN_TUNED}", is_error=False))
         self.loaded.emit()
 
     def _remedy(self, error: FiresideError | None, request: Load) -> Remedy | None:

@@ -233,6 +233,17 @@ def test_ollama_10929_reasoning_is_free(load, scripted, brackets, triggers, open
     assert re.fullmatch(r"\[[a-c]+\]", reply.text)
 
 
+def test_the_break_after_reasoning_is_not_part_of_the_document(load, scripted):
+    model = load(scripted("<think>", "Hm", "</think>", "\n\n", "So"))
+    reply = model.reply("Hi", constraint=Format.gbnf("root ::= .+"), sampling=greedy())
+    assert (reply.reasoning, reply.text) == ("Hm", "So")
+
+
+def test_a_silent_token_does_not_stand_for_its_spelling(load, scripted):
+    model = load(scripted("<s>"))
+    assert model.reply("Hi", constraint=Format.gbnf('root ::= "<s>"')).text == "<s>"
+
+
 def test_reasoning_cannot_end_the_reply(load, scripted):
     model = load(scripted("<think>", "Hm"))
     reply = model.reply("Hi", constraint=Format.json(), sampling=greedy(6))

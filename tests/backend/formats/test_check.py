@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fireside import Cancel, CancelledError, Format
 from fireside.formats import helper, saved
-from fireside.formats.check import check, violation
+from fireside.formats.check import check, check_triggers, violation
 from fireside.formats.json_text import indented, schema_from_sample
 from fireside.formats.saved import NamedFormat
 from fireside.values.errors import FormatError, StorageError
@@ -49,7 +49,7 @@ CHAIN = "".join(f'r{n}: r{n + 1} "a"\n' for n in range(30_000))
         (gbnf('a ::= "b"'), 0, "no rule named root"),
         (gbnf('root ::= a\na ::= a "x" | "y"'), 2, "left recursion"),
         (gbnf('root ::= e root "a" | "b"\ne ::= f\nf ::= ""'), 1, "left recursion"),
-        (gbnf('root ::= "a"\nb ::= ("x"? | "y"){1,}'), 2, "may be empty"),
+        (gbnf('root ::= "a"\nb ::= ("x" | "")*'), 2, "may be empty"),
         (gbnf(f'root ::= {"(" * 101}"a"{")" * 101}'), 1, "100 levels"),
     ],
     ids=lambda value: value.text[:30] if isinstance(value, Format) else None,
@@ -62,6 +62,13 @@ def test_llama_cpp_4492_6492_a_bad_format_is_named_with_its_place(bad, line, wor
 
 def test_right_recursion_and_a_rule_spelled_in_a_string_are_sound():
     assert not check(gbnf('root ::= "root" root? | [root] ("a" root)* # root'), Cancel()).warning
+
+
+def test_a_lark_grammar_may_start_at_another_rule():
+    rooted = lark('start: item+\nitem: "start" | "[" start "]"', "item")
+    check_triggers(rooted, ["start", "[startstart]"], Cancel())
+    with pytest.raises(FormatError, match="'startstart' is part of the match"):
+        check_triggers(rooted, ["startstart"], Cancel())
 
 
 def test_a_format_over_the_limit_is_refused():
@@ -95,6 +102,14 @@ def test_a_ref_fetches_nothing(hub):
         ({"minimum": 1, "exclusiveMinimum": True}, None, 2, 1),
         ({"items": [{"type": "null"}], "additionalItems": False}, None, [None], [None, 1]),
         ({"properties": {"a": {"required": True}}}, None, {"a": 1}, {}),
+        ({"dependencies": {"a": ["b"]}}, "dependencies", {"b": 1}, {"a": 1}),
+        ({"multipleOf": 0.01}, None, 19.99, 0.005),
+        ({"divisibleBy": 2}, None, 4, 3),
+        ({"format": "date-time"}, None, "2024-02-29T00:00:00Z", "2023-02-29T00:00:00Z"),
+        ({"maximum": 1.7976931348623157e308, "type": "number"}, "maximum", 1, "1"),
+        ({"$schema": "https://json-schema.org/draft-07/schema#", "type": "null"}, None, None, 1),
+        ({"$ref": "#/x/y", "x": {"y": {"pattern": "^(?!a)"}}}, "pattern", "b", "a"),
+        ({"patternProperties": {r"^\p{L}$": {"type": "null"}}}, None, {"é": None}, {"é": 1}),
         ({"maxItems": 1.0}, None, [1], [1, 2]),
     ],
 )
@@ -105,8 +120,8 @@ def test_what_the_mask_cannot_enforce_is_named_and_checked_afterwards(rules, key
 
 
 def test_an_endless_check_is_given_up_or_cancelled(monkeypatch):
-    slow = schema({"patternProperties": {"^(a+)+$": {}}})
-    document, cancel = json.dumps({"a" * 50 + "b": 1}), Cancel()
+    slow = schema({"patternProperties": {"^(a|aa)+$": {}}})
+    document, cancel = json.dumps({"a" * 80 + "b": 1}), Cancel()
     cancel.set()
     with pytest.raises(CancelledError):
         violation(slow, document, cancel)

@@ -30,7 +30,7 @@ class Chatting(RuleBasedStateMachine):
         self.model = self.load()
 
     def load(self):
-        engine = Engine(threads=1, context=self.window)
+        engine = Engine(threads=1, context=self.window, speculate="off")
         return LoadedModel(inspect_model(self.path), engine, Cancel(), ignore_progress)
 
     def teardown(self):

@@ -14,7 +14,7 @@ from fireside.values.wording import ProgressNarrator
         (lambda: Sampling(seed=2**32 - 1), "up to 4,294,967,294"),
         (lambda: Sampling(samplers="top_k;top_k"), "Order must be some of dry;"),
         (lambda: Sampling(logit_bias=["5"]), "as in 15043"),
-        (lambda: Engine(cache_type="q1"), "one of f16, bf16"),
+        (lambda: Engine(cache_type="q1"), "one of auto, f16, bf16"),
         (lambda: Engine(lora=["a.gguf:99"]), "from -10 to 10"),
         (lambda: Engine(threads=True), "Threads must be"),
         (lambda: Message("robot", "hi"), "not 'robot'"),

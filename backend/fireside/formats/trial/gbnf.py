@@ -23,10 +23,12 @@ def check(of: Format) -> None:
         raise FormatError("The grammar is empty.")
     if "\0" in of.text:
         raise fault_at(of.text, of.text.index("\0"), "Write this character as \\x00")
-    refuse_left_recursion(of.text)
+    refuse_left_recursion(of.text, in_repeats=False)
     try:
         _make(None, of)
     except FormatError as error:
+        if "left recursion" in str(error):
+            refuse_left_recursion(of.text, in_repeats=True)
         if "no vocab to parse token" not in str(error):
             raise
 

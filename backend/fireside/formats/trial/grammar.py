@@ -14,6 +14,7 @@ from fireside.values.format import Format
 
 _ANY_JSON = '{"type": ["object", "array"]}'
 _SMALLEST_STACK = 1 << 20
+_LARK_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\n]|\\.)+/|<[^<>\s]+>|[\w-]+')
 _PLACE = re.compile(r"(?:at )?(\d+)\((\d+)\): (.*)")
 _REGEX_FAULT = re.compile(r"regex parse error:\n {4}.*\n {4}( *)\^+\nerror: (.*)")
 
@@ -26,6 +27,12 @@ def compile_format(of: Format) -> tuple[str, list[str]]:
         return thread.submit(_compile, of).result()
 
 
+def may_begin(grammar: str, text: str) -> bool:
+    matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
+    # An error this early means that the grammar names a model's own tokens.
+    return matcher.is_error() or matcher.consume_tokens(list(text.encode(errors="replace")))
+
+
 def _compile(of: Format) -> tuple[str, list[str]]:
     unenforced: list[str] = []
     match of.kind:
@@ -36,14 +43,21 @@ def _compile(of: Format) -> tuple[str, list[str]]:
         case "choice":
             grammar = LLMatcher.grammar_from_lark(_one_of(of.choices))
         case _:
-            start = "" if of.root in ("", "start") else f"\nstart: {of.root}"
-            grammar = LLMatcher.grammar_from_lark(of.text + start)
+            grammar = LLMatcher.grammar_from_lark(_rooted(of.text, of.root))
     failed, messages = LLMatcher.validate_grammar_with_warnings(grammar)
     if failed:
         raise _refusal(of, messages[0])
     if not any("no tokenizer" in each for each in messages):  # It names a model's own tokens.
         _require_a_document(grammar)
     return grammar, unenforced
+
+
+def _rooted(grammar: str, root: str) -> str:
+    """llguidance always begins at `start`. The new name is as long, so that places stay true."""
+    if root in ("", "start"):
+        return grammar
+    renamed = _LARK_WORD.sub(lambda word: "st4rt" if word[0] == "start" else word[0], grammar)
+    return f"{renamed}\nstart: {root}"
 
 
 def _one_of(choices: tuple[str, ...]) -> str:

@@ -40,7 +40,8 @@ def first_use(grammar: str, name: str) -> int:
     return next((each.start() for each in _WORD.finditer(grammar) if each["name"] == name), 0)
 
 
-def refuse_left_recursion(grammar: str) -> None:
+def refuse_left_recursion(grammar: str, *, in_repeats: bool) -> None:
+    """Repeating what may be empty is left recursion too, but llama.cpp copes with some of it."""
     starts: dict[str, int] = {}
     bodies: dict[str, list[re.Match[str]]] = {}
     body: list[re.Match[str]] = []
@@ -52,7 +53,7 @@ def refuse_left_recursion(grammar: str) -> None:
             body.append(word)
     empty: set[str] = set()
     while True:
-        rules = {name: _read(grammar, words, empty) for name, words in bodies.items()}
+        rules = {name: _read(grammar, words, empty, in_repeats) for name, words in bodies.items()}
         before, empty = empty, {name for name, rule in rules.items() if rule.may_be_empty}
         if empty == before:
             break
@@ -64,7 +65,7 @@ def refuse_left_recursion(grammar: str) -> None:
         raise fault_at(grammar, starts[name], message) from None
 
 
-def _read(grammar: str, words: list[re.Match[str]], empty: set[str]) -> _Group:
+def _read(grammar: str, words: list[re.Match[str]], empty: set[str], in_repeats: bool) -> _Group:
     groups = [_Group()]
     for word in words:
         text, group = word[0], groups[-1]
@@ -79,7 +80,7 @@ def _read(grammar: str, words: list[re.Match[str]], empty: set[str]) -> _Group:
         elif text == "|":
             groups[-1] = _Group(has_empty_option=group.may_be_empty, leading=group.leading)
         elif text[0] in "*+?{":
-            if group.is_last_empty and _ENDLESS.fullmatch(text):
+            if in_repeats and group.is_last_empty and _ENDLESS.fullmatch(text):
                 raise fault_at(grammar, word.start(), "This repeats something that may be empty")
             group.is_last_empty |= bool(_OPTIONAL.fullmatch(text))
         else:

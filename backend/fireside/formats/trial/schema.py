@@ -3,10 +3,13 @@
 import functools
 import json
 from collections.abc import Iterator
+from datetime import datetime
+from fractions import Fraction
 from typing import Any
 
 import jsonschema
 import regex
+from jsonschema import _keywords, _utils
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
@@ -20,7 +23,17 @@ _DRAFTS = (
     jsonschema.Draft4Validator,
     jsonschema.Draft3Validator,
 )
+# People mix drafts, and whoever wrote one of these meant it.
+_IN_ANY_DRAFT = (
+    "allOf anyOf const contains dependencies dependentRequired dependentSchemas if not oneOf "
+    "propertyNames"
+)
 _LONGEST_MESSAGE = 200
+
+
+def named_draft(schema: object) -> Any:
+    is_named = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
+    return validator_for(schema, None) if is_named else None  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=8)
@@ -29,16 +42,12 @@ def validator(text: str) -> Any:
     schema = json_text.parse(text)
     if not isinstance(schema, dict | bool):
         raise fault_at(text, 0, "A schema is an object, in curly braces")
-    is_named = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-    named = validator_for(schema, None) if is_named else None  # type: ignore[arg-type]
+    named = named_draft(schema)
     faults = []
     for draft in [named] if named else _DRAFTS:
         faults.append(best_match(draft(draft.META_SCHEMA).iter_errors(schema)))
         if faults[-1] is None:
-            # An empty registry: the default one would fetch a $ref from the network.
-            return extend(draft, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
-                schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER
-            )
+            return _extended(draft, schema)
     fault = next(iter(faults[0].context), faults[0])  # Of several options, the first is usual.
     raise fault_at(text, offset_of(text, fault.absolute_path), _shortened(fault.message))
 
@@ -57,12 +66,32 @@ def violation(schema: str, document: str) -> str:
     return f"{place}{_shortened(fault.message)}."
 
 
-def _pattern(
-    _by: object, pattern: str, value: object, _schema: object
+def _extended(draft: Any, schema: Any) -> Any:
+    # Python's own `re` lacks classes such as \p{L}, which the mask has. This process is ours.
+    _keywords.re = _utils.re = regex  # type: ignore[attr-defined]
+    known = _DRAFTS[1].VALIDATORS | _DRAFTS[0].VALIDATORS | draft.VALIDATORS
+    keywords = {name: known[name] for name in _IN_ANY_DRAFT.split()}
+    keywords |= dict.fromkeys(("multipleOf", "divisibleBy"), _multiple_of)
+    formats = jsonschema.FormatChecker()
+    formats.checks("date-time", ValueError)(_is_moment)
+    if isinstance(schema, dict):
+        schema.pop("$schema", None)  # A $ref to the root would go back to the plain draft.
+    # An empty registry: the default one would fetch a $ref from the network.
+    return extend(draft, keywords)(schema, registry=Registry(), format_checker=formats)  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(
+    _by: object, step: float, value: object, _schema: object
 ) -> Iterator[ValidationError]:
-    """Python's own `re` lacks classes such as `\\p{L}`, which the mask has."""
-    if isinstance(value, str) and not regex.search(pattern, value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+    """In decimal: as floats, 19.99 is no multiple of 0.01."""
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+
+def _is_moment(value: object) -> bool:
+    return not isinstance(value, str) or bool(
+        datetime.fromisoformat(value.upper().replace(":60", ":59"))
+    )
 
 
 def _shortened(message: str) -> str:

@@ -9,7 +9,7 @@ import regex
 from llguidance import LLMatcher
 
 from fireside.formats.places import JsonPath, fault_at, offset_of
-from fireside.formats.trial.schema import validator
+from fireside.formats.trial.schema import named_draft, validator
 from fireside.values.errors import FormatError
 
 Schema = dict[str, Any]
@@ -20,23 +20,7 @@ _OPTIONS: Any = {
     "key_separator": ": ",
     "lenient": True,
 }
-_HOLD_SCHEMAS = [
-    "additionalItems",
-    "additionalProperties",
-    "allOf",
-    "anyOf",
-    "contains",
-    "else",
-    "if",
-    "items",
-    "not",
-    "oneOf",
-    "prefixItems",
-    "propertyNames",
-    "then",
-    "unevaluatedItems",
-    "unevaluatedProperties",
-]
+_HOLD_DATA = ("const", "default", "enum", "examples", "dependentRequired")
 _NAME_SCHEMAS = [
     "$defs",
     "definitions",
@@ -47,7 +31,12 @@ _NAME_SCHEMAS = [
 ]
 _COUNT = re.compile("(min|max)(Items|Length|Properties)")
 # Each is harmless in most schemas, so it is left out only if the whole fails with it.
-_TROUBLESOME = ("pattern", "patternProperties", "multipleOf")
+_TROUBLESOME = (
+    ("pattern",),
+    ("patternProperties",),
+    ("multipleOf",),
+    ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"),
+)
 
 
 def compile_schema(text: str) -> tuple[str, list[str]]:
@@ -88,11 +77,11 @@ def _subschemas(schema: object, path: JsonPath) -> Iterator[tuple[JsonPath, Sche
     elif isinstance(schema, dict):
         yield path, schema
         for key, value in schema.items():
-            if key in _HOLD_SCHEMAS:
-                yield from _subschemas(value, (*path, key))
-            elif key in _NAME_SCHEMAS and isinstance(value, dict):
+            if key in _NAME_SCHEMAS and isinstance(value, dict):
                 for name, each in value.items():
                     yield from _subschemas(each, (*path, key, name))
+            elif key not in _HOLD_DATA:  # A $ref may point under any other name.
+                yield from _subschemas(value, (*path, key))
 
 
 def _modernize(part: Schema) -> None:
@@ -101,33 +90,38 @@ def _modernize(part: Schema) -> None:
     part |= {
         key: int(it) for key, it in part.items() if _COUNT.fullmatch(key) and type(it) is float
     }
-    if "draft-03" in str(part.get("$schema")):
-        del part["$schema"]
+    if "draft-03" in str(part.get("$schema")) or not named_draft(part):
+        part.pop("$schema", None)
+    if "divisibleBy" in part:
+        part["multipleOf"] = part.pop("divisibleBy")
     if part.get("type") == "any":
         del part["type"]
     if isinstance(part.get("required"), bool):
         del part["required"]
-    for name, each in part.get("properties", {}).items():
+    properties = part.get("properties")
+    for name, each in properties.items() if isinstance(properties, dict) else ():
         if isinstance(each, dict) and each.get("required") is True:
             part.setdefault("required", []).append(name)
 
 
 def _require_sound_pattern(text: str, path: JsonPath, part: Schema) -> None:
     try:
-        regex.compile(part.get("pattern", ""))
+        regex.compile(str(part.get("pattern", "")))
     except regex.error as error:
         at = offset_of(text, (*path, "pattern"))
         raise fault_at(text, at, f"This is not a regular expression: {error}") from None
 
 
 def _relax(part: Schema) -> Iterator[str]:
-    for key in _TROUBLESOME:
-        if key in part:
-            value = dict.fromkeys(part[key], True) if key == "patternProperties" else part[key]
-            if _try({key: value})[0]:
+    for keys in _TROUBLESOME:
+        alone = {key: part[key] for key in keys if key in part}
+        if isinstance(patterns := alone.get("patternProperties"), dict):
+            alone["patternProperties"] = dict.fromkeys(patterns, True)
+        if alone and (verdict := _try(alone))[0] and "Unsatisfiable" not in verdict[1][0]:
+            if patterns:  # It would now forbid what the patterns allowed.
+                part.pop("additionalProperties", None)
+            for key in alone:
                 del part[key]
-                if key == "patternProperties":  # It would now forbid what the patterns allowed.
-                    part.pop("additionalProperties", None)
                 yield key
 
 

@@ -1,0 +1,192 @@
+"""Fireside beside llama-server, Ollama and the Llama class. Linux only."""
+
+import argparse
+import json
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from harness import MODELS, RECORD, loading, machine
+from peers_contestants import Contestant, LlamaServer, Ollama, Scripted
+from peers_protocol import SYSTEM, WINDOW, Answer, Ask
+from peers_report import Results, chart, table
+from peers_texts import Texts
+
+from fireside import Cancel, Engine, Message, Reply, Sampling
+from fireside.loaded import LoadedModel
+from fireside.native import cpu
+from fireside.values.request import TurnRequest
+
+BEST_FLAGS = ("--spec-type", "ngram-simple", "-fa", "off")
+Measure = Callable[[Answer], float]
+
+
+class Contest:
+    """`plain` is Fireside's library without drafts or reading ahead. It counts and compares."""
+
+    def __init__(
+        self, contestants: list[Contestant], plain: LoadedModel, rounds: int, seed: int
+    ) -> None:
+        self.results: Results = defaultdict(lambda: defaultdict(list))
+        self._all, self._plain, self._rounds = contestants, plain, range(rounds)
+        self._texts = Texts(self._count, seed)
+        self._chat = self._texts.history(2000)
+        self._greedy: list[tuple[Ask, str]] = []
+        self._keys: list[float] = []
+
+    def reopened(self) -> None:
+        self._all[0].ask(Ask(self._chat, "Hello.", 1))  # The others keep nothing over a restart.
+        for _ in self._rounds:
+            ask = Ask(self._chat, self._texts.question(12), 8)
+            for each in self._all:
+                each.stop()
+                each.start()
+                self._ask("reopened", ask, _first, [each])
+
+    def typed(self) -> None:
+        self._prime(self._chat, self._all)
+        for _ in self._rounds:
+            for row, pause in (("typed, pause", 0.5), ("typed, at once", 0.0)):
+                self._ask(row, Ask(self._chat, self._texts.question(100), 8, pause=pause), _first)
+
+    def deep(self) -> None:
+        self._prime(self._chat, self._all)
+        for seed in range(len(self._rounds) + 2):
+            self._ask("free, deep", Ask(self._chat, self._texts.story(), 64, seed), self._rate)
+
+    def free(self) -> None:
+        for seed in range(2 * len(self._rounds) + 1):
+            self._ask("free, new", Ask([], self._texts.story(), 96, seed), self._rate)
+
+    def rewrite(self) -> None:
+        for number in range(2 * len(self._rounds)):
+            self._ask("rewrite", Ask([], self._texts.rewrite(number), 180), self._rate)
+
+    def record(self) -> None:
+        for name in ("Maria", "Tom", "Priya", "Jonas", "Wen", "Lucy", "Omar")[
+            : len(self._rounds) + 2
+        ]:
+            ask = Ask(
+                [], f"Describe {name}, a bookshop customer, in JSON.", 200, schema=RECORD, pause=0.5
+            )
+            self._ask("record", ask, lambda answer: answer.last)
+
+    def overflow(self) -> None:
+        """Ollama's chat goes on from round to round, or it would find the last round's cut."""
+        for each in self._all:
+            each.note_memory()
+        self.results["memory"] |= {each.name: [each.peak_bytes / 1e6] for each in self._all}
+        fireside, ollama = self._all[0], next(it for it in self._all if isinstance(it, Ollama))
+        full = self._chat + self._texts.history(2000)
+        while (room := WINDOW - self._prompt_tokens(full)) < 12:
+            del full[-2:]
+        full[-1] += " " + self._texts.prose(max(1, room - 12))
+        self._prime(full, [fireside, ollama])
+        longer = list(full)
+        for _ in self._rounds:
+            ask = Ask(full, self._texts.question(30), 8, pause=0.5)
+            self._prime(full, [fireside])
+            self._ask("overflow", ask, _first, [fireside])
+            self._ask("overflow", replace(ask, history=longer), _first, [ollama])
+            longer += [ask.question, self._texts.prose(90)]
+        for each in (fireside, ollama):
+            each.note_memory()
+            self.results["memory, overflow"][each.name] = [each.peak_bytes / 1e6]
+
+    def remarks(self) -> str:
+        same = sum(self._plain_reply(ask) == text for ask, text in self._greedy)
+        keys = sorted(self._keys) or [0]
+        return (
+            f"{same} of {len(self._greedy)} greedy replies equal the plain library's. "
+            f"A key is painted {statistics.median(keys) * 1000:.0f} ms after it is due; "
+            f"99% within {keys[len(keys) * 99 // 100] * 1000:.0f} ms."
+        )
+
+    def _ask(self, row: str, ask: Ask, measure: Measure, who: Sequence[Contestant] = ()) -> None:
+        for each in who or self._all:
+            answer = each.ask(ask)
+            if self._count(answer.text) > 1:  # Else there is nothing to time.
+                self.results[row][each.name].append(measure(answer))
+            if each is self._all[0] and row in ("rewrite", "typed, pause", "typed, at once"):
+                self._greedy.append((ask, answer.text))
+                self._keys += answer.keys
+
+    def _prime(self, history: list[str], who: Sequence[Contestant]) -> None:
+        for each in who:
+            each.ask(Ask(history, "Hi", 1))
+
+    def _rate(self, answer: Answer) -> float:
+        return (self._count(answer.text) - 1) / (answer.last - answer.first)
+
+    def _count(self, text: str) -> int:
+        return self._plain.count(text, Cancel())
+
+    def _prompt_tokens(self, history: list[str]) -> int:
+        view = self._plain.view(_request(Ask(history, "Hi", 1)))
+        return len(view.tokens) + view.dropped_tokens
+
+    def _plain_reply(self, ask: Ask) -> str:
+        *_, reply = self._plain.run(_request(ask), Cancel())
+        assert isinstance(reply, Reply)
+        return reply.text
+
+
+def _first(answer: Answer) -> float:
+    return answer.first
+
+
+def _request(ask: Ask) -> TurnRequest:
+    said = enumerate([*ask.history, ask.question])
+    messages = tuple(Message("assistant" if at % 2 else "user", text) for at, text in said)
+    sampling = Sampling(temperature=0, max_tokens=ask.tokens)
+    return TurnRequest(messages=messages, system=SYSTEM, sampling=sampling)
+
+
+def run(source: str, arguments: argparse.Namespace) -> Results:
+    with ExitStack() as stack:
+        plain = stack.enter_context(
+            loading(source, Engine(context=WINDOW, speculate="off", cache=False))
+        )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        shared = (plain.info.path, cpu.usable_cores())
+        contestants: list[Contestant] = [
+            Scripted("peers_window.py", "Fireside", *shared, folder / "fireside"),
+            LlamaServer(arguments.llama_server, (), "llama-server", *shared, folder),
+            LlamaServer(arguments.llama_server, BEST_FLAGS, "best flags", *shared, folder),
+            Ollama(arguments.ollama, "Ollama", *shared, folder / "ollama"),
+            Scripted("peers_llama_class.py", "Llama class", *shared, folder),
+        ]
+        for each in contestants:
+            each.start()
+            stack.callback(each.stop)
+        contest = Contest(contestants, plain, arguments.rounds, arguments.seed)
+        for name in arguments.only:
+            getattr(contest, name)()
+        print(f"\n{source}\n\n{table(contest.results)}\n\n{contest.remarks()}", flush=True)
+    return contest.results
+
+
+if __name__ == "__main__":
+    parts = ["free", "rewrite", "record", "reopened", "typed", "deep", "overflow"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS)
+    parser.add_argument(
+        "--llama-server", type=Path, required=True, help="built from the same source"
+    )
+    parser.add_argument("--ollama", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=2026, help="chooses the texts")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--out", type=Path, help="a folder for peers.json and peers.svg")
+    options = parser.parse_args()
+    print(machine())
+    by_model: dict[str, Results] = {}
+    for model in options.models:
+        by_model[model.rpartition("/")[2]] = run(model, options)
+        if options.out:
+            (options.out / "peers.json").write_text(json.dumps(by_model, indent=1))
+            (options.out / "peers.svg").write_text(chart(by_model), "utf-8")

@@ -1,0 +1,123 @@
+"""Fireside as a contestant: the real window, worked by key events and timed to its paints."""
+
+import functools
+import random
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from peers_protocol import SYSTEM, WINDOW, Answer, Ask, serve
+from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication
+
+from fireside.chats.database import Database, database_path
+from fireside.chats.records import ChatRecord, Node
+from fireside.chats.writer import ChatWriter
+from fireside.formats.saved import NamedFormat
+from fireside.values.format import Format
+from fireside_gui.app import open_window
+from fireside_gui.theme import style
+from fireside_gui.window import MainWindow
+
+SECONDS_PER_KEY = 60 / (80 * 5)
+
+
+def pause(seconds: float) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(max(0, round(seconds * 1000)), loop.quit)
+    loop.exec()
+
+
+class FirstPaint(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__()
+        self.at = 0.0
+        self._window = window
+        window.transcript.viewport().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        nodes = self._window.state.chat.branch.nodes
+        if event.type() == QEvent.Type.Paint and nodes and nodes[-1].role == "assistant":
+            watched.removeEventFilter(self)
+            QTimer.singleShot(0, self._note)
+        return False
+
+    def _note(self) -> None:
+        self.at = time.perf_counter()
+
+
+def press(window: MainWindow, key: Qt.Key, text: str = "") -> None:
+    event = QKeyEvent(QEvent.Type.KeyPress, key, Qt.KeyboardModifier.NoModifier, text)
+    QApplication.sendEvent(window.composer.box, event)
+
+
+def type_in(window: MainWindow, text: str) -> list[float]:
+    rng, due, delays = random.Random(text), time.perf_counter(), []
+    for character in text:
+        due += SECONDS_PER_KEY * rng.uniform(0.5, 1.5)
+        pause(due - time.perf_counter())
+        press(window, Qt.Key.Key_unknown, character)
+        QApplication.processEvents()
+        delays.append(time.perf_counter() - due)
+    return delays
+
+
+def open_chat(window: MainWindow, history: list[str]) -> None:
+    record, nodes = ChatRecord(title="Benchmark", system=SYSTEM), list[Node]()
+    for at, text in enumerate(history):
+        parent = nodes[-1].id if nodes else None
+        nodes.append(Node(role="assistant" if at % 2 else "user", text=text, parent=parent))
+        record.head = nodes[-1].id = max(nodes[-1].id, (parent or 0) + 1)
+    if not nodes:
+        window.state.chats.start_new()
+    elif [node.text for node in window.state.chat.branch.whole()] != history:
+        with closing(Database(database_path())) as database:
+            ChatWriter(database).add_tree(record, nodes)
+        window.state.chats.open(record.id)
+    QApplication.processEvents()
+
+
+def answer(window: MainWindow, ask: Ask) -> Answer:
+    state, keys = window.state, []
+    open_chat(window, ask.history)
+    for name, value in ({"seed": None, "max_tokens": ask.tokens} | ask.sampling()).items():
+        state.options.set_sampling(name, value)
+    schema = ask.schema and NamedFormat("Record", Format.json_schema(ask.schema), tells=False)
+    state.formats.choose(schema or None)
+    if ask.pause is None:
+        window.composer.box.insertPlainText(ask.question)
+    else:
+        keys = type_in(window, ask.question)
+        pause(ask.pause)
+    began, loop = time.perf_counter(), QEventLoop()
+    press(window, Qt.Key.Key_Return)
+    paint = FirstPaint(window)
+    state.chat.signals.status_changed.connect(loop.quit)
+    while state.chat.is_working:
+        loop.exec()
+    while not paint.at:
+        QApplication.processEvents()
+    QApplication.processEvents()
+    result = Answer(
+        state.chat.branch.nodes[-1].text, paint.at - began, time.perf_counter() - began, keys
+    )
+    # The next contestant's turn must have both cores.
+    state.backend.stop_reading_ahead()
+    return result
+
+
+if __name__ == "__main__":
+    style.install(QApplication([]))
+    main_window = open_window(None)
+    models = main_window.state.models
+    main_window.state.options.set_system(SYSTEM)
+    main_window.state.settings.set_for_model(
+        Path(sys.argv[1]), "engine", {"context": WINDOW, "threads": int(sys.argv[2])}
+    )
+    models.open(Path(sys.argv[1]))
+    while models.coming:
+        pause(0.005)
+    serve(functools.partial(answer, main_window))
+    main_window.close()

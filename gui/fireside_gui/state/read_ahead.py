@@ -1,0 +1,81 @@
+"""Having the model read, before Enter, what it will need after it."""
+
+import dataclasses
+import re
+
+from PySide6.QtCore import QObject, QTimer
+
+from fireside.values.errors import FiresideError
+from fireside.worker import ReadAhead
+from fireside_gui.state.chats import Chats
+from fireside_gui.state.services import Services
+from fireside_gui.state.settings import Settings
+
+_SETTLE_MS, _PAUSE_MS = 300, 190  # The pause is just over the time between a quick typist's keys.
+# Without spaces, as in Chinese, all but the last characters are taken as settled.
+_UNFINISHED_WORD = re.compile(r"\s+\S{0,12}\Z|\S{0,4}\Z")
+_LONGEST_TAIL = 64
+
+
+class ReadingAhead(QObject):
+    """Each finished word is read at once. In a pause, so is the rest, up to the reply."""
+
+    def __init__(
+        self, parent: QObject, services: Services, chats: Chats, settings: Settings
+    ) -> None:
+        super().__init__(parent)
+        self._backend, self._models = services.backend, services.models
+        self._chats, self._settings = chats, settings
+        self._settled: object = None
+        self._words = QTimer(self, singleShot=True)
+        self._words.timeout.connect(lambda: self._read(to_the_reply=False))
+        self._pause = QTimer(self, singleShot=True)
+        self._pause.timeout.connect(lambda: self._read(to_the_reply=True))
+        chats.signals.draft_changed.connect(self._on_draft)
+        chats.signals.opened.connect(self._backend.stop_reading_ahead)
+        settings.changed.connect(self._on_setting)
+        for signal in (
+            chats.signals.opened,
+            chats.busy_changed,
+            services.models.changed,
+            services.templates.changed,
+            services.options.changed,
+            services.formats.changed,
+        ):
+            signal.connect(self._start_over)
+
+    def _start_over(self) -> None:
+        """Wait a little: the user may be going through their chats, or writing a system prompt."""
+        self._words.stop()
+        self._pause.start(_SETTLE_MS)
+
+    def _on_setting(self, key: str) -> None:
+        if key == "read_ahead":
+            self._backend.stop_reading_ahead()
+            self._start_over()
+
+    def _on_draft(self) -> None:
+        draft = self._chats.current.outbox.draft
+        settled = (draft.attachments, _finished_words(draft.text))
+        if settled != self._settled:
+            self._words.start(0)  # After the key has been painted.
+        self._settled = settled
+        self._pause.start(_PAUSE_MS)
+
+    def _read(self, *, to_the_reply: bool) -> None:
+        chat, draft = self._chats.current, self._chats.current.outbox.draft
+        is_free = self._models.is_ready and not (self._chats.busy or chat.outbox.edit)
+        if not (is_free and self._settings.get("read_ahead", True) and (draft or to_the_reply)):
+            return
+        is_whole = to_the_reply and bool(draft)
+        text = draft.text if is_whole else _finished_words(draft.text)
+        try:
+            request = chat.request_with(dataclasses.replace(draft, text=text))
+        except FiresideError:
+            return  # The composer says why.
+        self._backend.read_ahead(ReadAhead(request, is_whole))
+
+
+def _finished_words(text: str) -> str:
+    unfinished = _UNFINISHED_WORD.search(text, max(0, len(text) - _LONGEST_TAIL))
+    return text[: unfinished.start()] if unfinished else text
