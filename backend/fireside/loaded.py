@@ -186,6 +186,7 @@ def _describe(file: ModelFile, memory: Memory) -> ModelInfo:
         context=memory.size,
         trained_context=memory.weights.trained_context,
         gpu=memory.weights.gpu,
+        takes_every_core=not memory.weights.gpu and memory.threads >= cpu.usable_processors(),
         template=template,
         template_is_guess=is_guess,
         sampling=sampling_from_file(file.metadata),

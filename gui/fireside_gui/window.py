@@ -45,7 +45,7 @@ class MainWindow(QWidget):
         self.alert_bar = AlertBar(state.alerts)
         self.composer = Composer(state)
         self.message_editor = MessageEditor(state)
-        self.panel = SettingsPanel(state.options, state.models)
+        self._panel_place = frame(row())
         self.panel_button = Button(
             "", self.toggle_panel, "flat", icon_name="sliders", name="Settings"
         )
@@ -59,7 +59,17 @@ class MainWindow(QWidget):
         self._on_setting("zoom")
         self._refresh()
 
-    # Dialogs are built on first use, so that the window opens sooner.
+    # These are built on first use, so that the window opens sooner.
+    @functools.cached_property
+    def panel(self) -> SettingsPanel:
+        panel, place = (
+            SettingsPanel(self.state.options, self.state.models),
+            self._panel_place.layout(),
+        )
+        assert place
+        place.addWidget(panel)
+        return panel
+
     @functools.cached_property
     def preferences(self) -> Preferences:
         return Preferences(self, self.state.settings)
@@ -77,7 +87,7 @@ class MainWindow(QWidget):
         return FormatEditor(self, self.state.formats)
 
     def toggle_panel(self) -> None:
-        self.state.settings.set("panel", self.panel.isHidden())
+        self.state.settings.set("panel", self._panel_place.isHidden())
 
     def toggle_sidebar(self) -> None:
         self._show_sidebar() if self.sidebar.isHidden() else self.state.settings.set(
@@ -154,7 +164,7 @@ class MainWindow(QWidget):
             spacing=0,
         )
         main.setStretchFactor(self._pages, 1)
-        self.setLayout(row(self.sidebar, main, self.panel, spacing=0))
+        self.setLayout(row(self.sidebar, main, self._panel_place, spacing=0))
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
         self.resize(1200, 780)
@@ -200,7 +210,9 @@ class MainWindow(QWidget):
         has_sidebar = has_room and settings.get("sidebar", True)
         self.sidebar.setVisible(has_sidebar)
         self._sidebar_button.setVisible(not has_sidebar)
-        self.panel.setVisible(has_panel)
+        if has_panel:
+            self.panel.show()
+        self._panel_place.setVisible(has_panel)
         self.panel_button.setChecked(has_panel)
 
     def _show_sidebar(self) -> None:

@@ -13,7 +13,8 @@ from markdown_it.token import Token
 
 from fireside.chats.codec import outcome_fields
 from fireside.chats.formulas import draw_formula
-from fireside.chats.markdown import is_web_address, parser
+from fireside.chats.links import is_web_address
+from fireside.chats.markdown import parser
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled

@@ -29,10 +29,6 @@ def parser() -> MarkdownIt:
     return markdown
 
 
-def is_web_address(address: str) -> bool:
-    return address.lower().startswith(("http://", "https://"))
-
-
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Read a table, keeping a bar inside code or a formula: it would push cells off the row."""
     source, first = state.src, len(state.tokens)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -74,11 +73,12 @@ def tune(
 
 def _changes(usual: Engine) -> Iterator[dict[str, Any]]:
     cores = cpu.usable_cores()
-    has_more = (os.cpu_count() or 0) if cores == cpu.physical_cores() else cores
-    for threads in sorted({max(1, cores // 2), max(1, cores - 1), max(cores, has_more)} - {cores}):
+    for threads in sorted(
+        {max(1, cores // 2), max(1, cores - 1), cpu.usable_processors()} - {cores}
+    ):
         yield {"threads": threads}
     yield {"flash_attn": "off" if usual.flash_attn == "on" else "on"}
-    yield {"flash_attn": "on", "cache_type": "q8_0"}
+    yield {"cache_type": "q8_0"}
     for size in _BATCH_SIZES:
         if size != usual.batch_size:
             yield {"batch_size": size}

@@ -27,13 +27,14 @@ def require_bundle_features() -> None:
         )
 
 
-def physical_cores() -> int:
-    return psutil.cpu_count(logical=False) or os.cpu_count() or 1
-
-
 def usable_cores() -> int:
     """Return the physical cores, or fewer under a limit: surplus threads spin and slow the rest."""
-    limits = [physical_cores()]
+    return min(psutil.cpu_count(logical=False) or usable_processors(), usable_processors())
+
+
+def usable_processors() -> int:
+    """Return how many threads can run at once."""
+    limits = [os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     try:

@@ -49,6 +49,7 @@ class Memory:
         self._memory = memory
         self.size = min(size, llama_cpp.llama_n_ctx(pointer))
         self.batch_size = llama_cpp.llama_n_ubatch(pointer)
+        self.threads = parameters.n_threads
         self.can_shift = not self.needs_checkpoints and llama_cpp.llama_memory_can_shift(memory)
         self.settings = {
             "flash_attention": parameters.flash_attn_type,

@@ -17,6 +17,7 @@ class ModelInfo:
     context: int
     trained_context: int
     gpu: bool
+    takes_every_core: bool
     template: Template
     template_is_guess: bool
     sampling: Sampling

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 from PySide6.QtSvg import QSvgRenderer
 
 from fireside.chats.formulas import Formula
-from fireside.chats.markdown import is_web_address
+from fireside.chats.links import is_web_address
 from fireside_gui.chat.formats import Formats
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Span, Spans

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QToolTip
 
 from fireside.chats import words
-from fireside.chats.markdown import is_web_address
+from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
 from fireside_gui.chat.pages import Pages

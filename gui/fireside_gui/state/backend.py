@@ -1,30 +1,44 @@
 """Brings answers from background threads to the window's thread."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from fireside.values.cancel import Cancel
+from fireside.values.events import ContextUse, Piece
 from fireside.worker import Done, ReadAhead, Request, Ticket, Worker, finishing
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
 _GRACE_SECONDS = 0.5
+# Where the engine has every core, each frame stalls it for as long as the frame takes.
+_FRAME_MS, _FRUGAL_FRAME_MS = 33, 80
 
 
 class Backend(QObject):
-    """Each request's listener hears its answers, ending with `Done`, unless it is abandoned."""
+    """Each request's listener hears its answers, ending with `Done`, unless it is abandoned.
 
-    _arrived = Signal(object, object)
+    A reply's first piece is heard at once, and the rest a frame at a time.
+    """
+
+    _arrived = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._listeners: dict[Ticket, Listener] = {}
         self._threads: list[threading.Thread] = []
+        self._inbox: deque[tuple[Ticket, object]] = deque()
+        self._is_streaming = False
+        self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
+        self._frame.timeout.connect(self._dispatch)
         self._arrived.connect(self._dispatch, Qt.ConnectionType.QueuedConnection)
         self._worker = Worker(self._post)
+
+    def paint_frugally(self, is_frugal: bool) -> None:
+        self._frame.setInterval(_FRUGAL_FRAME_MS if is_frugal else _FRAME_MS)
 
     def submit(self, request: Request, listener: Listener) -> Ticket:
         """Queue a request for the thread that owns the model."""
@@ -69,10 +83,31 @@ class Backend(QObject):
 
     def _post(self, ticket: Ticket, answer: object) -> None:
         if not ticket.cancel.is_set() or ticket in self._listeners:
-            self._arrived.emit(ticket, answer)
+            self._inbox.append((ticket, answer))
+            if not (self._is_streaming and isinstance(answer, Piece | ContextUse)):
+                self._arrived.emit()
 
-    def _dispatch(self, ticket: Ticket, answer: object) -> None:
-        if listener := self._listeners.get(ticket):
-            if isinstance(answer, Done):
-                del self._listeners[ticket]
-            listener(answer)
+    def _dispatch(self) -> None:
+        self._is_streaming = self._frame.isActive()  # First, so that no answer is left waiting.
+        for _ in range(len(self._inbox)):
+            if not self._inbox:  # Joined to another, or heard in a listener's own event loop.
+                break
+            ticket, answer = self._take()
+            if isinstance(answer, Piece):
+                self._is_streaming = True
+                self._frame.start()
+            if listener := self._listeners.get(ticket):
+                if isinstance(answer, Done):
+                    del self._listeners[ticket]
+                listener(answer)
+
+    def _take(self) -> tuple[Ticket, object]:
+        """Return the next answer. Pieces in a row come as one."""
+        ticket, answer = self._inbox.popleft()
+        while isinstance(answer, Piece) and self._inbox and self._inbox[0][0] is ticket:
+            more = self._inbox[0][1]
+            if not isinstance(more, Piece) or more.is_reasoning != answer.is_reasoning:
+                break
+            answer = Piece(answer.text + more.text, answer.is_reasoning)
+            self._inbox.popleft()
+        return ticket, answer

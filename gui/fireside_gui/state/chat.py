@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import Attachment, ChatRecord, Draft, Node, title_for
 from fireside.formats.saved import format_of
@@ -17,7 +17,6 @@ from fireside_gui.state.outbox import Edit, Outbox
 from fireside_gui.state.reply_run import ReplyRun
 from fireside_gui.state.services import ChatSignals, Services
 
-_FRAME_MS = 33
 Action = Callable[[], object]
 
 
@@ -43,8 +42,6 @@ class Chat(QObject):
         self._if_nothing_comes: Action = _nothing
         self._after_stop: list[Action] = []
         self._once_loaded: Action | None = None
-        self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
-        self._frame.timeout.connect(self._show_pieces)
         services.models.changed.connect(self._send_next)
 
     @property
@@ -281,9 +278,9 @@ class Chat(QObject):
         was_waiting, run.has_begun = not run.has_begun, True
         match answer:
             case Piece():
+                was_waiting |= run.node is None
                 run.take(answer)
-                if not self._frame.isActive():  # The first piece shows at once.
-                    self._show_pieces()
+                self.signals.changed.emit()
             case Progress(_, done, total):
                 run.progress = answer if done < total else None
             case ContextUse(used, size, dropped):
@@ -295,18 +292,9 @@ class Chat(QObject):
                 run.end(answer)
                 self.signals.replied.emit(answer.text)
             case Done(error):
-                run.flush()
                 self._end_turn(error)
         if was_waiting or isinstance(answer, Progress):
             self.signals.status_changed.emit()
-
-    def _show_pieces(self) -> None:
-        is_first = self.run and not self.run.node
-        if self.run and self.run.flush():
-            self.signals.changed.emit()
-            self._frame.start()
-            if is_first:
-                self.signals.status_changed.emit()
 
     def _end_turn(self, error: FiresideError | None) -> None:
         run, self.run = self.run, None

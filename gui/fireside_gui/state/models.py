@@ -191,6 +191,7 @@ class Models(QObject):
 
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path = info, info.path
+        self._backend.paint_frugally(info.takes_every_core)
         self._settings.set("suspect", "")
         # Kept, so that a day with less free memory does not move where chats are cut.
         self.engine_in_use = dataclasses.replace(engine, context=info.context)

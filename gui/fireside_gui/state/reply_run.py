@@ -10,8 +10,6 @@ from fireside_gui.state.branch import Branch
 
 
 class ReplyRun:
-    """Gathers pieces, so that each frame costs one save."""
-
     def __init__(
         self, branch: Branch, ticket: Ticket, setup: dict[str, Any], continued: Node | None
     ) -> None:
@@ -21,29 +19,20 @@ class ReplyRun:
         self.has_begun = False
         self._branch = branch
         self._setup = setup
-        self._pieces: list[Piece] = []
         self._thinking_since: float | None = None
 
     def take(self, piece: Piece) -> None:
-        self._pieces.append(piece)
-
-    def flush(self) -> bool:
-        """Save the gathered pieces and add them to the reply. Return whether there were any."""
-        pieces, self._pieces = self._pieces, []
-        if not pieces:
-            return False
+        """Save a piece, and add it to the reply."""
         node, now = self._node(), time.monotonic()
-        text = "".join(each.text for each in pieces if not each.is_reasoning)
-        reasoning = "".join(each.text for each in pieces if each.is_reasoning)
-        self._branch.grow(node, text, reasoning)
-        if reasoning:
+        if piece.is_reasoning:
+            self._branch.grow(node, "", piece.text)
             node.reasoning_seconds += now - (self._thinking_since or now)
             self._thinking_since = now
-        return True
+        else:
+            self._branch.grow(node, piece.text, "")
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. A turn that came to nothing leaves no message."""
-        self.flush()
         if reply and (self.node or reply.finish not in ("cancelled", "error")):
             self._node().end(reply)
         if self.node:

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from fireside.chats.markdown import is_web_address
+from fireside.chats.links import is_web_address
 from fireside_gui.text.parts import LINE_BREAK, Span, Spans
 
 if TYPE_CHECKING:

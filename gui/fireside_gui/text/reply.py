@@ -1,20 +1,31 @@
 """A reply's Markdown as parts. Only the unfinished end is parsed again as it streams."""
 
+from __future__ import annotations
+
 import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from markdown_it.token import Token
-
-from fireside.chats.markdown import parser
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.highlight import CodeBlock
 from fireside_gui.text.inline import spans_of
 from fireside_gui.text.parts import Cell, Part, Span, Spans, styled
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 _OPEN_FORMULA_LINES = 40
-_parser = functools.cache(parser)
+_WORDS = re.compile(r"[A-Za-z ,.;'’\"?]*")
+_ENDS_IN_WORDS = re.compile(r" [A-Za-z][A-Za-z,.;'’\"?]* ?\Z")
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    from fireside.chats.markdown import parser  # A window with no reply in it opens without.
+
+    return parser()
 
 
 class _Unit(NamedTuple):
@@ -29,13 +40,33 @@ class ReplyText:
         self.code_blocks: list[CodeBlock] = []
         self._assets = assets
         self._settled: list[Part] = []
-        self._settled_text = ""
+        self._settled_text = self._last_text = ""
+        self._last_parts: list[Part] = []
         self._settled_blocks = 0
         self._code_count = 0
         self._code_parts: dict[int, list[Part]] = {}
 
     def parts(self, text: str) -> list[Part]:
         """`text` must begin with that of the call before."""
+        self._last_parts = self._with_more_words(text) or self._parsed(text)
+        self._last_text = text
+        return list(self._last_parts)
+
+    def _with_more_words(self, text: str) -> list[Part] | None:
+        """Most frames only add words to a sentence, which needs no parsing."""
+        before, last = self._last_text, next(reversed(self._last_parts), None)
+        if not (
+            last and last.kind == "text" and last.spans and _ENDS_IN_WORDS.search(before[-40:])
+        ):
+            return None
+        shown, span = before.rstrip(" "), last.spans[-1]
+        is_plain = span == Span(span.text) and span.text[-1:] == shown[-1]
+        if not (is_plain and _WORDS.fullmatch(text, len(before))):
+            return None
+        longer = Span(span.text + text[len(shown) :].rstrip(" "))
+        return [*self._last_parts[:-1], last._replace(spans=(*last.spans[:-1], longer))]
+
+    def _parsed(self, text: str) -> list[Part]:
         tail = text.replace("\r\n", "\n").replace("\r", "\n")[len(self._settled_text) :]
         self._code_count = self._settled_blocks
         if fence := _open_fence(tail):  # The parser would take too long over a long one.
@@ -52,7 +83,10 @@ class ReplyText:
 
     def code(self, language: str, code: str) -> list[Part]:
         """Return one more code block, to follow the last call's parts."""
-        return list(self._code(language, code, Part("code")))
+        count = self._code_count
+        parts = list(self._code(language, code, Part("code")))
+        self._code_count = count
+        return parts
 
     def _unit_parts(self, tokens: list[Token]) -> Iterator[Part]:
         place = Part("text")

@@ -8,7 +8,7 @@ from PySide6.QtSvg import QSvgRenderer
 
 from fireside.files.bundled import read_bundled
 
-_SIZES = (14, 16, 18, 28, 32, 36, 48, 96, 256)
+_SIZES = (14, 16, 18, 28, 32, 36, 48)
 
 
 @functools.cache
