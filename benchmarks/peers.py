@@ -3,6 +3,7 @@
 import argparse
 import json
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -65,6 +66,9 @@ class Contest:
     def rewrite(self) -> None:
         for number in range(2 * len(self._rounds)):
             self._ask("rewrite", Ask([], self._texts.rewrite(number), 180), self._rate)
+        self.results["rewrite, best"] = {
+            it: self.results["rewrite"][it] for it in ("Fireside", "best flags")
+        }
 
     def record(self) -> None:
         for name in ("Maria", "Tom", "Priya", "Jonas", "Wen", "Lucy", "Omar")[
@@ -77,9 +81,6 @@ class Contest:
 
     def overflow(self) -> None:
         """Ollama's chat goes on from round to round, or it would find the last round's cut."""
-        for each in self._all:
-            each.note_memory()
-        self.results["memory"] |= {each.name: [each.peak_bytes / 1e6] for each in self._all}
         fireside, ollama = self._all[0], next(it for it in self._all if isinstance(it, Ollama))
         full = self._chat + self._texts.history(2000)
         while (room := WINDOW - self._prompt_tokens(full)) < 12:
@@ -93,9 +94,12 @@ class Contest:
             self._ask("overflow", ask, _first, [fireside])
             self._ask("overflow", replace(ask, history=longer), _first, [ollama])
             longer += [ask.question, self._texts.prose(90)]
-        for each in (fireside, ollama):
+        self.note_memory("memory, overflow", [fireside, ollama])
+
+    def note_memory(self, row: str, who: Sequence[Contestant]) -> None:
+        for each in who:
             each.note_memory()
-            self.results["memory, overflow"][each.name] = [each.peak_bytes / 1e6]
+            self.results[row][each.name] = [each.peak_bytes / 1e6]
 
     def remarks(self) -> str:
         same = sum(self._plain_reply(ask) == text for ask, text in self._greedy)
@@ -107,10 +111,13 @@ class Contest:
         )
 
     def _ask(self, row: str, ask: Ask, measure: Measure, who: Sequence[Contestant] = ()) -> None:
-        for each in who or self._all:
+        first = len(self.results[row]["Fireside"]) % len(self._all)  # Each has its turn to begin.
+        for each in who or self._all[first:] + self._all[:first]:
             answer = each.ask(ask)
             if self._count(answer.text) > 1:  # Else there is nothing to time.
                 self.results[row][each.name].append(measure(answer))
+            if row == "record":
+                self.results["record, length"][each.name].append(self._count(answer.text))
             if each is self._all[0] and row in ("rewrite", "typed, pause", "typed, at once"):
                 self._greedy.append((ask, answer.text))
                 self._keys += answer.keys
@@ -166,6 +173,9 @@ def run(source: str, arguments: argparse.Namespace) -> Results:
         contest = Contest(contestants, plain, arguments.rounds, arguments.seed)
         for name in arguments.only:
             getattr(contest, name)()
+            if name != "overflow":
+                contest.note_memory("memory", contestants)
+            print(f"{name}: done", file=sys.stderr, flush=True)
         print(f"\n{source}\n\n{table(contest.results)}\n\n{contest.remarks()}", flush=True)
     return contest.results
 
@@ -188,5 +198,6 @@ if __name__ == "__main__":
     for model in options.models:
         by_model[model.rpartition("/")[2]] = run(model, options)
         if options.out:
+            options.out.mkdir(parents=True, exist_ok=True)
             (options.out / "peers.json").write_text(json.dumps(by_model, indent=1))
             (options.out / "peers.svg").write_text(chart(by_model), "utf-8")

@@ -21,9 +21,10 @@ ROWS = {
     "typed, pause": Row("100 typed tokens, Enter after 0.5 s", 10),
     "typed, at once": Row("the same, Enter at once", 4),
     "reopened": Row("a chat reopened after a restart", 30),
-    "overflow": Row("the window overflows", 100, "Ollama"),
-    "record": Row("a five-field JSON reply", 2.5),
+    "overflow": Row("a typed message overflows the window", 100, "Ollama"),
+    "record": Row("a typed question, five JSON fields", 2.5),
     "rewrite": Row("rewriting code or text", 2.2, is_rate=True),
+    "rewrite, best": Row("the same, against its best flags", 1, "best flags", is_rate=True),
     "free, new": Row("free text, new chat", 1, "", is_rate=True),
     "free, deep": Row("free text at 2,000 tokens", 1, "", is_rate=True),
 }
@@ -32,7 +33,7 @@ _COLORS = ("#B8480F", "#E2A476")
 
 
 def ratio(row: Row, values: dict[str, list[float]]) -> float:
-    medians = {name: median(each) for name, each in values.items()}
+    medians = {name: median(each) for name, each in values.items() if each}
     ours = medians.pop("Fireside")
     theirs = medians[row.rival] if row.rival else max(medians.values())
     return ours / theirs if row.is_rate else theirs / ours
@@ -41,15 +42,19 @@ def ratio(row: Row, values: dict[str, list[float]]) -> float:
 def table(results: Results) -> str:
     lines = [["", *NAMES, "Ratio", "Target"], ["---"] * (len(NAMES) + 3)]
     for key, row in ROWS.items():
-        if values := results.get(key):
+        if (values := results.get(key)) and values.get("Fireside"):
             cells = (_cell(values.get(name), row.is_rate) for name in NAMES)
             title = f"{row.title}, {'tokens/s' if row.is_rate else 's'}"
             lines.append([title, *cells, f"**{ratio(row, values):.3g}**", f"{row.target:g}"])
+    if lengths := results.get("record, length"):
+        lines.append(
+            ["those JSON replies, tokens", *(_cell(lengths[it], True) for it in NAMES), "", ""]
+        )
     for key, title in (
         ("memory", "peak memory, MB"),
         ("memory, overflow", "with the overflow, MB"),
     ):
-        if peaks := results.get(key):
+        if (peaks := results.get(key)) and "memory" in results:
             more = peaks["Fireside"][0] - results["memory"]["llama-server"][0]
             cells = (f"{peaks[name][0]:,.0f}" if name in peaks else "" for name in NAMES)
             lines.append([title, *cells, f"**{more:+,.0f}**", "+200"])

@@ -34,7 +34,7 @@ def acceptance(schemas: dict[str, Any]) -> int:
 def replies(schemas: dict[str, Any], source: str) -> int:
     """Each verdict is checked again here, by a plain validator."""
     tally: Counter[str] = Counter()
-    with fireside.load(source, engine=fireside.Engine(cache=False)) as model:
+    with fireside.load(source, engine=fireside.Engine(cache=False, threads=1)) as model:
         for seed, (name, schema) in enumerate(schemas.items()):
             try:
                 reply = model.reply(

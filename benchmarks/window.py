@@ -23,9 +23,9 @@ import fireside
 from fireside.chats.database import Database, database_path
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
+from fireside.decode.feed import Feed
 from fireside.decode.sampling import Sampler
 from fireside.memory.context import Context
-from fireside.native.memory import Memory
 
 UNTIL_READY = """
 import psutil
@@ -143,7 +143,7 @@ def long_reply(model: Path) -> None:
         mock.patch.object(Sampler, "choose", next_token),
         # Plain functions: a mock would record its calls, and that takes time.
         mock.patch.multiple(Context, extend=lambda *_: True, sync=lambda *_: iter(())),
-        mock.patch.multiple(Memory, logits=lambda *_: None),
+        mock.patch.multiple(Feed, logits=lambda *_: None, _guess=lambda *_: []),
     ):
         ticker = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(tick)

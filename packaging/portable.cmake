@@ -1,5 +1,6 @@
 # The bundle's engine, which must run on other computers than the one that builds it.
 set(GGML_NATIVE OFF CACHE BOOL "" FORCE)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH OFF)  # Else it would look in the builder's folders.
 
 if(NOT APPLE)
     # Each backend is a file loaded at run time. So a missing Vulkan driver only leaves the GPU

@@ -32,7 +32,7 @@ from fireside.values.info import ModelInfo, context_warning
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
 
-_MORE = "…more…"  # Stands for the rest of a message that is being typed.
+_MORE = "~"  # Stands for the rest of a message being typed. It is one token, so it fits.
 _DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 
 
@@ -60,8 +60,9 @@ class LoadedModel:
             try:
                 weights = Weights(file.path, gpu_layers, cancel, on_fraction)
                 stack.callback(weights.close)
-                tuning = tune(identity, weights, engine, cancel, progress) if tunes else None
-                engine = remembered(identity, engine)
+                subject = f"{identity} on {gpu_layers} GPU layers"
+                tuning = tune(subject, weights, cancel, progress) if tunes else None
+                engine = remembered(subject, engine)
                 memory = Memory(
                     weights, engine, engine.context or _automatic_size(file, engine, weights)
                 )
@@ -114,6 +115,11 @@ class LoadedModel:
                 request, messages=(*earlier, replace(last, content=last.content + _MORE))
             )
         yield from Turn(self._machinery, request, cancel).read_ahead("" if is_whole else _MORE)
+
+    def forget(self, chat: str) -> None:
+        self.context.discard(chat)
+        if self._machinery.drafting and (small := self._machinery.drafting.small_model):
+            small.context.discard("")  # It does not know whose text it holds.
 
     def count(self, text: str, cancel: Cancel) -> int:
         return Tokenizer(self.context.memory.weights.vocabulary, cancel).count(text)

@@ -130,9 +130,12 @@ class Worker:
         self._thread.start()
 
     def submit(self, request: Request) -> Ticket:
-        if not isinstance(request, ShowPrompt | Count):  # These two fit between its batches.
-            self._end_ahead(request if isinstance(request, TurnRequest) else None)
-        ticket = Ticket()
+        ticket, ahead = Ticket(), self._ahead
+        if ahead and isinstance(request, TurnRequest) and ahead.wish.leads_to(request):
+            # The batch under way is this turn's now: it is finished, unless the turn is stopped.
+            ticket, self._ahead = Ticket(ahead.cancel), None
+        elif not isinstance(request, ShowPrompt | Count):  # These two fit between its batches.
+            self._end_ahead()
         self._unfinished.add(ticket)
         self._requests.put(lambda: self._serve_one(ticket, request))
         return ticket
@@ -142,7 +145,7 @@ class Worker:
         # Typing must not abort each batch, or a long history would never be read.
         same_chat = self._ahead and wish and self._ahead.wish.turn.chat == wish.turn.chat
         if self._ahead and not same_chat:
-            self._end_ahead(None)
+            self._end_ahead()
         if wish:
             ahead = _Ahead(wish, self._ahead.cancel if self._ahead else Cancel())
             self._ahead = ahead
@@ -150,7 +153,7 @@ class Worker:
 
     def close(self) -> None:
         """Cancel all work, free the model, and wait for the thread to end."""
-        self._end_ahead(None)
+        self._end_ahead()
         for ticket in self._unfinished.copy():
             ticket.cancel.set()
         self._requests.put(None)
@@ -161,10 +164,9 @@ class Worker:
             work()
         self._unload()
 
-    def _end_ahead(self, request: TurnRequest | None) -> None:
-        """Abort the batch under way, unless the request would only have to read it again."""
+    def _end_ahead(self) -> None:
         ahead, self._ahead = self._ahead, None
-        if ahead and not (request and ahead.wish.leads_to(request)):
+        if ahead:
             ahead.cancel.set()
 
     def _read_a_batch(self, ahead: _Ahead) -> None:
@@ -208,7 +210,7 @@ class Worker:
                 self._model.context.save()
             case Forget(chat):
                 if self._model:
-                    self._model.context.discard(chat)
+                    self._model.forget(chat)
                 CacheFolder().forget_chat(chat)
             case TurnRequest():
                 for event in self._loaded().run(request, cancel):

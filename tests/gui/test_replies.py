@@ -88,8 +88,52 @@ def test_streaming_in_any_pieces_gives_what_the_whole_text_does(start):
     check()
 
 
+def test_words_added_without_parsing_show_as_if_parsed(start):
+    assets = start().window.transcript.assets
+    pieces = [
+        *[
+            " a",
+            " b.",
+            " ",
+            "  ",
+            "c",
+            ",",
+            "\n",
+            "\n\n",
+            "*",
+            "`",
+            "$",
+            "&amp",
+            ";",
+            "# ",
+            "> ",
+            "- ",
+            "1.",
+            "\\",
+            "[",
+            "](",
+            "http://d",
+            "    ",
+            "~~~",
+            "<e",
+        ],
+        "|",
+    ]
+
+    @settings(max_examples=1500)
+    @given(st.lists(st.sampled_from([*pieces, *[" word"] * 9]), max_size=14))
+    def check(said):
+        streamed, text = ReplyText(assets), ""
+        for piece in said:
+            text += piece
+            assert streamed.parts(text) == ReplyText(assets).parts(text)
+
+    check()
+
+
 def test_a_streamed_reply_looks_as_it_does_when_reopened(start, scripted, monkeypatch):
-    monkeypatch.setattr("fireside_gui.state.chat._FRAME_MS", 0)
+    for name in ("_FRAME_MS", "_FRUGAL_FRAME_MS"):
+        monkeypatch.setattr(f"fireside_gui.state.backend.{name}", 0)
     monkeypatch.setattr("fireside_gui.chat.transcript._REST_PER_WORK", 0)
     user = start(scripted(*(bytes([byte]) for byte in RICH.encode())))
     user.ask("hi")

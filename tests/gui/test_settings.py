@@ -19,7 +19,9 @@ from tests.helpers import rewrite_model
 
 
 def control(user, name):
-    [match] = (each for each in user.window.findChildren(OptionControl) if each.option.name == name)
+    [match] = (
+        each for each in user.window.panel.findChildren(OptionControl) if each.option.name == name
+    )
     return match
 
 

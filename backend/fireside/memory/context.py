@@ -41,6 +41,7 @@ class _Undo:
 
     snapshot: Snapshot
     aim: Aim
+    asked_for: int | None
 
 
 class Context:
@@ -60,10 +61,10 @@ class Context:
 
     def sync(self, aim: Aim, cancel: Cancel) -> Generator[Progress, None, int]:
         """Make the memory hold the aim, unless cancelled. Return how many tokens were reused."""
-        if self._leaves_chat(aim):
+        if self._leaves_chat(aim) or self._would_spoil(aim):
             self.save()
-        if self._undo and _cuts(aim) != _cuts(self._aim):
-            self._take_back()
+        if _cuts(aim) != _cuts(self._aim):
+            self._undo_drop()
         if self._is_ready_for(aim):
             self._adopt(aim)
             return len(self.tokens)
@@ -152,20 +153,32 @@ class Context:
         shared = common_prefix(held.history, aim.timeline.history)
         if not (held.kept[:shared] & ~aim.timeline.kept[:shared]).any():
             return True
-        # What was read ahead has seen the text that now goes; read on Enter, it would not have.
-        self._take_back()
-        if aim.is_tentative and self.tokens:
+        undo = None
+        if aim.is_tentative:
             if cpu.available_memory() < 2 * self.memory.state_size():
                 return False
-            self._undo = _Undo(self._snapshot(), self._aim)
+            undo = _Undo(self._snapshot(), self._aim, self._asked_for)
+        # What was read ahead has seen the text that now goes; read on Enter, it would not have.
+        self._take_back()
+        self._undo = undo
         return True
+
+    def _would_spoil(self, aim: Aim) -> bool:
+        """Whether reading ahead would cost most of an unsaved state."""
+        if not aim.is_tentative or self._is_saved:
+            return False
+        asked_for = len(self.tokens) if self._asked_for is None else self._asked_for
+        return common_prefix(self.holding().timeline.history, aim.timeline.history) < asked_for // 2
+
+    def _undo_drop(self) -> None:
+        undo, self._undo = self._undo, None
+        if undo and self._take_on(undo.snapshot, undo.aim):
+            self._asked_for = undo.asked_for
 
     def _take_back(self) -> None:
         """Undo all reading ahead."""
-        undo, self._undo = self._undo, None
-        if undo:
-            self._take_on(undo.snapshot, undo.aim)
-        elif self._asked_for is not None:
+        self._undo_drop()
+        if self._asked_for is not None:
             self._rewind(self._asked_for)
 
     def _take_on(self, snapshot: Snapshot, aim: Aim) -> bool:
@@ -202,16 +215,20 @@ class Context:
             if holding.timeline.kept.sum() <= self.memory.size
         }
         for path in sorted(gains, key=gains.__getitem__, reverse=True):
-            if gains[path] < to_beat or (yield from self._restore(path, gains[path], cancel)):
+            if gains[path] < to_beat or (yield from self._restore(path, gains[path], aim, cancel)):
                 return
 
-    def _restore(self, path: Path, count: int, cancel: Cancel) -> Generator[Progress, None, bool]:
+    def _restore(
+        self, path: Path, count: int, aim: Aim, cancel: Cancel
+    ) -> Generator[Progress, None, bool]:
         """Return false if the file turns out to be a miss."""
         assert self.cache
         reading = self.cache.read(path)
         try:
             while not cancel.is_set():
-                yield Progress("restore", int(next(reading) * count), count)
+                done = int(next(reading) * count)
+                if not aim.is_tentative:  # Each typed word would begin the file anew.
+                    yield Progress("restore", done, count)
             return True
         except StopIteration as finished:
             snapshot: Snapshot | None = finished.value
@@ -220,7 +237,7 @@ class Context:
         if snapshot is None:
             return False
         journal.note(state=path.name, restoring=True)
-        is_restored = self._take_on(snapshot, Aim(snapshot.holding.timeline, chat=self._aim.chat))
+        is_restored = self._take_on(snapshot, Aim(snapshot.holding.timeline, chat=aim.chat))
         journal.note(restoring=False)
         if not is_restored:
             self.cache.reject(path, "refused by the engine")

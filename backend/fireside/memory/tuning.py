@@ -36,36 +36,41 @@ def remembered(model: str, engine: Engine) -> Engine:
     """Return `engine`, with what tuning found in place of what is left to Fireside."""
     tuned: dict[str, Any] = {}
     with suppress(StorageError, AttributeError):  # The defaults will do.
-        tuned = valid_among(Engine, _record().read().get("models", {}).get(_key(model, engine), {}))
+        tuned = valid_among(Engine, _record().read().get("models", {}).get(_key(model), {}))
     chosen = {name for name in TUNED if getattr(engine, name) not in (None, "auto")}
     if chosen & {"flash_attn", "cache_type"}:  # These two were only measured together.
         chosen |= {"flash_attn", "cache_type"}
     return replace(engine, **{name: tuned[name] for name in TUNED if name in tuned.keys() - chosen})
 
 
-def tune(
-    model: str, weights: Weights, engine: Engine, cancel: Cancel, progress: OnProgress
-) -> Tuning:
-    """Try one change at a time against the best so far. `model` is the file's fingerprint."""
+def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> Tuning:
+    """Try one change at a time against the best so far. `model` names the file and its place."""
     best = Engine(
         threads=cpu.usable_cores(),
         batch_size=Memory.usual_batch_size(weights),
         flash_attn="on" if weights.gpu else "off",
         cache_type="f16",
     )
+    with suppress(StorageError):
+        _record().read()  # Sets a damaged file aside.
+    _record().update(lambda _data: None)  # One that cannot be written fails now, not at the end.
     changes = list(_changes(best))
     bench, gain = _Bench(weights, cancel), 1.0
     for done, change in enumerate(changes):
         progress(Progress("tune", done, len(changes)))
-        with suppress(ModelError):  # Not every model can have every setting.
+        try:
             if (share := bench.compare(best, replace(best, **change))) < _CLEARLY_BETTER:
                 best, gain = replace(best, **change), gain / share
+        except ModelError as error:  # Not every model can have every setting.
+            failure = error
+    if not bench.depth:
+        raise ModelError(f"Nothing could be measured. {failure}")
     progress(Progress("tune", len(changes), len(changes)))
     found = {name: getattr(best, name) for name in TUNED}
 
     def store(data: Json) -> None:
         known = data.get("models")
-        data["models"] = (known if isinstance(known, dict) else {}) | {_key(model, engine): found}
+        data["models"] = (known if isinstance(known, dict) else {}) | {_key(model): found}
 
     _record().update(store)
     return Tuning(best, gain, bench.depth)
@@ -147,10 +152,10 @@ class _Bench:
         return time.perf_counter() - began
 
 
-def _key(model: str, engine: Engine) -> str:
+def _key(model: str) -> str:
     """A result holds for one file, engine and set of devices."""
     devices = [each.description for each in runtime.devices()]
-    facts = (model, runtime.VERSION, devices, cpu.usable_cores(), engine.gpu_layers)
+    facts = (model, runtime.VERSION, devices, cpu.usable_cores())
     return xxhash.xxh3_64_hexdigest(json.dumps(facts).encode())
 
 

@@ -100,6 +100,21 @@ def test_a_draft_never_reaches_the_disk(load_inner, any_babbler, length):
     assert saved.timeline.history.tolist() == asked_for
 
 
+def test_a_history_that_was_only_read_ahead_comes_back_too(load_inner, any_babbler):
+    model, texts = load_inner(any_babbler, context=256), ["a" * 60, "b" * 40, "c" * 50, "d"]
+    read_ahead(model, request(*texts, ""), is_whole=False)
+    read_ahead(model, request(*texts, "e" * 80))
+    reply = ask(model, request(*texts, "e"))
+    assert (reply.dropped_messages, reply.prompt_tokens - reply.reused_tokens < 30) == (0, True)
+
+
+def test_trying_another_system_prompt_loses_no_state(load_inner, any_babbler):
+    model, texts = load_inner(any_babbler), ["a" * 400]
+    texts.append(ask(model, request(*texts)).text)
+    read_ahead(model, request(*texts, "", system="Be a pirate"), is_whole=False)
+    assert ask(model, request(*texts, "b")).reused_tokens > 400
+
+
 def test_it_rests_on_battery(load_inner, babbler, monkeypatch):
     monkeypatch.setattr(cpu, "is_on_battery", lambda: True)
     model = load_inner(babbler)

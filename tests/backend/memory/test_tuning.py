@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import pytest
 
@@ -6,6 +7,7 @@ from fireside import Cancel, CancelledError, Engine
 from fireside.library.inspect import inspect_model
 from fireside.loaded import LoadedModel
 from fireside.memory import tuning
+from fireside.values.errors import ModelError
 from tests import tiny_models
 from tests.helpers import greedy
 
@@ -37,11 +39,21 @@ def test_the_result_becomes_that_models_default(load_inner, load, any_babbler, t
     assert load(any_babbler).reply("Hi", sampling=greedy()).text == before
 
 
+def test_nothing_measured_is_no_result(babbler, monkeypatch):
+    monkeypatch.setattr(
+        tuning,
+        "Memory",
+        mock.Mock(side_effect=ModelError("No room."), usual_batch_size=lambda _: 64),
+    )
+    with pytest.raises(ModelError, match=r"Nothing could be measured\. No room"):
+        tune(babbler)
+
+
 def test_stopping_remembers_nothing(babbler, home):
     cancel = Cancel()
     with pytest.raises(CancelledError):
         tune(babbler, cancel, lambda it: it.stage == "tune" and it.done == 1 and cancel.set())
-    assert not (home / "tuning.json").exists()
+    assert "models" not in json.loads((home / "tuning.json").read_text())
 
 
 @pytest.mark.usefixtures("large_batches_win")
