@@ -4,7 +4,7 @@ import functools
 
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
+from PySide6.QtWidgets import QDialog, QSizePolicy, QStackedWidget, QWidget
 
 from fireside.chats.records import Listing
 from fireside_gui.chat.alert_bar import AlertBar
@@ -165,6 +165,7 @@ class MainWindow(QWidget):
         )
         main.setStretchFactor(self._pages, 1)
         self.setLayout(row(self.sidebar, main, self._panel_place, spacing=0))
+        self._panel_place.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
         self.resize(1200, 780)

@@ -1,5 +1,7 @@
 import threading
 
+from PySide6.QtWidgets import QFileDialog
+
 from fireside.memory import tuning
 from fireside.native.memory import Memory
 from tests.helpers import save_chat
@@ -62,3 +64,15 @@ def test_tuning_reports_and_a_stopped_one_leaves_the_model_loaded(start, babbler
     assert user.alerts == ""
     user.click("Tune for this computer")
     assert "batches of" in user.wait_for_model().alerts
+
+
+def test_a_draft_model_is_chosen_in_the_panel(start, babbler, monkeypatch):
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(babbler), ""))
+    user = start(babbler)
+    user.state.models.engine_requested.emit()
+    user.click("Choose a draft model…")
+    panel, window = user.window.panel, user.window
+    assert panel.mapTo(window, panel.rect().topRight()).x() == window.rect().right()
+    user.click("Reload with these settings")
+    assert user.wait_for_model().state.models.engine_in_use.draft_model == str(babbler)
+    assert (user.state.models.is_ready, user.alerts) == (True, "")

@@ -7,7 +7,7 @@ from fireside.values.info import context_warning
 from fireside.values.options import declared
 from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.state.models import Models
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row, tooltip
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row, tooltip
 
 _ABOUT_TUNING = (
     "Measures threads, batch size, flash attention and cache type. It takes a few minutes."
@@ -22,11 +22,13 @@ class EngineSection(QWidget):
         self.subject = Label(look="hint", wrap=True)
         self.warning = Label(look="problem", wrap=True)
         self._apply = Button("Reload with these settings", models.reload, "primary")
-        browse = row(Button("Choose an adapter…", self._add_adapter, "link"), STRETCH)
-        self.options.controls["lora"].layout().addItem(browse)  # type: ignore[union-attr]
-        self.options.controls["draft_model"].layout().addItem(  # type: ignore[union-attr]
-            row(Button("Choose a draft model…", self._choose_draft, "link"), STRETCH)
-        )
+        for name, button in (
+            ("lora", Button("Choose an adapter…", self._add_adapter, "link")),
+            ("draft_model", Button("Choose a draft model…", self._choose_draft, "link")),
+        ):
+            layout = self.options.controls[name].layout()
+            assert layout
+            layout.addWidget(frame(row(button, STRETCH)))
         self._tune = Button("Tune for this computer", models.tune)
         self._tune.setToolTip(tooltip(_ABOUT_TUNING))
         self.setLayout(
