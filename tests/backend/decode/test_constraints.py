@@ -86,6 +86,11 @@ def test_trying_the_best_tokens_first_changes_no_gbnf_reply(load, babbler, optio
     assert len({model.reply("Hi", constraint=it, sampling=sampling).text for it in formats}) == 1
 
 
+def test_a_schema_with_properties_and_no_type_gives_an_object(load, scripted):
+    untyped = Format.json_schema({key: it for key, it in RECORD.items() if key != "type"})
+    assert load(scripted("7")).reply("Hi", constraint=untyped, sampling=greedy(3)).text[0] == "{"
+
+
 def test_json_has_one_layout_on_every_kind_of_memory(load, any_babbler):
     spacious = RECORD | {"x-guidance": {"whitespace_pattern": " +"}}
     reply = load(any_babbler).reply(

@@ -46,6 +46,8 @@ def compile_schema(text: str) -> tuple[str, list[str]]:
     if schema is False:
         raise FormatError("The schema is false, which allows no document.")
     schema = {} if schema is True else schema
+    if "properties" in schema and not schema.keys() & {"const", "enum"}:
+        schema.setdefault("type", "object")  # Else a bare number would do, which nobody means.
     parts = list(_subschemas(schema, ()))
     for _, part in parts:
         _modernize(part)
