@@ -10,7 +10,14 @@ from fireside.files.cache_folder import CacheFolder
 from fireside.values.version import VERSION
 from fireside.values.wording import size
 
-PACKAGES = ("llama-cpp-python", "PySide6-Essentials", "huggingface_hub", "gguf", "numpy")
+PACKAGES = (
+    "llama-cpp-python",
+    "llguidance",
+    "PySide6-Essentials",
+    "huggingface_hub",
+    "gguf",
+    "numpy",
+)
 
 
 def add_arguments(_parser: argparse.ArgumentParser) -> None:
