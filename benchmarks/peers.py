@@ -40,13 +40,20 @@ class Contest:
         self._keys: list[float] = []
 
     def reopened(self) -> None:
-        self._all[0].ask(Ask(self._chat, "Hello.", 1))  # The others keep nothing over a restart.
+        fireside, *peers = self._all
+        fireside.ask(Ask(self._chat, "Hello.", 1))  # The others keep nothing over a restart.
         for _ in self._rounds:
             ask = Ask(self._chat, self._texts.question(12), 8)
             for each in self._all:
                 each.stop()
                 each.start()
-                self._ask("reopened", ask, _first, [each])
+                self._ask("reopened, pasted", ask, _first, [each])
+            fireside.stop()
+            fireside.start()
+            typed = replace(ask, question=self._texts.question(12), pause=0)
+            self._ask("reopened", typed, _first, [fireside])
+        for each in peers:  # They begin at Enter, however the question was written.
+            self.results["reopened"][each.name] = self.results["reopened, pasted"][each.name]
 
     def typed(self) -> None:
         self._prime(self._chat, self._all)

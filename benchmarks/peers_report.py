@@ -20,7 +20,8 @@ class Row(NamedTuple):
 ROWS = {
     "typed, pause": Row("100 typed tokens, Enter after 0.5 s", 10),
     "typed, at once": Row("the same, Enter at once", 4),
-    "reopened": Row("a chat reopened after a restart", 30),
+    "reopened": Row("a chat reopened after a restart, 12 typed tokens", 30),
+    "reopened, pasted": Row("the same, pasted and sent as it opens", 30),
     "overflow": Row("a typed message overflows the window", 100, "Ollama"),
     "record": Row("a typed question, five JSON fields", 2.5),
     "rewrite": Row("rewriting code or text", 2.2, is_rate=True),

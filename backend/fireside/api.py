@@ -5,7 +5,6 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -93,12 +92,8 @@ class Model:
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
         """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
-        request = replace(
-            _request(messages, system, template, overflow, reasoning),
-            stop=reverse_prompts(stop),
-            sampling=sampling,
-            constraint=constraint,
-            triggers=reverse_prompts(triggers),
+        request = _request(
+            messages, system, template, overflow, reasoning, stop, sampling, constraint, triggers
         )
         with self._lock:
             self._end_running()
@@ -127,12 +122,8 @@ class Model:
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
-        request = replace(
-            _request(messages, system, template, overflow, reasoning),
-            stop=reverse_prompts(stop),
-            sampling=sampling,
-            constraint=constraint,
-            triggers=reverse_prompts(triggers),
+        request = _request(
+            messages, system, template, overflow, reasoning, stop, sampling, constraint, triggers
         )
         with self._lock:
             self._end_running()
@@ -183,6 +174,10 @@ def _request(
     template: TemplateChoice,
     overflow: Overflow | None,
     reasoning: bool | None,
+    stop: Sequence[str] = (),
+    sampling: Sampling | None = None,
+    constraint: Format | Constraint | None = None,
+    triggers: Sequence[str] = (),
 ) -> TurnRequest:
     from fireside.prompt.templates import find_template
 
@@ -192,4 +187,8 @@ def _request(
         system=system,
         overflow=overflow or Overflow(),
         reasoning=reasoning,
+        stop=reverse_prompts(stop),
+        sampling=sampling,
+        constraint=constraint,
+        triggers=reverse_prompts(triggers),
     )

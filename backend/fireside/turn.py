@@ -13,7 +13,8 @@ from fireside.decode.sampling import Sampler, draw_seed
 from fireside.formats.check import check, violation
 from fireside.formats.followers import follower_for
 from fireside.formats.table import TokenTable
-from fireside.memory.context import Aim, Context
+from fireside.memory.aim import Aim
+from fireside.memory.context import Context
 from fireside.prompt.layout import Layout
 from fireside.prompt.render import Renderer
 from fireside.values.cancel import Cancel

@@ -76,11 +76,10 @@ class ReadAhead:
     def leads_to(self, later: TurnRequest) -> bool:
         """Whether `later` will use most of what is being read for this."""
         *earlier, last = self.turn.messages
-        return replace(later, messages=later.messages[:-1]) == replace(
-            self.turn, messages=tuple(earlier)
-        ) and later.messages[-1].content.startswith(
-            last.content if self.is_whole else last.content.rstrip()
-        )
+        before = replace(self.turn, messages=tuple(earlier))
+        same_history = replace(later, messages=later.messages[:-1]) == before
+        typed = last.content if self.is_whole else last.content.rstrip()
+        return same_history and later.messages[-1].content.startswith(typed)
 
 
 @dataclass(frozen=True)

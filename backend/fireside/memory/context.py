@@ -1,12 +1,13 @@
 """The central rule: text is the truth, and the model's memory is a cache of it."""
 
-from collections.abc import Collection, Generator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fireside.files import journal
+from fireside.memory.aim import Aim, Tentative, Undo
 from fireside.memory.prompt_cache import PromptCache
 from fireside.memory.reuse import Holding
 from fireside.memory.snapshot import Snapshot
@@ -22,28 +23,6 @@ _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
 
 
-@dataclass(frozen=True)
-class Aim:
-    """What the memory is to hold."""
-
-    timeline: Timeline
-    may_shift: bool = False
-    resume_points: Collection[int] = ()
-    """Lengths of the history that a later aim is likely to share."""
-    chat: str = ""
-    is_tentative: bool = False
-    """Whether it is read ahead. That is never saved, and any history it drops can come back."""
-
-
-@dataclass(frozen=True)
-class _Undo:
-    """The memory as it was before a draft made it drop history."""
-
-    snapshot: Snapshot
-    aim: Aim
-    asked_for: int | None
-
-
 class Context:
     """`tokens` is at all times exactly what the memory holds."""
 
@@ -55,15 +34,13 @@ class Context:
         self._shifted_from: int | None = None
         self._checkpoints: dict[int, State] = {}
         self._is_saved = True
-        self._asked_for: int | None = None
-        """After reading ahead: how many of the first tokens are not from that."""
-        self._undo: _Undo | None = None
+        self._tentative = Tentative()
 
     def sync(self, aim: Aim, cancel: Cancel) -> Generator[Progress, None, int]:
         """Make the memory hold the aim, unless cancelled. Return how many tokens were reused."""
         if self._leaves_chat(aim) or self._would_spoil(aim):
             self.save()
-        if _cuts(aim) != _cuts(self._aim):
+        if aim.cuts != self._aim.cuts:
             self._undo_drop()
         if self._is_ready_for(aim):
             self._adopt(aim)
@@ -112,6 +89,8 @@ class Context:
         """Hand a copy of the memory to the cache, if it is worth keeping."""
         if not self.cache or self._is_saved:
             return
+        if not self._tentative.undo and self._asked_for < _WORTH_SAVING:
+            return
         self._take_back()
         size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
         if len(self.tokens) >= _WORTH_SAVING and self.cache.has_room_for(size):
@@ -121,28 +100,30 @@ class Context:
     def discard(self, chat: str) -> None:
         """Forget a chat if it is the one held, and see that no write of it is under way."""
         if self._aim.chat == chat:
-            self._undo = None
+            self._tentative.undo = None
             self._rewind(0)
         if self.cache:
             self.cache.wait()
+
+    @property
+    def _asked_for(self) -> int:
+        return self._tentative.asked_for(len(self.tokens))
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self.holding(), self.memory.state(), dict(self._checkpoints))
 
     def _is_ready_for(self, aim: Aim) -> bool:
         """Whether even the logits are there, as after reading ahead."""
-        held = self.holding()
-        is_same = len(held.timeline.history) == len(
-            aim.timeline.history
-        ) and held.timeline.begins_with(aim.timeline)
+        held, wanted = self.holding().timeline, aim.timeline
+        is_same = len(held.history) == len(wanted.history) and held.begins_with(wanted)
         return is_same and self.memory.has_logits and (aim.may_shift or self._shifted_from is None)
 
     def _adopt(self, aim: Aim) -> None:
         if not aim.is_tentative:
-            self._is_saved &= self._asked_for in (None, len(self.tokens))
-            self._asked_for = self._undo = None
-        elif self._asked_for is None:
-            self._asked_for = len(self.tokens)
+            self._is_saved &= self._asked_for == len(self.tokens)
+            self._tentative = Tentative()
+        else:
+            self._tentative.start = self._asked_for
         self._aim = aim
         if aim.is_tentative and self.memory.needs_checkpoints:  # The draft will change from here.
             self._take_checkpoint()
@@ -157,29 +138,28 @@ class Context:
         if aim.is_tentative:
             if cpu.available_memory() < 2 * self.memory.state_size():
                 return False
-            undo = _Undo(self._snapshot(), self._aim, self._asked_for)
+            undo = Undo(self._snapshot(), self._aim, self._tentative.start)
         # What was read ahead has seen the text that now goes; read on Enter, it would not have.
         self._take_back()
-        self._undo = undo
+        self._tentative.undo = undo
         return True
 
     def _would_spoil(self, aim: Aim) -> bool:
         """Whether reading ahead would cost most of an unsaved state."""
         if not aim.is_tentative or self._is_saved:
             return False
-        asked_for = len(self.tokens) if self._asked_for is None else self._asked_for
-        return common_prefix(self.holding().timeline.history, aim.timeline.history) < asked_for // 2
+        shared = common_prefix(self.holding().timeline.history, aim.timeline.history)
+        return shared < self._asked_for // 2
 
     def _undo_drop(self) -> None:
-        undo, self._undo = self._undo, None
+        undo, self._tentative.undo = self._tentative.undo, None
         if undo and self._take_on(undo.snapshot, undo.aim):
-            self._asked_for = undo.asked_for
+            self._tentative.start = undo.start
 
     def _take_back(self) -> None:
         """Undo all reading ahead."""
         self._undo_drop()
-        if self._asked_for is not None:
-            self._rewind(self._asked_for)
+        self._rewind(self._asked_for)
 
     def _take_on(self, snapshot: Snapshot, aim: Aim) -> bool:
         self._rewind(0)
@@ -188,7 +168,7 @@ class Context:
             return False
         self.tokens, self._aim = tokens, replace(aim, timeline=holding.timeline)
         self._shifted_from = holding.exact if holding.exact < len(tokens) else None
-        self._checkpoints, self._asked_for = dict(snapshot.checkpoints), None
+        self._checkpoints, self._tentative.start = dict(snapshot.checkpoints), None
         return True
 
     def _leaves_chat(self, aim: Aim) -> bool:
@@ -242,7 +222,7 @@ class Context:
         if not is_restored:
             self.cache.reject(path, "refused by the engine")
             return False
-        self._is_saved, self._undo = True, None
+        self._is_saved, self._tentative.undo = True, None
         yield Progress("restore", count, count)
         return True
 
@@ -294,8 +274,7 @@ class Context:
 
     def _forget_from(self, length: int) -> None:
         del self.tokens[length:]
-        if self._asked_for is not None:
-            self._asked_for = min(self._asked_for, length)
+        self._tentative.cut_to(length)
         self._checkpoints = {at: it for at, it in self._checkpoints.items() if at <= length}
         if self._shifted_from is not None and length <= self._shifted_from:
             self._shifted_from = None
@@ -303,12 +282,7 @@ class Context:
     def _take_checkpoint(self) -> None:
         if self.tokens and len(self.tokens) not in self._checkpoints:
             self._checkpoints[len(self.tokens)] = self.memory.checkpoint()
-        asked_for = len(self.tokens) if self._asked_for is None else self._asked_for
         places = sorted(self._checkpoints)[1:]  # The first ends the system prompt.
-        surplus = [at for at in places if at <= asked_for][: 1 - _MAX_CHECKPOINTS]
-        for at in surplus + [at for at in places if at > asked_for][:-_MAX_AHEAD]:
+        surplus = [at for at in places if at <= self._asked_for][: 1 - _MAX_CHECKPOINTS]
+        for at in surplus + [at for at in places if at > self._asked_for][:-_MAX_AHEAD]:
             del self._checkpoints[at]
-
-
-def _cuts(aim: Aim) -> list[range]:
-    return runs(~aim.timeline.kept)

@@ -97,6 +97,7 @@ class Chats(QObject):
         self._deleted.append(chat)
         self._library.save(lambda writer: writer.set_deleted(chat, True), relists=True)
         self._services.forget_state(chat)
+        self.busy_changed.emit()  # That has ended any reading ahead.
         self._services.alerts.show(
             Alert(f"Deleted “{title}”.", Remedy("Undo", undo), is_error=False)
         )

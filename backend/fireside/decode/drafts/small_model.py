@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from fireside.decode.drafts.budget import Budget, Plan
-from fireside.memory.context import Aim, Context
+from fireside.memory.aim import Aim
+from fireside.memory.context import Context
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.timeline import Timeline
