@@ -43,7 +43,7 @@ class Contest:
         fireside, *peers = self._all
         fireside.ask(Ask(self._chat, "Hello.", 1))  # The others keep nothing over a restart.
         for _ in self._rounds:
-            ask = Ask(self._chat, self._texts.question(12), 8)
+            ask = Ask(self._chat, self._texts.question(12), 8, is_just_opened=True)
             for each in self._all:
                 each.stop()
                 each.start()

@@ -22,6 +22,8 @@ class Ask:
     schema: dict[str, Any] | None = None
     pause: float | None = None
     """Seconds from the last typed key to Enter. With none, the question is pasted and sent."""
+    is_just_opened: bool = False
+    """Whether the window is given no moment to put away the chat that it had open before."""
 
     def messages(self) -> list[dict[str, str]]:
         said = [*self.history, self.question]

@@ -22,6 +22,7 @@ from fireside_gui.theme import style
 from fireside_gui.window import MainWindow
 
 SECONDS_PER_KEY = 60 / (80 * 5)
+SETTLING_SECONDS = 1.5
 
 
 def pause(seconds: float) -> None:
@@ -86,6 +87,8 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
         state.options.set_sampling(name, value)
     schema = ask.schema and NamedFormat("Record", Format.json_schema(ask.schema), tells=False)
     state.formats.choose(schema or None)
+    if not ask.is_just_opened:
+        pause(SETTLING_SECONDS)
     if ask.pause is None:
         window.composer.box.insertPlainText(ask.question)
     else:

@@ -4,11 +4,13 @@ from contextlib import ExitStack, closing
 from unittest import mock
 
 import hypothesis
+import keyring as system_keyring
 import platformdirs
 import pytest
 
 import fireside
 from fireside.chats.database import Database, database_path
+from fireside.files import keys, other_apps
 from fireside.library.inspect import inspect_model
 from fireside.loaded import LoadedModel
 from fireside.native import runtime, weights
@@ -19,7 +21,12 @@ from tests.fake_hub import FakeHub
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _REAL_ENDPOINT = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+_OF_OTHER_APPS = (
+    *("HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "LMSTUDIO_HOME", "OLLAMA_MODELS"),
+    *("XDG_CACHE_HOME", "XDG_DATA_HOME"),
+)
 
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("FIRESIDE_TEST_PLATFORM", "offscreen")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -35,10 +42,32 @@ def dead_endpoint():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, dead_endpoint):
-    """Give each test a data folder of its own, and no network."""
+    """Give each test a data folder of its own, no other app's files, and no network."""
+    (user := tmp_path / "user").mkdir()
+    for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_APPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(user))
+    for name in _OF_OTHER_APPS:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(other_apps, "_OLLAMA_SERVICE", "")
+    monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(user / "token"))
     monkeypatch.setenv("FIRESIDE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_ENDPOINT", dead_endpoint)
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def forgotten_keys(monkeypatch):
+    monkeypatch.setattr(keys, "_known", {})
+
+
+@pytest.fixture
+def keyring(monkeypatch):
+    """Stands in for the system's keyring. Without it, there is none."""
+    held = {}
+    monkeypatch.setattr(system_keyring, "get_password", lambda _, name: held.get(name))
+    monkeypatch.setattr(system_keyring, "set_password", lambda _, *pair: held.update([pair]))
+    monkeypatch.setattr(system_keyring, "delete_password", lambda _, name: held.pop(name))
+    return held
 
 
 @pytest.fixture

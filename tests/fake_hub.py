@@ -1,11 +1,11 @@
-"""A loopback server that speaks as much of the Hugging Face hub's protocol as a download needs."""
+"""A loopback server that speaks as much of the Hugging Face hub's protocol as Fireside needs."""
 
 import hashlib
 import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 COMMIT = "c0ffee" + "0" * 34
 
@@ -14,6 +14,9 @@ class FakeHub:
     def __init__(self):
         self.repositories = {}
         self.gated = set()
+        self.token = "hf_right"  # Opens the gates.
+        self.limits = {}  # The next request with this in its path must wait so many seconds.
+        self.on_transfer = id
         self.requests = []
         self.transfers = []  # The name and first byte of each file sent.
         self.drop_after = None  # Bytes, after which each transfer breaks off.
@@ -21,21 +24,44 @@ class FakeHub:
         self.release = threading.Event()
         self.corrupts = False
         self.honours_ranges = True
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.hub = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        # As on the real hub, the files come from another host than the API.
+        self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
+        self.url, self.cdn = (f"http://127.0.0.1:{each.server_port}" for each in self._servers)
+        for server in self._servers:
+            server.hub = self
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
         self.release.set()
-        self._server.shutdown()
-        self._server.server_close()
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server.hub, unquote(urlsplit(self.path).path)
         hub.requests.append((path, self.headers))
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        if limited := next((part for part in hub.limits if part in path), None):
+            self._answer(429, headers={"RateLimit": f'"api";r=0;t={hub.limits.pop(limited)}'})
+        elif path == "/api/models":
+            found = [
+                _info(hub, name)
+                for name, files in hub.repositories.items()
+                if query["search"] in name and any(it.endswith(query["filter"]) for it in files)
+            ]
+            self._page(found, int(query["limit"]), path, query)
+        else:
+            self._from_repository(hub, path, query)
+
+    def _page(self, entries, size, path, query):
+        start = int(query.get("cursor", 0))
+        more = f"{self.server.hub.url}{path}?{urlencode(query | {'cursor': start + size})}"
+        link = {"Link": f'<{more}>; rel="next"'} if start + size < len(entries) else {}
+        self._answer(200, json.dumps(entries[start : start + size]).encode(), link)
+
+    def _from_repository(self, hub, path, query):
         prefix, repository, rest = re.match(r"(/api/models|/cdn)?/([^/]+/[^/]+)(.*)", path).groups()
         files = hub.repositories.get(repository)
         if files is None:
@@ -43,19 +69,20 @@ class _Handler(BaseHTTPRequestHandler):
         elif prefix == "/cdn":
             self._send_file(hub, rest[1:], files[rest[1:]])
         elif prefix and rest.startswith("/tree/"):
-            self._answer(200, json.dumps([_entry(*each) for each in files.items()]).encode())
+            self._page([_entry(*each) for each in files.items()], 4, path, query)
         elif prefix:
-            self._answer(200, json.dumps({"id": repository, "sha": COMMIT}).encode())
-        elif repository in hub.gated:
+            self._answer(200, json.dumps(_info(hub, repository)).encode())
+        elif repository in hub.gated and self.headers["Authorization"] != f"Bearer {hub.token}":
             self._answer(401, headers={"X-Error-Code": "GatedRepo"})
         else:
             name = rest.removeprefix(f"/resolve/{COMMIT}/")
-            self._answer(302, headers={"Location": f"/cdn/{repository}/{name}"})
+            self._answer(302, headers={"Location": f"{hub.cdn}/cdn/{repository}/{name}"})
 
     def _send_file(self, hub, name, content):
         asked = re.match(r"bytes=(\d+)-", self.headers.get("Range", ""))
         start = int(asked[1]) if asked and hub.honours_ranges else 0
         hub.transfers.append((name, start))
+        hub.on_transfer(name)
         body = (content[::-1] if hub.corrupts else content)[start:]
         self._answer(206 if start else 200, length=len(body))
         try:
@@ -76,6 +103,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_arguments):
         pass
+
+
+def _info(hub, name):
+    gated = "auto" if name in hub.gated else False
+    return {"id": name, "sha": COMMIT, "gated": gated, "downloads": 7, "tags": ["license:mit"]}
 
 
 def _entry(name, content):

@@ -40,7 +40,7 @@ def load(
     progress: OnProgress | None = None,
     cancel: Cancel | None = None,
 ) -> "Model":
-    """Load a GGUF file, a downloaded model by name, or `owner/repo[:quant]`, pulled if need be."""
+    """Load a GGUF file, a listed model by name, or `owner/repo[:quant]`, pulled if need be."""
     from fireside.library.inspect import inspect_model
     from fireside.library.locate import locate
     from fireside.loaded import LoadedModel

@@ -16,7 +16,6 @@ from fireside.library.locate import locate
 from fireside.memory.context import Context
 from fireside.memory.identity import fingerprint
 from fireside.memory.prompt_cache import PromptCache
-from fireside.memory.sizing import default_context
 from fireside.memory.tuning import remembered, tune
 from fireside.native import cpu, runtime
 from fireside.native.memory import Memory
@@ -72,6 +71,8 @@ class LoadedModel:
                     layers = file.setting("block_count")
                     tried = layers if gpu_layers < 0 else min(gpu_layers, layers)
                     raise GpuError(str(error), fewer_layers=tried // 2) from error
+                if file.path.name.startswith("sha256-"):
+                    raise ModelError(f"{error} Some of Ollama's models load only there.") from error
                 raise
             memory.use_adapters(adapters)
             cache = (
@@ -83,7 +84,7 @@ class LoadedModel:
             stack.callback(self.context.save)
             self.table = TokenTable(weights.vocabulary, file.path)
             stack.callback(self.table.helper.close)
-            self.info = replace(_describe(file, memory), tuning=tuning)
+            self.info = replace(_describe(file, memory, engine), tuning=tuning)
             drafting = _drafting(file, memory, engine, stack, cancel, progress)
             self._machinery = Machinery(self.context, self.info, self.table, drafting)
             self._resources = stack.pop_all()
@@ -133,7 +134,7 @@ def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
     gpus = [device.free_bytes for device in runtime.devices() if device.is_gpu]
     # The system counts mapped weights as available, although they must stay in memory.
     free = sum(gpus) if weights.gpu else cpu.available_memory() - file.size
-    return default_context(file.setting, cache_type_of(engine), free)
+    return file.footprint.default_context(free, cache_type_of(engine))
 
 
 def _drafting(
@@ -181,7 +182,7 @@ def _identity(
     }
 
 
-def _describe(file: ModelFile, memory: Memory) -> ModelInfo:
+def _describe(file: ModelFile, memory: Memory, engine: Engine) -> ModelInfo:
     markup = memory.weights.vocabulary.markup
     template, is_guess = default_template(file.chat_template, markup)
     return ModelInfo(
@@ -189,6 +190,7 @@ def _describe(file: ModelFile, memory: Memory) -> ModelInfo:
         name=file.name,
         quantization=file.quantization,
         size=file.size,
+        need=file.footprint.need(memory.size, cache_type_of(engine)),
         context=memory.size,
         trained_context=memory.weights.trained_context,
         gpu=memory.weights.gpu,

@@ -21,7 +21,7 @@ def wants_window(arguments: list[str]) -> bool:
             return True
         case [name] if name.lower().endswith(".gguf"):
             return True
-        case [name] if os.path.isfile(name):  # noqa: PTH113 - Path.is_file raises on a long name.
+        case [name] if os.path.isfile(name):
             from fireside.cli.main import COMMANDS
 
             return name not in COMMANDS

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, QUrl
@@ -65,7 +66,13 @@ class Menus(QMenuBar):
         _add(
             menu, "&Open a model…", lambda: ask_for_file(window, self._state.models), _Standard.Open
         )
-        _add(menu, "&Get a model…", self._state.models.browser_requested.emit)
+        _add(menu, "&Models", self._state.models.browser_requested.emit, "Ctrl+Shift+M")
+        menu.addSeparator()
+        imports = menu.addMenu("&Import")
+        _add(imports, "From a &file…", self._import_files)
+        _add(imports, "From a f&older…", self._import_folder)
+        _add(imports, "From other &apps on this computer", self._state.imports.offer_nearby)
+        _add(menu, "&Export all chats…", self._export_all)
         menu.addSeparator()
         _add(menu, "&Preferences…", lambda: window.preferences.show(), "Ctrl+,").setMenuRole(
             QAction.MenuRole.PreferencesRole
@@ -171,6 +178,22 @@ class Menus(QMenuBar):
         )
         if name:
             self._state.library.export(chat.id, kind, Path(name))
+
+    def _export_all(self) -> None:
+        suggestion = str(Path.home() / f"Fireside chats {date.today()}.json")
+        name, _ = QFileDialog.getSaveFileName(
+            self._window, "Export all chats", suggestion, "JSON (*.json)"
+        )
+        if name:
+            self._state.library.export(None, "json", Path(name))
+
+    def _import_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(self._window, "Import chats", str(Path.home()))
+        self._state.imports.take(*map(Path, names))
+
+    def _import_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self._window, "Import a folder of chats"):
+            self._state.imports.take(Path(name))
 
     def _act(self, action: str) -> None:
         if node := self._window.transcript.target():

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QSizePolicy, QStackedWidget, QWidget
 from fireside.chats.records import Listing
 from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.composer import Composer
+from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_box import local_files
 from fireside_gui.chat.message_editor import MessageEditor
 from fireside_gui.chat.prompt_dialog import PromptDialog
@@ -40,7 +41,7 @@ class MainWindow(QWidget):
         self.sidebar = Sidebar(state, lambda: self.preferences.show())
         self.model_picker = ModelPicker(state)
         self.template_picker = TemplatePicker(state.templates)
-        self.browser = ModelBrowser(state.models)
+        self.browser = ModelBrowser(state)
         self.transcript = Transcript(state)
         self.alert_bar = AlertBar(state.alerts)
         self.composer = Composer(state)
@@ -155,7 +156,11 @@ class MainWindow(QWidget):
         bar = row(*left, STRETCH, eye, self.panel_button, spacing=6, margins=(14, 9, 10, 9))
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
-        foot = frame(column(self.alert_bar, self.composer, self.message_editor))
+        foot = frame(
+            column(
+                self.alert_bar, ImportBar(self.state.imports), self.composer, self.message_editor
+            )
+        )
         foot_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
@@ -184,7 +189,7 @@ class MainWindow(QWidget):
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(lambda: self._browse(False))
-        self.browser.left.connect(lambda: self._browse(False))
+        state.models.chat_requested.connect(lambda: self._browse(False))
 
     def _on_opened(self) -> None:
         self._browse(False)

@@ -43,6 +43,19 @@ class User:
         self.qtbot.wait(1)  # Lets a new button be laid out.
         self.qtbot.mouseClick(self.button(name, within), Qt.MouseButton.LeftButton)
 
+    def has_button(self, name):
+        buttons = self.window.findChildren(QPushButton)
+        return any(each.isVisible() and each.accessibleName() == name for each in buttons)
+
+    def click_soon(self, name):
+        self.wait(lambda: self.has_button(name) and not self.state.shelf.is_scanning)
+        self.click(name)
+
+    def find_model(self, text):
+        self.click("Models")
+        self.qtbot.keyClicks(self.window.browser.query, text)
+        self.qtbot.keyClick(self.window.browser.query, Qt.Key.Key_Return)
+
     def menu(self, picker):
         picker.menu().aboutToShow.emit()
         return {action.text(): action for action in picker.menu().actions()}

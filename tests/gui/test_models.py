@@ -37,13 +37,12 @@ def test_a_stalled_download_is_cancelled_at_once_and_keeps_the_message(start, hu
     assert user.texts == ["hi", "Hello"]
 
 
-def test_no_network_keeps_the_typed_name_and_can_be_tried_again(start, request, scripted, qtbot):
+def test_no_network_keeps_the_typed_name_and_can_be_tried_again(start, request, scripted):
     user = start()
-    qtbot.keyClicks(user.window.browser.source, "a/b")
-    qtbot.keyClick(user.window.browser.source, Qt.Key.Key_Return)
+    user.find_model("a/b:m")
     user.wait(lambda: "Cannot reach" in user.alerts)
-    assert user.window.browser.source.isVisible()
-    assert user.window.browser.source.text() == "a/b"
+    assert user.window.browser.query.isVisible()
+    assert user.window.browser.query.text() == "a/b:m"
     request.getfixturevalue("hub").repositories["a/b"] = {"m.gguf": scripted("Hello").read_bytes()}
     user.click("Try again")
     user.ask("hi")

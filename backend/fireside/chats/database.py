@@ -2,8 +2,9 @@
 
 import shutil
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ _BUSY_SECONDS = 5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_FILE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 _SIDE_FILES_SIZE = 65_536
+# SQLite waits for a lock by sleeping, so an import would keep the window out for long.
+_one_writer = threading.RLock()
 
 
 class DamagedError(StorageError):
@@ -64,7 +67,7 @@ class Database:
         if self.connection.in_transaction:
             yield
             return
-        with self.explaining(), self.connection:
+        with _one_writer if writes else nullcontext(), self.explaining(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             yield
 

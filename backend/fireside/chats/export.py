@@ -5,7 +5,7 @@ import dataclasses
 import html
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from string import Template
 from typing import Any
 
@@ -19,10 +19,10 @@ from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
-from fireside.values.errors import InputError
+from fireside.values.errors import InputError, StorageError
 from fireside.values.format import is_json
 
-_JSON_VERSION = 1
+JSON_VERSION = 1
 
 
 def export(reader: ChatReader, chat: str, kind: str) -> str:
@@ -30,11 +30,32 @@ def export(reader: ChatReader, chat: str, kind: str) -> str:
     if record is None:
         raise InputError("This chat holds nothing to export.")
     if kind == "json":
-        return _as_json(record, reader.tree(chat))
+        return "".join(_as_json([_fields_of(record, reader.tree(chat))]))
     return (_as_html if kind == "html" else _as_markdown)(record, reader.path(chat, record.head))
 
 
-def _as_json(record: ChatRecord, nodes: list[Node]) -> str:
+def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[str]:
+    """Yield the whole library's JSON, a chat at a time."""
+
+    def chats() -> Iterator[dict[str, Any]]:
+        for listed in sorted(reader.listing(), key=lambda each: (-each.updated, each.id)):
+            try:
+                if record := reader.chat(listed.id):
+                    yield _fields_of(record, reader.tree(listed.id))
+            except StorageError as error:
+                warn(f"{error} It is not in the export.")
+
+    return _as_json(chats())
+
+
+def _as_json(chats: Iterable[dict[str, Any]]) -> Iterator[str]:
+    yield f'{{"format": "fireside", "version": {JSON_VERSION}, "chats": ['
+    for number, chat in enumerate(chats):
+        yield f"{',' if number else ''}\n{json.dumps(chat, indent=2, ensure_ascii=False)}"
+    yield "\n]}\n"
+
+
+def _fields_of(record: ChatRecord, nodes: list[Node]) -> dict[str, Any]:
     def fields(node: Node) -> dict[str, Any]:
         outcome = outcome_fields(node.outcome) if node.outcome else None
         return dataclasses.asdict(node) | {
@@ -43,12 +64,10 @@ def _as_json(record: ChatRecord, nodes: list[Node]) -> str:
             "outcome": outcome,
         }
 
-    chat = dataclasses.asdict(record) | {
+    return dataclasses.asdict(record) | {
         "head": _id(record.head),
         "messages": list(map(fields, nodes)),
     }
-    document = {"format": "fireside", "version": _JSON_VERSION, "chats": [chat]}
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
 def _id(number: int | None) -> str | None:

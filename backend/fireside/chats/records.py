@@ -14,7 +14,11 @@ _TITLE_LENGTH = 60
 
 def new_id() -> int:
     """Return an id that sorts by time. Made here, so that a message has one before it is saved."""
-    return time.time_ns() // 1000 * 1024 + secrets.randbelow(1024)
+    return id_at(time.time())
+
+
+def id_at(seconds: float) -> int:
+    return round(seconds * 1_000_000) * 1024 + secrets.randbelow(1024)
 
 
 @dataclass(frozen=True)

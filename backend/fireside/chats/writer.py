@@ -110,10 +110,19 @@ class ChatWriter:
     def add_tree(self, chat: ChatRecord, nodes: Iterable[Node]) -> None:
         with self._database.transaction():
             self.ensure(chat)
-            for node in nodes:
-                self._insert(chat.id, node)
+            self.graft(chat.id, nodes)
             self.set_head(chat.id, chat.head)
             self.set_draft(chat, chat.draft, Draft())
+
+    def graft(self, chat: str, nodes: Iterable[Node]) -> None:
+        with self._database.transaction():
+            for node in nodes:
+                self._insert(chat, node)
+
+    def catch_up_with(self, chat: ChatRecord) -> None:
+        """Show the branch that a newer copy of the chat shows."""
+        update = "UPDATE chats SET head = coalesce(?, head), updated = ? WHERE id = ?"
+        self._run(update, chat.head, chat.updated, chat.id)
 
     def append(self, message: int, text: str, reasoning: str) -> None:
         """Add to a reply. This costs the same however long the reply is."""

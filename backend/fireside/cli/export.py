@@ -1,25 +1,38 @@
-"""Write a saved chat to standard output."""
+"""Write a saved chat, or all of them, to standard output."""
 
 import argparse
 import sys
 
 from fireside.cli.chats import reading_chats
-from fireside.cli.console import printable
+from fireside.cli.console import Console, printable
+from fireside.values.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="from `fireside chats`; its start is enough")
+    parser.add_argument(
+        "id", metavar="ID", nargs="?", help="from `fireside chats`; its start is enough"
+    )
+    parser.add_argument("--all", action="store_true", help="every chat, as JSON")
     parser.add_argument(
         "--format",
         choices=("markdown", "html", "json"),
-        default="markdown",
         help="json holds every branch; the others, the one that is showing",
     )
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from fireside.chats.export import export
+    from fireside.chats.export import export, export_all
 
+    if arguments.all == (arguments.id is not None):
+        raise UsageError("give either an ID or --all")
+    if arguments.all and arguments.format not in (None, "json"):
+        raise UsageError("--all writes only json")
     with reading_chats() as reader:
-        text = export(reader, reader.find(arguments.id), arguments.format)
-    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+        if arguments.all:
+            parts = export_all(reader, lambda warning: Console().say(f"fireside: {warning}"))
+        else:
+            parts = iter(
+                [export(reader, reader.find(arguments.id), arguments.format or "markdown")]
+            )
+        for part in parts:
+            sys.stdout.write(printable(part) if sys.stdout.isatty() else part)

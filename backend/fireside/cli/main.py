@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fireside.cli import chats, doctor, export, menu_entry, pull, run, tune
+from fireside.cli import chats, doctor, export, import_chats, menu_entry, models, pull, run, tune
 from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, UsageError, for_user
 from fireside.values.version import VERSION
@@ -14,8 +14,10 @@ from fireside.values.version import VERSION
 COMMANDS = {
     "run": run,
     "pull": pull,
+    "models": models,
     "chats": chats,
     "export": export,
+    "import": import_chats,
     "tune": tune,
     "doctor": doctor,
     "menu-entry": menu_entry,

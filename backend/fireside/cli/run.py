@@ -34,7 +34,7 @@ from fireside.worker import Answer, Load, ShowPrompt
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a GGUF file, a downloaded model, or owner/repo[:quant]")
+    add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")
     add(
         "--template",

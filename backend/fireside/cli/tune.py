@@ -13,7 +13,7 @@ from fireside.worker import Load
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a GGUF file, a downloaded model, or owner/repo[:quant]")
+    add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("--gpu-layers", metavar="N", type=int, help="if you run it with fewer than all")
 
 

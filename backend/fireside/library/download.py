@@ -9,12 +9,12 @@ from pathlib import Path
 import httpx2
 
 from fireside.files.disk import require_space
-from fireside.library.hub import RemoteFile, Repository
+from fireside.library.repository import RemoteFile, Repository
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import DownloadError
 from fireside.values.events import OnProgress, Progress
 
-_FRUITLESS_ATTEMPTS = 3
+_FRUITLESS_ATTEMPTS = 6  # With the pauses, half a minute without a network.
 _PAUSE_SECONDS = 0.5
 _REPORT_SECONDS = 0.05
 _READ_SIZE = 1 << 22
@@ -40,23 +40,23 @@ class Downloader:
         require_space(self._scratch, total - done - begun + headroom)
         for file in missing:
             self._transfer(file, functools.partial(self._report, total, done))
-            target = folder / file.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            self._partial(file).replace(target)
             done += file.size
+        for file in reversed(missing):  # Only now, and the first shard last.
+            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+            self._partial(file).replace(folder / file.name)
 
     def _transfer(self, file: RemoteFile, report: Callable[[int], None]) -> None:
         partial = _PartialFile(self._partial(file), file, self._cancel)
-        fruitless = 0
-        with self._repository.explaining_failure():
+        hub, fruitless = self._repository.hub, 0
+        with hub.explaining_failure(self._repository.name):
             while (held := partial.size) < file.size:
                 try:
-                    self._receive(file, partial, report)
+                    hub.patiently(lambda: self._receive(file, partial, report))
                 except httpx2.TransportError:
                     fruitless = 0 if partial.size > held else fruitless + 1
                     if fruitless == _FRUITLESS_ATTEMPTS:
                         raise
-                    time.sleep(_PAUSE_SECONDS * fruitless)
+                    hub.pause(_PAUSE_SECONDS * 2**fruitless if fruitless else 0)
         partial.verify()
 
     def _receive(
@@ -64,7 +64,8 @@ class Downloader:
     ) -> None:
         raise_if_set(self._cancel)
         report(partial.size)
-        with self._repository.reading(file, partial.size) as (start, chunks):
+        address = self._repository.address_of(file)
+        with self._repository.hub.reading(address, partial.size) as (start, chunks):
             if start < partial.size:
                 partial.discard()
             with partial.path.open("ab") as output:

@@ -9,31 +9,30 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fireside.files.disk import explaining_failure
-from fireside.library import names
+from fireside.library import names, owned, stores
 from fireside.library.convert.llama import DESCRIPTION_FILES, QUANTIZATION, LlamaConverter
 from fireside.library.download import Downloader
-from fireside.library.hub import RemoteFile, Repository
+from fireside.library.hub import Hub
+from fireside.library.repository import RemoteFile, Repository
 from fireside.library.source import Source
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import DownloadError
 from fireside.values.events import OnProgress, ignore_progress
 
-# Q8_0 takes 34 bytes for 32 weights; the source takes 64 or more.
-_CONVERTED_SHARE = 0.54
-
 
 def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
-    repository = Repository(source.repository)
+    repository = Repository(source.repository, Hub(cancel, progress))
     if models := names.models_among(repository.files):
         files, get = _choose_gguf(repository, models, source.wanted), _download
     else:
         files, get = _choose_safetensors(repository, source.wanted), _download_and_convert
     # Named for the content, so that files from before a new commit are never mixed in.
     key = hashlib.sha256("".join(file.identity for file in files).encode()).hexdigest()
-    scratch = source.folder / f".partial-{key[:12]}"
     with explaining_failure(source.folder), _locked(source.folder, cancel):
-        scratch.mkdir(exist_ok=True)
+        total = sum(file.size for file in files)
+        scratch = owned.scratch_for(source.folder, key[:12], str(source), total)
         path = get(repository, files, scratch, cancel, progress)
+        owned.note_download(path, repository.licence)
         shutil.rmtree(scratch)
     return path
 
@@ -50,11 +49,7 @@ def _choose_gguf(repository: Repository, models: list[str], wanted: str) -> list
 
 
 def _choose_safetensors(repository: Repository, wanted: str) -> list[RemoteFile]:
-    files = [
-        file
-        for name, file in repository.files.items()
-        if name.startswith("model") and name.endswith(".safetensors") and "/" not in name
-    ]
+    files = repository.safetensors
     if not files:
         raise DownloadError(f"{repository.name} holds no model in GGUF or safetensors format.")
     if wanted.upper() not in ("", QUANTIZATION):
@@ -94,11 +89,14 @@ def _download_and_convert(
     except DownloadError:
         shutil.rmtree(scratch)
         raise
-    headroom = round(sum(file.size for file in files) * _CONVERTED_SHARE)
-    Downloader(repository, scratch, cancel, progress).download(files, scratch, headroom=headroom)
+    headroom = round(sum(file.size for file in files) * names.CONVERTED_SHARE)
+    cached = {it: stores.in_hugging_face_cache(repository.name, it.sha256, it.size) for it in files}
+    needed = [file for file in files if not cached[file]]
+    Downloader(repository, scratch, cancel, progress).download(needed, scratch, headroom=headroom)
     converted = scratch / "converted.part"
     try:
-        converter.convert([scratch / file.name for file in files], converted, cancel, progress)
+        weights = [cached[file] or scratch / file.name for file in files]
+        converter.convert(weights, converted, cancel, progress)
         converted.replace(target)
     finally:
         converted.unlink(missing_ok=True)

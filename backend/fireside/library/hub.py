@@ -1,103 +1,132 @@
 """Talking to the Hugging Face hub.
 
-huggingface_hub supplies the API, the token and the session. The transfer is done here, because its
-own download throws away a partial file.
+huggingface_hub supplies the token, the session and the errors. Requests are made here, because its
+own throw away a partial file, and sit out a rate limit where nothing can stop them.
 """
 
 import os
-import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any, TypeVar
 
 import httpx2
-from huggingface_hub import HfApi, RepoFile, constants, errors, get_session, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, paginate  # type: ignore[attr-defined]
+from huggingface_hub import constants, errors, get_session
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, parse_ratelimit_headers  # type: ignore[attr-defined]
 
-from fireside.values.errors import DownloadError
+from fireside.files import keys
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import DownloadError, GatedError
+from fireside.values.events import OnProgress, Progress
+from fireside.values.wording import duration
 
-_UNSAFE_PATH = re.compile(r"^/|(^|/)\.\.(/|$)|[\\:]")
+TOKEN_NAME = "Hugging Face"
+T = TypeVar("T")
+_LONGEST_WAIT, _USUAL_WAIT = 330, 5  # The hub counts requests over five minutes.
+_MOST_WAITS = 3
+_TICK = 0.05
 
 
-@dataclass(frozen=True)
-class RemoteFile:
-    name: str
-    size: int
-    identity: str
-    """Changes whenever the content does."""
-    sha256: str | None
-
-
-class Repository:
-    """A repository as it is now; later commits do not disturb a download."""
-
-    def __init__(self, name: str) -> None:
+class Hub:
+    def __init__(self, cancel: Cancel, progress: OnProgress) -> None:
         # Else the client reports on its environment, and fetches a list to do so.
         constants.HF_HUB_DISABLE_TELEMETRY = True
-        self.name = name
-        self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-        with self.explaining_failure():
-            self._commit = self._api.model_info(name, timeout=_timeout()).sha
-            # `list_repo_tree` would wait for ever on a server that stalls.
-            tree = f"{self._api.endpoint}/api/models/{name}/tree/{self._commit}"
-            listed = paginate(tree, {"recursive": True}, build_hf_headers(), _timeout())
-            entries = [RepoFile(**each) for each in listed if each["type"] == "file"]  # type: ignore[no-untyped-call]
-        self.files = {
-            each.path: RemoteFile(
-                each.path, each.size, each.blob_id, each.lfs.sha256 if each.lfs else None
-            )
-            for each in entries
-            if not _UNSAFE_PATH.search(each.path)
-        }
+        self.endpoint = (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
+        self._cancel, self._progress = cancel, progress
+        self._token = keys.get(TOKEN_NAME)
+
+    def page(self, address: str, query: Mapping[str, Any] | None = None) -> tuple[Any, str]:
+        """Return an answer of the API, and the address of its next page."""
+
+        def get() -> httpx2.Response:
+            headers = self._headers(address)
+            response = get_session().get(address, params=query, headers=headers, timeout=_timeout())
+            hf_raise_for_status(response)
+            return response
+
+        response = self.patiently(get)
+        return response.json(), response.links.get("next", {}).get("url", "")
 
     @contextmanager
-    def reading(self, file: RemoteFile, start: int) -> Iterator[tuple[int, Iterator[bytes]]]:
+    def reading(self, address: str, start: int) -> Iterator[tuple[int, Iterator[bytes]]]:
         """Yield where the server really starts, which is `start` or 0, and the bytes from there."""
-        url = hf_hub_url(self.name, file.name, revision=self._commit, endpoint=self._api.endpoint)
-        headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+        headers = self._headers(address) | {"Accept-Encoding": "identity"}
         if start:
             headers["Range"] = f"bytes={start}-"
-        with get_session().stream("GET", url, headers=headers, timeout=_timeout()) as response:
+        with get_session().stream("GET", address, headers=headers, timeout=_timeout()) as response:
             if response.is_server_error:  # Worth another try, like a dropped connection.
                 raise httpx2.ReadError(f"it answers with error {response.status_code}")
             hf_raise_for_status(response)
             resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
             yield (start if resumed else 0), response.iter_bytes()
 
+    def patiently(self, request: Callable[[], T]) -> T:
+        """Make a request, waiting as long as a rate limit asks."""
+        for _ in range(_MOST_WAITS):
+            raise_if_set(self._cancel)
+            try:
+                return request()
+            except errors.HfHubHTTPError as error:
+                is_limited = error.response.status_code == HTTPStatus.TOO_MANY_REQUESTS
+                if not is_limited or (seconds := _wait_asked(error.response)) > _LONGEST_WAIT:
+                    raise
+            for second in range(seconds):
+                self._progress(Progress("wait", second, seconds))
+                self.pause(1)
+        return request()
+
+    def pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            raise_if_set(self._cancel)
+            time.sleep(_TICK)
+
     @contextmanager
-    def explaining_failure(self) -> Iterator[None]:
+    def explaining_failure(self, repository: str = "") -> Iterator[None]:
         try:
             yield
         except errors.HfHubHTTPError as error:
-            raise DownloadError(self._explain(error)) from error
+            raise self._explain(error, repository) from error
         except errors.OfflineModeIsEnabled as error:
             raise DownloadError("Downloads are switched off by HF_HUB_OFFLINE.") from error
         except httpx2.HTTPError as error:
             raise DownloadError(
-                f"Cannot reach {self._api.endpoint}: {str(error).rstrip('.') or 'no answer'}. "
+                f"Cannot reach {self.endpoint}: {str(error).rstrip('.') or 'no answer'}. "
                 "Check the network and try again; a download resumes where it stopped."
             ) from error
         except errors.HFValidationError as error:
-            raise DownloadError(f"{self.name} is not a valid repository name.") from error
-        except ValueError as error:  # A hotel's sign-in page, for example.
-            raise DownloadError(f"{self._api.endpoint} did not answer as the hub does.") from error
+            raise DownloadError(f"{repository} is not a valid repository name.") from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:  # As a sign-in page.
+            raise DownloadError(f"{self.endpoint} did not answer as the hub does.") from error
 
-    def _explain(self, error: errors.HfHubHTTPError) -> str:
+    def _headers(self, address: str) -> dict[str, str]:
+        is_the_hub = address.startswith(f"{self.endpoint}/")  # A next page could be anywhere.
+        return build_hf_headers(token=(self._token or None) if is_the_hub else False)
+
+    def _explain(self, error: errors.HfHubHTTPError, repository: str) -> DownloadError:
         status = error.response.status_code
         if isinstance(error, errors.GatedRepoError):
-            return (
-                f"{self.name} is gated. Accept its terms at {self._api.endpoint}/{self.name}, "
-                "and set HF_TOKEN to your access token."
-            )
-        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            return (
-                f"{self.name} was not found on Hugging Face, or is not open to you "
+            has_token = "authorization" in self._headers(f"{self.endpoint}/")
+            return GatedError(repository, self.endpoint, has_token=has_token)
+        if repository and status in (401, 403, 404):
+            return DownloadError(
+                f"{repository} was not found on Hugging Face, or is not open to you "
                 f"(HTTP {status}). Check the spelling; a private repository needs HF_TOKEN."
             )
         if status == HTTPStatus.TOO_MANY_REQUESTS:
-            return "Hugging Face is limiting requests from this address. Try again in a while."
-        return f"Hugging Face answered with error {status}. Try again later."
+            return DownloadError(
+                "Hugging Face is limiting requests from this address. "
+                f"Try again in {duration(_wait_asked(error.response))}."
+            )
+        return DownloadError(f"Hugging Face answered with error {status}. Try again later.")
+
+
+def _wait_asked(response: httpx2.Response) -> int:
+    if limit := parse_ratelimit_headers(response.headers):
+        return int(limit.reset_in_seconds)
+    stated = response.headers.get("Retry-After", "")
+    return int(stated) if stated.isdecimal() else _USUAL_WAIT
 
 
 def _timeout() -> float:

@@ -9,7 +9,8 @@ from gguf import LlamaFileType
 from fireside.files.paths import expanded
 from fireside.library import names
 from fireside.library.header import read_header
-from fireside.values.errors import ModelError
+from fireside.memory.sizing import Footprint
+from fireside.values.errors import ModelError, NotForChatError
 
 _FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}
 
@@ -36,6 +37,16 @@ class ModelFile:
     def chat_template(self) -> str:
         return str(self.metadata.get("tokenizer.chat_template") or "")
 
+    @property
+    def licence(self) -> str:
+        stated = str(self.metadata.get("general.license") or "")
+        name = str(self.metadata.get("general.license.name") or stated)
+        return name if stated in ("", "other") else stated
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint.of(str(self.metadata.get("general.architecture")), self.setting, self.size)
+
     def setting(self, key: str) -> Any:
         """Return a setting of the model's architecture, or 0."""
         return self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}") or 0
@@ -58,7 +69,7 @@ def inspect_model(path: Path) -> ModelFile:
             "folder, under their original names, such as model-00001-of-00002.gguf."
         )
     if refusal := _why_not_for_chat(metadata, sum(header.tensor_count for header in headers)):
-        raise ModelError(f"{path.name} is {refusal}, not a chat model.")
+        raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
     return ModelFile(shards[0], tuple(shards), sum(each.file_size for each in headers), metadata)
 
 

@@ -1,10 +1,11 @@
 """From what the user calls a model to a file on this computer."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from fireside.files.paths import expanded, models_folder
-from fireside.library import names
+from fireside.files.paths import expanded
+from fireside.library import names, shelf
 from fireside.library.source import Source, parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import DownloadError, ModelError
@@ -12,23 +13,31 @@ from fireside.values.events import OnProgress
 
 
 def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) -> Path:
-    """Return a file, a downloaded model of that name, or `owner/repo[:quant]`, pulled if new."""
+    """Return a file, a listed model of that name, or `owner/repo[:quant]`, pulled if new."""
     text = os.fspath(model)
     path = expanded(text)
     if not isinstance(model, str) or os.path.lexists(path):
         return path
-    source = parse_source(text)
+    listed, source = shelf.scan(cancel), parse_source(text)
+    if known := named(text, listed):
+        return known.path
     # A mistyped `folder/model.gguf` must not go to the network.
     if source and not source.repository.endswith(".gguf"):
         return pull(text, cancel, progress)
-    for known in downloaded():
-        repository = known.relative_to(models_folder()).parts[1:2]
-        if text.lower() in map(str.lower, (names.stem(known.name), *repository)):
-            return known
     raise ModelError(
-        f"There is no file or downloaded model named {text!r}. "
+        f"There is no file or listed model named {text!r}. `fireside models` lists them. "
         "To download one, give its Hugging Face repository as owner/repo."
     )
+
+
+def named(name: str, listed: Sequence[shelf.Listed]) -> shelf.Listed | None:
+    """Ollama's `:latest` may be left out, and a repository's name will do for its model."""
+    wanted = name.lower()
+    matches = (
+        *(each for each in listed if each.name.lower() in (wanted, f"{wanted}:latest")),
+        *(it for it in listed if it.repository and it.repository.lower().split("/")[-1] == wanted),
+    )
+    return min(matches, key=lambda each: not each.is_usable, default=None)
 
 
 def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
@@ -38,9 +47,11 @@ def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
         raise DownloadError(
             f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
         )
-    local = already_here(source)
-    if local and not _delete_if_damaged(local):
-        return local
+    own = names.choose(_whole_models(source.folder), source.wanted)
+    if own and not _delete_if_damaged(source.folder / own):
+        return source.folder / own
+    if elsewhere := already_here(source, shelf.scan(cancel)):
+        return elsewhere.path
     from fireside.library.fetch import fetch
 
     return fetch(source, cancel, progress)
@@ -58,13 +69,26 @@ def _delete_if_damaged(model: Path) -> bool:
     return not all(map(Path.exists, shards))
 
 
-def already_here(source: Source) -> Path | None:
-    name = names.choose(_whole_models(source.folder), source.wanted)
-    return source.folder / name if name else None
+def already_here(source: Source, listed: Sequence[shelf.Listed]) -> shelf.Listed | None:
+    """Return a copy of the model, in whichever app's store."""
+    wanted = source.wanted
+    copies = {
+        _file_name(each): each
+        for each in reversed(listed)
+        if each.is_usable
+        and each.repository.lower() == source.repository.lower()
+        and ("/" not in wanted or each.path.as_posix().endswith(f"/{names.shards(wanted)[0]}"))
+    }
+    name = names.choose(copies, wanted.rpartition("/")[2])
+    if name is None and (quantization := names.quantization(wanted)):
+        return copies.get(f"{quantization}.gguf")
+    return copies[name] if name else None
 
 
-def downloaded() -> list[Path]:
-    return [models_folder() / name for name in _whole_models(models_folder())]
+def _file_name(model: shelf.Listed) -> str:
+    """Ollama and Jan do not keep a file's name, so theirs are known by their quantization."""
+    has_name = model.path.suffix.lower() == ".gguf" and model.path.name != "model.gguf"
+    return model.path.name if has_name else f"{model.quantization}.gguf"
 
 
 def _whole_models(folder: Path) -> list[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+# Q8_0 takes 34 bytes for 32 weights; safetensors take 64 or more.
+CONVERTED_SHARE = 0.54
 _SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _QUANTIZATION = re.compile(
     r"(?<![A-Z0-9])(?:[IT]?Q\d(?:_[A-Z0-9]{1,3}(?![A-Z0-9]))*|MXFP4|BF16|FP?16|FP?32)(?![A-Z0-9])"

@@ -9,7 +9,7 @@ from fireside.files.paths import models_folder
 _PART = r"\w[\w.-]{0,95}"
 _SOURCE = re.compile(
     rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/)?(?P<repository>{_PART}/{_PART})"
-    r"(?::(?P<quantization>[\w.-]+)|/(?:blob|resolve)/main/(?P<file>[^?]+\.gguf)|/tree/main|/)?"
+    r"(?::(?P<quantization>[\w.-]+)|/(?:blob|resolve)/main/(?P<file>[^?]+\.(?i:gguf))|/tree/main|/)?"
     r"(?:\?\S*)?",
     re.ASCII,
 )
@@ -20,6 +20,11 @@ class Source:
     repository: str
     wanted: str
     """A quantization or a file name; empty leaves the choice to Fireside."""
+
+    def __str__(self) -> str:
+        if not self.wanted.lower().endswith(".gguf"):
+            return f"{self.repository}:{self.wanted}".removesuffix(":")
+        return f"{self.repository}/blob/main/{self.wanted}"
 
     @property
     def folder(self) -> Path:

@@ -93,7 +93,8 @@ class Context:
             return
         self._take_back()
         size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
-        if len(self.tokens) >= _WORTH_SAVING and self.cache.has_room_for(size):
+        has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
+        if len(self.tokens) >= _WORTH_SAVING and has_room:
             self.cache.store(self._snapshot(), self._aim.chat)
         self._is_saved = True
 

@@ -1,27 +1,73 @@
-"""Choosing the window's size."""
+"""What a model takes of the computer's memory, and the window's size that follows from it."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
+Fit = Literal["fits", "tight", "too large"]
 _LARGEST_DEFAULT, _SMALLEST_DEFAULT = 8192, 1024
 _BYTES_PER_VALUE = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _SHARE_OF_FREE_MEMORY = 0.75
+_COMFORTABLE_SHARE = 0.9
+# The engine, its vocabulary and its buffers; the second part grows with the model's width.
+_WORKING_BYTES, _WORKING_BYTES_PER_WIDTH = 90_000_000, 20_000
+_USUAL_CACHE_SHARE = 0.25
+# One layer in so many sees the whole context. The engine knows this; the file does not say.
+_FULL_LAYER_EVERY = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "cohere2": 4}
 
 
-def default_context(setting: Callable[[str], Any], cache_type: str, free_bytes: int) -> int:
-    """Return the trained length, at most 8,192, halved while its cache would not fit."""
-    trained = setting("context_length") or _LARGEST_DEFAULT
-    size, per_token = min(trained, _LARGEST_DEFAULT), _values_per_token(setting)
-    room = free_bytes * _SHARE_OF_FREE_MEMORY / _BYTES_PER_VALUE[cache_type]
-    while size >= 2 * _SMALLEST_DEFAULT and size * per_token > room:
-        size //= 2
-    return int(size)
+@dataclass(frozen=True)
+class Footprint:
+    weights: int = 0
+    trained_context: int = 0
+    width: int = 0
+    values_per_token: int = 0
+    """In the layers that see the whole context."""
+    windowed_values: int = 0
+    """In all the others together."""
+
+    @classmethod
+    def of(cls, architecture: str, setting: Callable[[str], Any], weights: int) -> Self:
+        values = _values_per_token(setting) // (setting("full_attention_interval") or 1)
+        window = setting("attention.sliding_window")
+        full = values // _FULL_LAYER_EVERY.get(architecture, 1) if window else values
+        trained, width = int(setting("context_length")), int(setting("embedding_length"))
+        return cls(weights, trained, width, int(full), int((values - full) * window))
+
+    def cache(self, context: int, cache_type: str = "f16") -> int:
+        values = context * self.values_per_token + self.windowed_values
+        return round(values * _BYTES_PER_VALUE[cache_type])
+
+    def need(self, context: int, cache_type: str = "f16") -> int:
+        """Estimate the peak of a process that runs the model."""
+        working = _WORKING_BYTES + _WORKING_BYTES_PER_WIDTH * self.width
+        return self.weights + self.cache(context, cache_type) + working
+
+    def default_context(self, room: int, cache_type: str = "f16") -> int:
+        """Return the trained length, at most 8,192, halved while its cache exceeds the `room`."""
+        size = min(self.trained_context or _LARGEST_DEFAULT, _LARGEST_DEFAULT)
+        allowed = room * _SHARE_OF_FREE_MEMORY
+        while size >= 2 * _SMALLEST_DEFAULT and self.cache(size, cache_type) > allowed:
+            size //= 2
+        return size
+
+    def usual_need(self, free: int) -> int:
+        return self.need(self.default_context(free - self.weights))
+
+
+def rough_need(weights: int) -> int:
+    """For a file whose header is not here yet."""
+    return round(weights * (1 + _USUAL_CACHE_SHARE)) + _WORKING_BYTES
+
+
+def fit(need: int, free: int) -> Fit:
+    return "fits" if need <= free * _COMFORTABLE_SHARE else "tight" if need <= free else "too large"
 
 
 def _values_per_token(setting: Callable[[str], Any]) -> int:
     def per_layer(key: str) -> list[int]:
         value = setting(key)
-        return value if isinstance(value, list) else [value] * setting("block_count")
+        return value if isinstance(value, list) else [value] * min(setting("block_count"), 10_000)
 
     heads = per_layer("attention.head_count")
     has_own_count = setting("attention.head_count_kv")

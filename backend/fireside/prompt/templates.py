@@ -58,7 +58,7 @@ def find_template(name: str | os.PathLike[str]) -> Template | None:
         if own := saved().get(name):
             return own
     path = expanded(name)
-    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a very long name.
+    if not os.path.exists(path):
         names = ", ".join([*built_in(), *saved()])
         raise TemplateError(f"No template or file is named {str(name)!r}. The names are: {names}.")
     return Template(read_text(path, MAX_TEMPLATE_BYTES), name=path.name)

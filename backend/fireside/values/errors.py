@@ -13,6 +13,10 @@ class ModelError(FiresideError):
     """A model cannot be found, loaded or run."""
 
 
+class NotForChatError(ModelError):
+    """A good file of another kind: an adapter, a projector or an embedding model."""
+
+
 class GpuError(ModelError):
     """A load failed on the GPU, and may work with fewer layers there."""
 
@@ -45,6 +49,19 @@ class UsageError(FiresideError):
 
 class DownloadError(FiresideError):
     """A repository cannot be fetched or converted."""
+
+
+class GatedError(DownloadError):
+    """A repository is only for those who have accepted its terms."""
+
+    def __init__(self, repository: str, hub: str, *, has_token: bool) -> None:
+        self.terms, self.tokens = f"{hub}/{repository}", f"{hub}/settings/tokens"
+        self.cause = f"{repository} is gated: its makers ask you to accept their terms first."
+        if has_token:
+            self.cause += " Your token does not open it yet."
+        super().__init__(
+            f"{self.cause} Do so at {self.terms}, and set HF_TOKEN to your access token."
+        )
 
 
 class StorageError(FiresideError):

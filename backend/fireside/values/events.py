@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Stage = Literal["download", "convert", "load", "tune", "restore", "read", "recalculate"]
+Stage = Literal[
+    "download", "wait", "convert", "import", "load", "tune", "restore", "read", "recalculate"
+]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a wait is: bytes for download, convert and load, trials for tune, else tokens."""
+    """How far a wait is: tokens, but bytes for files, seconds for wait and trials for tune."""
 
     stage: Stage
     done: int

@@ -14,6 +14,8 @@ class ModelInfo:
     name: str
     quantization: str
     size: int
+    need: int
+    """The memory that it takes, as estimated."""
     context: int
     trained_context: int
     gpu: bool

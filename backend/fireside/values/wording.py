@@ -7,7 +7,9 @@ from fireside.values.events import Finish, Progress, Reply, Stage
 
 _VERBS: dict[Stage, str] = {
     "download": "Downloading",
+    "wait": "Waiting out the hub’s rate limit",
     "convert": "Converting",
+    "import": "Importing",
     "load": "Loading",
     "tune": "Tuning",
     "restore": "Restoring",
@@ -65,6 +67,8 @@ class ProgressNarrator:
         if first is None or (first.stage, first.total) != (progress.stage, progress.total):
             first = self._first = progress
             self._began = now
+        if progress.stage == "wait":
+            return f"{_VERBS[progress.stage]} · {duration(progress.total - progress.done)} left"
         if unit := _UNITS.get(progress.stage):
             amount = f"{progress.done:,} of {count(progress.total, unit)}"
         else:

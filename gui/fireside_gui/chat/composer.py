@@ -60,7 +60,7 @@ class Composer(QFrame):
 
     def ask_for_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Attach files")
-        self._state.take_files([Path(name) for name in names])
+        self._state.take_files([Path(name) for name in names], imports=False)
 
     def _press(self) -> None:
         if self._state.chat.is_working:

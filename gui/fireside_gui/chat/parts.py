@@ -59,11 +59,7 @@ class MessageParts:
         node, parts = self.node, []
         if node.reasoning:
             is_thinking = look.is_writing and not node.text
-            label = (
-                "Thinking…"
-                if is_thinking
-                else f"Thought for {wording.duration(node.reasoning_seconds)}"
-            )
+            label = "Thinking…" if is_thinking else _thought(node)
             chevron = "chevron-down" if look.is_unfolded else "chevron-right"
             parts.append(Part("toggle", (styled(label, link="fold", icon=chevron),)))
             if look.is_unfolded:
@@ -77,7 +73,8 @@ class MessageParts:
         else:
             parts += self.reply.parts(node.text.removeprefix(" "))
         if not look.is_writing:
-            was_cut = node.setup and (not node.outcome or node.outcome.finish in wording.ENDINGS)
+            was_made_here = node.setup and "imported_from" not in node.setup
+            was_cut = node.outcome.finish in wording.ENDINGS if node.outcome else was_made_here
             more = (styled("Continue", link="continue"), _GAP) if look.is_last and was_cut else ()
             tools = (*_tools(node, look, "copy", "again", "edit", "pin", "delete"), *more)
             parts.append(
@@ -95,6 +92,8 @@ def divider(dropped: int, *, has_pins: bool) -> Part:
 def details(node: Node) -> str:
     if not node.setup:
         return "Written or changed by you."
+    if app := node.setup.get("imported_from"):
+        return f"{node.setup.get('model')} · imported from {app}"
     lines = [f"{node.setup.get('model')} · template {node.setup.get('template', {}).get('name')}"]
     if outcome := node.outcome:
         temperature = node.setup.get("sampling", {}).get("temperature")
@@ -107,9 +106,16 @@ def details(node: Node) -> str:
     return "\n".join(lines)
 
 
+def _thought(node: Node) -> str:
+    is_untimed = "imported_from" in node.setup and not node.reasoning_seconds
+    return "Reasoning" if is_untimed else f"Thought for {wording.duration(node.reasoning_seconds)}"
+
+
 def _outcome(node: Node) -> str:
     if node.outcome:  # An ending takes the place of the speed, to fit a narrow window.
         return wording.ENDINGS.get(node.outcome.finish) or wording.outcome(node.outcome)
+    if app := node.setup.get("imported_from"):
+        return f"From {app}"
     return "Interrupted" if node.setup else "Edited"
 
 

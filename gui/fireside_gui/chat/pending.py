@@ -1,37 +1,14 @@
 """What comes after the last message: the wait in progress, and messages in the queue."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QWidget
 
 from fireside.chats.records import Draft, title_for
-from fireside.values.events import Progress
-from fireside.values.wording import ProgressNarrator
 from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
 
-_STEPS = 1000
 _QUEUED_WIDTH = 300
-
-
-class Activity(QWidget):
-    """A bar and a line that says how far along a wait is."""
-
-    def __init__(self, name: str, *extras: QWidget) -> None:
-        super().__init__()
-        self._narrator = ProgressNarrator()
-        self._bar = QProgressBar(textVisible=False, maximum=_STEPS)
-        self._bar.setFixedWidth(120)
-        self._bar.setAccessibleName(name)
-        self.label = Label(look="hint")
-        self.label.setMinimumWidth(1)
-        self.setLayout(row(self._bar, self.label, *extras, STRETCH, spacing=10))
-        self.setMinimumHeight(26)
-
-    def show_progress(self, progress: Progress | None, otherwise: str) -> None:
-        if progress is None:
-            self._narrator = ProgressNarrator()
-        self._bar.setValue(_STEPS * progress.done // max(progress.total, 1) if progress else 0)
-        self.label.setText(self._narrator.describe(progress) if progress else otherwise)
 
 
 class Pending(QWidget):

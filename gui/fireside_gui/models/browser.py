@@ -1,15 +1,15 @@
-"""The first-start screen, and later the place to get another model."""
+"""The Models page, which is also the first-start screen."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
-from fireside.library.catalogue import Offer, offers
-from fireside.library.locate import already_here
 from fireside.library.source import parse_source
-from fireside.values.wording import size
-from fireside_gui.models.picker import ask_for_file
-from fireside_gui.state.models import Models
+from fireside_gui.models.download_section import DownloadSection
+from fireside_gui.models.hub_section import HubSection, OfferSection
+from fireside_gui.models.local_section import FolderSection, LocalSection
+from fireside_gui.state.app_state import AppState
+from fireside_gui.theme import style
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
 from fireside_gui.widgets.basic import (
@@ -19,69 +19,82 @@ from fireside_gui.widgets.basic import (
     centered,
     column,
     frame,
-    refill,
     row,
     scrolling,
 )
 
-_WIDTH = 600
+_PROMISE = "Choose a model. It runs on this computer, and what you write stays here."
 
 
 class ModelBrowser(QWidget):
-    left = Signal()
-
-    def __init__(self, models: Models) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._models = models
+        self._state = state
         self._flame = Label()
         self._title = Label(look="title")
-        self._offers = column(spacing=6)
-        self.back = Button("Back to the chat", self.left.emit, "link")
-        self.source = QLineEdit(placeholderText="Hugging Face: owner/repo")
-        self.source.setAccessibleName("Hugging Face repository")
-        self.source.returnPressed.connect(self._pull_typed)
-        open_file = Button("Open a file…", lambda: ask_for_file(self, models), icon_name="folder")
-        promise = "Choose a model. It runs on this computer, and what you write stays here."
-        page = column(
-            STRETCH,
-            row(self._flame, self._title, STRETCH, self.back),
-            Label(promise, "quiet", wrap=True),
-            8,
+        self._promise = Label(_PROMISE, "quiet", wrap=True)
+        self.back = Button("Back to the chat", state.models.chat_requested.emit, "link")
+        self.query = QLineEdit(placeholderText="Find a model by name, or as owner/repo")
+        self.query.setAccessibleName("Find a model")
+        self.query.returnPressed.connect(self._ask_the_hub)
+        self.query.textChanged.connect(self._filter)
+        self.local, self._offers = LocalSection(state), OfferSection(state)
+        self._sections = (
+            DownloadSection(state.downloads),
+            HubSection(state),
+            self.local,
             self._offers,
-            8,
-            row(self.source, Button("Download", self._pull_typed), open_file),
-            STRETCH,
+            FolderSection(state),
         )
-        self.setLayout(column(scrolling(centered(frame(page), _WIDTH, (24, 16, 24, 16)))))
+        page = column(
+            row(self._flame, self._title, STRETCH, self.back),
+            self._promise,
+            row(self.query, Button("Search Hugging Face", self._ask_the_hub, icon_name="search")),
+            *self._sections,
+            STRETCH,
+            spacing=12,
+        )
+        self.setLayout(
+            column(scrolling(centered(frame(page), style.COLUMN_WIDTH, (24, 24, 24, 16))))
+        )
+        for part in (state.shelf, state.downloads, state.hub_search, state.models):
+            part.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._flame.setPixmap(icon("flame", colors().accent).pixmap(28))
-        self._title.setText("Get a model" if self._models.known() else "Welcome to Fireside")
-        refill(self._offers, [self._card(offer) for offer in offers()])
+        self._state.shelf.refresh()
+        self._refresh()
+        is_first_start = self._promise.isVisibleTo(self) and not self._offers.is_empty
+        self.setFocusProxy(self._offers if is_first_start else self.query)
         self.setFocus()
 
-    def _card(self, offer: Offer) -> QWidget:
-        source = parse_source(offer.source)
-        is_here = bool(source and already_here(source))
-        verb = "Open" if is_here else "Download"
-        look = "primary" if offer.recommended else ""
-        get = Button(
-            verb, lambda: self._models.pull(offer.source), look, name=f"{verb} {offer.title}"
-        )
-        get.setFixedWidth(108)
-        if offer.recommended:
-            self.setFocusProxy(get)
-            get.setDefault(True)
-        summary = Label(offer.summary, "hint", wrap=True)
-        summary.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        badge = Label("Recommended" if offer.recommended else "", "badge")
-        about = column(row(Label(offer.title, "strong"), badge, STRETCH), summary, spacing=2)
-        amount = Label("Downloaded" if is_here else size(offer.download), "hint")
-        amount.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        layout = row(about, amount, get, spacing=12, margins=(16, 11, 12, 11))
-        layout.setStretch(0, 1)
-        return frame(layout, "card")
+    def changeEvent(self, event: QEvent) -> None:
+        if (
+            event.type() == QEvent.Type.ActivationChange
+            and self.isActiveWindow()
+            and self.isVisible()
+        ):
+            self._state.shelf.refresh()  # Another app may have downloaded something.
 
-    def _pull_typed(self) -> None:
-        if typed := self.source.text().strip():
-            self._models.pull(typed)
+    def _refresh(self) -> None:
+        if self.isVisible():
+            is_new = not self._state.models.recent()
+            self._flame.setPixmap(icon("flame", colors().accent).pixmap(28))
+            self._title.setText("Welcome to Fireside" if is_new else "Models")
+            self._promise.setVisible(is_new)
+            for section in self._sections:
+                section.refresh()
+
+    def _filter(self, text: str) -> None:
+        self.local.filter(text)
+        if not text:
+            self._state.hub_search.clear()
+
+    def _ask_the_hub(self) -> None:
+        search, source = self._state.hub_search, parse_source(typed := self.query.text().strip())
+        if source is None:
+            search.search(typed)
+        elif source.wanted:
+            self._state.downloads.start(typed)
+        else:
+            search.clear()
+            search.open(source.repository)

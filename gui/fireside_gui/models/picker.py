@@ -1,16 +1,18 @@
 """The model in use, and the menu of others."""
 
 import functools
+import os
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from fireside.library import names
 from fireside.values import wording
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import tooltip
 from fireside_gui.widgets.picker import Face, Picker
+
+_MOST_OFFERED = 12
 
 
 class ModelPicker(Picker):
@@ -23,14 +25,16 @@ class ModelPicker(Picker):
 
     def fill_menu(self) -> None:
         models, info = self._models, self._models.info
-        for path in models.known():
+        shelf = self._state.shelf
+        others = (each.path for each in shelf.models() if each.is_usable)
+        for path in list(dict.fromkeys([*models.recent(), *others]))[:_MOST_OFFERED]:
+            name = shelf.name_of(path) + ("" if os.path.exists(path) else " (missing)")
             is_current = info is not None and info.path == path
-            choose = functools.partial(models.open, path)
-            action = self.offer(names.stem(path.name), choose, is_current=is_current)
+            action = self.offer(name, functools.partial(shelf.use, path), is_current=is_current)
             action.setToolTip(tooltip(str(path)))
         self.separate()
         self.offer("Open a GGUF file…", lambda: ask_for_file(self, models))
-        self.offer("Get a model…", models.browser_requested.emit)
+        self.offer("All models…", models.browser_requested.emit)
         if info:
             self.separate()
             self.note(
@@ -53,7 +57,7 @@ class ModelPicker(Picker):
 
 
 def ask_for_file(parent: QWidget, models: Models) -> None:
-    folder = next((path.parent for path in models.known()), Path.home())
+    folder = next((path.parent for path in models.recent()), Path.home())
     kinds = "GGUF models (*.gguf);;All files (*)"
     name, _ = QFileDialog.getOpenFileName(parent, "Open a model", str(folder), kinds)
     if name:

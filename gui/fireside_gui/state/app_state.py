@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from fireside.chats.importing.nearby import may_hold_chats
 from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.files.journal import Crash
@@ -13,7 +14,10 @@ from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.downloads import Downloads
 from fireside_gui.state.formats import Formats
+from fireside_gui.state.hub_search import HubSearch
+from fireside_gui.state.imports import Imports
 from fireside_gui.state.library import Library
 from fireside_gui.state.mishaps import account_of
 from fireside_gui.state.models import Models
@@ -22,6 +26,7 @@ from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.shelf import Shelf
 from fireside_gui.state.templates import Templates
 
 _UNSAVED = (
@@ -38,6 +43,10 @@ class AppState(QObject):
         self.settings = settings = Settings(self, alerts)
         self.library = Library(self, backend, alerts)
         self.models = models = Models(self, backend, settings, alerts)
+        self.shelf = Shelf(self, backend, alerts, models)
+        self.downloads = Downloads(self, backend, alerts, models, self.shelf)
+        self.hub_search = HubSearch(self, backend)
+        self.imports = Imports(self, backend, alerts, self.library, settings)
         self.templates = Templates(self, backend, settings, alerts, models)
         self.options = ReplyOptions(self, settings, alerts, models)
         self.formats = Formats(self, backend, settings, alerts)
@@ -47,6 +56,8 @@ class AppState(QObject):
         self.chats = Chats(self, services, settings)
         self.outlook = Outlook(self, services, self.chats)
         ReadingAhead(self, services, self.chats, settings)
+        models.download_cancelled.connect(self.downloads.on_model_cancelled)
+        self.imports.finished.connect(self.chats.follow_other_windows)
 
     @property
     def chat(self) -> Chat:
@@ -64,13 +75,21 @@ class AppState(QObject):
         if crash:
             remedy = self.models.remedy_for_none() if crash.model and not model else None
             self.alerts.show(Alert(account_of(crash), remedy))
+        self.shelf.refresh()
+        self.downloads.offer_unfinished()
+        self.imports.offer_nearby(if_first_time=True)
         if getattr(sys, "frozen", False) and not self.models.coming:
             self._check_processor()  # Now, not after a long download.
 
-    def take_files(self, paths: list[Path]) -> None:
-        """Open a model; attach anything else."""
+    def take_files(self, paths: list[Path], *, imports: bool = True) -> None:
+        """Open a model, import chats, and attach anything else."""
         for path in paths:
-            (self.models.open if path.suffix.lower() == ".gguf" else self.chats.attach)(path)
+            if path.suffix.lower() == ".gguf":
+                self.models.open(path)
+            elif imports and may_hold_chats(path):
+                self.imports.take(path, otherwise=self.chats.attach)
+            else:
+                self.chats.attach(path)
 
     def stop(self) -> None:
         """Stop the reply or, with none, the load that a message is waiting for."""
@@ -97,6 +116,7 @@ class AppState(QObject):
         self._is_closed = True
         journal.note(phase="close")
         self.chats.close()
+        self.shelf.erase_deleted()
         self.settings.save()
         self.backend.close()
         self.library.close()

@@ -71,22 +71,24 @@ class Library(QObject):
     def report(self, error: StorageError) -> None:
         self._alerts.show(Alert(str(error), self._remedy(error)))
 
-    def export(self, chat: str, kind: str, target: Path) -> None:
-        def write(reader: ChatReader) -> None:
-            from fireside.chats.export import export
+    def export(self, chat: str | None, kind: str, target: Path) -> None:
+        """With no `chat`, export them all."""
+        warnings: list[str] = []
 
-            text = export(reader, chat, kind)
+        def write(reader: ChatReader) -> None:
+            from fireside.chats.export import export, export_all
+
+            parts = [export(reader, chat, kind)] if chat else export_all(reader, warnings.append)
             with explaining_failure(target), replacing(target) as file:
-                file.write(text.encode(errors="replace"))
+                file.writelines(part.encode(errors="replace") for part in parts)
 
         def job(*_unused: object) -> None:
             with closing(Database(self._path)) as database:
                 write(ChatReader(database))
 
         def finish(done: Done) -> None:
-            self._alerts.show(
-                Alert(str(done.error or f"Exported to {target}."), is_error=bool(done.error))
-            )
+            text = " ".join([str(done.error or f"Exported to {target}."), *warnings])
+            self._alerts.show(Alert(text, is_error=bool(done.error or warnings)))
 
         if self._store.trouble:  # Only this thread has the unsaved text.
             finish(finishing(lambda: write(self.reader)))

@@ -1,16 +1,14 @@
 """The loaded model, and the download or load that will replace it."""
 
 import dataclasses
-import functools
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from fireside.files.paths import expanded
 from fireside.files.record import Json
-from fireside.library import locate, names
+from fireside.library import names
 from fireside.values import wording
-from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError, GpuError
 from fireside.values.events import Progress
@@ -18,7 +16,7 @@ from fireside.values.info import ModelInfo
 from fireside.values.options import valid_among
 from fireside.worker import Answer, Done, Load, Ticket, Unload, Unloaded
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
-from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.backend import Backend
 from fireside_gui.state.settings import Settings, with_option
 
 _RECENT_COUNT = 8
@@ -29,6 +27,8 @@ class Models(QObject):
     changed = Signal()
     progressed = Signal()
     loaded = Signal()
+    download_cancelled = Signal(object)
+    chat_requested = Signal()
     browser_requested = Signal()
     engine_requested = Signal()
 
@@ -45,7 +45,8 @@ class Models(QObject):
         self._backend = backend
         self._settings = settings
         self._alerts = alerts
-        self._download: Ticket | None = None
+        self.awaited: Ticket | None = None
+        """The download whose model will be opened."""
         self._load: Ticket | None = None
         self.engine_in_use = Engine()
 
@@ -60,7 +61,7 @@ class Models(QObject):
 
     @property
     def engine(self) -> Engine:
-        return self._engine_of(self.path) if self.path else Engine()
+        return self.engine_of(self.path) if self.path else Engine()
 
     @property
     def needs_reload(self) -> bool:
@@ -81,11 +82,13 @@ class Models(QObject):
         assert self.path
         self.open(self.path, tunes=True)
 
-    def known(self) -> list[Path]:
-        """Return the models used lately, then the others that were downloaded."""
-        return list(
-            dict.fromkeys([*map(Path, self._settings.strings("recent")), *locate.downloaded()])
-        )
+    def recent(self) -> list[Path]:
+        return list(map(Path, self._settings.strings("recent")))
+
+    def forget(self, path: Path) -> None:
+        self._settings.set("recent", [str(each) for each in self.recent() if each != path])
+        if self._settings.get("model", "") == str(path):
+            self._settings.set("model", "")
 
     def open_last(self) -> None:
         if last := self._settings.get("model", ""):
@@ -107,27 +110,27 @@ class Models(QObject):
         if not (self.is_ready and self.path == path):
             self.open(path)
 
-    def open(self, path: Path, *, tunes: bool = False) -> None:
-        self._begin(names.stem(path.name))
+    def open(self, path: Path, *, tunes: bool = False, name: str = "") -> None:
+        self._begin(name or names.stem(path.name))
         path = expanded(path)
-        request = Load(path, self._engine_of(path), tunes)
+        request = Load(path, self.engine_of(path), tunes)
         ticket = self._backend.submit(
             request, lambda answer: self._on_load(ticket, request, answer)
         )
         self._load = ticket
         self.changed.emit()
 
-    def pull(self, source: str) -> None:
-        def job(cancel: Cancel, send: Listener) -> None:
-            send(locate.pull(source, cancel, send))
-
-        self._begin(source.rstrip("/").rpartition("/")[2] or source)
-        self._download = self._backend.spawn(job, functools.partial(self._on_download, source))
+    def expect(self, name: str, download: Ticket) -> None:
+        self._begin(name)
+        self.awaited = download
         self.changed.emit()
 
     def cancel(self) -> None:
+        download = self.awaited
         self._drop_work()
         self._settle()
+        if download:
+            self.download_cancelled.emit(download)
 
     def unload(self) -> None:
         self._drop_work()
@@ -136,30 +139,25 @@ class Models(QObject):
         self._settings.set("model", "")
         self._settle()
 
+    def engine_of(self, path: Path) -> Engine:
+        return Engine(**valid_among(Engine, self._settings.of_model(path, "engine", Json())))
+
+    def advance(self, progress: Progress) -> None:
+        self.progress = progress
+        self.progressed.emit()
+
     def _begin(self, name: str) -> None:
-        if (
-            self.coming or self.info or self.suspect
-        ):  # At start-up, what the alerts say is still news.
+        # At start-up, what the alerts say is still news.
+        if self.coming or self.info or self.suspect:
             self._alerts.clear()
         self._drop_work()
         self.coming = name
 
     def _drop_work(self) -> None:
-        self._backend.abandon(self._download)
         if self._load:
             self._load.cancel.set()  # Still heard: it may have unloaded the model before it.
-        self._download = None
+        self.awaited = None  # The download itself goes on.
         self.coming, self.progress = "", None
-
-    def _on_download(self, source: str, answer: Progress | Path | Done) -> None:
-        match answer:
-            case Progress():
-                self._advance(answer)
-            case Path():
-                self.open(answer)
-            case Done(error):
-                self._download = None
-                self._fail(error, Remedy("Try again", lambda: self.pull(source)))
 
     def _on_unload(self, answer: Answer) -> None:
         if isinstance(answer, Unloaded):  # A load, cancelled too late, may have come between.
@@ -169,7 +167,7 @@ class Models(QObject):
     def _on_load(self, ticket: Ticket, request: Load, answer: Answer) -> None:
         match answer:
             case Progress() if not ticket.cancel.is_set():
-                self._advance(answer)
+                self.advance(answer)
             case Unloaded():
                 self.info, self.path = None, request.path
                 self.changed.emit()
@@ -216,14 +214,7 @@ class Models(QObject):
             )
         if self.path == request.path and request.engine != Engine():
             return Remedy("Engine settings", self.engine_requested.emit)
-        return Remedy("Choose a model", self.browser_requested.emit) if self.info else None
-
-    def _engine_of(self, path: Path) -> Engine:
-        return Engine(**valid_among(Engine, self._settings.of_model(path, "engine", Json())))
-
-    def _advance(self, progress: Progress) -> None:
-        self.progress = progress
-        self.progressed.emit()
+        return Remedy("Choose a model", self.browser_requested.emit)
 
     def _fail(self, error: FiresideError | None, remedy: Remedy | None) -> None:
         if error and not isinstance(error, CancelledError):
@@ -231,6 +222,6 @@ class Models(QObject):
         self._settle()
 
     def _settle(self) -> None:
-        if not self._download and not self._load:
+        if not self.awaited and not self._load:
             self.coming, self.progress = "", None
         self.changed.emit()

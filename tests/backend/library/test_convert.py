@@ -3,7 +3,7 @@ import pytest
 
 import fireside
 from fireside import Cancel, CancelledError, FiresideError
-from fireside.library import locate
+from fireside.library import shelf
 from tests import tiny_checkpoint as tiny
 
 TOKENS = list(range(40, 100))
@@ -117,7 +117,7 @@ def test_a_refusal_names_its_reason_before_the_weights_are_fetched(convert, hub,
 def test_odd_weights_are_refused_by_name(convert, weights, reason):
     with pytest.raises(FiresideError, match=reason):
         convert({"model.safetensors": weights})
-    assert locate.downloaded() == []
+    assert shelf.scan(Cancel()) == []
 
 
 def test_a_cancelled_conversion_keeps_the_download(hub):
@@ -126,7 +126,7 @@ def test_a_cancelled_conversion_keeps_the_download(hub):
         fireside.pull(
             "a/b", cancel=cancel, progress=lambda now: now.stage == "convert" and cancel.set()
         )
-    assert locate.downloaded() == []
+    assert shelf.scan(Cancel()) == []
     hub.transfers.clear()
     assert fireside.pull("a/b").name == "b-Q8_0.gguf"
     assert hub.transfers == []

@@ -48,7 +48,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         fireside.load(tmp_path / "gone.gguf")
     with pytest.raises(FiresideError, match="it is a folder"):
         fireside.load(tmp_path)
-    with pytest.raises(FiresideError, match="no file or downloaded model named"):
+    with pytest.raises(FiresideError, match="no file or listed model named"):
         fireside.load("models/gone.gguf")
 
 

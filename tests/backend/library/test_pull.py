@@ -8,7 +8,7 @@ import pytest
 
 import fireside
 from fireside import Cancel, CancelledError, FiresideError
-from fireside.library import download, locate, names
+from fireside.library import download, names, shelf
 from fireside.library.source import Source, parse_source
 from tests.helpers import greedy, split_model
 
@@ -99,7 +99,7 @@ def test_all_shards_are_taken_and_later_use_needs_no_network(hub, load, babbler,
 @pytest.mark.usefixtures("one_file")
 def test_a_cancelled_download_is_no_model_and_resumes(hub):
     cancel_part_way(hub)
-    assert locate.downloaded() == []
+    assert shelf.scan(Cancel()) == []
     path = fireside.pull("a/b")
     assert path.read_bytes() == CONTENT
     assert hub.transfers[-1][1] > 0
@@ -161,7 +161,7 @@ def test_a_failed_download_names_its_cause(hub, source, fault, message):
     vars(hub).update(fault)
     with pytest.raises(FiresideError, match=message):
         fireside.pull(source)
-    assert locate.downloaded() == []
+    assert shelf.scan(Cancel()) == []
 
 
 def test_no_network_is_named():

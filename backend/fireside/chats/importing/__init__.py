@@ -1,0 +1,1 @@
+"""Bringing chats in: our own exports, and those of other apps."""

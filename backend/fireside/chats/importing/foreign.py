@@ -1,0 +1,161 @@
+"""Another app's chat, and how it becomes one of ours."""
+
+import hashlib
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from fireside.chats.records import Attachment, ChatRecord, Draft, Node, id_at, title_for
+
+_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+
+
+class BrokenError(Exception):
+    """Says why a chat is skipped."""
+
+
+@dataclass(kw_only=True)
+class Said:
+    """One of the app's messages. Any role but user, assistant and system is left out."""
+
+    key: str
+    parent: str | None
+    role: str
+    text: str = ""
+    reasoning: str = ""
+    reasoning_seconds: float = 0.0
+    created: float | None = None
+    model: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A chat, ready to be saved. Parents come first, and the ids are only wishes."""
+
+    record: ChatRecord
+    nodes: list[Node]
+    left_out: Counter[str] = field(default_factory=Counter)
+    is_ours: bool = False
+    """Whether its ids are those that the messages had in Fireside."""
+
+
+@dataclass(kw_only=True)
+class ForeignChat:
+    app: str
+    key: str | None
+    title: str = ""
+    created: float | None = None
+    updated: float | None = None
+    pinned: bool = False
+    system: str = ""
+    head: str | None = None
+    messages: list[Said] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What Fireside has no place for, by its noun."""
+
+    def tree(self) -> Tree:
+        times = [each.created for each in self.messages if each.created]
+        created = self.created or min(times, default=self.updated or time.time())
+        nodes, landed = self._nodes(created)
+        first = next((each for each in nodes if each.role == "user"), None)
+        opening = Draft(first.text, first.attachments) if first else Draft()
+        identity = self.key or f"{self.created} {self.title} {opening.text}"
+        record = ChatRecord(
+            id=id_for(f"{self.app} {identity}"),
+            title=" ".join(self.title.split()) or title_for(opening),
+            created=created,
+            updated=self.updated or max(times, default=created),
+            pinned=self.pinned,
+            head=landed.get(self.head) or max((each.id for each in nodes), default=None),
+            system=self.system or self._first_system_text(),
+        )
+        return Tree(record, nodes, self.left_out)
+
+    def _first_system_text(self) -> str:
+        texts = dict.fromkeys(it.text for it in self.messages if it.role == "system" and it.text)
+        if len(texts) > 1:
+            self.left_out["further system prompt"] += len(texts) - 1
+        return next(iter(texts), "")
+
+    def _nodes(self, began: float) -> tuple[list[Node], dict[str | None, int | None]]:
+        """Also return the node that each message became, or follows if it became none."""
+        nodes: dict[int, Node] = {}
+        reached: dict[str | None, Node | None] = {}
+        unspent: dict[str | None, Said | None] = {}  # Reasoning that waits for its answer.
+        youngest: dict[int | None, int] = {}
+        for said, is_last in self._parents_first():
+            parent, thought = reached.get(said.parent), unspent.get(said.parent)
+            reached[said.key], unspent[said.key] = parent, thought
+            if said.role == "assistant":
+                said = _with_reasoning(said, thought)
+                if said.reasoning and not said.text and not is_last:
+                    unspent[said.key] = said
+                    continue
+            if said.role in ("user", "assistant") and (
+                said.text or said.reasoning or said.attachments
+            ):
+                node = self._node(said, parent, began)
+                node.id = max(node.id, youngest.get(node.parent, node.parent or 0) + 1)
+                while node.id in nodes:
+                    node.id += 1
+                youngest[node.parent] = node.id
+                reached[said.key], unspent[said.key] = node, None
+                nodes[node.id] = node
+        return list(nodes.values()), {
+            key: node.id if node else None for key, node in reached.items()
+        }
+
+    def _node(self, said: Said, parent: Node | None, began: float) -> Node:
+        created = said.created or (parent.created if parent else began)
+        setup = {"model": said.model or self.app, "imported_from": self.app}
+        return Node(
+            role="user" if said.role == "user" else "assistant",
+            id=id_at(created),
+            parent=parent.id if parent else None,
+            text=said.text,
+            reasoning=said.reasoning,
+            reasoning_seconds=said.reasoning_seconds,
+            attachments=said.attachments,
+            created=created,
+            setup={} if said.role == "user" else setup,
+        )
+
+    def _parents_first(self) -> Iterator[tuple[Said, bool]]:
+        """Yield each message, and whether it ends a reply. One whose parent is gone is a root."""
+        known = {each.key: each for each in self.messages}
+        children: dict[str | None, list[Said]] = defaultdict(list)
+        for said in known.values():
+            children[said.parent if said.parent in known else None].append(said)
+        waiting, count = _youngest_first(children[None]), 0
+        while waiting:
+            said, count = waiting.pop(), count + 1
+            followers = children[said.key]
+            yield said, all(each.role == "user" for each in followers)
+            waiting += _youngest_first(followers)
+        if count < len(known):
+            raise BrokenError("its messages follow each other in a circle")
+
+
+def id_for(identity: str) -> str:
+    """Return a chat id that is the same at every import."""
+    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+
+
+def _youngest_first(versions: list[Said]) -> list[Said]:
+    are_dated = all(each.created for each in versions)
+    return sorted(versions, key=lambda said: said.created or 0 if are_dated else 0)[::-1]
+
+
+def _with_reasoning(reply: Said, earlier: Said | None) -> Said:
+    """Return a reply with all its reasoning: from before it, and from tags in its text."""
+    tagged = _THOUGHT.match(reply.text)
+    parts = (earlier.reasoning if earlier else "", reply.reasoning, tagged[1] if tagged else "")
+    return replace(
+        reply,
+        text=reply.text[tagged.end() :] if tagged else reply.text,
+        reasoning="\n\n".join(filter(None, map(str.strip, parts))),
+        reasoning_seconds=reply.reasoning_seconds + (earlier.reasoning_seconds if earlier else 0),
+    )

@@ -1,0 +1,61 @@
+"""Saving a tree so that only what is new is added."""
+
+import dataclasses
+import secrets
+from collections import defaultdict
+
+from fireside.chats.database import Database
+from fireside.chats.importing.foreign import Tree
+from fireside.chats.importing.report import Outcome
+from fireside.chats.reader import ChatReader
+from fireside.chats.records import Node
+from fireside.chats.writer import ChatWriter
+
+
+def merge(database: Database, tree: Tree) -> Outcome:
+    """The chat comes in whole or not at all. What was done to it here is kept."""
+    reader, writer, record = ChatReader(database), ChatWriter(database), tree.record
+    with database.transaction():
+        was_there = reader.chat(record.id) is not None
+        writer.set_deleted(record.id, False)
+        stored = reader.chat(record.id)
+        ids, fresh = _place(tree, reader.tree(record.id), reader)
+        if stored is None:
+            writer.add_tree(dataclasses.replace(record, head=ids[record.head]), fresh)
+        elif fresh:
+            writer.graft(record.id, fresh)
+            if record.updated >= stored.updated:
+                writer.catch_up_with(dataclasses.replace(record, head=ids[record.head]))
+    return "new" if not was_there else "grown" if fresh else "known"
+
+
+def _place(
+    tree: Tree, stored: list[Node], reader: ChatReader
+) -> tuple[dict[int | None, int | None], list[Node]]:
+    """Return the id that each message has here, and the messages that are new."""
+    by_id = {each.id: each for each in stored if tree.is_ours}
+    by_content: dict[object, list[int]] = defaultdict(list)
+    for each in reversed(stored):
+        by_content[each.parent, _content(each)].append(each.id)
+    ids: dict[int | None, int | None] = {None: None}
+    # The nearest stored ancestor: the followers of a message that was deleted here hang there.
+    anchors: dict[int | None, int | None] = {None: None}
+    fresh: dict[int, Node] = {}
+    for node in tree.nodes:
+        twin, twins = by_id.get(node.id), by_content[anchors[node.parent], _content(node)]
+        if twin and twin.role == node.role and twin.text.startswith(node.text):
+            ids[node.id] = anchors[node.id] = twin.id
+        elif twins:
+            ids[node.id] = anchors[node.id] = twins.pop()
+        else:
+            free = max(node.id, (ids[node.parent] or 0) + 1)
+            while free in fresh or reader.has(free):
+                free += 1 + secrets.randbelow(1 << 16)
+            fresh[free] = dataclasses.replace(node, id=free, parent=ids[node.parent])
+            ids[node.id], anchors[node.id] = free, anchors[node.parent]
+    return ids, list(fresh.values())
+
+
+def _content(node: Node) -> tuple[object, ...]:
+    # As the database has it: without half of a surrogate pair.
+    return node.role, *(each.encode(errors="replace") for each in (node.text, node.reasoning))

@@ -1,0 +1,47 @@
+"""Quick looks at the disk, before anything is imported."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from fireside.files import other_apps
+from fireside.files.walk import files_under
+from fireside.values.cancel import Cancel
+
+# JSON in any Unicode encoding, an archive, or a file of GPT4All's.
+_POSSIBLE_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]|PK\x03\x04|\xf5\xd5\x53\xcc")
+
+
+class Nearby(NamedTuple):
+    app: str
+    folder: Path
+    chats: int
+
+
+def chats_nearby(cancel: Cancel) -> list[Nearby]:
+    """Return where other apps on this computer keep chats."""
+    places = (
+        *(("Jan", home / "threads", "messages.jsonl") for home in other_apps.jan()),
+        *(
+            ("LM Studio", it / "conversations", "*.conversation.json")
+            for it in other_apps.lm_studio()
+        ),
+        *(("GPT4All", home, "gpt4all-*.chat") for home in other_apps.gpt4all()),
+    )
+    counted = (
+        Nearby(app, folder, sum(each.match(pattern) for each in files_under(folder, cancel)))
+        for app, folder, pattern in places
+    )
+    return [each for each in counted if each.chats]
+
+
+def may_hold_chats(path: Path) -> bool:
+    """Return false for a file that plainly holds none."""
+    if not os.path.isfile(path):
+        return os.path.isdir(path)
+    try:
+        with path.open("rb") as file:
+            return path.suffix.lower() != ".docx" and bool(_POSSIBLE_START.match(file.read(1024)))
+    except OSError:
+        return False

@@ -1,0 +1,123 @@
+"""Importing a file, an archive or a folder."""
+
+import time
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from fireside.chats.database import DamagedError, Database
+from fireside.chats.importing import jan
+from fireside.chats.importing.foreign import BrokenError
+from fireside.chats.importing.json_items import LARGEST_FILE
+from fireside.chats.importing.merge import merge
+from fireside.chats.importing.recognise import Entry, File, entries
+from fireside.chats.importing.report import NoChatsError, Report
+from fireside.files.walk import files_under
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import CancelledError, InputError, StorageError
+from fireside.values.events import OnProgress, Progress
+from fireside.values.wording import size
+
+_SUFFIXES = (".json", ".jsonl", ".chat")
+_REPORT_SECONDS = 0.1
+_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+
+
+class Import:
+    def __init__(
+        self, database: Database, report: Report, cancel: Cancel, progress: OnProgress
+    ) -> None:
+        self._report = report
+        self._database, self._cancel, self._progress = database, cancel, progress
+        self._reported = 0.0
+
+    def take(self, path: Path) -> None:
+        """A stop is no error: the report says what came in before it."""
+        try:
+            with ExitStack() as archives:
+                self._take_all(path, list(self._files(path, archives)))
+        except CancelledError:
+            self._report.was_stopped = True
+
+    def _take_all(self, path: Path, files: list[tuple[File, int]]) -> None:
+        total, done, found = sum(length for _, length in files), 0, 0
+        self._progress(Progress("import", 0, total))
+        for file, length in files:
+            try:
+                if length > LARGEST_FILE:
+                    raise InputError(f"{file.name} is over the limit of {size(LARGEST_FILE)}.")
+                for entry in entries(file, self._cancel, self._report.warnings.append):
+                    raise_if_set(self._cancel)
+                    found += 1
+                    self._take_one(entry)
+                    self._tell(done + round(length * entry.share), total)
+            except (*_UNREADABLE, InputError) as error:
+                failure = error if isinstance(error, InputError) else _unreadable(file, error)
+                if len(files) == 1:
+                    raise failure from None
+                found += 1
+                self._report.warnings.append(str(failure))
+            done += length
+        if not found:
+            raise NoChatsError(path)
+        self._progress(Progress("import", total, total))
+
+    def _take_one(self, entry: Entry) -> None:
+        try:
+            tree = entry.read()
+            if not all(isinstance(node.text, str) for node in tree.nodes):
+                raise BrokenError("a message is not text")
+            if tree.nodes or tree.record.draft:
+                outcome = merge(self._database, tree)
+                self._report.outcomes[outcome] += 1
+                self._report.left_out += tree.left_out if outcome != "known" else Counter()
+        except BrokenError as error:
+            self._report.warnings.append(f"Skipped {entry.name}: {error}.")
+        except _MISSHAPEN:
+            self._report.warnings.append(f"Skipped {entry.name}: it is damaged.")
+        except StorageError as error:
+            if not isinstance(error.__cause__, (*_MISSHAPEN, DamagedError)):
+                raise
+            self._report.warnings.append(f"Skipped {entry.name}: its copy here is damaged.")
+
+    def _files(self, path: Path, archives: ExitStack) -> Iterator[tuple[File, int]]:
+        if path.name == jan.THREAD and path.with_name(jan.MESSAGES).exists():
+            path = path.with_name(jan.MESSAGES)
+        try:
+            if path.is_dir():
+                for each in files_under(path, self._cancel):
+                    if each.suffix.lower() in _SUFFIXES and each.is_file():
+                        yield each, each.stat().st_size
+            elif _is_archive(path):
+                yield from _members(archives.enter_context(zipfile.ZipFile(path)))
+            else:
+                yield path, path.stat().st_size
+        except _UNREADABLE as error:
+            raise _unreadable(path, error) from error
+
+    def _tell(self, done: int, total: int) -> None:
+        if done < total and (now := time.monotonic()) - self._reported >= _REPORT_SECONDS:
+            self._reported = now
+            self._progress(Progress("import", done, total))
+
+
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
+def _members(archive: zipfile.ZipFile) -> Iterator[tuple[File, int]]:
+    root = zipfile.Path(archive)
+    for member in archive.infolist():
+        file = root / member.filename
+        if file.name.lower().endswith(_SUFFIXES) and not file.name.startswith("."):
+            yield file, member.file_size
+
+
+def _unreadable(file: File, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or "the archive is damaged, cut off or locked"
+    return InputError(f"Cannot read {file.name}: {cause}.")

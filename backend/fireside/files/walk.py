@@ -1,0 +1,20 @@
+"""Looking through someone else's folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from fireside.values.cancel import Cancel, raise_if_set
+
+
+def files_under(folder: Path, cancel: Cancel) -> Iterator[Path]:
+    """Yield the files in name order. Links are followed once; what is hidden is passed over."""
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        raise_if_set(cancel)
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))

@@ -1,0 +1,88 @@
+"""The parts that the Models page is made of."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from fireside.memory.sizing import fit
+from fireside.values.wording import size
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row, tooltip
+
+T = TypeVar("T")
+_VERDICTS = {
+    "fits": ("Fits", "good"),
+    "tight": ("Tight", "badge"),
+    "too large": ("May not fit", "problem"),
+}
+_ACTION_WIDTH = 104
+
+
+class Line(Label):
+    """One line that is shortened, not widened, when its text is long."""
+
+    def __init__(self, text: str, look: str) -> None:
+        super().__init__(text, look)
+        self.setMinimumWidth(1)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1
+        )
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+class Section(QWidget):
+    """A heading over cards. A card is built only when what it shows has changed."""
+
+    def __init__(self, title: str, *tools: QWidget) -> None:
+        super().__init__()
+        self.heading = Line(title, "heading")
+        self.heading.setMinimumHeight(26)
+        self._cards: dict[object, QWidget] = {}
+        self._list = column(spacing=6)
+        self.body = column(row(self.heading, STRETCH, *tools, spacing=2), self._list, spacing=6)
+        self.setLayout(self.body)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._cards
+
+    def fill(self, items: Sequence[T], build: Callable[[T], QWidget]) -> None:
+        if list(self._cards) != list(items):
+            self._cards = {each: self._cards.get(each) or build(each) for each in items}
+            refill(self._list, list(self._cards.values()))
+
+
+def card(title: str, about: str | QWidget, *sides: QWidget, badge: str = "") -> QWidget:
+    if isinstance(about, str):
+        about = Line(about, "hint")
+    about.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    words = column(row(Line(title, "strong"), Label(badge, "badge"), STRETCH), about, spacing=2)
+    layout = row(words, *sides, spacing=10, margins=(16, 9, 10, 9))
+    layout.setStretch(0, 1)
+    return frame(layout, "card")
+
+
+def facts(*parts: str) -> str:
+    return " · ".join(filter(None, parts))
+
+
+def action(verb: str, subject: str, run: Callable[[], object], look: str = "") -> Button:
+    button = Button(verb, run, look, name=f"{verb} {subject}")
+    if look != "link":
+        button.setFixedWidth(_ACTION_WIDTH)
+    return button
+
+
+def fit_label(need: int, free: int, *, is_rough: bool = False) -> QWidget:
+    words, look = _VERDICTS[fit(need, free)]
+    labels = Label(words, look), Label(f"{'about ' * is_rough}{size(need)} of memory", "hint")
+    for each in labels:
+        each.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+    both = frame(column(*labels, spacing=2))
+    both.setToolTip(tooltip(f"An estimate. {size(free)} would be free for it."))
+    return both

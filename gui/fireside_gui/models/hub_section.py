@@ -1,0 +1,110 @@
+"""Models to download: what a search found, one repository's choices, and our suggestions."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from fireside.library import names
+from fireside.library.catalogue import Offer, offers
+from fireside.library.locate import already_here
+from fireside.library.source import Source, parse_source
+from fireside.memory.sizing import rough_need
+from fireside.values.wording import count, size
+from fireside_gui.models.cards import Section, action, card, facts, fit_label
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import STRETCH, Button, Label, row
+
+if TYPE_CHECKING:
+    from fireside.library.repository import Hit, Variant
+
+
+class _Downloadable(Section):
+    def __init__(self, state: AppState, title: str, *tools: QWidget) -> None:
+        super().__init__(title, *tools)
+        self._state = state
+
+    def _verb(self, source: Source) -> str:
+        download = self._state.downloads.all.get(str(source))
+        if download and download.ticket:
+            return "Coming"
+        return "Use" if already_here(source, self._state.shelf.models()) else "Download"
+
+    def _button(self, verb: str, title: str, source: Source, *, is_usual: bool) -> Button:
+        def get() -> None:
+            if here := already_here(source, self._state.shelf.models()):
+                self._state.shelf.use(here.path)
+            else:
+                self._state.downloads.start(str(source))
+
+        button = action(verb, title, get, "primary" if is_usual else "")
+        button.setEnabled(verb != "Coming")
+        return button
+
+
+class HubSection(_Downloadable):
+    def __init__(self, state: AppState) -> None:
+        search = state.hub_search
+        back = Button("Back to the results", search.close_repository, "link")
+        super().__init__(state, "", back)
+        self._search, self._back = search, back
+        self._status = Label(look="hint", wrap=True)
+        self._problem = Label(look="problem", wrap=True)
+        self._more = Button("More results", search.more, "link")
+        self.body.addWidget(self._status)
+        self.body.addWidget(self._problem)
+        self.body.addLayout(row(self._more, STRETCH))
+
+    def refresh(self) -> None:
+        search, opened = self._search, self._search.opened
+        if opened:
+            sources = ((each, Source(opened.repository, each.file)) for each in opened.variants)
+            self.fill([(it, source, self._verb(source)) for it, source in sources], self._variant)
+            gated = "gated: it needs a token" * opened.is_gated
+            self.heading.setText(facts(opened.repository, opened.licence, gated))
+        else:
+            self.fill(search.hits, self._hit)
+            self.heading.setText("On Hugging Face")
+        self._back.setVisible(bool(opened and search.hits))
+        self._more.setVisible(bool(search.next_page and not opened))
+        self._status.say("" if search.has_failed else search.status)
+        self._problem.say(search.status if search.has_failed else "")
+        self.setVisible(bool(opened or search.hits or search.status))
+
+    def _hit(self, hit: "Hit") -> QWidget:
+        owner, _, name = hit.repository.partition("/")
+        look = action("Show", hit.repository, lambda: self._search.open(hit.repository))
+        return card(name, facts(owner, count(hit.downloads, "download"), hit.licence), look)
+
+    def _variant(self, shown: "tuple[Variant, Source, str]") -> QWidget:
+        variant, source, verb = shown
+        weights = variant.size if variant.file else round(variant.size * names.CONVERTED_SHARE)
+        return card(
+            variant.label,
+            facts(size(variant.size), variant.file or "converted to Q8_0"),
+            fit_label(rough_need(weights), self._state.shelf.free, is_rough=True),
+            self._button(verb, variant.label, source, is_usual=variant.is_usual),
+            badge="Usual choice" * variant.is_usual,
+        )
+
+
+class OfferSection(_Downloadable):
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "To download")
+        self._offers = [(each, parse_source(each.source)) for each in offers()]
+
+    def refresh(self) -> None:
+        verbs = ((offer, source, self._verb(source)) for offer, source in self._offers if source)
+        is_first = not self._state.shelf.models()
+        self.fill([(*each, is_first) for each in verbs if each[2] != "Use"], self._card)
+        self.setHidden(self.is_empty or self._state.hub_search.opened is not None)
+
+    def _card(self, shown: tuple[Offer, Source, str, bool]) -> QWidget:
+        offer, source, verb, is_first = shown
+        get = self._button(verb, offer.title, source, is_usual=offer.recommended and is_first)
+        if offer.recommended:
+            self.setFocusProxy(get)
+            get.setDefault(True)
+        amount = Label(size(offer.download), "hint")
+        return card(
+            offer.title, offer.summary, amount, get, badge="Recommended" * offer.recommended
+        )

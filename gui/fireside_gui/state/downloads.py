@@ -1,0 +1,134 @@
+"""Downloads, which go on beside any chat."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from fireside.files import keys
+from fireside.library import locate, names, owned
+from fireside.library.source import parse_source
+from fireside.values.cancel import Cancel
+from fireside.values.errors import CancelledError, FiresideError, GatedError
+from fireside.values.events import Progress
+from fireside.worker import Done, Ticket
+from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.models import Models
+from fireside_gui.state.shelf import Shelf
+
+NO_KEYRING = "This system offers no keyring, so the key is kept only until you quit."
+
+
+@dataclass(eq=False)
+class Download:
+    source: str
+    progress: Progress | None = None
+    error: FiresideError | None = None
+    ticket: Ticket | None = None
+    """With none, it is paused or has failed."""
+
+    @property
+    def name(self) -> str:
+        return names.stem(self.source.rstrip("/")) or self.source
+
+
+class Downloads(QObject):
+    changed = Signal()
+    progressed = Signal()
+
+    def __init__(
+        self, parent: QObject, backend: Backend, alerts: Alerts, models: Models, shelf: Shelf
+    ) -> None:
+        super().__init__(parent)
+        self.all: dict[str, Download] = {}
+        self._backend, self._alerts, self._models, self._shelf = backend, alerts, models, shelf
+
+    def offer_unfinished(self) -> None:
+        """Nothing goes to the network before the user says so."""
+
+        def resume() -> None:
+            for each in waiting:
+                self.start(each.source)
+
+        for each in owned.unfinished():
+            progress = Progress("download", each.done, each.total)
+            self.all.setdefault(each.source, Download(each.source, progress))
+        if waiting := [each for each in self.all.values() if not each.ticket]:
+            remedy = Remedy("Resume", resume)
+            unfinished = ", ".join(each.name for each in waiting)
+            self._alerts.show(Alert(f"Partly downloaded: {unfinished}.", remedy, is_error=False))
+        self.changed.emit()
+
+    def start(self, source: str, token: str = "") -> None:
+        """With no model in use, this one is opened once it is here, and messages wait for it."""
+
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.library.hub import TOKEN_NAME
+
+            if token and not keys.put(TOKEN_NAME, token):
+                send(NO_KEYRING)
+            send(locate.pull(source, cancel, send))
+
+        source = str(parse_source(source) or source)
+        download = self.all.setdefault(source, Download(source))
+        if download.ticket is None:
+            self._shelf.erase_deleted()
+            download.error = None
+            download.ticket = self._backend.spawn(job, functools.partial(self._hear, download))
+        if not (self._models.info or self._models.coming):
+            self._models.expect(download.name, download.ticket)
+        self.changed.emit()
+
+    def pause(self, download: Download) -> None:
+        self._backend.abandon(download.ticket)
+        self._end(download, None)
+
+    def discard(self, download: Download) -> None:
+        self.pause(download)
+        self.all.pop(download.source, None)
+        self._backend.spawn(lambda *_: owned.discard(download.source), id)
+        self.changed.emit()
+
+    def on_model_cancelled(self, ticket: Ticket) -> None:
+        for download in [each for each in self.all.values() if each.ticket is ticket]:
+            self.pause(download)
+
+    def _hear(self, download: Download, answer: Progress | Path | str | Done) -> None:
+        is_awaited = download.ticket is self._models.awaited
+        match answer:
+            case Progress():
+                download.progress = answer
+                self.progressed.emit()
+                if is_awaited:
+                    self._models.advance(answer)
+            case str():
+                self._alerts.show(Alert(answer, is_error=False))
+            case Path():
+                del self.all[download.source]
+                self._shelf.refresh()
+                self._announce(answer, is_awaited)
+            case Done(error):
+                self._end(download, error)
+
+    def _announce(self, path: Path, is_awaited: bool) -> None:
+        if is_awaited:
+            self._shelf.use(path)
+        else:
+            remedy = Remedy("Use it", lambda: self._shelf.use(path))
+            self._alerts.show(Alert(f"{names.stem(path.name)} is here.", remedy, is_error=False))
+
+    def _end(self, download: Download, error: FiresideError | None) -> None:
+        ticket, download.ticket = download.ticket, None
+        if ticket and ticket is self._models.awaited:
+            self._models.cancel()
+        if isinstance(error, GatedError):
+            remedy = Remedy("Enter a token", self._models.browser_requested.emit)
+            self._alerts.show(Alert(error.cause, remedy))
+        elif error and not isinstance(error, CancelledError):
+            self._alerts.show(
+                Alert(str(error), Remedy("Try again", lambda: self.start(download.source)))
+            )
+        download.error = error
+        self.changed.emit()

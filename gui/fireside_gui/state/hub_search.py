@@ -1,0 +1,102 @@
+"""What the user is looking at on Hugging Face."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+
+from fireside.values.cancel import Cancel
+from fireside.values.events import Progress
+from fireside.values.wording import ProgressNarrator
+from fireside.worker import Done, Ticket
+from fireside_gui.state.backend import Backend, Listener
+
+if TYPE_CHECKING:
+    from fireside.library.hub import Hub
+    from fireside.library.repository import Hit, Hits, Variant
+
+
+@dataclass(frozen=True)
+class Opened:
+    repository: str
+    licence: str
+    is_gated: bool
+    variants: "list[Variant]"
+
+
+class HubSearch(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, backend: Backend) -> None:
+        super().__init__(parent)
+        self.hits: list[Hit] = []
+        self.next_page = ""
+        self.opened: Opened | None = None
+        self.status = ""
+        self.has_failed = False
+        self._backend = backend
+        self._ticket: Ticket | None = None
+
+    def clear(self) -> None:
+        self._backend.abandon(self._ticket)
+        self.hits, self.next_page, self.opened = [], "", None
+        self._say("")
+
+    def search(self, words: str) -> None:
+        self.clear()
+        self._find(words, "")
+
+    def more(self) -> None:
+        self._find("", self.next_page)
+
+    def open(self, name: str) -> None:
+        def ask(hub: "Hub") -> Opened:
+            from fireside.library.repository import Repository
+
+            repository = Repository(name, hub)
+            return Opened(name, repository.licence, repository.is_gated, repository.variants())
+
+        def take(opened: Opened) -> None:
+            self.opened = opened
+            self._say("" if opened.variants else "It holds no model in GGUF or safetensors format.")
+
+        self._ask(ask, take, f"Looking at {name}…")
+
+    def close_repository(self) -> None:
+        self.opened = None
+        self._say("")
+
+    def _find(self, words: str, page: str) -> None:
+        def ask(hub: "Hub") -> "Hits":
+            from fireside.library.repository import search
+
+            return search(hub, words, page)
+
+        def take(found: "Hits") -> None:
+            self.hits, self.next_page = self.hits + found.hits, found.next_page
+            self._say("" if self.hits else f"No GGUF repository matches “{words}”.")
+
+        self._ask(ask, take, "Searching…")
+
+    def _ask(self, ask: "Callable[[Hub], object]", take: Listener, meanwhile: str) -> None:
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.library.hub import Hub
+
+            send(ask(Hub(cancel, send)))
+
+        def listen(answer: Any) -> None:
+            if isinstance(answer, Progress):
+                self._say(ProgressNarrator().describe(answer))
+            elif not isinstance(answer, Done):
+                take(answer)
+            elif answer.error:
+                self._say(str(answer.error), has_failed=True)
+
+        self._backend.abandon(self._ticket)
+        self._ticket = self._backend.spawn(job, listen)
+        self._say(meanwhile)
+
+    def _say(self, status: str, *, has_failed: bool = False) -> None:
+        self.status, self.has_failed = status, has_failed
+        self.changed.emit()

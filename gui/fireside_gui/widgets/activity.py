@@ -1,0 +1,30 @@
+"""The look of a wait."""
+
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from fireside.values.events import Progress
+from fireside.values.wording import ProgressNarrator
+from fireside_gui.widgets.basic import STRETCH, Label, row
+
+_STEPS = 1000
+
+
+class Activity(QWidget):
+    """A bar and a line that says how far along a wait is."""
+
+    def __init__(self, name: str, *extras: QWidget) -> None:
+        super().__init__()
+        self._narrator = ProgressNarrator()
+        self._bar = QProgressBar(textVisible=False, maximum=_STEPS)
+        self._bar.setFixedWidth(120)
+        self._bar.setAccessibleName(name)
+        self.label = Label(look="hint")
+        self.label.setMinimumWidth(1)
+        self.setLayout(row(self._bar, self.label, *extras, STRETCH, spacing=10))
+        self.setMinimumHeight(26)
+
+    def show_progress(self, progress: Progress | None, otherwise: str) -> None:
+        if progress is None:
+            self._narrator = ProgressNarrator()
+        self._bar.setValue(_STEPS * progress.done // max(progress.total, 1) if progress else 0)
+        self.label.setText(self._narrator.describe(progress) if progress else otherwise)
