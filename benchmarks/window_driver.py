@@ -13,7 +13,7 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from fireside.values.events import Reply
-from fireside.worker import Count
+from fireside.values.work import Count
 from fireside_gui.app import open_window
 from fireside_gui.state.chat import Chat
 from fireside_gui.theme import style

@@ -14,7 +14,7 @@ Entry = tuple[str, str, str]
 
 NEEDLESS_HOOKS = ("pyi_rth_pyside6", "pyi_rth_multiprocessing")
 # Installed with our libraries, and never used: Xet transfers, and what only gguf's tools need.
-_UNUSED = {"hf-xet", "requests", "fsspec", "click"}
+_UNUSED = {"hf-xet", "requests", "fsspec"}
 _UNUSED_MODULES = (
     "tkinter", "pydoc_data", "PySide6.QtNetwork", "PySide6.QtDBus", "PySide6.QtOpenGL",
     "lxml.objectify", "yaml._yaml",

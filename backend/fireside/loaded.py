@@ -22,7 +22,7 @@ from fireside.native.memory import Memory
 from fireside.native.weights import Weights
 from fireside.prompt.templates import built_in, default_template
 from fireside.prompt.tokenize import Tokenizer
-from fireside.turn import Machinery, Turn
+from fireside.turn import Host, Machinery, Turn
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine, adapters_of, cache_type_of
 from fireside.values.errors import GpuError, ModelError
@@ -90,7 +90,9 @@ class LoadedModel:
             self._resources = stack.pop_all()
         self._unsaid = context_warning(self.info.context, self.info.trained_context)
 
-    def run(self, request: TurnRequest, cancel: Cancel) -> Generator[Event, None, None]:
+    def run(
+        self, request: TurnRequest, cancel: Cancel, host: Host | None = None
+    ) -> Generator[Event, None, None]:
         if self._unsaid:
             yield Notice(self._unsaid)
             self._unsaid = ""
@@ -99,7 +101,7 @@ class LoadedModel:
                 f"This model has no chat template, so {self.info.template.name} is a guess. "
                 f"If the replies look wrong, choose another: {', '.join(built_in())}."
             )
-        yield from Turn(self._machinery, request, cancel).run()
+        yield from Turn(self._machinery, request, cancel, host).run()
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
         return Turn(self._machinery, request, cancel or Cancel()).view()

@@ -2,11 +2,14 @@
 
 import functools
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from fireside.decode.feed import Drafting, Feed
 from fireside.decode.guide import Beginning, Guide
-from fireside.decode.loop import Pace, Room, generate
+from fireside.decode.loop import Room, generate
+from fireside.decode.pace import Pace
 from fireside.decode.pipeline import Pipeline
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler, draw_seed
@@ -39,8 +42,20 @@ class Machinery:
     drafting: Drafting | None
 
 
+class Host(Protocol):
+    """Whoever a guest's turn gives way to."""
+
+    def is_owner_waiting(self) -> bool: ...
+
+    def serve_owner(self) -> bool:
+        """Return whether the turn may go on. The context may hold anything by then."""
+
+
 class Turn:
-    def __init__(self, machinery: Machinery, request: TurnRequest, cancel: Cancel) -> None:
+    def __init__(
+        self, machinery: Machinery, request: TurnRequest, cancel: Cancel, host: Host | None = None
+    ) -> None:
+        self._host = host
         self._pace = Pace()
         self._context, self._info = machinery.context, machinery.info
         self._table, self._drafting = machinery.table, machinery.drafting
@@ -112,11 +127,13 @@ class Turn:
         self._reader, self._prompt_tokens = reader, len(prompt)
         yield from map(Notice, filter(None, self._warnings()))
         yield self._use(len(prompt))
-        self._reused = yield from self._context.sync(aim, self._cancel)
+        self._reused = yield from self._sync(aim)
         room = Room(
             limit=self._sampling.max_tokens or _LONGEST_REPLY_IN_WINDOWS * window,
             make=None if self._request.overflow.mode == "stop" else self._make_room,
             report=self._use,
+            is_wanted=self._is_in_the_way,
+            lend=self._lend,
         )
         feed = Feed(self._context, self._drafting, self._cancel)
         finish = yield from generate(feed, guide or sampler, reader, self._pace, room, self._cancel)
@@ -127,13 +144,17 @@ class Turn:
 
     def _new_reader(self) -> ReplyReader:
         stops = [*self._renderer.stops, *self._request.stop]
-        return ReplyReader(
+        is_plain, rendered = self._request.is_plain_text, self._layout.rendered
+        reader = ReplyReader(
             self._vocabulary.piece,
             self._vocabulary.specials,
             reverse_prompts(stops) if self._request.constraint is None else (),
-            open_reasoning=self._layout.rendered.open_reasoning,
-            is_continuation=self._layout.rendered.is_continuation,
+            open_reasoning=None if is_plain else rendered.open_reasoning,
+            is_continuation=rendered.is_continuation,
         )
+        if is_plain:
+            reader.take_literally()
+        return reader
 
     def _guide(self, sampler: Sampler, reader: ReplyReader) -> Guide | None:
         request = self._request
@@ -176,7 +197,31 @@ class Turn:
             self._context.save()
         aim = self._aim_at(self._context.timeline_with(unread).history.tolist())
         yield self._use(len(aim.timeline.visible))
-        yield from self._context.sync(aim, self._cancel)
+        yield from self._sync(aim)
+
+    def _sync(self, aim: Aim) -> Generator[Progress, None, int]:
+        while not self._cancel.is_set():
+            with closing(self._context.sync(aim, self._cancel)) as batches:
+                try:
+                    while not self._is_in_the_way():
+                        yield next(batches)
+                except StopIteration as finished:
+                    return int(finished.value)
+            self._step_aside()
+        return 0
+
+    def _lend(self, unread: list[int]) -> Iterator[Event]:
+        aim = self._aim_at(self._context.timeline_with(unread).history.tolist())
+        self._step_aside()
+        yield from self._sync(aim)
+
+    def _is_in_the_way(self) -> bool:
+        return self._host is not None and self._host.is_owner_waiting()
+
+    def _step_aside(self) -> None:
+        self._table.give_up_matcher()
+        if self._host and not self._host.serve_owner():
+            self._cancel.set()
 
     def _aim_at(self, history: list[int]) -> Aim:
         layout = self._layout

@@ -1,113 +1,37 @@
 """The one thread that owns the model. Requests go in; events come out, each with its ticket."""
 
-import queue
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from fireside.agenda import Agenda
 from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.values.cancel import Cancel, raise_if_set
-from fireside.values.engine import Engine
-from fireside.values.errors import FiresideError, ModelError, for_user
-from fireside.values.events import Event, PromptView
+from fireside.values.errors import ModelError, UnavailableError
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
+from fireside.values.work import (
+    Answer,
+    Count,
+    Forget,
+    Guest,
+    Leave,
+    Load,
+    ReadAhead,
+    Request,
+    ShowPrompt,
+    Ticket,
+    Unload,
+    Unloaded,
+    finishing,
+)
 
 if TYPE_CHECKING:
     from fireside.loaded import LoadedModel
 
-
-@dataclass(frozen=True)
-class Load:
-    """Answered with `Progress` events and a `ModelInfo`."""
-
-    path: Path
-    engine: Engine = field(default_factory=Engine)
-    tunes: bool = False
-
-
-@dataclass(frozen=True)
-class Unload:
-    """Answered with `Unloaded`."""
-
-
-@dataclass(frozen=True)
-class Unloaded:
-    """No model is loaded now. A `Load` says so too, once its file has passed the first checks."""
-
-
-@dataclass(frozen=True)
-class ShowPrompt:
-    """Answered with a `PromptView`."""
-
-    turn: TurnRequest
-
-
-@dataclass(frozen=True)
-class Count:
-    """Answered with the number of tokens in the text."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Leave:
-    """The chat has been left: save its state now, before anyone waits for that."""
-
-
-@dataclass(frozen=True)
-class Forget:
-    """Delete all that the engine and the cache hold of a chat."""
-
-    chat: str
-
-
-@dataclass(frozen=True)
-class ReadAhead:
-    """A turn that may come. It is no request: nobody waits for it, and it is never answered."""
-
-    turn: TurnRequest
-    is_whole: bool
-    """Whether its last message is taken as finished."""
-
-    def leads_to(self, later: TurnRequest) -> bool:
-        """Whether `later` will use most of what is being read for this."""
-        *earlier, last = self.turn.messages
-        before = replace(self.turn, messages=tuple(earlier))
-        same_history = replace(later, messages=later.messages[:-1]) == before
-        typed = last.content if self.is_whole else last.content.rstrip()
-        return same_history and later.messages[-1].content.startswith(typed)
-
-
-@dataclass(frozen=True)
-class Done:
-    """The last answer to every request."""
-
-    error: FiresideError | None = None
-
-
-Request = Load | Unload | ShowPrompt | Count | Leave | Forget | TurnRequest
-Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
 _DOING = {Load: "load", TurnRequest: "reply", Unload: "save", Leave: "save"}
-
-
-@dataclass(frozen=True, eq=False)
-class Ticket:
-    """A request's identity. Its `cancel` is set directly: a message would wait in the queue."""
-
-    cancel: Cancel = field(default_factory=Cancel)
-
-
-def finishing(work: Callable[[], object]) -> Done:
-    """Run `work` on a background thread, where no exception may get lost."""
-    try:
-        work()
-    except Exception as error:
-        return Done(for_user(error))
-    return Done()
 
 
 @dataclass(eq=False)
@@ -121,12 +45,18 @@ class Worker:
     def __init__(self, deliver: Callable[[Ticket, Answer], object]) -> None:
         """`deliver` is called on the worker's thread."""
         self._deliver = deliver
-        self._requests: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._agenda = Agenda()
+        self._is_closed = self._has_guest = False
         self._ahead: _Ahead | None = None
         self._unfinished: set[Ticket] = set()
         self._model: LoadedModel | None = None
         self._thread = threading.Thread(target=self._serve, name="fireside-worker", daemon=True)
         self._thread.start()
+
+    @property
+    def info(self) -> ModelInfo | None:
+        """Any thread may ask."""
+        return model.info if (model := self._model) else None
 
     def submit(self, request: Request) -> Ticket:
         ticket, ahead = Ticket(), self._ahead
@@ -136,8 +66,26 @@ class Worker:
         elif not isinstance(request, ShowPrompt | Count):  # These two fit between its batches.
             self._end_ahead()
         self._unfinished.add(ticket)
-        self._requests.put(lambda: self._serve_one(ticket, request))
+        frees_model = isinstance(request, Load | Unload)
+        self._agenda.add(lambda: self._serve_one(ticket, request), ousts_guest=frees_model)
         return ticket
+
+    def admit(self, guest: Guest) -> Callable[[], None] | None:
+        """Return what withdraws or cancels the guest's turn; nothing if too many are waiting."""
+
+        def visit() -> None:
+            self._has_guest = True
+            done = finishing(lambda: self._host(guest, cancel))
+            self._has_guest = False
+            journal.note(doing="")
+            guest.send(done)
+
+        def withdraw() -> None:
+            cancel.set()
+            self._agenda.withdraw_guest(visit)
+
+        cancel = Cancel()
+        return withdraw if self._agenda.add_guest(visit) else None
 
     def read_ahead(self, wish: ReadAhead | None) -> None:
         """Replace what is done while no request waits. Call it on the thread that submits."""
@@ -148,20 +96,34 @@ class Worker:
         if wish:
             ahead = _Ahead(wish, self._ahead.cancel if self._ahead else Cancel())
             self._ahead = ahead
-            self._requests.put(lambda: self._read_a_batch(ahead))
+            self._agenda.add(lambda: self._read_a_batch(ahead))
 
     def close(self) -> None:
         """Cancel all work, free the model, and wait for the thread to end."""
         self._end_ahead()
         for ticket in self._unfinished.copy():
             ticket.cancel.set()
-        self._requests.put(None)
+        self._agenda.add(self._leave, ousts_guest=True)
         self._thread.join()
 
     def _serve(self) -> None:
-        for work in iter(self._requests.get, None):
-            work()
+        while not self._is_closed:
+            self._agenda.next()()
+
+    def _leave(self) -> None:
+        self._is_closed = True
         self._unload()
+
+    def _host(self, guest: Guest, cancel: Cancel) -> None:
+        raise_if_set(cancel)
+        if not (self._model and self._model.info.path == guest.model):
+            if guest.engine is None:
+                raise UnavailableError("That model is no longer loaded in Fireside's window.")
+            self._load(Load(guest.model, guest.engine), cancel, guest.send)
+        journal.note(doing="reply")
+        model = self._loaded()
+        for event in model.run(guest.turn(model.info), cancel, self._agenda):
+            guest.send(event)
 
     def _end_ahead(self) -> None:
         ahead, self._ahead = self._ahead, None
@@ -175,9 +137,9 @@ class Worker:
             turn, is_whole = ahead.wish.turn, ahead.wish.is_whole
             ahead.batches = ahead.batches or self._loaded().read_ahead(turn, is_whole, ahead.cancel)
             if next(ahead.batches, None):
-                self._requests.put(lambda: self._read_a_batch(ahead))
+                self._agenda.add(lambda: self._read_a_batch(ahead))
 
-        if ahead is self._ahead:
+        if ahead is self._ahead and not self._has_guest:  # Else each would undo the other.
             journal.note(doing="read")
             finishing(step)  # A failure will come again, and be shown, if the turn is asked for.
             journal.note(doing="")
@@ -188,7 +150,7 @@ class Worker:
 
         journal.note(doing=_DOING.get(type(request), "read"))
         done = finishing(lambda: self._handle(request, ticket.cancel, send))
-        journal.note(doing="")
+        journal.note(doing="reply" if self._has_guest else "")
         self._unfinished.discard(ticket)
         send(done)
 
@@ -215,7 +177,7 @@ class Worker:
                 for event in self._loaded().run(request, cancel):
                     send(event)
 
-    def _load(self, request: Load, cancel: Cancel, send: Callable[[Answer], None]) -> None:
+    def _load(self, request: Load, cancel: Cancel, send: Callable[[Answer], object]) -> None:
         raise_if_set(cancel)
         journal.note(model=str(request.path), state="")
         try:

@@ -73,7 +73,7 @@ class MainWindow(QWidget):
 
     @functools.cached_property
     def preferences(self) -> Preferences:
-        return Preferences(self, self.state.settings)
+        return Preferences(self, self.state.settings, self.state.sharing)
 
     @functools.cached_property
     def prompt_dialog(self) -> PromptDialog:
@@ -231,7 +231,7 @@ class MainWindow(QWidget):
         if models.coming and models.coming != self._coming:
             self._is_browsing = False
         self._coming = models.coming
-        has_chat = bool(models.info or models.coming or chat.branch.nodes)
+        has_chat = models.has_any or bool(chat.branch.nodes)
         shows_chat, is_editing = has_chat and not self._is_browsing, chat.outbox.edit is not None
         page = self.transcript if shows_chat else self.browser
         has_moved = (
@@ -245,7 +245,7 @@ class MainWindow(QWidget):
             (
                 self.message_editor if is_editing else self.composer if shows_chat else page
             ).setFocus()
-        self.setWindowTitle(f"{models.info.name} – Fireside" if models.info else "Fireside")
+        self.setWindowTitle(f"{models.name} – Fireside" if models.name else "Fireside")
 
     def _browse(self, is_browsing: bool) -> None:
         self._is_browsing = is_browsing

@@ -171,9 +171,9 @@ def sent(monkeypatch):
     """The requests of the turns that the engine has run."""
     requests, run = [], LoadedModel.run
 
-    def recording(model, request, cancel):
+    def recording(model, request, *others):
         requests.append(request)
-        return run(model, request, cancel)
+        return run(model, request, *others)
 
     monkeypatch.setattr(LoadedModel, "run", recording)
     return requests

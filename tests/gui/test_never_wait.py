@@ -8,7 +8,7 @@ from tests.helpers import save_chat
 
 
 def context_of(user):
-    return user.state.backend._worker._model.context
+    return user.state.backend.worker._model.context
 
 
 def text_in_memory(user):

@@ -11,7 +11,7 @@ from fireside.values.errors import FiresideError
 from fireside.values.events import Piece, Reply
 from fireside.values.messages import Message, with_reply
 from fireside.values.request import TurnRequest
-from fireside.worker import Answer
+from fireside.values.work import Answer
 
 _FENCE = '"""'
 _HELP = (

@@ -6,7 +6,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fireside.cli import chats, doctor, export, import_chats, menu_entry, models, pull, run, tune
+from fireside.cli import (
+    chats,
+    doctor,
+    export,
+    import_chats,
+    menu_entry,
+    models,
+    pull,
+    run,
+    serve,
+    tune,
+)
 from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, UsageError, for_user
 from fireside.values.version import VERSION
@@ -18,6 +29,7 @@ COMMANDS = {
     "chats": chats,
     "export": export,
     "import": import_chats,
+    "serve": serve,
     "tune": tune,
     "doctor": doctor,
     "menu-entry": menu_entry,

@@ -29,7 +29,7 @@ from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import reverse_prompts
-from fireside.worker import Answer, Load, ShowPrompt
+from fireside.values.work import Answer, Load, ShowPrompt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

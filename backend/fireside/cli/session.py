@@ -9,7 +9,8 @@ from fireside.cli.console import Console
 from fireside.values.errors import CancelledError
 from fireside.values.events import Notice, Progress
 from fireside.values.info import ModelInfo
-from fireside.worker import Answer, Done, Load, Request, Worker
+from fireside.values.work import Answer, Done, Load, Request
+from fireside.worker import Worker
 
 _SIGNAL_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits.
 
@@ -20,7 +21,7 @@ class Session:
     def __init__(self) -> None:
         self.was_interrupted = False
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._worker = Worker(lambda _ticket, answer: self._answers.put(answer))
+        self.worker = Worker(lambda _ticket, answer: self._answers.put(answer))
         self._noticed: set[Notice] = set()
         # A closed terminal, or `kill`, then ends as Ctrl-C does: with the model's state saved.
         endings = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
@@ -36,7 +37,7 @@ class Session:
             ticket.cancel.set()
 
         self.was_interrupted = False
-        ticket = self._worker.submit(request)
+        ticket = self.worker.submit(request)
         previous = signal.signal(signal.SIGINT, interrupt)
         try:
             while not isinstance(answer := self._next_answer(), Done):
@@ -60,7 +61,7 @@ class Session:
         return next(each for each in answers if isinstance(each, ModelInfo))
 
     def close(self) -> None:
-        self._worker.close()
+        self.worker.close()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 

@@ -8,7 +8,7 @@ from fireside.cli.session import Session
 from fireside.library.locate import locate
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
-from fireside.worker import Load
+from fireside.values.work import Load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,38 +1,17 @@
 """The one token loop."""
 
-import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fireside.decode.feed import Feed
 from fireside.decode.guide import Guide
+from fireside.decode.pace import Pace
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
 
 _REPORT_EVERY = 16
-
-
-@dataclass
-class Pace:
-    """Counts a reply's tokens, and times them from the start of the turn."""
-
-    tokens: int = 0
-    first_token_seconds: float = 0.0
-    _last_token_seconds: float = 0.0
-    _began: float = field(default_factory=time.perf_counter)
-
-    def count_token(self) -> None:
-        self._last_token_seconds = time.perf_counter() - self._began
-        if not self.tokens:
-            self.first_token_seconds = self._last_token_seconds
-        self.tokens += 1
-
-    @property
-    def tokens_per_second(self) -> float:
-        elapsed = self._last_token_seconds - self.first_token_seconds
-        return (self.tokens - 1) / elapsed if elapsed else 0.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +22,10 @@ class Room:
     make: Callable[[list[int]], Iterator[Event]] | None
     """Adds tokens to a full context. Without it, a full context ends the reply."""
     report: Callable[[int], Event]
+    is_wanted: Callable[[], bool]
+    """Whether someone else needs the context now."""
+    lend: Callable[[list[int]], Iterator[Event]]
+    """Lets them have it, then takes it back and adds the tokens."""
 
 
 def generate(
@@ -75,6 +58,10 @@ def generate(
             return finish
         if is_full and room.make:
             yield from room.make(feed.unread)
+            feed.unread = []
+        elif room.is_wanted():
+            feed.drop_guesses()
+            yield from room.lend(feed.unread)
             feed.unread = []
         if pace.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
             yield room.report(len(feed))

@@ -59,7 +59,9 @@ class ReplyReader:
             return list(self._show(text, is_last=False))
         if stand_in := self._stand_ins.get(token):
             return list(self._split(stand_in))
-        text = self._utf8.decode(self._piece_of(token))
+        return self.feed_text(self._utf8.decode(self._piece_of(token)))
+
+    def feed_text(self, text: str) -> list[Piece]:
         is_plain = not self._at_start and self._tags.ignores(text)
         return list(self._show(text, is_last=False) if is_plain else self._split(text))
 

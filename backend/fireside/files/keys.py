@@ -6,6 +6,7 @@ from fireside.files.paths import data_folder
 from fireside.files.record import Json, Record
 from fireside.values.errors import InputError, StorageError
 
+NO_KEYRING = "This system offers no keyring, so the key is kept only until you quit."
 _SERVICE = "Fireside"
 _FORMAT_VERSION = 1
 _known: dict[str, str] = {}

@@ -58,6 +58,10 @@ class TokenTable:
             self._matchers = {grammar: LLMatcher(self._for_llguidance, grammar, log_level=0)}
         return self._matchers[grammar]
 
+    def give_up_matcher(self) -> None:
+        """Leave the last matcher to the reply that is using it, while another is written."""
+        self._matchers = {}
+
     @functools.cached_property
     def _for_llguidance(self) -> "LLTokenizer":
         from llguidance import LLTokenizer, TokenizerWrapper

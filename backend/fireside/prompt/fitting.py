@@ -7,7 +7,7 @@ and a later turn repeats every earlier cut.
 from collections import deque
 from dataclasses import dataclass
 
-from fireside.values.errors import InputError
+from fireside.values.errors import TooLongError
 from fireside.values.overflow import Overflow
 
 SPARE_TOKENS = 4
@@ -69,13 +69,13 @@ def _drop_turns(turns: list[TurnSpan], length: int, window: int, share: float) -
     return dropped
 
 
-def _refusal(turns: list[TurnSpan], needed: int, window: int, overflow: Overflow) -> InputError:
+def _refusal(turns: list[TurnSpan], needed: int, window: int, overflow: Overflow) -> TooLongError:
     remedies = ["Shorten it"]
     if overflow.mode == "stop" and needed > turns[0].tokens.start + len(turns[-1].tokens):
         remedies.append("let old turns be dropped")
     elif any(turn.is_pinned for turn in turns[:-1]):
         remedies.append("unpin a message")
-    return InputError(
+    return TooLongError(
         f"This message takes {len(turns[-1].tokens):,} tokens, or {needed:,} with what must stay "
         f"beside it, and the model's window holds {window:,}. "
         f"{', '.join(remedies)} or enlarge the context."

@@ -137,7 +137,7 @@ class Text(Domain):
 
 
 class Named(Domain):
-    description = "a model's file or name"
+    description = "a name"
 
     def clean(self, value: Any) -> str:
         return Text().clean(os.fspath(value))

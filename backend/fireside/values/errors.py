@@ -13,6 +13,10 @@ class ModelError(FiresideError):
     """A model cannot be found, loaded or run."""
 
 
+class UnavailableError(ModelError):
+    """The model that a guest asked for is not loaded, or no longer."""
+
+
 class NotForChatError(ModelError):
     """A good file of another kind: an adapter, a projector or an embedding model."""
 
@@ -33,6 +37,10 @@ class TemplateError(FiresideError):
 
 class InputError(FiresideError):
     """A message, an option or one of the user's files cannot be used."""
+
+
+class TooLongError(InputError):
+    """A prompt does not fit the model's window, whatever is dropped."""
 
 
 class FormatError(FiresideError):
@@ -62,6 +70,10 @@ class GatedError(DownloadError):
         super().__init__(
             f"{self.cause} Do so at {self.terms}, and set HF_TOKEN to your access token."
         )
+
+
+class RemoteError(FiresideError):
+    """A remote server refused, stalled or broke off."""
 
 
 class StorageError(FiresideError):

@@ -23,5 +23,7 @@ class TurnRequest:
     """Sets the template's switch for reasoning, if it has one."""
     constraint: Format | Constraint | None = None
     triggers: tuple[str, ...] = ()
+    is_plain_text: bool = False
+    """Whether all of the reply is text, with no reasoning set apart."""
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""

@@ -29,7 +29,7 @@ class Composer(QFrame):
         self.problem = Label(look="problem", wrap=True)
         attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
         self.reasoning = Button("", state.options.toggle_reasoning, "toggle")
-        self.format = FormatButton(state.formats)
+        self.format = FormatButton(state.formats, state.models)
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
@@ -82,6 +82,10 @@ class Composer(QFrame):
         self.button.relabel(*(("Stop", "stop") if state.chat.is_working else ("Send", "send")))
         self.button.setEnabled(
             state.chat.is_working or (bool(draft) and not state.chat.outbox.files_being_read)
+        )
+        remote = state.models.remote
+        self.box.setPlaceholderText(
+            f"Message, sent to {remote.service.host}" if remote else "Message"
         )
         # A draft that would be refused says so before it is sent.
         self.problem.say(state.outlook.problem[:300] if draft and not state.alerts.shown else "")

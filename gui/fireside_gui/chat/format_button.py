@@ -6,7 +6,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
 from fireside.formats.saved import NamedFormat
+from fireside.remote.body import ONLY_JSON, can_follow
 from fireside_gui.state.formats import Formats
+from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import Button
 from fireside_gui.widgets.picker import add_choice
 
@@ -14,9 +16,9 @@ _LONGEST_NAME = 24
 
 
 class FormatButton(Button):
-    def __init__(self, formats: Formats) -> None:
+    def __init__(self, formats: Formats, models: Models) -> None:
         super().__init__("", self.pop_up, "toggle")
-        self._formats = formats
+        self._formats, self._models = formats, models
         self.choices = QMenu(self)
         formats.changed.connect(self._refresh)
         self._refresh()
@@ -24,14 +26,19 @@ class FormatButton(Button):
     def pop_up(self) -> None:
         formats, menu = self._formats, self.choices
         menu.clear()
+        is_remote = self._models.remote is not None
         own, offered = formats.own(), formats.offered()
         groups: list[list[NamedFormat | None]] = [[None], [*own], [*offered[len(own) :]]]
         for group in groups:
             for named in group:
                 choose = functools.partial(formats.choose, named)
                 name = named.name if named else "Free text"
-                add_choice(menu, name, choose, is_current=named == formats.chosen)
+                choice = add_choice(menu, name, choose, is_current=named == formats.chosen)
+                if is_remote and named:
+                    choice.setEnabled(can_follow(named.format, named.triggers))
             menu.addSeparator()
+        if is_remote:
+            menu.addAction(ONLY_JSON).setEnabled(False)
         if chosen := formats.chosen:
             add_choice(
                 menu, f"Edit “{chosen.name}”…", lambda: formats.editor_requested.emit(chosen)

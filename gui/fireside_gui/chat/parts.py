@@ -75,7 +75,8 @@ class MessageParts:
         if not look.is_writing:
             was_made_here = node.setup and "imported_from" not in node.setup
             was_cut = node.outcome.finish in wording.ENDINGS if node.outcome else was_made_here
-            more = (styled("Continue", link="continue"), _GAP) if look.is_last and was_cut else ()
+            can_go_on = look.is_last and was_cut and "remote" not in node.setup
+            more = (styled("Continue", link="continue"), _GAP) if can_go_on else ()
             tools = (*_tools(node, look, "copy", "again", "edit", "pin", "delete"), *more)
             parts.append(
                 Part("footer", (*tools, styled("\t"), styled(_outcome(node), link="details")))
@@ -94,11 +95,12 @@ def details(node: Node) -> str:
         return "Written or changed by you."
     if app := node.setup.get("imported_from"):
         return f"{node.setup.get('model')} · imported from {app}"
-    lines = [f"{node.setup.get('model')} · template {node.setup.get('template', {}).get('name')}"]
+    remote, template = node.setup.get("remote"), node.setup.get("template", {}).get("name")
+    lines = [f"{node.setup.get('model')} · {f'at {remote}' if remote else f'template {template}'}"]
     if outcome := node.outcome:
         temperature = node.setup.get("sampling", {}).get("temperature")
-        lines.append(wording.outcome(outcome))
-        lines.append(f"Temperature {temperature} · seed {outcome.seed}")
+        seed = f" · seed {outcome.seed}" if outcome.seed >= 0 else ""
+        lines += [wording.outcome(outcome), f"Temperature {temperature}{seed}"]
         lines.append(
             f"{outcome.prompt_tokens:,} tokens of prompt, {outcome.reused_tokens:,} reused · "
             f"{outcome.generated_tokens:,} generated"

@@ -9,6 +9,7 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.markup_view import MarkupView
 
 _LEGEND = "Control tokens are coloured, and dropped text is struck out. Your draft is included."
+_REMOTE_LEGEND = "The server applies the template, and decides what fits. Your draft is included."
 
 
 class PromptDialog(QDialog):
@@ -17,7 +18,7 @@ class PromptDialog(QDialog):
         self._outlook = outlook
         self.summary = Label(look="strong", wrap=True)
         self.text = MarkupView("The prompt")
-        legend = Label(_LEGEND, "hint")
+        legend = self._legend = Label(_LEGEND, "hint")
         legend.setMinimumWidth(1)
         foot = row(legend, STRETCH, Button("Close", self.reject))
         self.setLayout(column(self.summary, self.text, foot, spacing=10, margins=(20, 18, 20, 16)))
@@ -33,6 +34,11 @@ class PromptDialog(QDialog):
         if not self.isVisible():
             return
         view = self._outlook.view
+        self._legend.setText(_REMOTE_LEGEND if self._outlook.remote_request else _LEGEND)
+        if self._outlook.remote_request:
+            self.summary.setText("What the server is sent")
+            self.text.show_text(self._outlook.remote_request, (), ())
+            return
         if view is None:
             self.summary.setText(self._outlook.problem or "No model is loaded.")
             self.text.clear()

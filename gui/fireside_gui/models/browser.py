@@ -8,6 +8,7 @@ from fireside.library.source import parse_source
 from fireside_gui.models.download_section import DownloadSection
 from fireside_gui.models.hub_section import HubSection, OfferSection
 from fireside_gui.models.local_section import FolderSection, LocalSection
+from fireside_gui.models.remote_section import RemoteSection
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
 from fireside_gui.theme.colors import colors
@@ -39,11 +40,13 @@ class ModelBrowser(QWidget):
         self.query.returnPressed.connect(self._ask_the_hub)
         self.query.textChanged.connect(self._filter)
         self.local, self._offers = LocalSection(state), OfferSection(state)
+        self.remotes = RemoteSection(state)
         self._sections = (
             DownloadSection(state.downloads),
             HubSection(state),
             self.local,
             self._offers,
+            self.remotes,
             FolderSection(state),
         )
         page = column(
@@ -57,7 +60,7 @@ class ModelBrowser(QWidget):
         self.setLayout(
             column(scrolling(centered(frame(page), style.COLUMN_WIDTH, (24, 24, 24, 16))))
         )
-        for part in (state.shelf, state.downloads, state.hub_search, state.models):
+        for part in (state.shelf, state.downloads, state.hub_search, state.remotes, state.models):
             part.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -77,7 +80,7 @@ class ModelBrowser(QWidget):
 
     def _refresh(self) -> None:
         if self.isVisible():
-            is_new = not self._state.models.recent()
+            is_new = not (self._state.models.recent() or self._state.models.remote)
             self._flame.setPixmap(icon("flame", colors().accent).pixmap(28))
             self._title.setText("Welcome to Fireside" if is_new else "Models")
             self._promise.setVisible(is_new)

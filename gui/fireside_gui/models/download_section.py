@@ -40,7 +40,7 @@ class DownloadSection(Section):
             return card(name, activity, action("Pause", name, lambda: downloads.pause(download)))
         discard = action("Discard", name, lambda: downloads.discard(download), "link")
         if isinstance(error, GatedError):
-            return card(name, self._token_form(download, error), discard)
+            return card(name, self._token_form(download, error, discard))
         resume = action("Resume", name, lambda: downloads.start(download.source))
         if error:
             return card(name, _wrapping(str(error), "problem"), discard, resume)
@@ -48,7 +48,7 @@ class DownloadSection(Section):
         amount = f"{size(progress.done)} of {size(progress.total)}" if progress and is_sized else ""
         return card(name, facts("Paused", amount), discard, resume)
 
-    def _token_form(self, download: Download, error: GatedError) -> QWidget:
+    def _token_form(self, download: Download, error: GatedError, discard: Button) -> QWidget:
         def resume() -> None:
             self._downloads.start(download.source, token.text().strip())
 
@@ -61,7 +61,7 @@ class DownloadSection(Section):
         steps = row(
             link("1. Accept the terms", error.terms), link("2. Get a token", error.tokens), STRETCH
         )
-        entry = row(token, action("Resume", download.name, resume))
+        entry = row(token, discard, action("Resume", download.name, resume))
         return frame(column(_wrapping(error.cause, "hint"), steps, entry, spacing=4))
 
 

@@ -4,13 +4,14 @@ import functools
 import os
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
+from fireside.remote.service import RemoteModel, Service
 from fireside.values import wording
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import tooltip
-from fireside_gui.widgets.picker import Face, Picker
+from fireside_gui.widgets.picker import Face, Picker, add_choice
 
 _MOST_OFFERED = 12
 
@@ -33,6 +34,9 @@ class ModelPicker(Picker):
             action = self.offer(name, functools.partial(shelf.use, path), is_current=is_current)
             action.setToolTip(tooltip(str(path)))
         self.separate()
+        for service in self._state.remotes.all():
+            offer_remote_models(self.submenu(f"Remote: {service.host}"), service, models)
+        self.separate()
         self.offer("Open a GGUF file…", lambda: ask_for_file(self, models))
         self.offer("All models…", models.browser_requested.emit)
         if info:
@@ -48,12 +52,20 @@ class ModelPicker(Picker):
             progress = models.progress
             fraction = progress.done / max(progress.total, 1) if progress else 0
             face = Face(models.coming, detail=f"{fraction:.0%}", dot="accent", fraction=fraction)
+        elif remote := models.remote:
+            face = Face(remote.name, detail=f"Remote · {remote.service.host}", dot="name")
         elif info:
             facts = (info.quantization, wording.size(info.size), "GPU" if info.gpu else "")
             face = Face(info.name, detail=" · ".join(filter(None, facts)), dot="good")
         else:
             face = Face("Choose a model", dot="line")
         self.show_face(face)
+
+
+def offer_remote_models(menu: QMenu, service: Service, models: Models) -> None:
+    for model in (RemoteModel(service, name) for name in service.models):
+        use = functools.partial(models.use_remote, model)
+        add_choice(menu, model.name, use, is_current=model == models.remote)
 
 
 def ask_for_file(parent: QWidget, models: Models) -> None:

@@ -50,7 +50,12 @@ class EngineSection(QWidget):
     def _refresh(self) -> None:
         models, info = self._models, self._models.info
         self.setEnabled(models.path is not None)
-        self.subject.setText(f"For {models.path.name}." if models.path else "Choose a model first.")
+        lack = (
+            "A remote model's engine is set on its server."
+            if models.remote
+            else "Choose a model first."
+        )
+        self.subject.setText(f"For {models.path.name}." if models.path else lack)
         self.options.show_values(models.engine)
         self._tune.setEnabled(not models.coming)
         self._apply.setVisible(models.needs_reload)

@@ -54,6 +54,11 @@ class OptionControl(QWidget):
             self.problem.say("")
             self.changed.emit(self.option.name, value)
 
+    def disable_because(self, reason: str) -> None:
+        """With no reason, enable it."""
+        self.setDisabled(bool(reason))
+        self.help.setText(reason or self.option.summary)
+
     def name_for_screen_readers(self, *controls: QWidget) -> None:
         for control in controls:
             control.setAccessibleName(self.option.label)

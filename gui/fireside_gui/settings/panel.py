@@ -25,7 +25,7 @@ _OF_THE_REPLY = ("max_tokens",)
 class SettingsPanel(QFrame):
     def __init__(self, options: ReplyOptions, models: Models) -> None:
         super().__init__()
-        self._options = options
+        self._options, self._models = options, models
         self._sampling_groups: list[OptionGroup] = []
         self.presets = PresetPicker(options)
         self.system = TextBox("System prompt", placeholder="How the model should behave")
@@ -65,6 +65,7 @@ class SettingsPanel(QFrame):
         self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
         self.stops.changed.connect(options.set_stop)
         options.changed.connect(self._refresh)
+        models.changed.connect(self._disable_what_does_not_apply)
 
     def reveal_engine(self) -> None:
         self._engine.set_open(True)
@@ -75,7 +76,17 @@ class SettingsPanel(QFrame):
         group = OptionGroup(Sampling, names, self._set_sampling)
         group.show_values(self._options.sampling)
         self._sampling_groups.append(group)
+        self._disable_what_does_not_apply()
         return group
+
+    def _disable_what_does_not_apply(self) -> None:
+        dialect = remote.service.dialect if (remote := self._models.remote) else None
+        for control in self._overflow.controls.values():
+            control.disable_because("The remote server decides this." if dialect else "")
+        for group in self._sampling_groups:
+            for name, control in group.controls.items():
+                is_lacking = dialect and name not in dialect.options
+                control.disable_because("Not sent to this remote server." if is_lacking else "")
 
     def _set_sampling(self, name: str, value: object) -> None:
         self._options.set_sampling(name, value)

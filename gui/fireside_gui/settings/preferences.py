@@ -11,7 +11,9 @@ from fireside.values.errors import StorageError
 from fireside.values.options import Options, option
 from fireside.values.wording import size
 from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.settings.sharing_section import SharingSection
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.sharing import Sharing
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 
 _GB = 1_000_000_000
@@ -30,7 +32,7 @@ class _CacheOptions(Options):
 
 
 class Preferences(QDialog):
-    def __init__(self, parent: QWidget, settings: Settings) -> None:
+    def __init__(self, parent: QWidget, settings: Settings, sharing: Sharing) -> None:
         super().__init__(parent)
         self._cache = CacheFolder()
         self.usage = Label()
@@ -38,6 +40,7 @@ class Preferences(QDialog):
         self.read_ahead = QCheckBox("Let the model read while you type")
         self.read_ahead.setChecked(settings.get("read_ahead", True))
         self.read_ahead.toggled.connect(lambda is_on: settings.set("read_ahead", is_on))
+        self.sharing = SharingSection(sharing)
         self.setLayout(
             column(
                 Label("Read ahead", "heading"),
@@ -48,6 +51,9 @@ class Preferences(QDialog):
                 Label(_ABOUT, "hint", wrap=True),
                 row(self.usage, STRETCH, Button("Clear", self._clear)),
                 self.cap,
+                10,
+                Label("Server", "heading"),
+                self.sharing,
                 STRETCH,
                 row(STRETCH, Button("Close", self.reject)),
                 spacing=10,
@@ -55,7 +61,7 @@ class Preferences(QDialog):
             )
         )
         self.setWindowTitle("Preferences – Fireside")
-        self.resize(440, 360)
+        self.resize(460, 560)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

@@ -3,6 +3,7 @@
 import functools
 
 from fireside_gui.state.templates import Templates
+from fireside_gui.widgets.basic import tooltip
 from fireside_gui.widgets.picker import Face, Picker
 
 
@@ -26,4 +27,8 @@ class TemplatePicker(Picker):
         self.offer("Edit template…", templates.editor_requested.emit)
 
     def _refresh(self) -> None:
-        self.show_face(Face(self._templates.title(self._templates.chosen), prefix="Template"))
+        templates, is_remote = self._templates, self._templates.is_up_to_the_server
+        title = "Server’s own" if is_remote else templates.title(templates.chosen)
+        self.show_face(Face(title, prefix="Template"))
+        self.setDisabled(is_remote)
+        self.setToolTip(tooltip("A remote server applies the template itself." * is_remote))

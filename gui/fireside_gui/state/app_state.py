@@ -9,7 +9,7 @@ from fireside.chats.importing.nearby import may_hold_chats
 from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.files.journal import Crash
-from fireside.worker import Done
+from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
@@ -23,9 +23,11 @@ from fireside_gui.state.mishaps import account_of
 from fireside_gui.state.models import Models
 from fireside_gui.state.outlook import Outlook
 from fireside_gui.state.read_ahead import ReadingAhead
+from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.sharing import Sharing
 from fireside_gui.state.shelf import Shelf
 from fireside_gui.state.templates import Templates
 
@@ -45,6 +47,7 @@ class AppState(QObject):
         self.models = models = Models(self, backend, settings, alerts)
         self.shelf = Shelf(self, backend, alerts, models)
         self.downloads = Downloads(self, backend, alerts, models, self.shelf)
+        self.remotes = Remotes(self, backend, settings, alerts, models)
         self.hub_search = HubSearch(self, backend)
         self.imports = Imports(self, backend, alerts, self.library, settings)
         self.templates = Templates(self, backend, settings, alerts, models)
@@ -55,6 +58,7 @@ class AppState(QObject):
         )
         self.chats = Chats(self, services, settings)
         self.outlook = Outlook(self, services, self.chats)
+        self.sharing = Sharing(self, services, settings)
         ReadingAhead(self, services, self.chats, settings)
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
         self.imports.finished.connect(self.chats.follow_other_windows)
@@ -70,11 +74,12 @@ class AppState(QObject):
         self.chats.open_last()
         if model:
             self.models.open(model)
-        else:
+        elif not self.remotes.open_last():
             self.models.open_last()
         if crash:
             remedy = self.models.remedy_for_none() if crash.model and not model else None
             self.alerts.show(Alert(account_of(crash), remedy))
+        self.sharing.resume()
         self.shelf.refresh()
         self.downloads.offer_unfinished()
         self.imports.offer_nearby(if_first_time=True)
@@ -115,6 +120,7 @@ class AppState(QObject):
             return
         self._is_closed = True
         journal.note(phase="close")
+        self.sharing.close()
         self.chats.close()
         self.shelf.erase_deleted()
         self.settings.save()

@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from fireside.values.cancel import Cancel
 from fireside.values.events import ContextUse, Piece
-from fireside.worker import Done, ReadAhead, Request, Ticket, Worker, finishing
+from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
+from fireside.worker import Worker
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
@@ -35,22 +36,22 @@ class Backend(QObject):
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._dispatch)
         self._arrived.connect(self._dispatch, Qt.ConnectionType.QueuedConnection)
-        self._worker = Worker(self._post)
+        self.worker = Worker(self._post)
 
     def paint_frugally(self, is_frugal: bool) -> None:
         self._frame.setInterval(_FRUGAL_FRAME_MS if is_frugal else _FRAME_MS)
 
     def submit(self, request: Request, listener: Listener) -> Ticket:
         """Queue a request for the thread that owns the model."""
-        ticket = self._worker.submit(request)
+        ticket = self.worker.submit(request)
         self._listeners[ticket] = listener
         return ticket
 
     def read_ahead(self, wish: ReadAhead) -> None:
-        self._worker.read_ahead(wish)
+        self.worker.read_ahead(wish)
 
     def stop_reading_ahead(self) -> None:
-        self._worker.read_ahead(None)
+        self.worker.read_ahead(None)
 
     def spawn(self, job: Job, listener: Listener) -> Ticket:
         """Run a job that needs no model on a thread of its own, beside any reply."""
@@ -77,7 +78,7 @@ class Backend(QObject):
     def close(self) -> None:
         for ticket in list(self._listeners):
             self.abandon(ticket)
-        self._worker.close()
+        self.worker.close()
         for thread in self._threads:
             thread.join(_GRACE_SECONDS)  # A stalled download is not worth waiting for.
 

@@ -7,10 +7,11 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import Attachment, ChatRecord, Draft, Node, title_for
 from fireside.formats.saved import format_of
-from fireside.values.errors import FiresideError, TemplateError
+from fireside.remote.body import NO_CONTINUING
+from fireside.values.errors import FiresideError, RemoteError, TemplateError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.request import TurnRequest
-from fireside.worker import Answer, Done
+from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert, Remedy
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.outbox import Edit, Outbox
@@ -26,6 +27,8 @@ def _nothing() -> None:
 
 class Chat(QObject):
     busy_changed = Signal()
+    remote_failed = Signal(str, str, object)
+    """Carries the chat's id, the cause, and the message to regenerate, if any."""
     message_deleted = Signal(str, object)
 
     def __init__(
@@ -117,7 +120,10 @@ class Chat(QObject):
             self._begin(_nothing, continued=last if last.role == "assistant" else None)
 
         models = self._services.models
-        if models.suspect and not (models.info or models.coming):
+        if models.remote:
+            self._services.alerts.show(Alert(NO_CONTINUING, is_error=False))
+            return
+        if models.suspect and not models.has_any:
             models.open(models.suspect)
         self._with_model(begin)
 
@@ -210,9 +216,9 @@ class Chat(QObject):
 
     def _has_model(self) -> bool:
         models = self._services.models
-        if not models.info and not models.coming:
+        if not models.has_any:
             self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
-        return bool(models.info or models.coming)
+        return models.has_any
 
     def _with_model(self, action: Action) -> None:
         self._services.alerts.clear()
@@ -268,7 +274,7 @@ class Chat(QObject):
         except FiresideError as error:
             self._end_turn(error)
             return
-        ticket = self._services.backend.submit(request, self._on_answer)
+        ticket = self._services.ask(request, self._on_answer)
         self.run = ReplyRun(self.branch, ticket, self._services.setup(request, named), continued)
         self.signals.changed.emit()
 
@@ -299,9 +305,16 @@ class Chat(QObject):
     def _end_turn(self, error: FiresideError | None) -> None:
         run, self.run = self.run, None
         actions, self._after_stop = self._after_stop, []
+        draft = self.outbox.draft
         if not (run and run.node):
             self._attempt(self._if_nothing_comes)
-        if error:
+        if isinstance(error, RemoteError):
+            is_taken_back = draft != self.outbox.draft
+            self.outbox.hand_back_queue()  # They would fail too.
+            self._write(self.outbox.draft)
+            last = None if is_taken_back else self.branch.nodes[-1]
+            self.remote_failed.emit(self.record.id, str(error), last)
+        elif error:
             is_template = isinstance(error, TemplateError)
             remedy = Remedy("Edit template", self._services.templates.editor_requested.emit)
             self._services.alerts.show(Alert(str(error), remedy if is_template else None))

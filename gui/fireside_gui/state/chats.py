@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from fireside.chats.records import Attachment, ChatRecord, Listing
+from fireside.chats.records import Attachment, ChatRecord, Listing, Node
 from fireside.files import journal
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
-from fireside.worker import Done, Leave
+from fireside.values.work import Done, Leave
 from fireside_gui.state.alerts import Alert, Remedy
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.branch import Removed
@@ -178,8 +178,19 @@ class Chats(QObject):
     def _make(self, record: ChatRecord) -> Chat:
         chat = Chat(self, self._services, record, self.signals)
         chat.message_deleted.connect(self._offer_undo)
+        chat.remote_failed.connect(self._offer_retry)
         chat.busy_changed.connect(self.busy_changed)
         return chat
+
+    def _offer_retry(self, chat: str, cause: str, node: Node | None) -> None:
+        """A partial reply stays, as another version. With no `node`, the draft is sent again."""
+
+        def retry() -> None:
+            self.open(chat)
+            if self.current.record.id == chat:
+                self.current.regenerate(node) if node else self.current.send()
+
+        self._services.alerts.show(Alert(cause, Remedy("Try again", retry)))
 
     def _offer_undo(self, chat: str, removed: Removed) -> None:
         """One Undo covers all the deletions since it appeared: they come back only in order."""

@@ -12,13 +12,11 @@ from fireside.library.source import parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, GatedError
 from fireside.values.events import Progress
-from fireside.worker import Done, Ticket
+from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
 from fireside_gui.state.shelf import Shelf
-
-NO_KEYRING = "This system offers no keyring, so the key is kept only until you quit."
 
 
 @dataclass(eq=False)
@@ -68,7 +66,7 @@ class Downloads(QObject):
             from fireside.library.hub import TOKEN_NAME
 
             if token and not keys.put(TOKEN_NAME, token):
-                send(NO_KEYRING)
+                send(keys.NO_KEYRING)
             send(locate.pull(source, cancel, send))
 
         source = str(parse_source(source) or source)
@@ -77,7 +75,7 @@ class Downloads(QObject):
             self._shelf.erase_deleted()
             download.error = None
             download.ticket = self._backend.spawn(job, functools.partial(self._hear, download))
-        if not (self._models.info or self._models.coming):
+        if not self._models.has_any:
             self._models.expect(download.name, download.ticket)
         self.changed.emit()
 

@@ -10,7 +10,7 @@ from fireside.formats import saved
 from fireside.formats.saved import NamedFormat
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError, FormatError
-from fireside.worker import Done, Ticket
+from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.settings import Settings

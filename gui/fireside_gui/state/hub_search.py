@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.wording import ProgressNarrator
-from fireside.worker import Done, Ticket
+from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Listener
 
 if TYPE_CHECKING:

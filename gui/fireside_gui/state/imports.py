@@ -14,7 +14,7 @@ from fireside.chats.importing.report import NoChatsError, Report
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.wording import count
-from fireside.worker import Done, Ticket
+from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.library import Library

@@ -15,7 +15,7 @@ from fireside.chats.store import Change, Store
 from fireside.files.disk import explaining_failure, replacing
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
-from fireside.worker import Done, finishing
+from fireside.values.work import Done, finishing
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend
 

@@ -8,13 +8,14 @@ from PySide6.QtCore import QObject, Signal
 from fireside.files.paths import expanded
 from fireside.files.record import Json
 from fireside.library import names
+from fireside.remote.service import RemoteModel
 from fireside.values import wording
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError, GpuError
 from fireside.values.events import Progress
 from fireside.values.info import ModelInfo
 from fireside.values.options import valid_among
-from fireside.worker import Answer, Done, Load, Ticket, Unload, Unloaded
+from fireside.values.work import Answer, Done, Load, Ticket, Unload, Unloaded
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.settings import Settings, with_option
@@ -37,6 +38,8 @@ class Models(QObject):
     ) -> None:
         super().__init__(parent)
         self.info: ModelInfo | None = None
+        self.remote: RemoteModel | None = None
+        """A model on another computer that is in use. There is then no `info`."""
         self.path: Path | None = None
         """The model that the engine's options are for: the loaded one, or one that failed."""
         self.coming = ""
@@ -52,7 +55,16 @@ class Models(QObject):
 
     @property
     def is_ready(self) -> bool:
-        return self.info is not None and self._load is None
+        return bool(self.info or self.remote) and self._load is None
+
+    @property
+    def has_any(self) -> bool:
+        """Whether a message would get a reply, now or after a wait."""
+        return bool(self.info or self.remote or self.coming)
+
+    @property
+    def name(self) -> str:
+        return in_use.name if (in_use := self.remote or self.info) else ""
 
     @property
     def suspect(self) -> Path | None:
@@ -120,6 +132,10 @@ class Models(QObject):
         self._load = ticket
         self.changed.emit()
 
+    def use_remote(self, model: RemoteModel) -> None:
+        self._let_go(model)
+        self.chat_requested.emit()
+
     def expect(self, name: str, download: Ticket) -> None:
         self._begin(name)
         self.awaited = download
@@ -133,11 +149,7 @@ class Models(QObject):
             self.download_cancelled.emit(download)
 
     def unload(self) -> None:
-        self._drop_work()
-        self._backend.submit(Unload(), self._on_unload)
-        self.info = self.path = None
-        self._settings.set("model", "")
-        self._settle()
+        self._let_go(None)
 
     def engine_of(self, path: Path) -> Engine:
         return Engine(**valid_among(Engine, self._settings.of_model(path, "engine", Json())))
@@ -146,9 +158,22 @@ class Models(QObject):
         self.progress = progress
         self.progressed.emit()
 
+    def _let_go(self, instead: RemoteModel | None) -> None:
+        self._drop_work()
+        self._backend.submit(Unload(), self._on_unload)
+        self._backend.paint_frugally(False)
+        self.info = self.path = None
+        self._settings.set("model", "")
+        self._set_remote(instead)
+        self._settle()
+
+    def _set_remote(self, model: RemoteModel | None) -> None:
+        self.remote = model
+        self._settings.set("remote_model", [model.service.address, model.name] if model else None)
+
     def _begin(self, name: str) -> None:
         # At start-up, what the alerts say is still news.
-        if self.coming or self.info or self.suspect:
+        if self.has_any or self.suspect:
             self._alerts.clear()
         self._drop_work()
         self.coming = name
@@ -171,7 +196,7 @@ class Models(QObject):
             case Unloaded():
                 self.info, self.path = None, request.path
                 self.changed.emit()
-            case ModelInfo():
+            case ModelInfo() if not (self.remote and ticket.cancel.is_set()):
                 self._adopt(answer, request.engine)
             case Done(error) if ticket is self._load:
                 self._load = None
@@ -189,6 +214,7 @@ class Models(QObject):
 
     def _adopt(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path = info, info.path
+        self._set_remote(None)
         self._backend.paint_frugally(info.takes_every_core)
         self._settings.set("suspect", "")
         # Kept, so that a day with less free memory does not move where chats are cut.

@@ -1,13 +1,15 @@
 """What the model would see if the draft were sent now."""
 
 import functools
+import json
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.chats.records import Attachment
+from fireside.remote.body import body_for
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
-from fireside.worker import Answer, Count, Done, ShowPrompt, Ticket
+from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
 
@@ -23,6 +25,8 @@ class Outlook(QObject):
         super().__init__(parent)
         self.view: PromptView | None = None
         self.problem = ""
+        self.remote_request = ""
+        """For a remote model, which has no `view`: what its server would be sent."""
         self.costs: dict[Attachment, int] = {}
         """The tokens in each of the draft's attachments."""
         self._backend, self._models = services.backend, services.models
@@ -51,6 +55,12 @@ class Outlook(QObject):
         chat = self._chats.current
         if not self._models.is_ready:
             self._show(None, "")
+        elif remote := self._models.remote:
+            try:
+                body = body_for(remote, chat.next_request())
+                self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))
+            except FiresideError as error:
+                self._show(None, str(error))
         elif not chat.run:
             files = chat.outbox.draft.attachments
             self.costs = {each: self.costs[each] for each in files if each in self.costs}
@@ -79,6 +89,6 @@ class Outlook(QObject):
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))
 
-    def _show(self, view: PromptView | None, problem: str) -> None:
-        self.view, self.problem = view, problem
+    def _show(self, view: PromptView | None, problem: str, remote_request: str = "") -> None:
+        self.view, self.problem, self.remote_request = view, problem, remote_request
         self.changed.emit()

@@ -6,7 +6,7 @@ import re
 from PySide6.QtCore import QObject, QTimer
 
 from fireside.values.errors import FiresideError
-from fireside.worker import ReadAhead
+from fireside.values.work import ReadAhead
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
@@ -64,7 +64,8 @@ class ReadingAhead(QObject):
 
     def _read(self, *, to_the_reply: bool) -> None:
         chat, draft = self._chats.current, self._chats.current.outbox.draft
-        is_free = self._models.is_ready and not (self._chats.busy or chat.outbox.edit)
+        is_local = self._models.is_ready and not self._models.remote
+        is_free = is_local and not (self._chats.busy or chat.outbox.edit)
         if not (is_free and self._settings.get("read_ahead", True) and (draft or to_the_reply)):
             return
         is_whole = to_the_reply and bool(draft)

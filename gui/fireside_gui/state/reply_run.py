@@ -5,7 +5,7 @@ from typing import Any
 
 from fireside.chats.records import Node
 from fireside.values.events import Piece, Progress, Reply
-from fireside.worker import Ticket
+from fireside.values.work import Ticket
 from fireside_gui.state.branch import Branch
 
 

@@ -9,11 +9,13 @@ from PySide6.QtCore import QObject, Signal
 from fireside.chats.records import ChatRecord, Node
 from fireside.files.cache_folder import CacheFolder
 from fireside.formats.saved import NamedFormat
+from fireside.values.cancel import Cancel
 from fireside.values.options import Options, declared
 from fireside.values.request import TurnRequest
-from fireside.worker import Forget
+from fireside.values.sampling import Sampling
+from fireside.values.work import Forget, Ticket
 from fireside_gui.state.alerts import Alerts
-from fireside_gui.state.backend import Backend
+from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.formats import Formats
 from fireside_gui.state.library import Library
 from fireside_gui.state.models import Models
@@ -58,6 +60,17 @@ class Services:
             chat=chat.id,
         )
 
+    def ask(self, request: TurnRequest, listener: Listener) -> Ticket:
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.remote.client import RemoteTurn
+
+            assert remote
+            RemoteTurn(remote, request, cancel, send).run()
+
+        if remote := self.models.remote:
+            return self.backend.spawn(job, listener)
+        return self.backend.submit(request, listener)
+
     def forget_state(self, chat: str) -> None:
         """Delete what the model's memory and the prompt cache hold of a chat."""
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
@@ -65,20 +78,26 @@ class Services:
 
     def setup(self, request: TurnRequest, named: NamedFormat | None) -> dict[str, Any]:
         """Return all that a reply was made with, for keeping beside it."""
-        info = self.models.info
-        assert info
-        template = request.template or info.template
-        return {
-            "model": info.name,
-            "model_path": str(info.path),
-            "template": dataclasses.asdict(template) | {"stop": list(template.stop)},
+        info, remote = self.models.info, self.models.remote
+        sampling = _stored(request.sampling or Sampling())
+        setup: dict[str, Any] = {
+            "model": self.models.name,
             "system": request.system,
             "stop": list(request.stop),
             "reasoning": request.reasoning,
-            "sampling": _stored(request.sampling or info.sampling),
+            **({"format": named.as_json()} if named else {}),
+        }
+        if remote:
+            sent = {name: sampling[name] for name in remote.service.dialect.options}
+            return setup | {"remote": remote.service.address, "sampling": sent}
+        assert info
+        template = request.template or info.template
+        return setup | {
+            "model_path": str(info.path),
+            "template": dataclasses.asdict(template) | {"stop": list(template.stop)},
+            "sampling": sampling,
             "overflow": _stored(request.overflow),
             "engine": _stored(self.models.engine_in_use),
-            **({"format": named.as_json()} if named else {}),
         }
 
 

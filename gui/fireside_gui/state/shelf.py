@@ -10,7 +10,7 @@ from fireside.library.shelf import Listed
 from fireside.memory.room import free_memory
 from fireside.values.cancel import Cancel
 from fireside.values.engine import cache_type_of
-from fireside.worker import Done, Ticket, finishing
+from fireside.values.work import Done, Ticket, finishing
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models

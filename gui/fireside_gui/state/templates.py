@@ -11,7 +11,7 @@ from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
 from fireside.values.reasoning import can_switch_reasoning
 from fireside.values.template import Markup, Template
-from fireside.worker import Done, Ticket
+from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
@@ -61,11 +61,17 @@ class Templates(QObject):
         return self.chosen or (info.template if info else None)
 
     @property
+    def is_up_to_the_server(self) -> bool:
+        return self._models.remote is not None
+
+    @property
     def markup(self) -> Markup:
         return self._models.info.markup if self._models.info else _MARKUP_WITHOUT_A_MODEL
 
     @property
     def can_switch_reasoning(self) -> bool:
+        if remote := self._models.remote:
+            return bool(remote.service.dialect.without_reasoning)
         return self.current is not None and can_switch_reasoning(self.current.text)
 
     def title(self, template: Template | None) -> str:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.formulas import Formula, draw_formula
 from fireside.values.cancel import Cancel, raise_if_set
-from fireside.worker import Done
+from fireside.values.work import Done
 from fireside_gui.state.backend import Backend, Listener
 
 if TYPE_CHECKING:

@@ -49,6 +49,9 @@ class Picker(QPushButton):
     def note(self, text: str) -> None:
         self._menu.addAction(literal(text)).setEnabled(False)
 
+    def submenu(self, title: str) -> QMenu:
+        return self._menu.addMenu(literal(title))
+
     def separate(self) -> None:
         self._menu.addSeparator()
 
@@ -83,7 +86,7 @@ class Picker(QPushButton):
             baseline = (self.height() + self.fontMetrics().capHeight()) // 2
             for text, typeface, color in (
                 (face.prefix, font(), scheme.quiet),
-                (title, _title_font(), scheme.text),
+                (title, _title_font(), scheme.text if self.isEnabled() else scheme.quiet),
                 (face.detail, font(-2), scheme.quiet),
             ):
                 painter.setFont(typeface)
@@ -99,6 +102,8 @@ class Picker(QPushButton):
                 )
 
     def _refill(self) -> None:
+        for submenu in self._menu.findChildren(QMenu):
+            submenu.deleteLater()
         self._menu.clear()
         self.fill_menu()
 

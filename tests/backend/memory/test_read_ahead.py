@@ -10,7 +10,8 @@ from fireside import Cancel, Engine, Overflow
 from fireside.native import cpu
 from fireside.native.memory import Memory
 from fireside.values.request import TurnRequest
-from fireside.worker import Count, Done, Load, ReadAhead, Worker
+from fireside.values.work import Count, Done, Load, ReadAhead
+from fireside.worker import Worker
 from tests.helpers import chat, greedy
 
 WORDS = ["the", "owl", "sat", "on", "a", "cold", "gate", "and", "sang", "all", "night"]

@@ -1,0 +1,52 @@
+"""Serve the models on this computer through OpenAI's API."""
+
+import argparse
+import os
+import time
+from contextlib import ExitStack, closing
+
+from fireside.cli import flags
+from fireside.cli.console import Console
+from fireside.cli.session import Session
+from fireside.files import keys
+from fireside.library.locate import locate
+from fireside.prompt.templates import find_template
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.listening import Listening
+from fireside.values.overflow import Overflow
+from fireside.values.work import Load
+
+_KEY_VARIABLE = "FIRESIDE_API_KEY"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", nargs="?", help="to load now; a request may name any listed one")
+    add("--host", default=Listening().host, help="any but loopback needs an API key")
+    add("--port", type=int, default=Listening().port, help="0 takes any that is free")
+    add("--api-key", metavar="KEY", help=f"or set {_KEY_VARIABLE}, which other users cannot see")
+    add("--template", metavar="NAME|FILE", help="in place of each model's own")
+    flags.add_flags(parser, "a full context", Overflow)
+    flags.add_flags(parser, "engine", Engine)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from fireside.serving.menu import Menu
+    from fireside.serving.server import Server
+
+    engine = Engine(**flags.given(arguments, Engine))
+    overflow = Overflow(**flags.given(arguments, Overflow))
+    template = None if arguments.template is None else find_template(arguments.template)
+    key = keys.checked(arguments.api_key or os.environ.get(_KEY_VARIABLE, ""))
+    where = Listening(host=arguments.host, port=arguments.port)
+    with closing(Session()) as session, Console() as console, ExitStack() as stack:
+        # The address is taken first, so that a wrong one costs no load. Early clients wait.
+        menu = Menu(session.worker, engine, overflow, template)
+        server = stack.enter_context(closing(Server(menu, where, key)))
+        if arguments.model:
+            session.load(Load(locate(arguments.model, Cancel(), console.progress), engine), console)
+        server.start()
+        console.result(f"Serving at {server.url}")
+        while True:
+            time.sleep(3600)

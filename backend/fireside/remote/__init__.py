@@ -1,0 +1,1 @@
+"""Models on other computers, reached through OpenAI's API."""

@@ -1,0 +1,139 @@
+"""Listing a server's models, and having one reply."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from fireside.decode.pace import Pace
+from fireside.decode.reader import ReplyReader
+from fireside.formats.check import violation
+from fireside.remote.body import body_for
+from fireside.remote.connection import Connection, Json
+from fireside.remote.service import DIALECTS, RemoteModel, Service
+from fireside.values.cancel import Cancel
+from fireside.values.errors import CancelledError, RemoteError
+from fireside.values.events import Event, Finish, Notice, Piece, Reply
+from fireside.values.format import Format
+from fireside.values.request import TurnRequest
+
+# Before its first word, a server may be loading the model or reading a long chat.
+FIRST_WORD_SECONDS, STALL_SECONDS = 600, 60
+
+
+def with_models(service: Service, key: str, cancel: Cancel) -> Service:
+    """Ask a server what it has, and so what it is."""
+
+    def take(answer: Json) -> None:
+        owners.update((each["id"] + "", str(each.get("owned_by"))) for each in answer["data"] or ())
+
+    owners: dict[str, str] = {}
+    Connection(service, key, cancel).request("models", None, take)
+    if not owners:
+        raise RemoteError(f"{service.host} answers, but has no models.")
+    # A gateway lists the models of many owners, and speaks none of their dialects.
+    kinds = {"openai" if it.startswith(("openai", "system")) else it for it in owners.values()}
+    kind = "library" if "library" in kinds else kinds.pop() if len(kinds) == 1 else ""
+    return replace(service, kind=kind if kind in DIALECTS else "", models=tuple(owners))
+
+
+class RemoteTurn:
+    """Sends the events of a local turn. A failure in mid-reply is raised after the `Reply`."""
+
+    def __init__(
+        self,
+        model: RemoteModel,
+        request: TurnRequest,
+        cancel: Cancel,
+        send: Callable[[Event], object],
+    ) -> None:
+        self._pace = Pace()
+        self._request, self._cancel, self._send = request, cancel, send
+        self._body = body_for(model, request)
+        self._connection = Connection(model.service, model.service.key(), cancel)
+        self._connection.patience = FIRST_WORD_SECONDS
+        self._reader = ReplyReader(bytes, {}, ())  # Some servers leave the reasoning in the text.
+        self._reasoning = self._reason_to_end = ""
+        self._usage: Json = {}
+        self._dropped = 0
+
+    def run(self) -> None:
+        failure = None
+        try:
+            is_over = self._connection.request("chat/completions", self._body, self._take)
+            if not (is_over or self._reason_to_end):
+                raise self._connection.broken()
+            finish = self._finish
+        except CancelledError:
+            finish = "cancelled"
+        except RemoteError as error:
+            finish, failure = "error", error
+        self._show(self._reader.finish())
+        if self._reason_to_end == "content_filter":
+            self._send(Notice("The server's content filter ended this reply."))
+        self._send(self._summary(finish))
+        if failure:
+            raise failure
+
+    @property
+    def _finish(self) -> Finish:
+        return "length" if self._reason_to_end == "length" else "end"
+
+    def _take(self, chunk: Json) -> None:
+        self._usage = dict(chunk.get("usage") or self._usage)
+        self._dropped = _count(chunk, "dropped_messages") or self._dropped
+        for choice in (chunk.get("choices") or [])[:1]:
+            delta = choice.get("delta") or choice.get("message") or {}
+            self._reason_to_end = choice.get("finish_reason") or self._reason_to_end
+            reasoning = _text(delta.get("reasoning_content") or delta.get("reasoning"))
+            text = _text(delta.get("content") or delta.get("refusal"))
+            if reasoning or text:
+                self._pace.count_token()
+                self._connection.patience = STALL_SECONDS
+            self._show([Piece(reasoning, is_reasoning=True)] if reasoning else [])
+            self._show(self._reader.feed_text(text))
+
+    def _show(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            self._reasoning += piece.text if piece.is_reasoning else ""
+            self._send(piece)
+
+    def _summary(self, finish: Finish) -> Reply:
+        usage, pace, of = self._usage, self._pace, self._request.constraint
+        pace.tokens = _count(usage, "completion_tokens") or pace.tokens  # A chunk may hold several.
+        problem = self._problem(of, finish) if isinstance(of, Format) else ""
+        return Reply(
+            text=self._reader.text,
+            reasoning=self._reasoning,
+            finish=finish,
+            prompt_tokens=_count(usage, "prompt_tokens"),
+            reused_tokens=_count(usage.get("prompt_tokens_details"), "cached_tokens"),
+            generated_tokens=pace.tokens,
+            dropped_messages=self._dropped,
+            first_token_seconds=pace.first_token_seconds,
+            tokens_per_second=pace.tokens_per_second,
+            seed=self._body.get("seed", -1),
+            gpu=False,
+            valid=None if of is None else not problem,
+            problem=problem,
+        )
+
+    def _problem(self, of: Format, finish: Finish) -> str:
+        """The server is not trusted to have followed the format."""
+        if finish != "end":
+            return "It was cut short."
+        try:
+            json.loads(self._reader.text)
+        except (ValueError, RecursionError):
+            return "It is not JSON."
+        return violation(of, self._reader.text, Cancel())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return "".join(_text(part.get("text")) for part in value)
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def _count(fields: object, name: str) -> int:
+    value = fields.get(name) if isinstance(fields, dict) else 0
+    return value if isinstance(value, int) else 0

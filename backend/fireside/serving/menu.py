@@ -1,0 +1,76 @@
+"""The models that a request may name, and the settings that it gets."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fireside.library import locate, names, shelf
+from fireside.serving.order import Order
+from fireside.serving.refusal import RefusalError
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import UnavailableError
+from fireside.values.info import ModelInfo
+from fireside.values.overflow import Overflow
+from fireside.values.request import TurnRequest
+from fireside.values.template import Template
+from fireside.worker import Worker
+
+
+@dataclass
+class Menu:
+    worker: Worker
+    engine: Engine | None = None
+    """For loading another listed model. With none, only the one that is loaded is on offer."""
+    overflow: Overflow = field(default_factory=Overflow)
+    template: Template | None = None
+    _offered: dict[Path, shelf.Listed] = field(default_factory=dict)
+
+    def offers(self) -> list[shelf.Listed]:
+        """Look at the disk. The loaded model comes first."""
+        info = self.worker.info
+        offered = {each.path: each for each in shelf.scan(Cancel()) if each.is_usable}
+        # One that was given as a file stays on offer after another has been loaded.
+        given = (each.path for each in self._offered.values() if not each.source)
+        for path in dict.fromkeys([*given, *([info.path] if info else [])]):
+            same = (
+                it for it in offered.values() if os.path.realpath(it.path) == os.path.realpath(path)
+            )
+            if twin := next(same, None):
+                offered[path] = replace(offered.pop(twin.path), path=path)
+            else:
+                offered[path] = shelf.Listed(path=path, name=_free_name(path, offered), source="")
+        self._offered = offered
+        first = [offered[info.path]] if info else []
+        return [*first, *(each for each in offered.values() if self.engine and each not in first)]
+
+    def known(self, name: str) -> shelf.Listed | None:
+        """Return the loaded model, if it is the one meant. This needs no disk."""
+        loaded = self._offered.get(info.path) if (info := self.worker.info) else None
+        return loaded if loaded and name in ("", loaded.name) else None
+
+    def find(self, name: str) -> shelf.Listed:
+        offers = self.offers()
+        if found := self.known(name) or (name and locate.named(name, offers)):
+            return found
+        if not (self.engine or offers):
+            raise UnavailableError("No model is loaded in Fireside's window.")
+        if not name:
+            raise RefusalError("model is required.", "model", "missing_required_parameter")
+        message = f"The model {name[:200]!r} is not on offer. GET /v1/models lists those that are."
+        raise RefusalError(message, "model", "model_not_found", 404)
+
+    def turn(self, order: Order, info: ModelInfo) -> TurnRequest:
+        return replace(
+            order.turn,
+            template=order.turn.template or self.template,
+            sampling=replace(info.sampling, **order.sampling),
+            overflow=self.overflow,
+        )
+
+
+def _free_name(path: Path, offered: dict[Path, shelf.Listed]) -> str:
+    name = names.stem(path.name)
+    return (
+        f"{name}~file" if any(it.name.lower() == name.lower() for it in offered.values()) else name
+    )

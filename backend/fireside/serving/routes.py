@@ -1,0 +1,107 @@
+"""The web application."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fireside.library.shelf import Listed
+from fireside.serving.exchange import Exchange
+from fireside.serving.guard import admit
+from fireside.serving.menu import Menu
+from fireside.serving.order import Order, chat_order, completion_order
+from fireside.serving.refusal import RefusalError, refusal_for
+from fireside.serving.wire import ChatWire, CompletionWire, Json
+from fireside.values.errors import FiresideError, for_user
+from fireside.values.wording import size
+
+MAX_BODY_BYTES = 16_000_000
+_ROUTES = "/v1/models, /v1/chat/completions and /v1/completions"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+def application(menu: Menu, key: str, *, is_local: bool) -> ASGIApp:
+    async def models(_request: Request) -> Response:
+        offers = await asyncio.to_thread(menu.offers)
+        return _json({"object": "list", "data": list(map(_described, offers))})
+
+    async def one_model(request: Request) -> Response:
+        return _json(_described(await asyncio.to_thread(menu.find, request.path_params["name"])))
+
+    def replying(read: Callable[[object], Order], wire: type[CompletionWire]) -> Any:
+        async def reply(request: Request) -> Response:
+            order = read(await _body(request))
+            model = menu.known(order.model) or await asyncio.to_thread(menu.find, order.model)
+            return Exchange(menu, model, order, wire(model.name, reports_usage=order.reports_usage))
+
+        return reply
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            admit(Headers(scope=scope), key, is_local=is_local)
+        except RefusalError as refusal:
+            await _refusing(refusal)(scope, receive, send)
+        else:
+            with suppress(ClientDisconnect):
+                await routed(scope, receive, send)
+
+    routed = Starlette(
+        routes=[
+            Route("/v1/models", models),
+            Route("/v1/models/{name:path}", one_model),
+            Route("/v1/chat/completions", replying(chat_order, ChatWire), methods=["POST"]),
+            Route("/v1/completions", replying(completion_order, CompletionWire), methods=["POST"]),
+        ],
+        exception_handlers=dict.fromkeys((HTTPException, FiresideError, Exception), _on_error),
+    )
+    return guarded
+
+
+async def _body(request: Request) -> object:
+    def no_constant(name: str) -> NoReturn:
+        raise ValueError(f"{name} is no JSON value")
+
+    body = bytearray()
+    too_large = RefusalError(f"The body is over {size(MAX_BODY_BYTES)}.", None, "too_large", 413)
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    async for chunk in request.stream():
+        if len(body) + len(chunk) > MAX_BODY_BYTES:
+            raise too_large
+        body += chunk
+    try:
+        return json.loads(body, parse_constant=no_constant)
+    except (ValueError, RecursionError) as error:
+        raise RefusalError(f"The body is not valid JSON: {error}.", code="invalid_json") from None
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        message = f"There is no {request.method} {request.url.path}. Fireside serves {_ROUTES}."
+        return _refusing(RefusalError(message, code="unknown_url", status=error.status_code))
+    return _refusing(refusal_for(for_user(error)))
+
+
+def _refusing(refusal: RefusalError) -> Response:
+    return _json(refusal.as_json(), refusal.status)
+
+
+def _json(content: Json, status: int = 200) -> Response:
+    # In ASCII, since a refusal may quote half of a surrogate pair.
+    return Response(json.dumps(content), status, _HEADERS.get(status), "application/json")
+
+
+def _described(model: Listed) -> Json:
+    created = 0
+    with suppress(OSError):
+        created = int(model.path.stat().st_mtime)
+    return {"id": model.name, "object": "model", "created": created, "owned_by": "fireside"}

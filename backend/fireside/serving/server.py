@@ -1,0 +1,77 @@
+"""Listening, on a thread of its own."""
+
+import asyncio
+import os
+import socket
+import threading
+from concurrent.futures import Future
+
+import uvicorn
+
+from fireside.serving.guard import is_loopback
+from fireside.serving.menu import Menu
+from fireside.serving.routes import application
+from fireside.values.errors import InputError
+from fireside.values.listening import Listening
+
+
+class Server:
+    def __init__(self, menu: Menu, where: Listening, key: str) -> None:
+        listener = self._listener = _bound(where, has_key=bool(key))
+        host, port = listener.getsockname()[:2]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+        config = uvicorn.Config(
+            application(menu, key, is_local=is_loopback(host)),
+            http="h11",
+            ws="none",
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+        )
+        self._uvicorn = _Uvicorn(config)
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._uvicorn.serve([listener])),
+            name="fireside-server",
+            daemon=True,
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        """Stop listening, and hang up on any client, which cancels its reply."""
+        self._uvicorn.closing.set_result(None)
+        if self._thread.is_alive():
+            self._thread.join()
+        self._listener.close()
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.closing: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, and an idle app uses no CPU."""
+        await asyncio.wrap_future(self.closing)
+        for listening in self.servers:
+            listening.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
+def _bound(where: Listening, *, has_key: bool) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(where.host.strip("[]"), where.port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        if not (has_key or is_loopback(str(address[0]))):
+            raise InputError(
+                f"Other computers could reach {where.host}, so serving there needs an API key."
+            )
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "there is no such address"
+        raise InputError(f"Cannot listen on {where.host}, port {where.port}: {cause}.") from error

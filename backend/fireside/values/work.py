@@ -1,0 +1,112 @@
+"""What the worker can be asked, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import FiresideError, for_user
+from fireside.values.events import Event, PromptView
+from fireside.values.info import ModelInfo
+from fireside.values.request import TurnRequest
+
+
+@dataclass(frozen=True)
+class Load:
+    """Answered with `Progress` events and a `ModelInfo`."""
+
+    path: Path
+    engine: Engine = field(default_factory=Engine)
+    tunes: bool = False
+
+
+@dataclass(frozen=True)
+class Unload:
+    """Answered with `Unloaded`."""
+
+
+@dataclass(frozen=True)
+class Unloaded:
+    """No model is loaded now. A `Load` says so too, once its file has passed the first checks."""
+
+
+@dataclass(frozen=True)
+class ShowPrompt:
+    """Answered with a `PromptView`."""
+
+    turn: TurnRequest
+
+
+@dataclass(frozen=True)
+class Count:
+    """Answered with the number of tokens in the text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Leave:
+    """The chat has been left: save its state now, before anyone waits for that."""
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Delete all that the engine and the cache hold of a chat."""
+
+    chat: str
+
+
+@dataclass(frozen=True)
+class ReadAhead:
+    """A turn that may come. It is no request: nobody waits for it, and it is never answered."""
+
+    turn: TurnRequest
+    is_whole: bool
+    """Whether its last message is taken as finished."""
+
+    def leads_to(self, later: TurnRequest) -> bool:
+        """Whether `later` will use most of what is being read for this."""
+        *earlier, last = self.turn.messages
+        before = replace(self.turn, messages=tuple(earlier))
+        same_history = replace(later, messages=later.messages[:-1]) == before
+        typed = last.content if self.is_whole else last.content.rstrip()
+        return same_history and later.messages[-1].content.startswith(typed)
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last answer to every request."""
+
+    error: FiresideError | None = None
+
+
+Request = Load | Unload | ShowPrompt | Count | Leave | Forget | TurnRequest
+Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
+
+
+@dataclass(frozen=True, eq=False)
+class Guest:
+    """Another program's turn. It gives way to every request, even in mid-reply."""
+
+    model: Path
+    engine: Engine | None
+    """For loading the model. With none, it must be the one that is loaded."""
+    turn: Callable[[ModelInfo], TurnRequest]
+    send: Callable[[Answer], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Ticket:
+    """A request's identity. Its `cancel` is set directly: a message would wait in the queue."""
+
+    cancel: Cancel = field(default_factory=Cancel)
+
+
+def finishing(work: Callable[[], object]) -> Done:
+    """Run `work` on a background thread, where no exception may get lost."""
+    try:
+        work()
+    except Exception as error:
+        return Done(for_user(error))
+    return Done()

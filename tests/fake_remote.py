@@ -1,0 +1,67 @@
+"""A loopback server with OpenAI's API, which fails in the ways that real ones do."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def delta(finish=None, **fields):
+    return {"choices": [{"delta": fields, "finish_reason": finish}]}
+
+
+class FakeRemote:
+    def __init__(self):
+        self.key, self.owner = "", "acme"
+        self.script = [delta(content="Hello"), delta("stop"), "[DONE]"]
+        """Objects and texts to send. A number is a status to fail with; `...` waits for ever."""
+        self.bodies, self.requests = [], 0
+        self.hung_up = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.remote = self
+        self.host = f"127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self._admits():
+            models = [{"id": name, "owned_by": self.server.remote.owner} for name in ("big", "a&b")]
+            self._send(200, json.dumps({"data": models}))
+
+    def do_POST(self):
+        remote = self.server.remote
+        remote.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if not self._admits():
+            return
+        if isinstance(status := remote.script[0], int):
+            self._send(status, json.dumps({"error": {"message": f"Busy, dear {remote.key}."}}))
+            return
+        self._send(200, ": a comment\r\n\r\n", "text/event-stream")
+        for step in remote.script:
+            if step is ...:
+                self.rfile.read()
+                remote.hung_up.set()
+            else:
+                text = step if isinstance(step, str) else json.dumps(step, ensure_ascii=False)
+                self.wfile.write(f"data: {text}\r\n\r\n".encode())
+
+    def _admits(self):
+        remote = self.server.remote
+        remote.requests += 1
+        if remote.key and self.headers["Authorization"] != f"Bearer {remote.key}":
+            self._send(401, "{}")
+            return False
+        return True
+
+    def _send(self, status, text, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_arguments):
+        pass
