@@ -14,7 +14,8 @@ class FakeHub:
     def __init__(self):
         self.repositories = {}
         self.gated = set()
-        self.token = "hf_right"  # Opens the gates.
+        self.token = "hf_right"
+        self.has_agreed = True  # Whether its owner has accepted the terms of the gated ones.
         self.limits = {}  # The next request with this in its path must wait so many seconds.
         self.on_transfer = id
         self.requests = []
@@ -45,6 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(urlsplit(self.path).query))
         if limited := next((part for part in hub.limits if part in path), None):
             self._answer(429, headers={"RateLimit": f'"api";r=0;t={hub.limits.pop(limited)}'})
+        elif self.headers["Authorization"] not in (None, f"Bearer {hub.token}"):
+            self._answer(401)
         elif path == "/api/models":
             found = [
                 _info(hub, name)
@@ -72,8 +75,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._page([_entry(*each) for each in files.items()], 4, path, query)
         elif prefix:
             self._answer(200, json.dumps(_info(hub, repository)).encode())
-        elif repository in hub.gated and self.headers["Authorization"] != f"Bearer {hub.token}":
-            self._answer(401, headers={"X-Error-Code": "GatedRepo"})
+        elif repository in hub.gated and not (self.headers["Authorization"] and hub.has_agreed):
+            self._answer(
+                403 if self.headers["Authorization"] else 401, headers={"X-Error-Code": "GatedRepo"}
+            )
         else:
             name = rest.removeprefix(f"/resolve/{COMMIT}/")
             self._answer(302, headers={"Location": f"{hub.cdn}/cdn/{repository}/{name}"})

@@ -103,7 +103,7 @@ def test_reasoning_from_a_real_llama_server(start, llama_server, scripted):
 
 def test_a_remote_model_is_marked_remembered_and_asked_only_on_enter(start, remote, babbler):
     user = connect(start(babbler), remote.host)
-    assert user.window.model_picker.face.detail == f"Remote · {remote.host}"
+    assert user.window.model_picker.accessibleDescription() == f"Remote: big {remote.host}"
     user.wait(lambda: user.state.backend.worker.info is None)
     user.window.close()
     user = start()

@@ -184,7 +184,10 @@ class ChatWriter:
         with self._database.transaction():
             self.add(chat, node)
             for child in children:
-                self._run("UPDATE messages SET parent = ? WHERE id = ?", node.id, child)
+                self.set_parent(child, node.id)
+
+    def set_parent(self, message: int, parent: int) -> None:
+        self._run("UPDATE messages SET parent = ? WHERE id = ?", parent, message)
 
     def _surviving_parent(self, chat: str, node: Node) -> int | None:
         """Return the parent or, if that is gone, the newest message older than `node`."""

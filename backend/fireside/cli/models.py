@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--context", metavar="N", type=int, help="estimate the memory for this context size")
     add("--add-folder", metavar="FOLDER", type=Path, help="list this folder too, from now on")
     add("--remove-folder", metavar="FOLDER", type=Path, help="no longer list this folder")
+    add("--forget-missing", action="store_true", help="no longer list the files that are gone")
 
 
 def execute(arguments: argparse.Namespace) -> None:
@@ -32,12 +33,16 @@ def execute(arguments: argparse.Namespace) -> None:
         shelf.add_folder(arguments.add_folder)
     if arguments.remove_folder:
         shelf.remove_folder(arguments.remove_folder)
+    for each in shelf.scan(Cancel()) if arguments.forget_missing else ():
+        if each.is_missing:
+            shelf.forget(each.path)
     listed, free = shelf.scan(Cancel()), free_memory(asks_gpus=False)
     with suppress(ModelError):  # The list needs no engine.
         free = free_memory(asks_gpus=True)
     for problem in filter(None, (each.problem for each in listed)):
         Console().say(f"fireside: {printable(problem)}")
     entries = [_entry(each, context, free) for each in listed if not each.problem]
+    entries.sort(key=lambda entry: entry["name"].lower())
     if arguments.json:
         print(json.dumps(entries, ensure_ascii=False))
     elif entries:

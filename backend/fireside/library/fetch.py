@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fireside.files.disk import explaining_failure
-from fireside.library import names, owned, stores
+from fireside.library import names, owned, shelf, stores
 from fireside.library.convert.llama import DESCRIPTION_FILES, QUANTIZATION, LlamaConverter
 from fireside.library.download import Downloader
 from fireside.library.hub import Hub
@@ -26,11 +26,18 @@ def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
         files, get = _choose_gguf(repository, models, source.wanted), _download
     else:
         files, get = _choose_safetensors(repository, source.wanted), _download_and_convert
+    total = sum(file.size for file in files)
+    for model in shelf.scan(cancel):  # Ollama and Jan do not keep a file's name.
+        is_same = (model.repository.lower(), model.footprint.weights) == (
+            repository.name.lower(),
+            total,
+        )
+        if is_same and model.is_usable and model.source in ("Ollama", "Jan"):
+            return model.path
     # Named for the content, so that files from before a new commit are never mixed in.
-    key = hashlib.sha256("".join(file.identity for file in files).encode()).hexdigest()
-    with explaining_failure(source.folder), _locked(source.folder, cancel):
-        total = sum(file.size for file in files)
-        scratch = owned.scratch_for(source.folder, key[:12], str(source), total)
+    key = hashlib.sha256("".join(file.identity for file in files).encode()).hexdigest()[:12]
+    with explaining_failure(source.folder), _locked(source.folder / f".{key}.lock", cancel):
+        scratch = owned.scratch_for(source.folder, key, str(source), total)
         path = get(repository, files, scratch, cancel, progress)
         owned.note_download(path, repository.licence)
         shutil.rmtree(scratch)
@@ -104,10 +111,10 @@ def _download_and_convert(
 
 
 @contextmanager
-def _locked(folder: Path, cancel: Cancel) -> Iterator[None]:
-    """Wait for any other download into `folder`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+def _locked(path: Path, cancel: Cancel) -> Iterator[None]:
+    """Wait for any other download of the same files."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
     while not lock.is_locked:
         raise_if_set(cancel)
         with suppress(Timeout):

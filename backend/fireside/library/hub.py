@@ -106,9 +106,16 @@ class Hub:
 
     def _explain(self, error: errors.HfHubHTTPError, repository: str) -> DownloadError:
         status = error.response.status_code
+        if status == HTTPStatus.UNAUTHORIZED and self._token:  # It would spoil every request.
+            keys.forget(TOKEN_NAME)
+            cause = "Hugging Face did not take your token, so it has been forgotten."
+            return (
+                GatedError(cause, repository, self.endpoint) if repository else DownloadError(cause)
+            )
         if isinstance(error, errors.GatedRepoError):
-            has_token = "authorization" in self._headers(f"{self.endpoint}/")
-            return GatedError(repository, self.endpoint, has_token=has_token)
+            cause = f"{repository} is gated: its makers ask you to accept their terms first."
+            more = " Your token does not open it yet." * (status == HTTPStatus.FORBIDDEN)
+            return GatedError(cause + more, repository, self.endpoint)
         if repository and status in (401, 403, 404):
             return DownloadError(
                 f"{repository} was not found on Hugging Face, or is not open to you "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fireside.files.paths import expanded
-from fireside.library import names, shelf
+from fireside.library import names, owned, shelf
 from fireside.library.source import Source, parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import DownloadError, ModelError
@@ -47,26 +47,36 @@ def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
         raise DownloadError(
             f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
         )
+    path = _existing(source, cancel)
+    if path is None:
+        from fireside.library.fetch import fetch
+
+        path = fetch(source, cancel, progress)
+    owned.discard(str(source))  # The parts of an earlier revision, if any.
+    return path
+
+
+def _existing(source: Source, cancel: Cancel) -> Path | None:
     own = names.choose(_whole_models(source.folder), source.wanted)
-    if own and not _delete_if_damaged(source.folder / own):
+    if own and not _is_damaged(source.folder / own):
         return source.folder / own
-    if elsewhere := already_here(source, shelf.scan(cancel)):
-        return elsewhere.path
-    from fireside.library.fetch import fetch
-
-    return fetch(source, cancel, progress)
+    elsewhere = already_here(source, shelf.scan(cancel))
+    return elsewhere.path if elsewhere else None
 
 
-def _delete_if_damaged(model: Path) -> bool:
+def _is_damaged(model: Path) -> bool:
+    """A damaged shard of a download is deleted, so that it is fetched again."""
     from fireside.library.header import DamagedError, read_header
 
-    shards = [model.with_name(name) for name in names.shards(model.name)]
-    for shard in shards:
+    is_damaged = False
+    for shard in map(model.with_name, names.shards(model.name)):
         try:
             read_header(shard)
         except DamagedError:
-            shard.unlink()
-    return not all(map(Path.exists, shards))
+            is_damaged = True
+            if owned.note_on(model):
+                shard.unlink()
+    return is_damaged
 
 
 def already_here(source: Source, listed: Sequence[shelf.Listed]) -> shelf.Listed | None:
@@ -80,8 +90,6 @@ def already_here(source: Source, listed: Sequence[shelf.Listed]) -> shelf.Listed
         and ("/" not in wanted or each.path.as_posix().endswith(f"/{names.shards(wanted)[0]}"))
     }
     name = names.choose(copies, wanted.rpartition("/")[2])
-    if name is None and (quantization := names.quantization(wanted)):
-        return copies.get(f"{quantization}.gguf")
     return copies[name] if name else None
 
 

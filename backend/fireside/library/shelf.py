@@ -47,6 +47,7 @@ def scan(
     """List the models, each under a name of its own. `on_new` hears of those not seen before."""
     data = _read()
     known, listed = _remembered(data), dict[str, Listed]()
+    ages = {path: age for age, path in enumerate(known)}
     loose = (*opened, *(each.path for each in known.values() if each.source == stores.OPENED))
     singles = (Found(path, stores.OPENED, names.stem(path.name)) for path in loose)
     for found in (*stores.everywhere(_folders(data), cancel), *singles):
@@ -60,7 +61,8 @@ def scan(
             if not is_current and listed[real].is_for_chat:
                 on_new(listed[real])
     entries = [*listed.values(), *_missing(known.values(), listed.values())]
-    _remember(entries, known)
+    entries.sort(key=lambda each: ages.get(each.path, len(ages)))  # So that no name changes hands.
+    _remember([each for each in entries if _is_storable(each.path)], known)
     return list(_named_apart(each for each in entries if each.is_for_chat))
 
 
@@ -124,10 +126,14 @@ def _placed(entry: Listed, found: Found) -> Listed:
 
 def _missing(known: Iterable[Listed], present: Iterable[Listed]) -> Iterator[Listed]:
     """A file that its store has replaced, as after an update, is not missed."""
-    there = {(each.source, each.name) for each in present if each.source != stores.OPENED}
+    there = {(it.repository, it.name) for it in present if it.source in ("Hugging Face", "Ollama")}
     for each in known:
         was_usable = each.is_for_chat and not each.problem
-        if was_usable and (each.source, each.name) not in there and not os.path.exists(each.path):
+        if (
+            was_usable
+            and (each.repository, each.name) not in there
+            and not os.path.exists(each.path)
+        ):
             yield replace(each, is_missing=True, can_be_deleted=False)
 
 
@@ -140,6 +146,10 @@ def _named_apart(entries: Iterable[Listed]) -> Iterator[Listed]:
             name = f"{entry.name}~{number}"
         taken.add(name.lower())
         yield replace(entry, name=name)
+
+
+def _is_storable(path: Path) -> bool:
+    return str(path) == str(path).encode(errors="replace").decode()
 
 
 def _stamp(path: Path) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -84,6 +85,11 @@ class Service:
 class RemoteModel:
     service: Service
     name: str
+
+    @property
+    def title(self) -> str:
+        """llama-server names a model by its file's whole path."""
+        return PureWindowsPath(self.name).stem if self.name.endswith(".gguf") else self.name
 
 
 def base_address(typed: str) -> str:

@@ -62,14 +62,9 @@ class DownloadError(FiresideError):
 class GatedError(DownloadError):
     """A repository is only for those who have accepted its terms."""
 
-    def __init__(self, repository: str, hub: str, *, has_token: bool) -> None:
-        self.terms, self.tokens = f"{hub}/{repository}", f"{hub}/settings/tokens"
-        self.cause = f"{repository} is gated: its makers ask you to accept their terms first."
-        if has_token:
-            self.cause += " Your token does not open it yet."
-        super().__init__(
-            f"{self.cause} Do so at {self.terms}, and set HF_TOKEN to your access token."
-        )
+    def __init__(self, cause: str, repository: str, hub: str) -> None:
+        self.cause, self.terms, self.tokens = cause, f"{hub}/{repository}", f"{hub}/settings/tokens"
+        super().__init__(f"{cause} See {self.terms}, and set HF_TOKEN to your access token.")
 
 
 class RemoteError(FiresideError):

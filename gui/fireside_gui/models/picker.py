@@ -53,7 +53,7 @@ class ModelPicker(Picker):
             fraction = progress.done / max(progress.total, 1) if progress else 0
             face = Face(models.coming, detail=f"{fraction:.0%}", dot="accent", fraction=fraction)
         elif remote := models.remote:
-            face = Face(remote.name, detail=f"Remote · {remote.service.host}", dot="name")
+            face = Face(f"Remote: {remote.title}", detail=remote.service.host, dot="name")
         elif info:
             facts = (info.quantization, wording.size(info.size), "GPU" if info.gpu else "")
             face = Face(info.name, detail=" · ".join(filter(None, facts)), dot="good")
@@ -65,7 +65,7 @@ class ModelPicker(Picker):
 def offer_remote_models(menu: QMenu, service: Service, models: Models) -> None:
     for model in (RemoteModel(service, name) for name in service.models):
         use = functools.partial(models.use_remote, model)
-        add_choice(menu, model.name, use, is_current=model == models.remote)
+        add_choice(menu, model.title, use, is_current=model == models.remote)
 
 
 def ask_for_file(parent: QWidget, models: Models) -> None:

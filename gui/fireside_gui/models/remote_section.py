@@ -45,19 +45,18 @@ class RemoteSection(Section):
 
     def _card(self, service: Service) -> QWidget:
         def choose() -> None:
-            if len(service.models) == 1:
-                self._models.use_remote(RemoteModel(service, service.models[0]))
+            if len(models) == 1:
+                self._models.use_remote(models[0])
                 return
             menu = QMenu(use)
             menu.aboutToHide.connect(menu.deleteLater)
             offer_remote_models(menu, service, self._models)
             menu.popup(use.mapToGlobal(use.rect().bottomLeft()))
 
+        models = [RemoteModel(service, name) for name in service.models]
         host, remotes = service.host, self._remotes
         use = action("Use", host, choose)
-        offered = (
-            service.models[0] if len(service.models) == 1 else count(len(service.models), "model")
-        )
+        offered = models[0].title if len(models) == 1 else count(len(models), "model")
         return card(
             host,
             facts(service.dialect.title, offered),

@@ -14,7 +14,7 @@ from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.settings.sharing_section import SharingSection
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.sharing import Sharing
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row, scrolling
 
 _GB = 1_000_000_000
 _ABOUT_READING = "The reply then begins as soon as you press Enter. On battery, it rests."
@@ -41,27 +41,26 @@ class Preferences(QDialog):
         self.read_ahead.setChecked(settings.get("read_ahead", True))
         self.read_ahead.toggled.connect(lambda is_on: settings.set("read_ahead", is_on))
         self.sharing = SharingSection(sharing)
-        self.setLayout(
-            column(
-                Label("Read ahead", "heading"),
-                self.read_ahead,
-                Label(_ABOUT_READING, "hint", wrap=True),
-                10,
-                Label("Prompt cache", "heading"),
-                Label(_ABOUT, "hint", wrap=True),
-                row(self.usage, STRETCH, Button("Clear", self._clear)),
-                self.cap,
-                10,
-                Label("Server", "heading"),
-                self.sharing,
-                STRETCH,
-                row(STRETCH, Button("Close", self.reject)),
-                spacing=10,
-                margins=(20, 18, 20, 16),
-            )
+        content = column(
+            Label("Read ahead", "heading"),
+            self.read_ahead,
+            Label(_ABOUT_READING, "hint", wrap=True),
+            10,
+            Label("Prompt cache", "heading"),
+            Label(_ABOUT, "hint", wrap=True),
+            row(self.usage, STRETCH, Button("Clear", self._clear)),
+            self.cap,
+            10,
+            Label("Server", "heading"),
+            self.sharing,
+            STRETCH,
+            spacing=10,
+            margins=(20, 18, 20, 0),
         )
+        close = row(STRETCH, Button("Close", self.reject), margins=(20, 0, 20, 16))
+        self.setLayout(column(scrolling(content), close))
         self.setWindowTitle("Preferences – Fireside")
-        self.resize(460, 560)
+        self.resize(500, 660)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

@@ -24,6 +24,7 @@ class Download:
     source: str
     progress: Progress | None = None
     error: FiresideError | None = None
+    alert: Alert | None = None
     ticket: Ticket | None = None
     """With none, it is paused or has failed."""
 
@@ -50,7 +51,7 @@ class Downloads(QObject):
             for each in waiting:
                 self.start(each.source)
 
-        for each in owned.unfinished():
+        for each in (it for it in owned.unfinished() if it.done):
             progress = Progress("download", each.done, each.total)
             self.all.setdefault(each.source, Download(each.source, progress))
         if waiting := [each for each in self.all.values() if not each.ticket]:
@@ -74,6 +75,8 @@ class Downloads(QObject):
         if download.ticket is None:
             self._shelf.erase_deleted()
             download.error = None
+            if download.alert:
+                self._alerts.dismiss(download.alert)
             download.ticket = self._backend.spawn(job, functools.partial(self._hear, download))
         if not self._models.has_any:
             self._models.expect(download.name, download.ticket)
@@ -121,12 +124,13 @@ class Downloads(QObject):
         ticket, download.ticket = download.ticket, None
         if ticket and ticket is self._models.awaited:
             self._models.cancel()
-        if isinstance(error, GatedError):
-            remedy = Remedy("Enter a token", self._models.browser_requested.emit)
-            self._alerts.show(Alert(error.cause, remedy))
-        elif error and not isinstance(error, CancelledError):
-            self._alerts.show(
-                Alert(str(error), Remedy("Try again", lambda: self.start(download.source)))
+        if error and not isinstance(error, CancelledError):
+            download.alert = Alert(
+                str(error), Remedy("Try again", lambda: self.start(download.source))
             )
+            if isinstance(error, GatedError):
+                remedy = Remedy("Enter a token", self._models.browser_requested.emit)
+                download.alert = Alert(error.cause, remedy)
+            self._alerts.show(download.alert)
         download.error = error
         self.changed.emit()

@@ -64,7 +64,7 @@ class Models(QObject):
 
     @property
     def name(self) -> str:
-        return in_use.name if (in_use := self.remote or self.info) else ""
+        return self.remote.title if self.remote else self.info.name if self.info else ""
 
     @property
     def suspect(self) -> Path | None:

@@ -96,12 +96,47 @@ def test_a_later_export_adds_only_the_new_messages(cli, database, reader, tmp_pa
     assert (record.title, [it.text for it in showing], len(tree)) == ("Mine", [*SHOWING, "More"], 6)
 
 
-def test_deleting_a_message_here_does_not_double_its_followers(cli, database, reader, tmp_path):
+def test_a_message_that_was_deleted_here_comes_back_in_its_place(cli, database, reader, tmp_path):
     cli("import", source := foreign.chatgpt(tmp_path))
     record, showing, _ = only_chat(reader)
     ChatWriter(database).remove(record.id, showing[1])
     cli("import", source)
     assert sorted(it.text for it in only_chat(reader)[2]) == sorted(it[3] for it in SAID)
+    assert [each.text for each in only_chat(reader)[1]] == SHOWING
+
+
+def test_chats_without_ids_that_begin_alike_stay_apart(cli, tmp_path):
+    def webui(name):
+        return {
+            "title": "New Chat",
+            "history": {"messages": {name: {"role": "user", "content": "hi"}}},
+        }
+
+    original = foreign.lm_studio(tmp_path / "in") / "Work" / "1.conversation.json"
+    save(original.with_name("2.json"), json.loads(original.read_text("utf-8")) | {"name": "Copy"})
+    foreign.zipped(save(tmp_path / "in" / "webui.json", [webui("a"), webui("b")]))
+    (tmp_path / "in" / "webui.json").unlink()
+    assert cli("import", tmp_path / "in").out == "Imported 4 chats.\n"
+
+
+def test_a_picture_leaves_a_trace_and_a_citation_none(cli, reader, tmp_path):
+    said = (
+        ("q", None, "user", {"asset_pointer": "x"}, ""),
+        ("a", "q", "assistant", "A cat. \ue200cite\ue202turn0\ue201", ""),
+    )
+    assert (
+        "picture or file (1)"
+        in cli("import", save(tmp_path / "a.json", [chatgpt_chat(said=said)])).out
+    )
+    assert [it.text for it in only_chat(reader)[1]] == ["[left out: a picture or file]", "A cat."]
+
+
+def test_a_backup_that_is_cut_off_gives_the_chats_before_the_cut(cli, tmp_path, monkeypatch):
+    save_chat("Older", "a"), save_chat("Newer", "b")
+    (tmp_path / "all.json").write_text(cli("export", "--all").out[:-50], "utf-8")
+    monkeypatch.setenv("FIRESIDE_HOME", str(tmp_path / "other"))
+    result = cli("import", tmp_path / "all.json")
+    assert (result.out, "all after chat 1" in result.err) == ("Imported 1 chat.\n", True)
 
 
 def test_chats_of_one_moment_do_not_take_each_others_messages(cli, reader, tmp_path):
@@ -134,10 +169,10 @@ def test_broken_chats_are_named_while_the_rest_come_in(cli, reader, tmp_path):
 
 def test_a_broken_line_of_jan_costs_only_that_message(cli, reader, tmp_path):
     lines = foreign.jan(tmp_path / "in") / "threads" / "t1" / "messages.jsonl"
-    lines.write_bytes(lines.read_bytes().replace(b'"id": "q2"', b'"id": q2'))
+    lines.write_bytes(lines.read_bytes().replace(b'"id": "q2"', b'"id": q2') * 2)
     result = cli("import", lines.with_name("thread.json"))
-    assert "1 damaged line" in result.err
-    assert len(only_chat(reader)[2]) == 4
+    assert "2 damaged lines" in result.err
+    assert [each.text for each in only_chat(reader)[1]] == [ASK, "Second answer", "Last answer"]
     assert only_chat(reader)[0].system == "Be brief."
 
 

@@ -111,10 +111,13 @@ def test_a_damaged_index_is_made_anew(listing, babbler, home, damage):
 def test_an_unplugged_drive_is_marked_until_it_is_back(listing, babbler, tmp_path):
     drive = stores.put(babbler, tmp_path / "drive/m.gguf").parent
     listing("--add-folder", drive)
+    listing("--add-folder", stores.put(babbler, tmp_path / "other/m.gguf").parent)
     drive.rename(tmp_path / "away")
-    assert [(each["name"], each["missing"]) for each in listing()] == [("m", True)]
+    assert [(each["name"], each["missing"]) for each in listing()] == [("m", True), ("m~2", False)]
     (tmp_path / "away").rename(drive)
-    assert [each["missing"] for each in listing()] == [False]
+    assert [each["missing"] for each in listing()] == [False, False]
+    (drive / "m.gguf").unlink()
+    assert len(listing("--forget-missing")) == 1
 
 
 @pytest.mark.parametrize(
@@ -128,11 +131,13 @@ def test_an_unplugged_drive_is_marked_until_it_is_back(listing, babbler, tmp_pat
 )
 def test_what_another_app_has_is_not_downloaded_again(hub, babbler, tmp_path, put):
     path = put(rewrite_model(babbler, tmp_path / "m.gguf", {"general.file_type": 7}))
-    for source in ("org/repo", "Org/Repo:q8_0", "org/repo/blob/main/tiny-Q8_0.gguf"):
+    for source in ("org/repo", "Org/Repo:q8_0"):
         assert fireside.pull(source) == path
     assert hub.requests == []
-    hub.repositories["org/repo"] = {"tiny-Q4_0.gguf": babbler.read_bytes()}
-    assert fireside.pull("org/repo:Q4_0").name == "tiny-Q4_0.gguf"
+    files = {"tiny-Q8_0.gguf": path.read_bytes(), "large-Q8_0.gguf": path.read_bytes() + bytes(32)}
+    hub.repositories["org/repo"] = files
+    same, other = (fireside.pull(f"org/repo/blob/main/{name}") for name in files)
+    assert (same, other.name) == (path, "large-Q8_0.gguf")
 
 
 def test_only_a_download_can_be_deleted(hub, babbler, home):
@@ -140,6 +145,9 @@ def test_only_a_download_can_be_deleted(hub, babbler, home):
     ours, copied = fireside.pull("a/b"), stores.put(babbler, home / "models/a/b/copied.gguf")
     deletable = {each.path: each.can_be_deleted for each in shelf.scan(Cancel())}
     assert deletable == {ours: True, copied: False}
+    copied.write_bytes(babbler.read_bytes()[:-100])
+    ours.unlink()
+    assert (fireside.pull("a/b"), copied.exists()) == (ours, True)
 
 
 @pytest.mark.parametrize(("share", "verdict"), [(2, "fits"), (1.05, "tight"), (0.5, "too large")])

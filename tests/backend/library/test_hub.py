@@ -51,9 +51,14 @@ def test_a_long_limit_can_be_stopped_and_a_longer_one_is_reported(hub):
 def test_the_token_opens_a_gate_and_goes_only_to_the_hub(hub, home):
     hub.repositories["a/b"], hub.gated = {"m.gguf": b"x"}, {"a/b"}
     keys.put(TOKEN_NAME, "hf_wrong")
+    with pytest.raises(FiresideError, match="did not take your token"):
+        fireside.pull("a/b")
+    assert keys.get(TOKEN_NAME) == ""
+    keys.put(TOKEN_NAME, f" {hub.token}\n")
+    hub.has_agreed = False
     with pytest.raises(FiresideError, match="does not open it yet"):
         fireside.pull("a/b")
-    keys.put(TOKEN_NAME, f" {hub.token}\n")
+    hub.has_agreed = True
     fireside.pull("a/b")
     assert ["Authorization" in headers for path, headers in hub.requests if "/cdn/" in path] == [
         False

@@ -117,7 +117,8 @@ def test_a_server_that_ignores_ranges_still_gives_the_right_file(hub):
 def test_a_file_that_changed_meanwhile_is_fetched_anew(hub):
     cancel_part_way(hub)
     hub.repositories["a/b"]["m-Q8_0.gguf"] = CONTENT[::-1]
-    assert fireside.pull("a/b").read_bytes() == CONTENT[::-1]
+    path = fireside.pull("a/b")
+    assert (path.read_bytes(), list(path.parent.glob(".partial*"))) == (CONTENT[::-1], [])
 
 
 @pytest.mark.usefixtures("one_file")

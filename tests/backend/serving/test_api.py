@@ -83,8 +83,9 @@ def test_stop(serve, thinker, stop):
     assert (choice.message.content, choice.finish_reason) == ("Hello", "stop")
 
 
-def test_a_completion_has_no_template_and_no_reasoning(serve, thinker, babbler, load):
-    create = serve(thinker).client.completions.create
+@pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of this route.
+def test_a_completion_has_no_template_and_no_reasoning(serve, scripted, babbler, load):
+    create = serve(scripted("<think>H", "mm</think>H", "ello wörld")).client.completions.create
     whole = create(model="scripted", prompt=["x"])
     streamed = "".join(
         it.choices[0].text for it in create(model="scripted", prompt="x", stream=True)

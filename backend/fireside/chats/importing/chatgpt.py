@@ -1,7 +1,11 @@
 """ChatGPT's data export."""
 
-from fireside.chats.importing.foreign import BrokenError, ForeignChat, Said, Tree
+import re
+
+from fireside.chats.importing.foreign import LEFT_OUT, BrokenError, ForeignChat, Said, Tree
 from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
+
+_CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue201]*\ue201")
 
 
 def recognises(item: Json) -> bool:
@@ -49,7 +53,8 @@ def _fill(said: Said, content: Json, chat: ForeignChat) -> None:
             parts = content.get("parts") or []
             # What was spoken has its transcript in an object.
             texts = [it if isinstance(it, str) else text(fields(it).get("text")) for it in parts]
-            said.text = "\n\n".join(filter(None, texts))
+            said.text = _CITATION.sub("", "\n\n".join(filter(None, texts)))
+            said.text = said.text or LEFT_OUT * bool(objects(parts))
             chat.left_out["picture or file"] += sum(not it.get("text") for it in objects(parts))
         case "code":
             said.text = text(content.get("text"))

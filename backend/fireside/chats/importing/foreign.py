@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from fireside.chats.records import Attachment, ChatRecord, Draft, Node, id_at, title_for
 
+LEFT_OUT = "[left out: a picture or file]"
+"""Stands for a message that had nothing else."""
 _THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
@@ -62,7 +64,9 @@ class ForeignChat:
         nodes, landed = self._nodes(created)
         first = next((each for each in nodes if each.role == "user"), None)
         opening = Draft(first.text, first.attachments) if first else Draft()
-        identity = self.key or f"{self.created} {self.title} {opening.text}"
+        # Without an id, a renamed chat comes in twice. That is better than two becoming one.
+        names = [each.key for each in self.messages[:1]]
+        identity = self.key or f"{self.created} {self.title} {names} {opening.text}"
         record = ChatRecord(
             id=id_for(f"{self.app} {identity}"),
             title=" ".join(self.title.split()) or title_for(opening),

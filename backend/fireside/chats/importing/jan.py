@@ -25,6 +25,9 @@ def read(thread: Json, lines: list[Json], folder: str) -> Tree:
     model = text(fields(thread.get("model") or assistant.get("model")).get("id"))
     has_branches = any("parentId" in fields(line.get("metadata")) for line in lines)
     known: set[str | None] = {key(line.get("id")) for line in lines} - {None}
+    lines = list(
+        {key(it.get("id")) or at: it for at, it in enumerate(lines)}.values()
+    )  # Once each.
     chosen: dict[str, str | None] = {}
     before = question = None
     for number, line in enumerate(lines):
@@ -32,7 +35,7 @@ def read(thread: Json, lines: list[Json], folder: str) -> Tree:
         parent = key(metadata.get("parentId"))
         is_root = role != "assistant" and metadata.get("parentId", "") is None
         if parent not in known and not is_root:
-            parent = question if role == "assistant" and has_branches else before
+            parent = question if role == "assistant" and has_branches and not parent else before
         said = Said(
             key=key(line.get("id")) or f"line {number}",
             parent=parent,

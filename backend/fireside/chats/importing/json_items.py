@@ -22,13 +22,12 @@ class JsonText:
         self._text = _decoded(data, name).strip()
         self._decoder = json.JSONDecoder(object_hook=pass_on, strict=False)
 
-    @property
-    def is_list(self) -> bool:
-        return self._text.startswith("[")
+    def after(self, start: re.Pattern[str]) -> int:
+        """Return where the text goes on, if it begins so; else 0."""
+        return found.end() if (found := start.match(self._text)) else 0
 
-    def items(self) -> Iterator[tuple[Any, float]]:
+    def items(self, at: int) -> Iterator[tuple[Any, float]]:
         """Yield a list's items, each with the share that is read. Damage raises `ValueError`."""
-        at = 1
         while True:
             between = _BETWEEN_ITEMS.match(self._text, at)
             assert between

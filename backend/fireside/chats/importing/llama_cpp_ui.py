@@ -1,7 +1,7 @@
 """The export of llama.cpp's web UI."""
 
 from fireside.chats.importing.foreign import ForeignChat, Said, Tree
-from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
+from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
 from fireside.chats.records import Attachment
 
 
@@ -44,7 +44,7 @@ def read(item: Json) -> Tree:
             key=key(message.get("id")) or f"line {number}",
             parent=parent if is_root or (parent and parent in known) else before,
             role=text(message.get("role")),
-            text=message.get("content") or "",
+            text=content(message.get("content")),
             reasoning=text(message.get("reasoningContent")) or text(message.get("thinking")),
             created=seconds(message.get("timestamp")),
             model=text(message.get("model")),

@@ -1,7 +1,7 @@
 """One of LM Studio's conversations."""
 
 from fireside.chats.importing.foreign import ForeignChat, Said, Tree
-from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
+from fireside.chats.importing.loose import Json, fields, objects, seconds, text
 
 
 def recognises(item: Json) -> bool:
@@ -12,7 +12,7 @@ def recognises(item: Json) -> bool:
 def read(item: Json) -> Tree:
     chat = ForeignChat(
         app="LM Studio",
-        key=key(item.get("createdAt")),
+        key=None,
         title=text(item.get("name")),
         created=seconds(item.get("createdAt")),
         updated=seconds(item.get("assistantLastMessagedAt")),
@@ -27,7 +27,7 @@ def read(item: Json) -> Tree:
         chat.messages += versions
         if versions:  # What follows belongs to the version that is selected.
             selected = message.get("currentlySelected")
-            chat.head = versions[selected if selected in range(len(versions)) else -1].key
+            chat.head = versions[int(selected) if selected in range(len(versions)) else -1].key
     return chat.tree()
 
 

@@ -39,3 +39,12 @@ def seconds(value: object) -> float | None:
             moment = next((each for each in scales if each < _LATEST_IN_SECONDS), 0)
             return moment if _EARLIEST <= moment <= time.time() + _DAY else None
     return None
+
+
+def content(value: object) -> str:
+    """Return a message's text, given as it is or in parts. Anything else is damage."""
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, (text(part.get("text")) for part in objects(value))))
+    if not isinstance(value, str | None):
+        raise TypeError("a message is not text")
+    return value or ""

@@ -24,6 +24,7 @@ def merge(database: Database, tree: Tree) -> Outcome:
             writer.add_tree(dataclasses.replace(record, head=ids[record.head]), fresh)
         elif fresh:
             writer.graft(record.id, fresh)
+            _reattach_followers(writer, tree, ids, {each.id for each in fresh})
             if record.updated >= stored.updated:
                 writer.catch_up_with(dataclasses.replace(record, head=ids[record.head]))
     return "new" if not was_there else "grown" if fresh else "known"
@@ -54,6 +55,16 @@ def _place(
             fresh[free] = dataclasses.replace(node, id=free, parent=ids[node.parent])
             ids[node.id], anchors[node.id] = free, anchors[node.parent]
     return ids, list(fresh.values())
+
+
+def _reattach_followers(
+    writer: ChatWriter, tree: Tree, ids: dict[int | None, int | None], fresh: set[int]
+) -> None:
+    """Put a message that was deleted here back in its place."""
+    for node in tree.nodes:
+        child, parent = ids[node.id], ids[node.parent]
+        if child and parent and parent in fresh and child not in fresh and parent < child:
+            writer.set_parent(child, parent)
 
 
 def _content(node: Node) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import html
 import re
 
 from fireside.chats.importing.foreign import BrokenError, ForeignChat, Said, Tree
-from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
+from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
 
 _REASONING = re.compile(
     r'<details type="reasoning"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)',
@@ -36,7 +36,7 @@ def read(item: Json) -> Tree:
             key=name,
             parent=key(message.get("parentId")),
             role=text(message.get("role")),
-            text=message.get("content") or "",
+            text=content(message.get("content")),
             created=seconds(message.get("timestamp")),
             model=text(message.get("model")),
         )

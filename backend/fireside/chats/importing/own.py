@@ -12,6 +12,8 @@ from fireside.chats.records import Attachment, ChatRecord, Draft, Node, new_id
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
 
+# As Fireside writes it. Such a file is read a chat at a time, and so even if it is cut off.
+START = re.compile(rf'{{\s*"format": "fireside",\s*"version": {JSON_VERSION},\s*"chats": \[')
 T = TypeVar("T")
 _LARGEST_ID = 2**62
 _OUTCOME_TYPES: dict[object, Any] = {float: int | float, int: int, bool: bool, str: str}

@@ -17,6 +17,9 @@ from fireside.values.errors import InputError
 from fireside.values.wording import count
 
 File = Path | zipfile.Path
+Read = Callable[[], Tree]
+_LIST_START = re.compile(r"\[")
+_STRANGERS_BEFORE_GIVING_UP = 100
 _FORMATS = (chatgpt, open_webui, lm_studio, llama_cpp_ui)
 # Only to tell a damaged export from a file that was never one.
 _USUAL_NAME = re.compile(r"^conversations(-\d+)?\.json$|\.conversation\.json$|^gpt4all-.*\.chat$")
@@ -27,7 +30,7 @@ class Entry(NamedTuple):
     """A chat that has yet to be read."""
 
     name: str
-    read: Callable[[], Tree]
+    read: Read
     share: float = 1.0
     """How far into its file it ends."""
 
@@ -44,8 +47,11 @@ def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterat
     except InputError:
         source = JsonText(b"", file.name, cancel)
     del data
-    if source.is_list:
-        yield from _in_list(source, file.name, is_expected)
+    if at := source.after(own.START):
+        yield from _in_list(source.items(at), file.name, _own_reader, is_expected=True)
+        return
+    if at := source.after(_LIST_START):
+        yield from _in_list(source.items(at), file.name, _reader_of, is_expected=is_expected)
         return
     lines, broken = source.objects()
     found = _in_objects(lines, file, cancel)
@@ -56,16 +62,22 @@ def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterat
     yield from found
 
 
-def _in_list(source: JsonText, name: str, is_expected: bool) -> Iterator[Entry]:
+def _in_list(
+    items: Iterator[tuple[Any, float]],
+    name: str,
+    reader_of: Callable[[Any], Read | None],
+    *,
+    is_expected: bool,
+) -> Iterator[Entry]:
     strangers: list[Entry] = []  # Broken chats, if any other item turns out to be a chat.
     number = 0
     try:
-        for number, (item, share) in enumerate(source.items(), 1):
+        for number, (item, share) in enumerate(items, 1):
             title = _name_of(item, f"chat {number} of {name}")
-            if read := _reader_of(item):
+            if read := reader_of(item):
                 is_expected = True
                 yield Entry(title, read, share)
-            elif is_expected or number < 100:
+            elif is_expected or number < _STRANGERS_BEFORE_GIVING_UP:
                 strangers.append(_broken(title, "it has no messages"))
             else:
                 return
@@ -78,11 +90,9 @@ def _in_objects(lines: list[Json], file: File, cancel: Cancel) -> list[Entry]:
     if any(map(jan.is_message, lines)) or (file.name == jan.MESSAGES and _thread(file, cancel)):
         thread, folder = _thread(file, cancel), _folder_of(file).name
         return [Entry(_name_of(thread, folder), functools.partial(jan.read, thread, lines, folder))]
-    readers: list[tuple[Any, Callable[[], Tree] | None]]
+    readers: list[tuple[Any, Read | None]]
     if len(lines) == 1 and own.is_export(lines[0]):
-        readers = [
-            (it, functools.partial(own.read, it)) for it in own.chats_in(lines[0], file.name)
-        ]
+        readers = [(it, _own_reader(it)) for it in own.chats_in(lines[0], file.name)]
     else:
         readers = [(it, _reader_of(it)) for it in llama_cpp_ui.from_lines(lines) or lines]
     return [
@@ -103,7 +113,11 @@ def _folder_of(file: File) -> File:
     return cast("File", file.parent)
 
 
-def _reader_of(item: Any) -> Callable[[], Tree] | None:
+def _own_reader(item: Any) -> Read:
+    return functools.partial(own.read, item)
+
+
+def _reader_of(item: Any) -> Read | None:
     kind = next((each for each in _FORMATS if each.recognises(fields(item))), None)
     return functools.partial(kind.read, item) if kind else None
 

@@ -69,8 +69,6 @@ class Import:
     def _take_one(self, entry: Entry) -> None:
         try:
             tree = entry.read()
-            if not all(isinstance(node.text, str) for node in tree.nodes):
-                raise BrokenError("a message is not text")
             if tree.nodes or tree.record.draft:
                 outcome = merge(self._database, tree)
                 self._report.outcomes[outcome] += 1
@@ -92,6 +90,12 @@ class Import:
                 for each in files_under(path, self._cancel):
                     if each.suffix.lower() in _SUFFIXES and each.is_file():
                         yield each, each.stat().st_size
+                    elif (
+                        each.suffix.lower() == ".zip"
+                        and each.is_file()
+                        and zipfile.is_zipfile(each)
+                    ):
+                        yield from self._files(each, archives)
             elif _is_archive(path):
                 yield from _members(archives.enter_context(zipfile.ZipFile(path)))
             else:
