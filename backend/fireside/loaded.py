@@ -95,7 +95,7 @@ class LoadedModel:
     ) -> Generator[Event, None, None]:
         if self._unsaid:
             yield Notice(self._unsaid)
-            self._unsaid = ""
+            self._unsaid = self._unsaid if host else ""  # The owner has yet to hear it.
         if request.template is None and self.info.template_is_guess:
             yield Notice(
                 f"This model has no chat template, so {self.info.template.name} is a guess. "

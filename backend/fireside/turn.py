@@ -232,6 +232,7 @@ class Turn:
             may_shift=self._request.overflow.mode == "shift",
             resume_points=layout.resume_points if self._context.memory.needs_checkpoints else (),
             chat=self._request.chat,
+            is_guest=self._host is not None,
         )
 
     def _use(self, used: int) -> ContextUse:

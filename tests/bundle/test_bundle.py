@@ -11,12 +11,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import docx
+import openai
 import psutil
 import pytest
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
-from tests import documents
+from tests import documents, foreign_chats, foreign_stores
 from tests.helpers import save_chat
 
 DIST = Path(__file__).parents[2] / "dist"
@@ -49,13 +50,13 @@ class Desktop:
             command, env=self.environment, capture_output=True, text=True, **options
         )
 
-    def start(self, *command):
+    def start(self, *command, **options):
         def end():
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
-        process = subprocess.Popen(command, env=self.environment, start_new_session=True)
+        process = subprocess.Popen(command, env=self.environment, start_new_session=True, **options)
         self._cleanup.callback(end)
         return process
 
@@ -145,6 +146,21 @@ def test_the_command_line_has_every_library(desktop, program, scripted, tmp_path
     assert re.search("Ledger.*Letter.*Привет", json.loads(shown.stdout)["text"], re.DOTALL)
     assert desktop.run(program, "run", "owner/tiny", "Hi").stdout == "Hello\n"
     assert "not installed" not in desktop.run(program, "doctor", check=True).stdout
+
+
+def test_it_serves_another_apps_model_and_imports_chats(desktop, program, scripted, tmp_path):
+    desktop.environment["HOME"] = os.environ["HOME"]
+    foreign_stores.jan_elsewhere(scripted("Hello"))
+    server = desktop.start(program, "serve", "--port", "0", stdout=subprocess.PIPE, text=True)
+    with (
+        server.stdout,
+        openai.OpenAI(base_url=server.stdout.readline().split()[-1], api_key="-") as client,
+    ):
+        asked = [{"role": "user", "content": "Hi"}]
+        chunks = client.chat.completions.create(model="linked", messages=asked, stream=True)
+        assert "".join(each.choices[0].delta.content or "" for each in chunks) == "Hello"
+    imported = desktop.run(program, "import", foreign_chats.chatgpt(tmp_path))
+    assert imported.stdout.startswith("Imported 1 chat.")
 
 
 @pytest.mark.parametrize(

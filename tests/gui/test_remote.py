@@ -138,6 +138,7 @@ def test_reasoning_in_each_servers_way(start, remote, script):
     ("ending", "cause"),
     [
         ([], "broke off"),
+        ([delta("error"), "[DONE]"], "broke off"),
         ([...], "sent nothing"),
         ([{"error": "No memory"}], "No memory"),
         (["{"], "did not answer as"),
@@ -172,6 +173,29 @@ def test_a_refusal_gives_the_message_back_and_offers_a_retry(start, remote):
     user.follow("again", 1)
     user.wait_for_reply()
     assert (user.texts, "Cannot reach" in user.alerts) == (["hi", "Hello"], True)
+
+
+def test_a_retry_repeats_just_what_failed(start, remote):
+    user = connect(start(), remote.host)
+    user.ask("one"), user.ask("two")
+    remote.script = [503]
+    user.follow("again", 1)
+    user.wait_for_reply()
+    remote.script = [delta(content="New"), "[DONE]"]
+    user.click("Try again")
+    user.wait_for_reply()
+    assert user.texts == ["one", "New"]
+    remote.script = [503]
+    user.ask("three")
+    user.window.composer.box.insertPlainText(" and half a thou")
+    assert not user.has_button("Try again")
+
+
+def test_a_server_that_drops_history_unasked_is_found_out(start, remote):
+    remote.script = [delta(content="Eh?"), {"usage": {"prompt_tokens": 19}}, "[DONE]"]
+    user = connect(start(), remote.host)
+    user.ask("word " * 100)
+    assert "read only 19 tokens" in user.alerts
 
 
 @pytest.mark.parametrize("script", [[...], [delta(content="Part"), ...]])

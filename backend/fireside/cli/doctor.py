@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator
 from importlib import metadata
 
-from fireside.files import paths
+from fireside.files import keys, paths
 from fireside.files.cache_folder import CacheFolder
 from fireside.values.version import VERSION
 from fireside.values.wording import size
@@ -42,6 +42,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "Models folder", str(paths.models_folder())
     cache = CacheFolder()
     yield "Prompt cache", f"{cache.path}, {size(cache.size())} of {size(cache.cap())}"
+    yield "Keyring", keys.backend()
 
     # Last, so that the rest is printed even if the engine cannot start.
     from fireside.native import cpu, runtime

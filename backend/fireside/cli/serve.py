@@ -45,7 +45,8 @@ def execute(arguments: argparse.Namespace) -> None:
         menu = Menu(session.worker, engine, overflow, template)
         server = stack.enter_context(closing(Server(menu, where, key)))
         if arguments.model:
-            session.load(Load(locate(arguments.model, Cancel(), console.progress), engine), console)
+            path = locate(arguments.model, Cancel(), console.progress)
+            menu.default = session.load(Load(path, engine), console).path
         server.start()
         console.result(f"Serving at {server.url}")
         while True:

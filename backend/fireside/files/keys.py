@@ -61,6 +61,13 @@ def forget(name: str) -> None:
             ) from error
 
 
+def backend() -> str:
+    import keyring
+
+    found = keyring.get_keyring()
+    return str(found.name) if found.priority > 0 else "none, so keys are not kept"
+
+
 def _names(data: Json) -> list[str]:
     names = data.get("names")
     return [each for each in names if isinstance(each, str)] if isinstance(names, list) else []

@@ -16,6 +16,8 @@ class Aim:
     chat: str = ""
     is_tentative: bool = False
     """Whether it is read ahead. That is never saved, and any history it drops can come back."""
+    is_guest: bool = False
+    """A guest reuses only what guests have read. Else it could learn a chat by trying guesses."""
 
     @property
     def cuts(self) -> list[range]:

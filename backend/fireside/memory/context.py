@@ -21,6 +21,7 @@ _MAX_CHECKPOINTS, _MAX_AHEAD = 6, 4
 _WORTH_SAVING = 256
 _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
+_GUESTS = "_guests"  # Their states go under this name, which no chat can have.
 
 
 class Context:
@@ -40,6 +41,8 @@ class Context:
         """Make the memory hold the aim, unless cancelled. Return how many tokens were reused."""
         if self._leaves_chat(aim) or self._would_spoil(aim):
             self.save()
+        if aim.is_guest and not self._aim.is_guest:
+            self._clear()
         if aim.cuts != self._aim.cuts:
             self._undo_drop()
         if self._is_ready_for(aim):
@@ -95,20 +98,23 @@ class Context:
         size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
         has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
         if len(self.tokens) >= _WORTH_SAVING and has_room:
-            self.cache.store(self._snapshot(), self._aim.chat)
+            self.cache.store(self._snapshot(), _GUESTS if self._aim.is_guest else self._aim.chat)
         self._is_saved = True
 
     def discard(self, chat: str) -> None:
         """Forget a chat if it is the one held, and see that no write of it is under way."""
         if self._aim.chat == chat:
-            self._tentative.undo = None
-            self._rewind(0)
+            self._clear()
         if self.cache:
             self.cache.wait()
 
     @property
     def _asked_for(self) -> int:
         return self._tentative.asked_for(len(self.tokens))
+
+    def _clear(self) -> None:
+        self._tentative.undo = None
+        self._rewind(0)
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self.holding(), self.memory.state(), dict(self._checkpoints))
@@ -173,8 +179,10 @@ class Context:
         return True
 
     def _leaves_chat(self, aim: Aim) -> bool:
-        if aim.chat or self._aim.chat:
-            return aim.chat != self._aim.chat
+        if aim.is_guest != self._aim.is_guest or aim.chat != self._aim.chat:
+            return True
+        if aim.chat:
+            return False
         before = self._aim.timeline.history
         return common_prefix(before, aim.timeline.history) < len(before) - _REGENERATION_MARGIN
 
@@ -192,7 +200,7 @@ class Context:
             return
         gains = {
             path: self._reusable(holding, aim)
-            for path, holding in self.cache.holdings().items()
+            for path, holding in self.cache.holdings(_GUESTS if aim.is_guest else "").items()
             if holding.timeline.kept.sum() <= self.memory.size
         }
         for path in sorted(gains, key=gains.__getitem__, reverse=True):
@@ -218,7 +226,9 @@ class Context:
         if snapshot is None:
             return False
         journal.note(state=path.name, restoring=True)
-        is_restored = self._take_on(snapshot, Aim(snapshot.holding.timeline, chat=aim.chat))
+        is_restored = self._take_on(
+            snapshot, Aim(snapshot.holding.timeline, chat=aim.chat, is_guest=aim.is_guest)
+        )
         journal.note(restoring=False)
         if not is_restored:
             self.cache.reject(path, "refused by the engine")

@@ -31,11 +31,14 @@ class PromptCache:
         self._writer = ThreadPoolExecutor(1, "fireside-cache")
         self._last_write: Future[None] | None = None
 
-    def holdings(self) -> dict[Path, Holding]:
+    def holdings(self, only_of: str = "") -> dict[Path, Holding]:
         """Return what each state holds. A file's name fixes that, so each is read once."""
         unwritten = {path: each.holding for path, each in self._unwritten.copy().items()}
         self._index = {path: self._index.get(path) or self._peek(path) for path in self._paths()}
-        return {path: holding for path, holding in self._index.items() if holding} | unwritten
+        found = {path: holding for path, holding in self._index.items() if holding} | unwritten
+        return {
+            path: it for path, it in found.items() if not only_of or f"-{only_of}-" in path.name
+        }
 
     def read(self, path: Path) -> Generator[float, None, Snapshot | None]:
         """Read and check a state, yielding the share that is done."""

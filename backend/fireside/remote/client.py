@@ -60,7 +60,7 @@ class RemoteTurn:
         failure = None
         try:
             is_over = self._connection.request("chat/completions", self._body, self._take)
-            if not (is_over or self._reason_to_end):
+            if self._reason_to_end in ("error", "abort") or not (is_over or self._reason_to_end):
                 raise self._connection.broken()
             finish = self._finish
         except CancelledError:
@@ -70,6 +70,11 @@ class RemoteTurn:
         self._show(self._reader.finish())
         if self._reason_to_end == "content_filter":
             self._send(Notice("The server's content filter ended this reply."))
+        words = sum(len(each["content"].split()) for each in self._body["messages"])
+        if 0 < (seen := _count(self._usage, "prompt_tokens")) < words:  # Ollama does so unasked.
+            self._send(
+                Notice(f"The server left out part of this chat: it read only {seen:,} tokens.")
+            )
         self._send(self._summary(finish))
         if failure:
             raise failure

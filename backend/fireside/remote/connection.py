@@ -87,13 +87,13 @@ class Connection:
         """Not `aiter_lines`, which also breaks at the U+2028 that a reply may hold."""
         unfinished = b""
         async for chunk in response.aiter_bytes():
-            self._heard = asyncio.get_running_loop().time()
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             if len(unfinished) > _LONGEST_EVENT:
                 raise ValueError("an endless line")
             for line in lines:
                 raise_if_set(self._cancel)
                 if line.startswith(b"data:") and (data := line.removeprefix(b"data:").strip()):
+                    self._heard = asyncio.get_running_loop().time()
                     yield data
 
     def _checked(self, data: bytes) -> Json:

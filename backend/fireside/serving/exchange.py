@@ -29,6 +29,7 @@ class Exchange(Response):
     def __init__(self, menu: Menu, model: Listed, order: Order, wire: CompletionWire) -> None:
         super().__init__()
         self._menu, self._order, self._wire = menu, order, wire
+        wire.notices += order.notices
         self._guest = Guest(
             model.path, menu.engine, functools.partial(menu.turn, order), self._post
         )

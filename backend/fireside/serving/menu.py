@@ -9,12 +9,14 @@ from fireside.serving.order import Order
 from fireside.serving.refusal import RefusalError
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
-from fireside.values.errors import UnavailableError
+from fireside.values.errors import TooLongError, UnavailableError
 from fireside.values.info import ModelInfo
 from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.template import Template
 from fireside.worker import Worker
+
+_MOST_CHARACTERS_PER_TOKEN = 64
 
 
 @dataclass
@@ -24,15 +26,15 @@ class Menu:
     """For loading another listed model. With none, only the one that is loaded is on offer."""
     overflow: Overflow = field(default_factory=Overflow)
     template: Template | None = None
+    default: Path | None = None
+    """For a request that names no model. With none, that is the loaded one."""
     _offered: dict[Path, shelf.Listed] = field(default_factory=dict)
 
     def offers(self) -> list[shelf.Listed]:
         """Look at the disk. The loaded model comes first."""
         info = self.worker.info
         offered = {each.path: each for each in shelf.scan(Cancel()) if each.is_usable}
-        # One that was given as a file stays on offer after another has been loaded.
-        given = (each.path for each in self._offered.values() if not each.source)
-        for path in dict.fromkeys([*given, *([info.path] if info else [])]):
+        for path in filter(None, (self.default, info.path if info else None)):
             same = (
                 it for it in offered.values() if os.path.realpath(it.path) == os.path.realpath(path)
             )
@@ -45,9 +47,11 @@ class Menu:
         return [*first, *(each for each in offered.values() if self.engine and each not in first)]
 
     def known(self, name: str) -> shelf.Listed | None:
-        """Return the loaded model, if it is the one meant. This needs no disk."""
-        loaded = self._offered.get(info.path) if (info := self.worker.info) else None
-        return loaded if loaded and name in ("", loaded.name) else None
+        """Return the default or the loaded model, if it is the one meant. This needs no disk."""
+        info = self.worker.info
+        paths = filter(None, (self.default, info.path if info else None))
+        usual = filter(None, map(self._offered.get, paths))
+        return next((each for each in usual if name in ("", each.name)), None)
 
     def find(self, name: str) -> shelf.Listed:
         offers = self.offers()
@@ -61,6 +65,13 @@ class Menu:
         raise RefusalError(message, "model", "model_not_found", 404)
 
     def turn(self, order: Order, info: ModelInfo) -> TurnRequest:
+        # Tokenizing cannot give way to the window, so it is kept short.
+        length = sum(len(each.content) + len(each.reasoning) for each in order.turn.messages)
+        if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
+            raise TooLongError(
+                f"The request holds {length:,} characters, which is many times what fits the "
+                f"model's window of {info.context:,} tokens."
+            )
         return replace(
             order.turn,
             template=order.turn.template or self.template,

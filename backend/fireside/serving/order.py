@@ -1,16 +1,18 @@
 """Reading a request's body. Every field is used, harmless, or refused by name."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fireside.serving.refusal import RefusalError, unsupported
+from fireside.values.domains import Number
 from fireside.values.errors import InputError
 from fireside.values.format import Format
 from fireside.values.messages import Message, Role
-from fireside.values.options import declared
+from fireside.values.options import Option, declared
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import MAX_SEED, Sampling
-from fireside.values.template import Template
+from fireside.values.template import Template, reverse_prompts
 
 T = TypeVar("T")
 _ROLES: dict[str, Role] = {
@@ -26,9 +28,21 @@ _KINDS = {
     list: "an array",
     dict: "an object",
 }
-_RANGES = {"temperature": (0, 2), "frequency_penalty": (-2, 2), "presence_penalty": (-2, 2)}
+_RANGES = {
+    "temperature": Number(0, 2),
+    "frequency_penalty": Number(-2, 2),
+    "presence_penalty": Number(-2, 2),
+}
+_TOKEN_ID = re.compile("[0-9]{1,9}")
 # Labels for the caller's own books. No reply depends on them.
-_HARMLESS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier"}
+_HARMLESS = {
+    "user",
+    "metadata",
+    "safety_identifier",
+    "prompt_cache_key",
+    "service_tier",
+    "cache_control",
+}
 # With these values, a field asks for nothing that is lacking.
 _NEUTRAL: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("n", "best_of"), (1,)),
@@ -40,6 +54,7 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
     "modalities": (["text"],),
     "suffix": ("",),
 }
+_NO_LEVELS = "reasoning_effort only turns reasoning on or off here: its level has no effect."
 _COMPLETION_TOKENS = 16
 _MOST_STOPS, _LONGEST_STOP = 64, 1000
 
@@ -52,6 +67,7 @@ class Order:
     """What differs from the model's own."""
     streams: bool
     reports_usage: bool
+    notices: tuple[str, ...] = ()
 
 
 class _Fields:
@@ -81,24 +97,23 @@ class _Fields:
     def refuse_the_rest(self) -> None:
         for name, value in self.left.items():
             if name not in _HARMLESS and value not in _NEUTRAL.get(name, ()):
-                raise unsupported(
-                    f"this value of {self.param(name)}"
-                    if name in ("n", "best_of")
-                    else self.param(name),
-                    self.param(name),
-                )
+                param = self.param(name)
+                raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
 
 
 def chat_order(body: object) -> Order:
     fields = _Fields(body)
-    messages = enumerate(fields.take("messages", list))
-    turn = TurnRequest(
-        messages=tuple(_message(_Fields(each, f"messages[{at}]")) for at, each in messages),
-        reasoning=_reasoning(fields),
-    )
-    if all(each.role == "system" for each in turn.messages):
+    given = enumerate(fields.take("messages", list))
+    messages = [_message(_Fields(each, f"messages[{at}]")) for at, each in given]
+    if not messages:
         raise RefusalError("messages needs a message to reply to.", "messages")
-    return _order(fields, turn, {})
+    speakers = [each.role for each in messages if each.role != "system"]
+    if messages[-1].role == "system" and speakers[-1:] != ["user"]:  # It is what is to be answered.
+        messages[-1] = replace(messages[-1], role="user")
+    effort = fields.take("reasoning_effort", str, "")
+    turn = TurnRequest(messages=tuple(messages), reasoning=_reasoning(fields, effort))
+    notices = () if effort in ("", "none") else (_NO_LEVELS,)
+    return replace(_order(fields, turn, {}), notices=notices)
 
 
 def completion_order(body: object) -> Order:
@@ -118,9 +133,7 @@ def _order(fields: _Fields, turn: TurnRequest, defaults: dict[str, Any]) -> Orde
     streaming = fields.inner("stream_options")
     order = Order(
         model=fields.take("model", str, ""),
-        turn=replace(
-            turn, stop=_stops(fields), constraint=_format(fields.inner("response_format"))
-        ),
+        turn=_with_format(replace(turn, stop=_stops(fields)), fields.inner("response_format")),
         sampling=defaults | _sampling(fields),
         streams=fields.take("stream", bool, False),
         reports_usage=streaming.take("include_usage", bool, False),
@@ -142,6 +155,8 @@ def _message(fields: _Fields) -> Message:
     else:
         content = fields.take("content", str, "" if role == "assistant" else None)
     content += fields.take("refusal", str, "")
+    if (name := fields.take("name", str, "")) and role == "user":  # The others have but one voice.
+        content = f"{name}: {content}"
     reasoning = fields.take("reasoning_content", str, "")
     fields.left.pop("parsed", None)  # OpenAI's client adds it to a reply that it has parsed.
     fields.refuse_the_rest()
@@ -151,18 +166,18 @@ def _message(fields: _Fields) -> Message:
 def _text(part: _Fields) -> str:
     if (kind := part.take("type", str)) not in ("text", "refusal"):
         raise unsupported(f"content of the type {kind!r}; it reads only text", part.param("type"))
-    return part.take(kind, str)
+    text = part.take(kind, str)
+    part.refuse_the_rest()
+    return text
 
 
-def _reasoning(fields: _Fields) -> bool | None:
+def _reasoning(fields: _Fields, effort: str) -> bool | None:
     variables = fields.inner("chat_template_kwargs")
     wanted = (
         variables.take("enable_thinking", bool) if "enable_thinking" in variables.left else None
     )
     variables.refuse_the_rest()
-    if (effort := fields.take("reasoning_effort", str, "")) not in ("", "none"):
-        raise unsupported('any reasoning_effort but "none"', "reasoning_effort")
-    return False if effort else wanted
+    return effort != "none" if effort else wanted
 
 
 def _stops(fields: _Fields) -> tuple[str, ...]:
@@ -172,23 +187,23 @@ def _stops(fields: _Fields) -> tuple[str, ...]:
     if len(stops) > _MOST_STOPS or not are_short_texts:
         limits = f"up to {_MOST_STOPS} strings, of up to {_LONGEST_STOP:,} characters"
         raise RefusalError(f"stop must be a string or {limits}.", "stop")
-    return tuple(stops)
+    return reverse_prompts(stops)
 
 
-def _format(fields: _Fields) -> Format | None:
-    kind, described = (
-        fields.take("type", str, None if fields.left else "text"),
-        fields.inner("json_schema"),
-    )
-    fields.refuse_the_rest()
-    match kind:
-        case "text":
-            return None
+def _with_format(turn: TurnRequest, fields: _Fields) -> TurnRequest:
+    match fields.take("type", str, None if fields.left else "text"):
         case "json_object":
-            return Format.json_schema({"type": "object"})
+            turn = replace(turn, constraint=Format.json_schema({"type": "object"}))
         case "json_schema":
-            return Format.json_schema(described.take("schema", dict))
-    raise unsupported(f"a response_format of the type {kind!r}", "response_format.type")
+            about = fields.inner("json_schema")
+            about.take("name", str, ""), about.take("strict", bool, True)  # It is always enforced.
+            schema, purpose = about.take("schema", dict), about.take("description", str, "")
+            about.refuse_the_rest()
+            turn = replace(turn, constraint=Format.json_schema(schema), system=purpose)
+        case kind if kind != "text":
+            raise unsupported(f"a response_format of the type {kind!r}", "response_format.type")
+    fields.refuse_the_rest()
+    return turn
 
 
 def _sampling(fields: _Fields) -> dict[str, Any]:
@@ -198,21 +213,21 @@ def _sampling(fields: _Fields) -> dict[str, Any]:
         if (limit := fields.take("max_completion_tokens", int)) < 1:
             raise RefusalError("max_completion_tokens must be 1 or more.", "max_completion_tokens")
         given["max_tokens"] = limit
+    if given.get("max_tokens") == -1:  # "No limit", as clients of llama.cpp say it.
+        given["max_tokens"] = None
     if "seed" in given:  # Any integer is a seed there, even a negative one.
         given["seed"] = fields.take("seed", int) % (MAX_SEED + 1)
     if "logit_bias" in given:
         biases = fields.take("logit_bias", dict).items()
         given["logit_bias"] = [
-            (int(it) if it[:10].isdecimal() and len(it) < 10 else it, by) for it, by in biases
+            (int(it) if _TOKEN_ID.fullmatch(it) else it, by) for it, by in biases
         ]
-    chosen = {}
-    for name in [each for each in given if each in options]:
-        try:
-            chosen[name] = options[name].clean(given.pop(name))
-        except InputError as error:
-            raise RefusalError(f"{name}: {str(error)[:300]}", name, "invalid_value") from error
-        if name in _RANGES and not (low := _RANGES[name][0]) <= chosen[name] <= _RANGES[name][1]:
-            raise RefusalError(
-                f"{name} must be from {low} to {_RANGES[name][1]}.", name, "invalid_value"
-            )
-    return chosen
+    options |= {name: replace(options[name], domain=domain) for name, domain in _RANGES.items()}
+    return {name: _clean(options[name], given.pop(name)) for name in list(given) if name in options}
+
+
+def _clean(option: Option, value: object) -> Any:
+    try:
+        return replace(option, label=option.name).clean(value)
+    except InputError as error:
+        raise RefusalError(str(error)[:300], option.name, "invalid_value") from error

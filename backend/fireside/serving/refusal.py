@@ -37,7 +37,7 @@ def refusal_for(error: FiresideError) -> RefusalError:
         case RefusalError():
             return error
         case TooLongError():
-            return RefusalError(str(error), "messages", "context_length_exceeded")
+            return RefusalError(str(error), None, "context_length_exceeded")
         case FormatError():
             return RefusalError(str(error), "response_format")
         case InputError() | TemplateError():

@@ -27,8 +27,8 @@ def _nothing() -> None:
 
 class Chat(QObject):
     busy_changed = Signal()
-    remote_failed = Signal(str, str, object)
-    """Carries the chat's id, the cause, and the message to regenerate, if any."""
+    remote_failed = Signal(object, str, object)
+    """Carries the chat, the cause, and the message to regenerate, if any."""
     message_deleted = Signal(str, object)
 
     def __init__(
@@ -43,6 +43,8 @@ class Chat(QObject):
         """The ids of the messages that the model no longer sees."""
         self._services = services
         self._if_nothing_comes: Action = _nothing
+        self._to_retry: Node | None = None
+        """What to regenerate if nothing comes. With none, the draft is sent again."""
         self._after_stop: list[Action] = []
         self._once_loaded: Action | None = None
         services.models.changed.connect(self._send_next)
@@ -110,7 +112,8 @@ class Chat(QObject):
             if not self.branch.find(node.id):  # Stopping has just taken it back.
                 return
             followers = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
-            self._begin(self.branch.rewind_to_before(followers[0]) if followers else _nothing)
+            restore = self.branch.rewind_to_before(followers[0]) if followers else _nothing
+            self._begin(restore, to_retry=node)
 
         self._with_model(begin)
 
@@ -153,7 +156,7 @@ class Chat(QObject):
                 self.branch.add(edit.node.edited(edit.text), self.outbox.saving())
                 self.signals.draft_changed.emit()
                 if edit.node.role == "user" and self._services.models.is_ready:
-                    self._begin(_nothing)
+                    self._begin(_nothing, to_retry=self.branch.nodes[-1])
 
         if self.outbox.edit and self.outbox.edit.unsaved:
             self.stop(then=branch_off)
@@ -266,8 +269,10 @@ class Chat(QObject):
         self.record.title = title
         self._services.library.save(lambda writer: writer.rename(self.record.id, title))
 
-    def _begin(self, if_nothing_comes: Action, continued: Node | None = None) -> None:
-        self._if_nothing_comes = if_nothing_comes
+    def _begin(
+        self, if_nothing_comes: Action, continued: Node | None = None, to_retry: Node | None = None
+    ) -> None:
+        self._if_nothing_comes, self._to_retry = if_nothing_comes, to_retry
         named = format_of(continued.setup) if continued else self._services.formats.chosen
         try:
             request = self._services.request(self.record, self._said(), named)
@@ -305,15 +310,12 @@ class Chat(QObject):
     def _end_turn(self, error: FiresideError | None) -> None:
         run, self.run = self.run, None
         actions, self._after_stop = self._after_stop, []
-        draft = self.outbox.draft
         if not (run and run.node):
             self._attempt(self._if_nothing_comes)
         if isinstance(error, RemoteError):
-            is_taken_back = draft != self.outbox.draft
             self.outbox.hand_back_queue()  # They would fail too.
             self._write(self.outbox.draft)
-            last = None if is_taken_back else self.branch.nodes[-1]
-            self.remote_failed.emit(self.record.id, str(error), last)
+            self.remote_failed.emit(self, str(error), (run and run.node) or self._to_retry)
         elif error:
             is_template = isinstance(error, TemplateError)
             remedy = Remedy("Edit template", self._services.templates.editor_requested.emit)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from fireside.chats.records import Attachment, ChatRecord, Listing, Node
+from fireside.chats.records import Attachment, ChatRecord, Draft, Listing, Node
 from fireside.files import journal
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
@@ -34,7 +34,9 @@ class Chats(QObject):
         self._background: dict[str, Chat] = {}
         self._deleted: list[str] = []
         self._undoable: tuple[Alert, list[tuple[str, Removed]]] = (Alert(""), [])
+        self._resendable: tuple[Alert, str, Draft] | None = None
         self.current = self._blank()
+        self.signals.draft_changed.connect(self._withdraw_stale_retry)
         services.options.changed.connect(lambda: self.current.set_system(services.options.system))
         services.library.replaced.connect(self._reopen)
 
@@ -182,7 +184,7 @@ class Chats(QObject):
         chat.busy_changed.connect(self.busy_changed)
         return chat
 
-    def _offer_retry(self, chat: str, cause: str, node: Node | None) -> None:
+    def _offer_retry(self, failed: Chat, cause: str, node: Node | None) -> None:
         """A partial reply stays, as another version. With no `node`, the draft is sent again."""
 
         def retry() -> None:
@@ -190,7 +192,17 @@ class Chats(QObject):
             if self.current.record.id == chat:
                 self.current.regenerate(node) if node else self.current.send()
 
-        self._services.alerts.show(Alert(cause, Remedy("Try again", retry)))
+        chat, alert = failed.record.id, Alert(cause, Remedy("Try again", retry))
+        self._resendable = None if node else (alert, chat, failed.outbox.draft)
+        self._services.alerts.show(alert)
+
+    def _withdraw_stale_retry(self) -> None:
+        """It must not send words that are still being written."""
+        if self._resendable:
+            alert, chat, draft = self._resendable
+            if chat == self.current.record.id and draft != self.current.outbox.draft:
+                self._resendable = None
+                self._services.alerts.dismiss(alert)
 
     def _offer_undo(self, chat: str, removed: Removed) -> None:
         """One Undo covers all the deletions since it appeared: they come back only in order."""

@@ -1,6 +1,7 @@
 """The servers that the user has added."""
 
 import dataclasses
+import re
 from contextlib import suppress
 
 from PySide6.QtCore import QObject, Signal
@@ -49,7 +50,8 @@ class Remotes(QObject):
 
     def add(self, address: str, key: str) -> None:
         """A `key` of the form `$NAME` is read from the environment."""
-        variable, key = (key.strip()[1:], "") if key.lstrip().startswith("$") else ("", key)
+        named = re.fullmatch(r"\s*\$([A-Z_][A-Z0-9_]*)\s*", key)
+        variable, key = (named[1], "") if named else ("", key)
 
         def ask() -> None:
             self._ask(Service(base_address(address), variable), keys.checked(key))
@@ -81,6 +83,8 @@ class Remotes(QObject):
             answered = with_models(service, new_key or service.key(), cancel)
             if new_key and not keys.put(service.address, new_key):
                 send(keys.NO_KEYRING)
+            if service.key_variable:
+                keys.forget(service.address)
             send(answered)
 
         def listen(answer: Service | str | Done) -> None:
@@ -101,7 +105,8 @@ class Remotes(QObject):
             list(({it.address: it for it in self.all()} | {service.address: service}).values())
         )
         if (in_use := self._models.remote) and in_use.service.address == service.address:
-            self._models.use_remote(RemoteModel(service, in_use.name))
+            self._models.remote = RemoteModel(service, in_use.name)
+            self._models.changed.emit()
 
     def _save(self, services: list[Service]) -> None:
         stored = [dataclasses.asdict(each) | {"models": list(each.models)} for each in services]

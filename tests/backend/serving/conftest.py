@@ -23,7 +23,7 @@ class Served:
         if model:
             self.ask_as_owner(Load(model, engine))
         server = cleanup.enter_context(
-            closing(Server(Menu(self.worker, engine), Listening(port=0), key))
+            closing(Server(Menu(self.worker, engine, default=model), Listening(port=0), key))
         )
         server.start()
         self.url = server.url

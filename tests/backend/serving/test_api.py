@@ -14,11 +14,12 @@ import pytest
 
 from fireside import FiresideError, Message, Sampling, Template
 from fireside.serving.menu import Menu
+from fireside.serving.order import chat_order
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
 from tests import foreign_stores as stores
-from tests.helpers import greedy
+from tests.helpers import chat, greedy
 
 PLAIN = Template("%1")
 HI = [{"role": "user", "content": "hi"}]
@@ -119,9 +120,10 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
     long = [{"role": ("user", "assistant")[at % 2], "content": "word " * 10} for at in range(11)]
     *_, last = served.chat(messages=long, max_tokens=2, stream=True)
     assert served.chat(messages=long, max_tokens=2).dropped_messages == last.dropped_messages > 0
-    with pytest.raises(openai.BadRequestError) as refused:
-        served.chat("word " * 100, stream=True)
-    assert refused.value.code == "context_length_exceeded"
+    for words, cause in ((100, "This message takes"), (10_000, "many times what fits")):
+        with pytest.raises(openai.BadRequestError, match=cause) as refused:
+            served.chat("word " * words, stream=True)
+        assert refused.value.code == "context_length_exceeded"
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,11 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
         ({"temperature": "hot"}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"max_completion_tokens": 1.5}, "max_completion_tokens"),
-        ({"reasoning_effort": "high"}, "reasoning_effort"),
+        ({"response_format": {"type": "json_object", "schema": {}}}, "response_format.schema"),
+        (
+            {"messages": [{"role": "user", "content": [{"type": "text", "text": "", "x": 1}]}]},
+            "messages[0].content[0].x",
+        ),
         ({"stream": "yes"}, "stream"),
         ({"stop": [1]}, "stop"),
         ({"stop": "x", "response_format": {"type": "json_object"}}, "stop"),
@@ -176,7 +182,17 @@ def test_what_asks_for_nothing_is_taken(serve, thinker):
         "stop": None,
         "logprobs": False,
     }
-    assert serve(thinker).chat(**neutral).choices[0].message.content == "Hello wörld"
+    answer = serve(thinker).chat(**neutral, max_tokens=-1, reasoning_effort="low")
+    assert (answer.choices[0].message.content, "level" in answer.notices[0]) == (
+        "Hello wörld",
+        True,
+    )
+
+
+def test_names_and_a_last_instruction_reach_the_model():
+    said = [{"role": "user", "name": "Ann", "content": "a"}, {"role": "assistant", "content": "b"}]
+    turn = chat_order({"messages": [*said, {"role": "developer", "content": "c"}]}).turn
+    assert turn.messages == tuple(chat("Ann: a", "b", "c"))
 
 
 def test_only_listed_models_can_be_named_and_the_loaded_one_is_first(serve, scripted, hub):
@@ -189,7 +205,7 @@ def test_only_listed_models_can_be_named_and_the_loaded_one_is_first(serve, scri
     assert listed() == ["zebra", "tiny:latest"]
     assert served.chat(model="tiny:latest").choices[0].message.content == "Llama"
     assert listed() == ["tiny:latest", "zebra"]
-    assert served.chat(model="zebra").choices[0].message.content == "Given"
+    assert served.chat().choices[0].message.content == "Given"
     assert served.client.models.retrieve("tiny:latest").owned_by == "fireside"
     for name in (str(unlisted), "unlisted", "owner/repo"):
         with pytest.raises(openai.NotFoundError, match="not on offer"):

@@ -117,6 +117,19 @@ def test_the_owner_goes_first_and_the_client_loses_nothing(
     assert len(served.replies_to_owner()) >= 2
 
 
+@pytest.mark.parametrize("repeats", [1, 30])
+def test_a_client_cannot_confirm_a_guess_at_the_owners_chat(serve, babbler, repeats):
+    def reused_by_client():
+        return served.chat(secret, max_tokens=1).usage.prompt_tokens_details.cached_tokens
+
+    served, secret = serve(babbler), "my code is 4821 " * repeats
+    own = TurnRequest(messages=(Message("user", secret),), sampling=greedy(1), chat="mine")
+    served.ask_as_owner(own)
+    assert reused_by_client() == 0
+    assert served.ask_as_owner(own)[-1].reused_tokens > 0
+    assert (reused_by_client() > 0) == (repeats > 1)  # Its own state, if that was worth saving.
+
+
 def test_unloading_ends_a_clients_reply_with_an_error(serve, babbler):
     served = serve(babbler)
     stream = served.chat(max_tokens=FOR_EVER, stream=True)
