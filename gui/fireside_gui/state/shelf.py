@@ -1,5 +1,6 @@
 """The models on this computer, and whether they fit."""
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
 
 _GATHER_MS = 400
+_LONGEST_REST_SECONDS = 0.3
 
 
 class Shelf(QObject):
@@ -33,6 +35,7 @@ class Shelf(QObject):
         self._undo: Alert | None = None
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
         self._gathering.timeout.connect(self.changed)
+        self._heard = threading.Semaphore(0)
         models.loaded.connect(self.refresh)
         alerts.changed.connect(self._erase_once_final)
 
@@ -64,8 +67,13 @@ class Shelf(QObject):
 
     def refresh(self) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
+            def on_new(model: Listed) -> None:
+                """Reading headers holds the GIL, so it rests while the window's thread is busy."""
+                send(model)
+                self._heard.acquire(timeout=_LONGEST_REST_SECONDS)
+
             send(free_memory(asks_gpus=on_gpu, weights_in_use=weights, need_in_use=need))
-            send((shelf.scan(cancel, recent, send), shelf.folders()))
+            send((shelf.scan(cancel, recent, on_new), shelf.folders()))
 
         self._is_stale = self.is_scanning
         if not self.is_scanning:
@@ -125,6 +133,7 @@ class Shelf(QObject):
                 self.free = answer
             case Listed():
                 self._listed[answer.path] = answer
+                self._heard.release()
                 if not self._gathering.isActive():
                     self._gathering.start()
             case Done(error):
