@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 import fireside
 from fireside.chats.writer import ChatWriter
 from fireside.library.hub import TOKEN_NAME
+from fireside.native import cpu
 from tests import foreign_chats as foreign
 from tests import foreign_stores as stores
 from tests.helpers import save_chat
@@ -46,6 +47,16 @@ def test_first_start_offers_the_models_and_chats_that_it_finds(start, scripted, 
     assert (sent[0].system, hub.requests) == ("Be brief.", [])
     user.window.close()
     assert "Found" not in start().alerts
+
+
+def test_a_model_that_may_not_fit_is_loaded_with_a_warning(start, babbler, monkeypatch):
+    monkeypatch.setattr(cpu, "available_memory", lambda: 1_000_000)
+    stores.gpt4all(babbler)
+    user = start()
+    user.wait(lambda: "May not fit" in user.labels())
+    user.click_soon("Use tiny-Q8_0")
+    assert user.wait_for_model().state.models.is_ready
+    assert "and 1 MB is free" in user.alerts
 
 
 def test_a_drop_imports_chats_and_attaches_other_json(start, babbler, tmp_path):

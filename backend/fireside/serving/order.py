@@ -1,9 +1,10 @@
-"""Reading a request's body. Every field is used, harmless, or refused by name."""
+"""From one of OpenAI's requests to one of our turns."""
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
+from fireside.serving.fields import Fields
 from fireside.serving.refusal import RefusalError, unsupported
 from fireside.values.domains import Number
 from fireside.values.errors import InputError
@@ -14,19 +15,11 @@ from fireside.values.request import TurnRequest
 from fireside.values.sampling import MAX_SEED, Sampling
 from fireside.values.template import Template, reverse_prompts
 
-T = TypeVar("T")
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
     "user": "user",
     "assistant": "assistant",
-}
-_KINDS = {
-    str: "a string",
-    bool: "true or false",
-    int: "an integer",
-    list: "an array",
-    dict: "an object",
 }
 _RANGES = {
     "temperature": Number(0, 2),
@@ -34,26 +27,6 @@ _RANGES = {
     "presence_penalty": Number(-2, 2),
 }
 _TOKEN_ID = re.compile("[0-9]{1,9}")
-# Labels for the caller's own books. No reply depends on them.
-_HARMLESS = {
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "service_tier",
-    "cache_control",
-}
-# With these values, a field asks for nothing that is lacking.
-_NEUTRAL: dict[str, tuple[object, ...]] = {
-    **dict.fromkeys(("n", "best_of"), (1,)),
-    **dict.fromkeys(("tools", "functions", "tool_calls", "annotations"), ([],)),
-    **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
-    **dict.fromkeys(("logprobs", "echo", "store", "include_obfuscation"), (False,)),
-    "parallel_tool_calls": (True, False),
-    "top_logprobs": (0,),
-    "modalities": (["text"],),
-    "suffix": ("",),
-}
 _NO_LEVELS = "reasoning_effort only turns reasoning on or off here: its level has no effect."
 _COMPLETION_TOKENS = 16
 _MOST_STOPS, _LONGEST_STOP = 64, 1000
@@ -70,41 +43,10 @@ class Order:
     notices: tuple[str, ...] = ()
 
 
-class _Fields:
-    """An object whose fields are taken one by one, so that none is overlooked."""
-
-    def __init__(self, value: object, place: str = "") -> None:
-        if not isinstance(value, dict):
-            raise RefusalError(f"{place or 'The body'} must be a JSON object.", place or None)
-        self.left = {name: each for name, each in value.items() if each is not None}
-        self._place = place
-
-    def param(self, name: str) -> str:
-        return f"{self._place}.{name}" if self._place else name
-
-    def take(self, name: str, kind: type[T], default: T | None = None) -> T:
-        """With no `default`, the field is required."""
-        value, param = self.left.pop(name, default), self.param(name)
-        if value is None:
-            raise RefusalError(f"{param} is required.", param, "missing_required_parameter")
-        if type(value) is not kind:
-            raise RefusalError(f"{param} must be {_KINDS[kind]}.", param, "invalid_type")
-        return value
-
-    def inner(self, name: str) -> "_Fields":
-        return _Fields(self.left.pop(name, {}), self.param(name))
-
-    def refuse_the_rest(self) -> None:
-        for name, value in self.left.items():
-            if name not in _HARMLESS and value not in _NEUTRAL.get(name, ()):
-                param = self.param(name)
-                raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
-
-
 def chat_order(body: object) -> Order:
-    fields = _Fields(body)
+    fields = Fields(body)
     given = enumerate(fields.take("messages", list))
-    messages = [_message(_Fields(each, f"messages[{at}]")) for at, each in given]
+    messages = [_message(Fields(each, f"messages[{at}]")) for at, each in given]
     if not messages:
         raise RefusalError("messages needs a message to reply to.", "messages")
     speakers = [each.role for each in messages if each.role != "system"]
@@ -117,7 +59,7 @@ def chat_order(body: object) -> Order:
 
 
 def completion_order(body: object) -> Order:
-    fields = _Fields(body)
+    fields = Fields(body)
     if isinstance(prompts := fields.left.get("prompt"), list):
         if len(prompts) != 1 or not isinstance(prompts[0], str):
             raise unsupported("several prompts at once, or token ids as a prompt", "prompt")
@@ -129,7 +71,7 @@ def completion_order(body: object) -> Order:
     return _order(fields, turn, {"max_tokens": _COMPLETION_TOKENS})
 
 
-def _order(fields: _Fields, turn: TurnRequest, defaults: dict[str, Any]) -> Order:
+def _order(fields: Fields, turn: TurnRequest, defaults: dict[str, Any]) -> Order:
     streaming = fields.inner("stream_options")
     order = Order(
         model=fields.take("model", str, ""),
@@ -145,13 +87,13 @@ def _order(fields: _Fields, turn: TurnRequest, defaults: dict[str, Any]) -> Orde
     return order
 
 
-def _message(fields: _Fields) -> Message:
+def _message(fields: Fields) -> Message:
     role = fields.take("role", str)
     if role not in _ROLES:
         raise unsupported(f"messages with the role {role!r}", fields.param("role"))
     if isinstance(fields.left.get("content"), list):
         parts, place = fields.take("content", list), fields.param("content")
-        content = "\n".join(_text(_Fields(it, f"{place}[{at}]")) for at, it in enumerate(parts))
+        content = "\n".join(_text(Fields(it, f"{place}[{at}]")) for at, it in enumerate(parts))
     else:
         content = fields.take("content", str, "" if role == "assistant" else None)
     content += fields.take("refusal", str, "")
@@ -163,7 +105,7 @@ def _message(fields: _Fields) -> Message:
     return Message(_ROLES[role], content, reasoning=reasoning)
 
 
-def _text(part: _Fields) -> str:
+def _text(part: Fields) -> str:
     if (kind := part.take("type", str)) not in ("text", "refusal"):
         raise unsupported(f"content of the type {kind!r}; it reads only text", part.param("type"))
     text = part.take(kind, str)
@@ -171,7 +113,7 @@ def _text(part: _Fields) -> str:
     return text
 
 
-def _reasoning(fields: _Fields, effort: str) -> bool | None:
+def _reasoning(fields: Fields, effort: str) -> bool | None:
     variables = fields.inner("chat_template_kwargs")
     wanted = (
         variables.take("enable_thinking", bool) if "enable_thinking" in variables.left else None
@@ -180,7 +122,7 @@ def _reasoning(fields: _Fields, effort: str) -> bool | None:
     return effort != "none" if effort else wanted
 
 
-def _stops(fields: _Fields) -> tuple[str, ...]:
+def _stops(fields: Fields) -> tuple[str, ...]:
     given = fields.left.pop("stop", [])
     stops = given if isinstance(given, list) else [given]
     are_short_texts = all(isinstance(each, str) and len(each) <= _LONGEST_STOP for each in stops)
@@ -190,7 +132,7 @@ def _stops(fields: _Fields) -> tuple[str, ...]:
     return reverse_prompts(stops)
 
 
-def _with_format(turn: TurnRequest, fields: _Fields) -> TurnRequest:
+def _with_format(turn: TurnRequest, fields: Fields) -> TurnRequest:
     match fields.take("type", str, None if fields.left else "text"):
         case "json_object":
             turn = replace(turn, constraint=Format.json_schema({"type": "object"}))
@@ -206,7 +148,7 @@ def _with_format(turn: TurnRequest, fields: _Fields) -> TurnRequest:
     return turn
 
 
-def _sampling(fields: _Fields) -> dict[str, Any]:
+def _sampling(fields: Fields) -> dict[str, Any]:
     """OpenAI's options and Fireside's own go by the same names."""
     given, options = fields.left, declared(Sampling)
     if "max_completion_tokens" in given:

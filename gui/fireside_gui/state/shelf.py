@@ -9,8 +9,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from fireside.library import names, owned, shelf
 from fireside.library.shelf import Listed
 from fireside.memory.room import free_memory
+from fireside.memory.sizing import fit
 from fireside.values.cancel import Cancel
 from fireside.values.engine import cache_type_of
+from fireside.values.wording import size
 from fireside.values.work import Done, Ticket, finishing
 from fireside_gui.state.alerts import Alert, Alerts, Remedy
 from fireside_gui.state.backend import Backend, Listener
@@ -64,6 +66,8 @@ class Shelf(QObject):
 
     def use(self, path: Path) -> None:
         self._models.open(path, name=self.name_of(path))
+        if model := self._listed.get(path):
+            self._warn_if_too_large(model)
 
     def refresh(self) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
@@ -111,6 +115,16 @@ class Shelf(QObject):
         if undo:
             self._alerts.dismiss(undo)
         owned.erase_deleted()
+
+    def _warn_if_too_large(self, model: Listed) -> None:
+        need = self.need(model)
+        if fit(need, self.free) == "too large":
+            text = (
+                f"{model.name} needs about {size(need)} of memory, and {size(self.free)} is free. "
+                "It may be slow, or fail."
+            )
+            remedy = Remedy("Engine settings", self._models.engine_requested.emit)
+            self._alerts.show(Alert(text, remedy, is_error=False))
 
     def _erase_once_final(self) -> None:
         def erase() -> None:
