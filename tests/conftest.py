@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 from contextlib import ExitStack, closing
 from unittest import mock
@@ -30,6 +31,8 @@ os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("FIRESIDE_TEST_PLATFORM", "offscreen")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+# A shell's background job ignores Ctrl+C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

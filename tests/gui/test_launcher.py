@@ -114,7 +114,7 @@ def test_it_never_loops_and_the_suspect_stays_unloaded(launch, babbler):
     ],
 )
 def test_ctrl_c_and_logging_out_end_it(launch, home, name, target, status):
-    process = launch("stay look", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = launch("stay look")
     targets = {
         "window": process.next_report()["pid"],
         "launcher": process.pid,
