@@ -31,8 +31,10 @@ os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("FIRESIDE_TEST_PLATFORM", "offscreen")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
-# A shell's background job ignores Ctrl+C, and so would every process that a test starts.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A background job ignores these, and so would each process that a test starts and then signals.
+for ending in (getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)):
+    if signal.getsignal(ending) is signal.SIG_IGN:
+        signal.signal(ending, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

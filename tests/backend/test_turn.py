@@ -130,6 +130,8 @@ def test_a_failure_in_mid_reply_keeps_the_text(load_inner, scripted, monkeypatch
 
 
 def test_the_real_model_answers(load, real_model):
-    reply = load(real_model, threads=2).reply("What is the capital of France?", sampling=greedy(40))
+    # Asked plainly, how long it goes on depends on the processor's rounding.
+    question = "What is the capital of France? Answer in one word."
+    reply = load(real_model, threads=2).reply(question, sampling=greedy(100))
     assert "Paris" in reply.text
     assert reply.finish == "end"
