@@ -132,6 +132,6 @@ def test_a_failure_in_mid_reply_keeps_the_text(load_inner, scripted, monkeypatch
 def test_the_real_model_answers(load, real_model):
     # Asked plainly, how long it goes on depends on the processor's rounding.
     question = "What is the capital of France? Answer in one word."
-    reply = load(real_model, threads=2).reply(question, sampling=greedy(100))
+    reply = load(real_model, threads=2).reply(question, sampling=greedy(40))
     assert "Paris" in reply.text
     assert reply.finish == "end"
