@@ -10,14 +10,14 @@ from harness import MODELS, RECORD, machine, spread
 
 import fireside
 from fireside import Format, Model, Sampling
-from fireside.decode.guide import Guide
+from fireside.decode.constrained import ConstrainedSampler
 from fireside.formats.saved import examples
 
 QUESTION = "Describe one customer of a bookshop."
 
 
 def mask_milliseconds(model: Model, constraint: Format) -> list[float]:
-    times, make = [], Guide._document_mask
+    times, make = [], ConstrainedSampler._document_mask
 
     def timed(*arguments: Any) -> object:
         began = time.perf_counter()
@@ -25,7 +25,7 @@ def mask_milliseconds(model: Model, constraint: Format) -> list[float]:
         times.append((time.perf_counter() - began) * 1000)
         return mask
 
-    with mock.patch.object(Guide, "_document_mask", timed):
+    with mock.patch.object(ConstrainedSampler, "_document_mask", timed):
         for seed in range(5):
             model.reply(
                 QUESTION, constraint=constraint, sampling=Sampling(seed=seed, max_tokens=64)
@@ -51,7 +51,7 @@ def measure(model: Model, rounds: int) -> None:
     pairs = []
     for seed in range(rounds):
         batched = record(model, seed)
-        with mock.patch.object(Guide, "forced", return_value=None):
+        with mock.patch.object(ConstrainedSampler, "forced", return_value=None):
             pairs.append((batched, record(model, seed)))
     same = [(fast[0], slow[0]) for fast, slow in pairs if fast[1] == slow[1]]
     print(f"  a record, forced: {spread([fast for fast, _ in same], 2)} s")

@@ -8,7 +8,7 @@ import llama_cpp
 from harness import MODELS, loading, machine, spread
 from window_driver import WindowDriver
 
-from fireside.loaded import LoadedModel
+from fireside.engine.loaded_model import LoadedModel
 from fireside.values.cancel import Cancel
 from fireside.values.events import Reply
 from fireside.values.messages import Message

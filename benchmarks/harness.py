@@ -6,9 +6,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from fireside.library.inspect import inspect_model
-from fireside.library.locate import locate
-from fireside.loaded import LoadedModel
+from fireside.engine.loaded_model import LoadedModel
+from fireside.models.inspect import inspect_model
+from fireside.models.locate import locate
 from fireside.native import cpu, runtime
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine

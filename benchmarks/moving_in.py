@@ -17,8 +17,7 @@ from PySide6.QtWidgets import QApplication
 from window_driver import WindowDriver
 
 import fireside
-from fireside.library import shelf
-from fireside.library.inspect import inspect_model
+from fireside.models.inspect import inspect_model
 from fireside_gui.app import open_window
 
 _HEADER_BYTES = 4_000_000
@@ -48,14 +47,14 @@ def listing(folder: Path, rounds: int) -> None:
             copy.write(real.read(_HEADER_BYTES))
             copy.truncate(model.stat().st_size)
     with WindowDriver(None, {}) as first:
-        models = first.window.state.shelf
+        models = first.window.state.local_models
         watch(lambda: not models.is_scanning)
         models.add_folder(folder)
         seconds, stall = watch(lambda: not models.is_scanning)
         assert len(models.models()) == 200
         print(f"200 models, first time: {seconds:.1f} s, longest stall {stall * 1000:.0f} ms")
         first.window.close()
-        assert shelf.folders() == [folder]
+        assert folders() == [folder]
         print(f"  second start, window: {spread([_reopen() for _ in range(rounds)], 2)} s")
         runs = [_run("models", "--json")[0] for _ in range(rounds)]
         print(f"  `fireside models`, whole process: {spread(runs, 2)} s")

@@ -18,7 +18,7 @@ from peers_report import Results, chart, table
 from peers_texts import Texts
 
 from fireside import Cancel, Engine, Message, Reply, Sampling
-from fireside.loaded import LoadedModel
+from fireside.engine.loaded_model import LoadedModel
 from fireside.native import cpu
 from fireside.values.request import TurnRequest
 

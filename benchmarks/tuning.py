@@ -12,8 +12,8 @@ from harness import MODELS, machine, spread
 from window_driver import WindowDriver
 
 import fireside
-from fireside.library.inspect import inspect_model
-from fireside.loaded import LoadedModel
+from fireside.engine.loaded_model import LoadedModel
+from fireside.models.inspect import inspect_model
 from fireside.values.events import ignore_progress
 
 _IDLE_SECONDS = 20

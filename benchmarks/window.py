@@ -23,9 +23,9 @@ import fireside
 from fireside.chats.database import Database, database_path
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
-from fireside.decode.feed import Feed
+from fireside.decode.feeder import TokenFeeder
 from fireside.decode.sampling import Sampler
-from fireside.memory.context import Context
+from fireside.kv_cache.slot import Slot
 
 UNTIL_READY = """
 import psutil
@@ -142,8 +142,8 @@ def long_reply(model: Path) -> None:
         WindowDriver(model, {"max_tokens": len(tokens)}) as driver,
         mock.patch.object(Sampler, "choose", next_token),
         # Plain functions: a mock would record its calls, and that takes time.
-        mock.patch.multiple(Context, extend=lambda *_: True, sync=lambda *_: iter(())),
-        mock.patch.multiple(Feed, logits=lambda *_: None, _guess=lambda *_: []),
+        mock.patch.multiple(Slot, extend=lambda *_: True, sync=lambda *_: iter(())),
+        mock.patch.multiple(TokenFeeder, logits=lambda *_: None, _guess=lambda *_: []),
     ):
         ticker = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(tick)
@@ -152,14 +152,14 @@ def long_reply(model: Path) -> None:
         reply = driver.ask("Write it all.")
         driver.pause(0.5)
     worst = ", ".join(f"{gap * 1000:.0f}" for gap in sorted(gaps)[:-4:-1])
-    pace = f"{reply.generated_tokens:,} tokens at {reply.tokens_per_second:.0f} a second"
-    print(f"  {pace}: longest stalls {worst} ms")
+    timer = f"{reply.generated_tokens:,} tokens at {reply.tokens_per_second:.0f} a second"
+    print(f"  {timer}: longest stalls {worst} ms")
 
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     print(machine())
-    small_model = fireside.pull(MODELS[0])
+    draft_model = fireside.pull(MODELS[0])
     many_chats()
     long_chat()
-    long_reply(small_model)
+    long_reply(draft_model)

@@ -11,9 +11,9 @@ import pytest
 
 import fireside
 from fireside.chats.database import Database, database_path
+from fireside.engine.loaded_model import LoadedModel
 from fireside.files import keys, other_apps
-from fireside.library.inspect import inspect_model
-from fireside.loaded import LoadedModel
+from fireside.models.inspect import inspect_model
 from fireside.native import runtime, weights
 from fireside.values.errors import ModelError
 from fireside.values.events import ignore_progress

@@ -20,7 +20,7 @@ from fireside.values.sampling import Sampling
 from fireside.values.template import Template, reverse_prompts
 
 if TYPE_CHECKING:
-    from fireside.loaded import LoadedModel
+    from fireside.engine.loaded_model import LoadedModel
 
 Messages = str | Sequence[Message]
 TemplateChoice = Template | str | os.PathLike[str] | None
@@ -28,7 +28,7 @@ TemplateChoice = Template | str | os.PathLike[str] | None
 
 def pull(source: str, *, progress: OnProgress | None = None, cancel: Cancel | None = None) -> Path:
     """Download `owner/repo[:quant]` from Hugging Face, unless it is here; return the GGUF file."""
-    from fireside.library import locate
+    from fireside.models import locate
 
     return locate.pull(source, cancel or Cancel(), progress or ignore_progress)
 
@@ -41,9 +41,9 @@ def load(
     cancel: Cancel | None = None,
 ) -> "Model":
     """Load a GGUF file, a listed model by name, or `owner/repo[:quant]`, pulled if need be."""
-    from fireside.library.inspect import inspect_model
-    from fireside.library.locate import locate
-    from fireside.loaded import LoadedModel
+    from fireside.engine.loaded_model import LoadedModel
+    from fireside.models.inspect import inspect_model
+    from fireside.models.locate import locate
 
     cancel, progress = cancel or Cancel(), progress or ignore_progress
     file = inspect_model(locate(model, cancel, progress))

@@ -15,10 +15,10 @@ from PySide6.QtWidgets import QApplication
 from fireside.files import journal
 from fireside.files.journal import Crash
 from fireside.values.version import VERSION
-from fireside_gui.doorbell import Doorbell
 from fireside_gui.instance import Instance
+from fireside_gui.launch_listener import LaunchListener
 from fireside_gui.menus import Menus
-from fireside_gui.state.mishaps import Safety
+from fireside_gui.state.failures import ExceptionHook
 from fireside_gui.theme import style
 from fireside_gui.theme.icons import app_icon
 from fireside_gui.window import MainWindow
@@ -35,10 +35,10 @@ def main(model: Path | None, instance: Instance) -> int:
     style.install(app)
     with _quitting_on_signals(app):
         window = open_window(model, journal.begin())
-        Safety(window, window.state.alerts).install()
-        doorbell = Doorbell(window, instance)
+        ExceptionHook(window, window.state.alerts).install()
+        launch_listener = LaunchListener(window, instance)
         if sys.platform == "darwin":
-            app.installEventFilter(doorbell)
+            app.installEventFilter(launch_listener)
         status = app.exec()
     window.close()
     window.state.close()  # Even if the window would stay, to warn of unsaved text.

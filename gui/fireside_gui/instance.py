@@ -22,7 +22,7 @@ _PATIENCE_SECONDS, _POLL_SECONDS = 30, 0.02
 
 
 @dataclass(frozen=True)
-class Visit:
+class LaunchRequest:
     file: str
     token: str
     """Wayland lets a window come forward only with the token of the launch."""
@@ -37,7 +37,7 @@ class Instance:
         self.inbox = data_folder() / "inbox"
         self._lock = FileLock(data_folder() / "window.lock")
 
-    def claim(self, visit: Visit) -> bool:
+    def claim(self, visit: LaunchRequest) -> bool:
         """Become the one window, or return false once the open one has taken the visit."""
         if self._take_lock():
             return True
@@ -55,14 +55,14 @@ class Instance:
             card.unlink(missing_ok=True)
         raise FiresideError("Fireside is open already, but its window does not answer.")
 
-    def take_visits(self) -> list[Visit]:
+    def take_visits(self) -> list[LaunchRequest]:
         visits = []
         for card in sorted(self.inbox.glob("*.json")):
             with suppress(OSError, ValueError, TypeError):
                 text, age = card.read_text(), time.time() - card.stat().st_mtime
                 card.unlink()
                 if age < 2 * _PATIENCE_SECONDS:  # Else its launch was killed, long ago.
-                    visits.append(Visit(**json.loads(text)))
+                    visits.append(LaunchRequest(**json.loads(text)))
         return visits
 
     def close(self) -> None:

@@ -177,7 +177,7 @@ class Menus(QMenuBar):
             self._window, "Export the chat", str(suggestion), f"{title} (*{suffix})"
         )
         if name:
-            self._state.library.export(chat.id, kind, Path(name))
+            self._state.repository.export(chat.id, kind, Path(name))
 
     def _export_all(self) -> None:
         suggestion = str(Path.home() / f"Fireside chats {date.today()}.json")
@@ -185,7 +185,7 @@ class Menus(QMenuBar):
             self._window, "Export all chats", suggestion, "JSON (*.json)"
         )
         if name:
-            self._state.library.export(None, "json", Path(name))
+            self._state.repository.export(None, "json", Path(name))
 
     def _import_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self._window, "Import chats", str(Path.home()))

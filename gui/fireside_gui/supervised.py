@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fireside.files.log import log_if_asked
 from fireside.values.errors import FiresideError
-from fireside_gui.instance import Instance, Visit
+from fireside_gui.instance import Instance, LaunchRequest
 
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
@@ -15,7 +15,7 @@ _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 def main(file: Path | None) -> int:
     log_if_asked()
     with closing(Instance()) as instance:
-        if not instance.claim(Visit.of(file)):
+        if not instance.claim(LaunchRequest.of(file)):
             return 0
         if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
             raise FiresideError("There is no display to open the window on. See --help.")

@@ -77,7 +77,7 @@ class MainWindow(QWidget):
 
     @functools.cached_property
     def prompt_dialog(self) -> PromptDialog:
-        return PromptDialog(self, self.state.outlook)
+        return PromptDialog(self, self.state.prompt_preview)
 
     @functools.cached_property
     def editor(self) -> TemplateEditor:

@@ -5,8 +5,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence, QTextCursor
 from PySide6.QtWidgets import QApplication, QLabel, QMenuBar, QPushButton
 
-from fireside.loaded import LoadedModel
-from fireside.native.memory import Memory
+from fireside.engine.loaded_model import LoadedModel
+from fireside.native.context import LlamaContext
 from fireside_gui.app import open_window
 from fireside_gui.theme import style
 
@@ -48,7 +48,7 @@ class User:
         return any(each.isVisible() and each.accessibleName() == name for each in buttons)
 
     def click_soon(self, name):
-        self.wait(lambda: self.has_button(name) and not self.state.shelf.is_scanning)
+        self.wait(lambda: self.has_button(name) and not self.state.local_models.is_scanning)
         self.click(name)
 
     def find_model(self, text):
@@ -156,13 +156,13 @@ def start(qtbot):
 @pytest.fixture
 def endless(scripted, monkeypatch):
     """A model that talks until it is stopped, at about the pace of a real one."""
-    evaluate = Memory.evaluate
+    evaluate = LlamaContext.evaluate
 
     def slowly(*arguments):
         time.sleep(0.005)
         return evaluate(*arguments)
 
-    monkeypatch.setattr(Memory, "evaluate", slowly)
+    monkeypatch.setattr(LlamaContext, "evaluate", slowly)
     return scripted("tick\n", "tock\n", name="endless", loop=True)
 
 

@@ -32,8 +32,8 @@ def test_a_sample_becomes_a_saved_format_and_the_reply_is_valid_json(start, scri
 
     user = start(model)
     assert user.button("Format: My format")
-    user.wait(lambda: user.state.outlook.view)
-    assert '"required": ["city"]' in user.state.outlook.view.text
+    user.wait(lambda: user.state.prompt_preview.view)
+    assert '"required": ["city"]' in user.state.prompt_preview.view.text
     user.state.options.set_sampling("seed", 1)
     user.ask("Where?")
     city = json.dumps(json.loads(user.texts[1])["city"], ensure_ascii=False)

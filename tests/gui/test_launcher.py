@@ -16,8 +16,8 @@ from fireside.files import journal
 from fireside.files.journal import Crash
 from fireside.values.errors import FiresideError
 from fireside_gui import instance
-from fireside_gui.instance import Instance, Visit
-from fireside_gui.state.mishaps import account_of
+from fireside_gui.instance import Instance, LaunchRequest
+from fireside_gui.state.failures import describe_crash
 from tests.gui.conftest import User
 from tests.gui.puppet.sitecustomize import DRAFT
 from tests.helpers import save_chat
@@ -159,18 +159,18 @@ def test_an_unexpected_error_is_shown_and_the_window_works_on(launch, babbler):
 
 def test_a_launch_takes_over_from_a_window_that_was_closing(monkeypatch):
     with closing(Instance()) as first, closing(Instance()) as second:
-        assert first.claim(Visit.of(None))
+        assert first.claim(LaunchRequest.of(None))
         monkeypatch.setattr(instance.time, "sleep", lambda _: first.close())
-        assert second.claim(Visit.of(None))
+        assert second.claim(LaunchRequest.of(None))
         assert second.take_visits() == []
 
 
 def test_a_window_that_does_not_answer_is_named(monkeypatch):
     monkeypatch.setattr(instance, "_PATIENCE_SECONDS", 0.1)
     with closing(Instance()) as first, closing(Instance()) as second:
-        first.claim(Visit.of(None))
+        first.claim(LaunchRequest.of(None))
         with pytest.raises(FiresideError, match="does not answer"):
-            second.claim(Visit.of(None))
+            second.claim(LaunchRequest.of(None))
 
 
 @pytest.mark.parametrize(
@@ -221,4 +221,4 @@ def test_a_long_draft_comes_back_at_its_height(start, babbler):
 
 
 def test_windows_statuses_are_put_into_words():
-    assert "segmentation fault" in account_of(Crash(status=0xC0000005))
+    assert "segmentation fault" in describe_crash(Crash(status=0xC0000005))

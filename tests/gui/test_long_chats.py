@@ -25,7 +25,7 @@ def test_the_line_the_meter_pins_and_what_the_model_sees(start, scripted):
     user.click("What the model sees")
     dialog = user.window.prompt_dialog
     user.wait(lambda: dialog.text.text().endswith("<|im_end|><|im_end|>\n<|im_start|>assistant\n"))
-    view = user.state.outlook.view
+    view = user.state.prompt_preview.view
     assert user.window.composer.meter.label.text() == f"{len(view.tokens)} / 256"
     assert "dropped, from 4 messages" in dialog.summary.text()
     assert sum(view.text[at.start : at.stop] == "<|im_end|>" for at in view.controls) == 9

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 import fireside
 from fireside.chats.writer import ChatWriter
-from fireside.library.hub import TOKEN_NAME
+from fireside.models.hub import TOKEN_NAME
 from fireside.native import cpu
 from tests import foreign_chats as foreign
 from tests import foreign_stores as stores
@@ -152,7 +152,7 @@ def test_deleting_a_download_can_be_undone(start, home):
     user.click_soon("Delete t-Q4_K_M")
     assert not path.exists()
     user.click("Undo")
-    user.wait(lambda: path.exists() and not user.state.shelf.is_scanning)
+    user.wait(lambda: path.exists() and not user.state.local_models.is_scanning)
     user.click_soon("Delete t-Q4_K_M")
     user.click("Dismiss")
     user.wait(lambda: not any(it.stat().st_size for it in path.parent.iterdir()))
@@ -162,7 +162,7 @@ def test_deleting_a_download_can_be_undone(start, home):
 def test_a_moved_file_is_marked_and_its_chats_still_open(start, scripted):
     user = start(path := scripted("Hello"))
     user.ask("hi")
-    user.wait(lambda: not user.state.shelf.is_scanning)
+    user.wait(lambda: not user.state.local_models.is_scanning)
     user.window.close()
     path.unlink()
     user = start()

@@ -2,8 +2,8 @@ import threading
 
 from PySide6.QtWidgets import QFileDialog
 
-from fireside.memory import tuning
-from fireside.native.memory import Memory
+from fireside.engine import tuning
+from fireside.native.context import LlamaContext
 from tests.helpers import save_chat
 
 
@@ -32,7 +32,7 @@ def test_an_opened_chat_is_read_and_then_the_engine_rests(start, babbler, monkey
     user.open_chat("Old")
     user.wait(lambda: text_in_memory(user).endswith("Answer\nuser\n"))
     batches = []
-    monkeypatch.setattr(Memory, "evaluate", lambda *arguments: batches.append(arguments))
+    monkeypatch.setattr(LlamaContext, "evaluate", lambda *arguments: batches.append(arguments))
     user.qtbot.wait(800)
     assert batches == []
 

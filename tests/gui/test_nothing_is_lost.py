@@ -22,7 +22,7 @@ import json, os, sys
 from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
-import fireside.loaded
+import fireside.engine.loaded_model
 from fireside_gui.app import open_window
 
 def chat():
@@ -103,7 +103,7 @@ def test_a_full_disk_is_reported_and_the_text_is_saved_when_there_is_room(
     start, scripted, database
 ):
     user = start(scripted("Hello"))
-    own = user.state.library._store._disk
+    own = user.state.repository._store._disk
     own.rows("PRAGMA max_page_count = 1")  # No more pages than it has.
     user.ask("word " * 580)
     user.ask("again " * 480)
@@ -140,7 +140,7 @@ def test_a_damaged_database_is_kept_named_and_its_backup_offered(start, home, sc
 
 
 def test_damage_found_by_the_backup_can_be_repaired(start, monkeypatch):
-    monkeypatch.setattr("fireside_gui.state.library._FIRST_BACKUP_MS", 0)
+    monkeypatch.setattr("fireside_gui.state.chat_repository._FIRST_BACKUP_MS", 0)
     save_chat("Sound", "q", "a")
     save_chat("Hit", "word " * 9000)
     database_path().write_bytes(database_path().read_bytes()[:-60_000] + bytes(60_000))
@@ -215,7 +215,7 @@ def test_a_window_follows_a_database_that_another_has_replaced(start, scripted):
 
 def test_closing_after_the_warning_still_saves_if_there_is_room_by_then(start, database):
     user = start()
-    own = user.state.library._store._disk
+    own = user.state.repository._store._disk
     own.rows("PRAGMA max_page_count = 1")
     user.state.chat.type("word " * 5000)
     assert not user.window.close()

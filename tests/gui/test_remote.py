@@ -222,7 +222,7 @@ def test_a_key_is_only_in_the_keyring(start, remote, keyring, home, caplog, monk
     user, remote.script = start(), [500]
     user.ask("again")
     assert "Busy, dear [the key]" in user.alerts
-    user.state.library.export(None, "json", home / "export.json")
+    user.state.repository.export(None, "json", home / "export.json")
     user.wait(lambda: "Exported" in user.alerts)
     assert KEY not in caplog.text
     assert not any(KEY.encode() in it.read_bytes() for it in home.rglob("*") if it.is_file())

@@ -208,7 +208,10 @@ def test_reasoning_is_replayed_as_the_template_wants_and_can_be_switched_off(sta
     user.click("Reasoning: on")
     user.window.composer.box.insertPlainText("next")
     user.wait(
-        lambda: user.state.outlook.view and user.state.outlook.view.text == "<s>()(Hmm)()False"
+        lambda: (
+            user.state.prompt_preview.view
+            and user.state.prompt_preview.view.text == "<s>()(Hmm)()False"
+        )
     )
     user.pick(user.window.template_picker, "ChatML")
     assert not user.window.composer.reasoning.isVisible()

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fireside.cli.console import Console, printable
-from fireside.library import shelf
-from fireside.memory.room import free_memory
-from fireside.memory.sizing import fit
+from fireside.models import listing
+from fireside.sizing.footprint import fit
+from fireside.sizing.free_memory import free_memory
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
@@ -30,13 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     context = Engine(context=arguments.context).context
     if arguments.add_folder:
-        shelf.add_folder(arguments.add_folder)
+        listing.add_folder(arguments.add_folder)
     if arguments.remove_folder:
-        shelf.remove_folder(arguments.remove_folder)
-    for each in shelf.scan(Cancel()) if arguments.forget_missing else ():
+        listing.remove_folder(arguments.remove_folder)
+    for each in listing.scan(Cancel()) if arguments.forget_missing else ():
         if each.is_missing:
-            shelf.forget(each.path)
-    listed, free = shelf.scan(Cancel()), free_memory(asks_gpus=False)
+            listing.forget(each.path)
+    listed, free = listing.scan(Cancel()), free_memory(asks_gpus=False)
     with suppress(ModelError):  # The list needs no engine.
         free = free_memory(asks_gpus=True)
     for problem in filter(None, (each.problem for each in listed)):
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> None:
         Console().say("No models were found. `fireside pull owner/repo` downloads one.")
 
 
-def _entry(model: shelf.Listed, context: int | None, free: int) -> dict[str, Any]:
+def _entry(model: listing.LocalModel, context: int | None, free: int) -> dict[str, Any]:
     footprint = model.footprint
     need = footprint.need(context) if context else footprint.usual_need(free)
     return {

@@ -17,7 +17,7 @@ from fireside.cli.console import Console
 from fireside.cli.messages_file import read_messages
 from fireside.cli.session import Session
 from fireside.files.text import decode_text
-from fireside.library.locate import locate
+from fireside.models.locate import locate
 from fireside.prompt.templates import built_in, find_template
 from fireside.values import wording
 from fireside.values.cancel import Cancel

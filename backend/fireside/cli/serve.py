@@ -9,7 +9,7 @@ from fireside.cli import flags
 from fireside.cli.console import Console
 from fireside.cli.session import Session
 from fireside.files import keys
-from fireside.library.locate import locate
+from fireside.models.locate import locate
 from fireside.prompt.templates import find_template
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from fireside.serving.menu import Menu
+    from fireside.serving.served_models import ServedModels
     from fireside.serving.server import Server
 
     engine = Engine(**flags.given(arguments, Engine))
@@ -42,11 +42,11 @@ def execute(arguments: argparse.Namespace) -> None:
     where = Listening(host=arguments.host, port=arguments.port)
     with closing(Session()) as session, Console() as console, ExitStack() as stack:
         # The address is taken first, so that a wrong one costs no load. Early clients wait.
-        menu = Menu(session.worker, engine, overflow, template)
-        server = stack.enter_context(closing(Server(menu, where, key)))
+        served = ServedModels(session.worker, engine, overflow, template)
+        server = stack.enter_context(closing(Server(served, where, key)))
         if arguments.model:
             path = locate(arguments.model, Cancel(), console.progress)
-            menu.default = session.load(Load(path, engine), console).path
+            served.default = session.load(Load(path, engine), console).path
         server.start()
         console.result(f"Serving at {server.url}")
         while True:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fireside.cli.console import Console
+from fireside.engine.worker import Worker
 from fireside.values.errors import CancelledError
 from fireside.values.events import Notice, Progress
 from fireside.values.info import ModelInfo
 from fireside.values.work import Answer, Done, Load, Request
-from fireside.worker import Worker
 
 _SIGNAL_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits.
 

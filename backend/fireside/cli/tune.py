@@ -5,7 +5,7 @@ from contextlib import closing
 
 from fireside.cli.console import Console
 from fireside.cli.session import Session
-from fireside.library.locate import locate
+from fireside.models.locate import locate
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.work import Load

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
-from fireside.decode.feed import Feed
-from fireside.decode.guide import Guide
-from fireside.decode.pace import Pace
+from fireside.decode.constrained import ConstrainedSampler
+from fireside.decode.feeder import TokenFeeder
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
+from fireside.decode.timer import TokenTimer
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
 
@@ -29,10 +29,10 @@ class Room:
 
 
 def generate(
-    feed: Feed,
-    chooser: Sampler | Guide,
+    feed: TokenFeeder,
+    chooser: Sampler | ConstrainedSampler,
     reader: ReplyReader,
-    pace: Pace,
+    timer: TokenTimer,
     room: Room,
     cancel: Cancel,
 ) -> Generator[Event, None, Finish]:
@@ -40,21 +40,21 @@ def generate(
 
     Tokens are evaluated only once logits are needed, so forced ones go in one batch.
     """
-    memory, guide = feed.memory, chooser if isinstance(chooser, Guide) else None
+    memory, guide = feed.memory, chooser if isinstance(chooser, ConstrainedSampler) else None
     while not cancel.is_set():
         token = guide.forced() if guide and len(feed.unread) < memory.batch_size else None
         if token is None:
             if feed.unread:
-                feed.read(room.limit - pace.tokens)
+                feed.read(room.limit - timer.tokens)
                 continue
             token = chooser.choose(feed.logits())
         if memory.weights.vocabulary.is_end(token):
             return "end"
-        pace.count_token()
+        timer.count_token()
         yield from reader.feed(token)
         feed.add(token)
         is_full = len(feed) > memory.size
-        if finish := _ending(guide, reader, pace.tokens == room.limit, is_full and not room.make):
+        if finish := _ending(guide, reader, timer.tokens == room.limit, is_full and not room.make):
             return finish
         if is_full and room.make:
             yield from room.make(feed.unread)
@@ -63,13 +63,13 @@ def generate(
             feed.drop_guesses()
             yield from room.lend(feed.unread)
             feed.unread = []
-        if pace.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
+        if timer.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
             yield room.report(len(feed))
     return "cancelled"
 
 
 def _ending(
-    guide: Guide | None, reader: ReplyReader, is_at_limit: bool, is_full: bool
+    guide: ConstrainedSampler | None, reader: ReplyReader, is_at_limit: bool, is_full: bool
 ) -> Finish | None:
     if reader.stopped:
         return "stop"

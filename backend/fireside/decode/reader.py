@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from fireside.decode.matcher import Matcher
+from fireside.decode.string_matcher import StringMatcher
 from fireside.values.events import Piece
 from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, TAG_PART, Tags
 
@@ -32,7 +32,7 @@ class ReplyReader:
         self._piece_of = piece_of
         self._specials = specials
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
-        self._stops = Matcher(stops)
+        self._stops = StringMatcher(stops)
         self._stand_ins: dict[int, str] = {}
         self._closings = {
             self._code(tags.opening): self._code(tags.closing) for tags in REASONING_TAGS
@@ -81,7 +81,7 @@ class ReplyReader:
         """Begin reasoning that ends at `closing` or, with none, the answer."""
         self.is_reasoning = closing is not None
         tokens = [tag for tag in self._openings if ord(tag[0]) in self._printed]
-        self._tags = Matcher([closing] if closing else tokens)
+        self._tags = StringMatcher([closing] if closing else tokens)
 
     def _split(self, text: str, *, is_last: bool = False) -> Iterator[Piece]:
         if self._at_start:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fireside.decode.pipeline import Pipeline
+from fireside.decode.sampler_chain import SamplerChain
 from fireside.decode.stages import Stage
 from fireside.native.candidates import Candidates
 from fireside.native.samplers import NativeStage, chain
@@ -27,7 +27,7 @@ def draw_seed(sampling: Sampling) -> int:
 
 
 class Sampler:
-    def __init__(self, pipeline: Pipeline, vocabulary_size: int) -> None:
+    def __init__(self, pipeline: SamplerChain, vocabulary_size: int) -> None:
         self._stages = list(_chained(pipeline.stages))
         self._candidates = Candidates(vocabulary_size)
         self._blocks = np.arange(0, vocabulary_size, _BLOCK)

@@ -4,14 +4,14 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fireside.formats.helper import Helper
+from fireside.formats.helper import HelperProcess
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
 from fireside.values.reasoning import TAG_PART
 
 _MOST_KEPT = 32
-_helper = functools.cache(Helper)
+_helper = functools.cache(HelperProcess)
 _checked: dict[Format, "Checked"] = {}
 
 

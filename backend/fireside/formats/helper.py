@@ -23,7 +23,7 @@ _LIMITS = (
 )
 
 
-class Helper:
+class HelperProcess:
     """Starts on first need, and anew after a failure. Any thread may call it."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Helper:
         self._lock = threading.Lock()
 
     def call(self, function: str, *arguments: object, cancel: Cancel) -> Any:
-        """Run `module.function` of the `trial` package. Cancelling ends the process."""
+        """Run `module.function` of the `sandboxed` package. Cancelling ends the process."""
         while not self._lock.acquire(timeout=_POLL_SECONDS):
             raise_if_set(cancel)
         try:
@@ -58,7 +58,7 @@ class _Child:
     def __init__(self) -> None:
         is_bundle = getattr(sys, "frozen", False)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fireside.formats.trial.serve"],
+            [sys.executable, "-P", "-m", "fireside.formats.sandboxed.serve"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fireside.formats.helper import Helper
+from fireside.formats.helper import HelperProcess
 from fireside.native.vocabulary import Vocabulary
 from fireside.values.errors import FormatError
 from fireside.values.reasoning import TAG_PART
@@ -26,7 +26,7 @@ class TokenTable:
         self.vocabulary = vocabulary
         self.model = model
         self._matchers: dict[str, LLMatcher] = {}
-        self.helper = Helper()
+        self.helper = HelperProcess()
         """The process that follows GBNF with this vocabulary."""
 
     @functools.cached_property

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from fireside.decode.pace import Pace
 from fireside.decode.reader import ReplyReader
+from fireside.decode.timer import TokenTimer
 from fireside.formats.check import violation
 from fireside.remote.body import body_for
 from fireside.remote.connection import Connection, Json
@@ -46,7 +46,7 @@ class RemoteTurn:
         cancel: Cancel,
         send: Callable[[Event], object],
     ) -> None:
-        self._pace = Pace()
+        self._timer = TokenTimer()
         self._request, self._cancel, self._send = request, cancel, send
         self._body = body_for(model, request)
         self._connection = Connection(model.service, model.service.key(), cancel)
@@ -92,7 +92,7 @@ class RemoteTurn:
             reasoning = _text(delta.get("reasoning_content") or delta.get("reasoning"))
             text = _text(delta.get("content") or delta.get("refusal"))
             if reasoning or text:
-                self._pace.count_token()
+                self._timer.count_token()
                 self._connection.patience = STALL_SECONDS
             self._show([Piece(reasoning, is_reasoning=True)] if reasoning else [])
             self._show(self._reader.feed_text(text))
@@ -103,8 +103,10 @@ class RemoteTurn:
             self._send(piece)
 
     def _summary(self, finish: Finish) -> Reply:
-        usage, pace, of = self._usage, self._pace, self._request.constraint
-        pace.tokens = _count(usage, "completion_tokens") or pace.tokens  # A chunk may hold several.
+        usage, timer, of = self._usage, self._timer, self._request.constraint
+        timer.tokens = (
+            _count(usage, "completion_tokens") or timer.tokens
+        )  # A chunk may hold several.
         problem = self._problem(of, finish) if isinstance(of, Format) else ""
         return Reply(
             text=self._reader.text,
@@ -112,10 +114,10 @@ class RemoteTurn:
             finish=finish,
             prompt_tokens=_count(usage, "prompt_tokens"),
             reused_tokens=_count(usage.get("prompt_tokens_details"), "cached_tokens"),
-            generated_tokens=pace.tokens,
+            generated_tokens=timer.tokens,
             dropped_messages=self._dropped,
-            first_token_seconds=pace.first_token_seconds,
-            tokens_per_second=pace.tokens_per_second,
+            first_token_seconds=timer.first_token_seconds,
+            tokens_per_second=timer.tokens_per_second,
             seed=self._body.get("seed", -1),
             gpu=False,
             valid=None if of is None else not problem,

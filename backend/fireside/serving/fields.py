@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from fireside.serving.refusal import RefusalError, unsupported
+from fireside.serving.errors import ApiError, unsupported
 
 T = TypeVar("T")
 _KINDS = {
@@ -39,7 +39,7 @@ class Fields:
 
     def __init__(self, value: object, place: str = "") -> None:
         if not isinstance(value, dict):
-            raise RefusalError(f"{place or 'The body'} must be a JSON object.", place or None)
+            raise ApiError(f"{place or 'The body'} must be a JSON object.", place or None)
         self.left = {name: each for name, each in value.items() if each is not None}
         self._place = place
 
@@ -50,9 +50,9 @@ class Fields:
         """With no `default`, the field is required."""
         value, param = self.left.pop(name, default), self.param(name)
         if value is None:
-            raise RefusalError(f"{param} is required.", param, "missing_required_parameter")
+            raise ApiError(f"{param} is required.", param, "missing_required_parameter")
         if type(value) is not kind:
-            raise RefusalError(f"{param} must be {_KINDS[kind]}.", param, "invalid_type")
+            raise ApiError(f"{param} must be {_KINDS[kind]}.", param, "invalid_type")
         return value
 
     def inner(self, name: str) -> "Fields":

@@ -14,13 +14,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fireside.library.shelf import Listed
-from fireside.serving.exchange import Exchange
-from fireside.serving.guard import admit
-from fireside.serving.menu import Menu
-from fireside.serving.order import Order, chat_order, completion_order
-from fireside.serving.refusal import RefusalError, refusal_for
-from fireside.serving.wire import ChatWire, CompletionWire, Json
+from fireside.models.listing import LocalModel
+from fireside.serving.access import admit
+from fireside.serving.encoders import ChatEncoder, CompletionEncoder, Json
+from fireside.serving.errors import ApiError, api_error_for
+from fireside.serving.request import CompletionRequest, chat_request, text_request
+from fireside.serving.response import CompletionResponse
+from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, for_user
 from fireside.values.wording import size
 
@@ -29,26 +29,35 @@ _ROUTES = "/v1/models, /v1/chat/completions and /v1/completions"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-def application(menu: Menu, key: str, *, is_local: bool) -> ASGIApp:
+def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
     async def models(_request: Request) -> Response:
-        offers = await asyncio.to_thread(menu.offers)
+        offers = await asyncio.to_thread(served.offers)
         return _json({"object": "list", "data": list(map(_described, offers))})
 
     async def one_model(request: Request) -> Response:
-        return _json(_described(await asyncio.to_thread(menu.find, request.path_params["name"])))
+        return _json(_described(await asyncio.to_thread(served.find, request.path_params["name"])))
 
-    def replying(read: Callable[[object], Order], wire: type[CompletionWire]) -> Any:
+    def replying(
+        read: Callable[[object], CompletionRequest], encoder: type[CompletionEncoder]
+    ) -> Any:
         async def reply(request: Request) -> Response:
-            order = read(await _body(request))
-            model = menu.known(order.model) or await asyncio.to_thread(menu.find, order.model)
-            return Exchange(menu, model, order, wire(model.name, reports_usage=order.reports_usage))
+            completion = read(await _body(request))
+            model = served.known(completion.model) or await asyncio.to_thread(
+                served.find, completion.model
+            )
+            return CompletionResponse(
+                served,
+                model,
+                completion,
+                encoder(model.name, reports_usage=completion.reports_usage),
+            )
 
         return reply
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             admit(Headers(scope=scope), key, is_local=is_local)
-        except RefusalError as refusal:
+        except ApiError as refusal:
             await _refusing(refusal)(scope, receive, send)
         else:
             with suppress(ClientDisconnect):
@@ -58,8 +67,8 @@ def application(menu: Menu, key: str, *, is_local: bool) -> ASGIApp:
         routes=[
             Route("/v1/models", models),
             Route("/v1/models/{name:path}", one_model),
-            Route("/v1/chat/completions", replying(chat_order, ChatWire), methods=["POST"]),
-            Route("/v1/completions", replying(completion_order, CompletionWire), methods=["POST"]),
+            Route("/v1/chat/completions", replying(chat_request, ChatEncoder), methods=["POST"]),
+            Route("/v1/completions", replying(text_request, CompletionEncoder), methods=["POST"]),
         ],
         exception_handlers=dict.fromkeys((HTTPException, FiresideError, Exception), _on_error),
     )
@@ -71,7 +80,7 @@ async def _body(request: Request) -> object:
         raise ValueError(f"{name} is no JSON value")
 
     body = bytearray()
-    too_large = RefusalError(f"The body is over {size(MAX_BODY_BYTES)}.", None, "too_large", 413)
+    too_large = ApiError(f"The body is over {size(MAX_BODY_BYTES)}.", None, "too_large", 413)
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     async for chunk in request.stream():
@@ -81,17 +90,17 @@ async def _body(request: Request) -> object:
     try:
         return json.loads(body, parse_constant=no_constant)
     except (ValueError, RecursionError) as error:
-        raise RefusalError(f"The body is not valid JSON: {error}.", code="invalid_json") from None
+        raise ApiError(f"The body is not valid JSON: {error}.", code="invalid_json") from None
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         message = f"There is no {request.method} {request.url.path}. Fireside serves {_ROUTES}."
-        return _refusing(RefusalError(message, code="unknown_url", status=error.status_code))
-    return _refusing(refusal_for(for_user(error)))
+        return _refusing(ApiError(message, code="unknown_url", status=error.status_code))
+    return _refusing(api_error_for(for_user(error)))
 
 
-def _refusing(refusal: RefusalError) -> Response:
+def _refusing(refusal: ApiError) -> Response:
     return _json(refusal.as_json(), refusal.status)
 
 
@@ -100,7 +109,7 @@ def _json(content: Json, status: int = 200) -> Response:
     return Response(json.dumps(content), status, _HEADERS.get(status), "application/json")
 
 
-def _described(model: Listed) -> Json:
+def _described(model: LocalModel) -> Json:
     created = 0
     with suppress(OSError):
         created = int(model.path.stat().st_mtime)

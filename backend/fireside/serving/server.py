@@ -8,20 +8,20 @@ from concurrent.futures import Future
 
 import uvicorn
 
-from fireside.serving.guard import is_loopback
-from fireside.serving.menu import Menu
+from fireside.serving.access import is_loopback
 from fireside.serving.routes import application
+from fireside.serving.served_models import ServedModels
 from fireside.values.errors import InputError
 from fireside.values.listening import Listening
 
 
 class Server:
-    def __init__(self, menu: Menu, where: Listening, key: str) -> None:
+    def __init__(self, served: ServedModels, where: Listening, key: str) -> None:
         listener = self._listener = _bound(where, has_key=bool(key))
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
         config = uvicorn.Config(
-            application(menu, key, is_local=is_loopback(host)),
+            application(served, key, is_local=is_loopback(host)),
             http="h11",
             ws="none",
             interface="asgi3",

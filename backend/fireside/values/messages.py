@@ -1,5 +1,6 @@
 """What a conversation is made of."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, get_args
@@ -32,6 +33,11 @@ class Message:
                 raise InputError(f"A message must be text, not {type(text).__name__}.")
             if len(text.encode(errors="replace")) > MAX_MESSAGE_BYTES:
                 raise InputError("The message is over the limit of 20 MB of text.")
+
+    @functools.cached_property
+    def full_text(self) -> str:
+        """The message as a template gets it."""
+        return self.content
 
 
 def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[Message, ...]:

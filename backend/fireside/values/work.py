@@ -46,12 +46,12 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Leave:
+class SaveCache:
     """The chat has been left: save its state now, before anyone waits for that."""
 
 
 @dataclass(frozen=True)
-class Forget:
+class DeleteCache:
     """Delete all that the engine and the cache hold of a chat."""
 
     chat: str
@@ -81,7 +81,7 @@ class Done:
     error: FiresideError | None = None
 
 
-Request = Load | Unload | ShowPrompt | Count | Leave | Forget | TurnRequest
+Request = Load | Unload | ShowPrompt | Count | SaveCache | DeleteCache | TurnRequest
 Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
 
 

@@ -5,7 +5,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fireside.values.errors import FiresideError
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.widgets.basic import Button, Label, column, frame, refill, row
 
 _LONGEST_TEXT = 600
@@ -43,7 +43,7 @@ class AlertBar(QWidget):
         layout.addWidget(dismiss)
         return frame(layout, "error" if alert.is_error else "alert")
 
-    def _mend(self, alert: Alert, remedy: Remedy) -> None:
+    def _mend(self, alert: Alert, remedy: AlertAction) -> None:
         self._alerts.dismiss(alert)
         try:
             remedy.run()

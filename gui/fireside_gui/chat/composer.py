@@ -48,7 +48,7 @@ class Composer(QFrame):
         state.chats.signals.draft_changed.connect(self._show_draft)
         for signal in (
             state.chats.signals.status_changed,
-            state.outlook.changed,
+            state.prompt_preview.changed,
             state.options.changed,
             state.templates.changed,
         ):
@@ -88,10 +88,12 @@ class Composer(QFrame):
             f"Message, sent to {remote.service.host}" if remote else "Message"
         )
         # A draft that would be refused says so before it is sent.
-        self.problem.say(state.outlook.problem[:300] if draft and not state.alerts.shown else "")
+        self.problem.say(
+            state.prompt_preview.problem[:300] if draft and not state.alerts.shown else ""
+        )
         self.reasoning.setVisible(state.templates.can_switch_reasoning)
         self.reasoning.relabel(f"Reasoning: {'on' if state.options.reasoning else 'off'}")
-        costs = [(each, state.outlook.costs.get(each)) for each in draft.attachments]
+        costs = [(each, state.prompt_preview.costs.get(each)) for each in draft.attachments]
         if (costs, state.chat.outbox.files_being_read) != self._chips_shown:
             self._chips_shown = costs, state.chat.outbox.files_being_read
             status = Label("Reading…" if state.chat.outbox.files_being_read else "", "hint")

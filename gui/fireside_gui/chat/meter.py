@@ -16,12 +16,12 @@ class ContextMeter(QWidget):
         self.label = Label(look="hint")
         self.setLayout(row(self._bar, self.label, spacing=6))
         self.setToolTip(tooltip("Tokens in the model's view, your draft included"))
-        state.outlook.changed.connect(self._on_outlook)
+        state.prompt_preview.changed.connect(self._on_outlook)
         state.chats.signals.use_changed.connect(self._show)
         self.hide()
 
     def _on_outlook(self) -> None:
-        view = self._state.outlook.view
+        view = self._state.prompt_preview.view
         if view:
             self._show(len(view.tokens), view.window)
         else:

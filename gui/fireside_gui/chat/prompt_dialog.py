@@ -4,7 +4,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from fireside.values.wording import count
-from fireside_gui.state.outlook import Outlook
+from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.markup_view import MarkupView
 
@@ -13,9 +13,9 @@ _REMOTE_LEGEND = "The server applies the template, and decides what fits. Your d
 
 
 class PromptDialog(QDialog):
-    def __init__(self, parent: QWidget, outlook: Outlook) -> None:
+    def __init__(self, parent: QWidget, prompt_preview: PromptPreview) -> None:
         super().__init__(parent)
-        self._outlook = outlook
+        self._prompt_preview = prompt_preview
         self.summary = Label(look="strong", wrap=True)
         self.text = MarkupView("The prompt")
         legend = self._legend = Label(_LEGEND, "hint")
@@ -24,7 +24,7 @@ class PromptDialog(QDialog):
         self.setLayout(column(self.summary, self.text, foot, spacing=10, margins=(20, 18, 20, 16)))
         self.setWindowTitle("What the model sees – Fireside")
         self.resize(720, 560)
-        outlook.changed.connect(self._refresh)
+        prompt_preview.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -33,14 +33,14 @@ class PromptDialog(QDialog):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        view = self._outlook.view
-        self._legend.setText(_REMOTE_LEGEND if self._outlook.remote_request else _LEGEND)
-        if self._outlook.remote_request:
+        view = self._prompt_preview.view
+        self._legend.setText(_REMOTE_LEGEND if self._prompt_preview.remote_request else _LEGEND)
+        if self._prompt_preview.remote_request:
             self.summary.setText("What the server is sent")
-            self.text.show_text(self._outlook.remote_request, (), ())
+            self.text.show_text(self._prompt_preview.remote_request, (), ())
             return
         if view is None:
-            self.summary.setText(self._outlook.problem or "No model is loaded.")
+            self.summary.setText(self._prompt_preview.problem or "No model is loaded.")
             self.text.clear()
             return
         summary = f"{len(view.tokens):,} of {count(view.window, 'token')} in view"

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from fireside.library.source import parse_source
+from fireside.models.source import parse_source
 from fireside_gui.models.download_section import DownloadSection
 from fireside_gui.models.hub_section import HubSection, OfferSection
 from fireside_gui.models.local_section import FolderSection, LocalSection
@@ -60,11 +60,17 @@ class ModelBrowser(QWidget):
         self.setLayout(
             column(scrolling(centered(frame(page), style.COLUMN_WIDTH, (24, 24, 24, 16))))
         )
-        for part in (state.shelf, state.downloads, state.hub_search, state.remotes, state.models):
+        for part in (
+            state.local_models,
+            state.downloads,
+            state.hub_search,
+            state.remotes,
+            state.models,
+        ):
             part.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._state.shelf.refresh()
+        self._state.local_models.refresh()
         self._refresh()
         is_first_start = self._promise.isVisibleTo(self) and not self._offers.is_empty
         self.setFocusProxy(self._offers if is_first_start else self.query)
@@ -76,7 +82,7 @@ class ModelBrowser(QWidget):
             and self.isActiveWindow()
             and self.isVisible()
         ):
-            self._state.shelf.refresh()  # Another app may have downloaded something.
+            self._state.local_models.refresh()  # Another app may have downloaded something.
 
     def _refresh(self) -> None:
         if self.isVisible():

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from fireside.library import names
-from fireside.library.catalogue import Offer, offers
-from fireside.library.locate import already_here
-from fireside.library.source import Source, parse_source
-from fireside.memory.sizing import rough_need
+from fireside.models import names
+from fireside.models.catalogue import Offer, offers
+from fireside.models.locate import already_here
+from fireside.models.source import Source, parse_source
+from fireside.sizing.footprint import rough_need
 from fireside.values.wording import count, size
 from fireside_gui.models.cards import Section, action, card, facts, fit_label
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, row
 
 if TYPE_CHECKING:
-    from fireside.library.repository import Hit, Variant
+    from fireside.models.repository import Hit, Variant
 
 
 class _Downloadable(Section):
@@ -27,12 +27,12 @@ class _Downloadable(Section):
         download = self._state.downloads.all.get(str(source))
         if download and download.ticket:
             return "Coming"
-        return "Use" if already_here(source, self._state.shelf.models()) else "Download"
+        return "Use" if already_here(source, self._state.local_models.models()) else "Download"
 
     def _button(self, verb: str, title: str, source: Source, *, is_usual: bool) -> Button:
         def get() -> None:
-            if here := already_here(source, self._state.shelf.models()):
-                self._state.shelf.use(here.path)
+            if here := already_here(source, self._state.local_models.models()):
+                self._state.local_models.use(here.path)
             else:
                 self._state.downloads.start(str(source))
 
@@ -81,7 +81,7 @@ class HubSection(_Downloadable):
         return card(
             variant.label,
             facts(size(variant.size), variant.file or "converted to Q8_0"),
-            fit_label(rough_need(weights), self._state.shelf.free, is_rough=True),
+            fit_label(rough_need(weights), self._state.local_models.free, is_rough=True),
             self._button(verb, variant.label, source, is_usual=variant.is_usual),
             badge="Usual choice" * variant.is_usual,
         )
@@ -94,7 +94,7 @@ class OfferSection(_Downloadable):
 
     def refresh(self) -> None:
         verbs = ((offer, source, self._verb(source)) for offer, source in self._offers if source)
-        is_first = not self._state.shelf.models()
+        is_first = not self._state.local_models.models()
         self.fill([(*each, is_first) for each in verbs if each[2] != "Use"], self._card)
         self.setHidden(self.is_empty or self._state.hub_search.opened is not None)
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from fireside.library import stores
-from fireside.library.shelf import Listed
-from fireside.memory.sizing import Fit, fit
+from fireside.models import stores
+from fireside.models.listing import LocalModel
+from fireside.sizing.footprint import Fit, fit
 from fireside.values.wording import count, size
 from fireside_gui.models.cards import Line, Section, action, card, facts, fit_label
 from fireside_gui.models.picker import ask_for_file
@@ -18,7 +18,7 @@ _AT_FIRST, _MORE = 6, 24
 
 
 class _Shown(NamedTuple):
-    model: Listed
+    model: LocalModel
     need: int
     verdict: Fit
     is_in_use: bool
@@ -31,7 +31,7 @@ class LocalSection(Section):
             Button("Add a folder…", self._ask_for_folder, "link"),
             Button("Open a file…", lambda: ask_for_file(self, state.models), "link"),
         )
-        self._models, self._shelf = state.models, state.shelf
+        self._models, self._local_models = state.models, state.local_models
         self._words: list[str] = []
         self._limit = _AT_FIRST
         self._note = Label(look="hint", wrap=True)
@@ -44,51 +44,55 @@ class LocalSection(Section):
         self.refresh()
 
     def refresh(self) -> None:
-        shelf, everything = self._shelf, self._shelf.models()
+        local_models, everything = self._local_models, self._local_models.models()
         matching = list(filter(self._matches, everything))
         self.fill([self._shown(each) for each in matching[: self._limit]], self._card)
         amount = count(len(everything), "model") if everything else ""
-        self.heading.setText(facts("On this computer", amount, "looking…" * shelf.is_scanning))
+        self.heading.setText(
+            facts("On this computer", amount, "looking…" * local_models.is_scanning)
+        )
         self._more.setVisible(len(matching) > self._limit)
-        self._note.setVisible(not (matching or shelf.is_scanning))
+        self._note.setVisible(not (matching or local_models.is_scanning))
         self._note.setText(
             "None has these words."
             if everything
             else "None yet. Those of Hugging Face, LM Studio, Ollama, GPT4All and Jan show up here."
         )
 
-    def _matches(self, model: Listed) -> bool:
+    def _matches(self, model: LocalModel) -> bool:
         about = f"{model.name} {model.repository} {model.quantization} {model.source}".lower()
         return all(word in about for word in self._words)
 
-    def _shown(self, model: Listed) -> _Shown:
-        need, info = self._shelf.need(model), self._models.info
+    def _shown(self, model: LocalModel) -> _Shown:
+        need, info = self._local_models.need(model), self._models.info
         return _Shown(
-            model, need, fit(need, self._shelf.free), bool(info and info.path == model.path)
+            model, need, fit(need, self._local_models.free), bool(info and info.path == model.path)
         )
 
     def _card(self, shown: _Shown) -> QWidget:
-        model, shelf = shown.model, self._shelf
+        model, local_models = shown.model, self._local_models
         sides: list[QWidget] = []
         if model.can_be_deleted and not shown.is_in_use:
             name = f"Delete {model.name}"
-            sides += [Button("", lambda: shelf.delete(model), "flat", icon_name="trash", name=name)]
+            sides += [
+                Button("", lambda: local_models.delete(model), "flat", icon_name="trash", name=name)
+            ]
         about = Line(_about(model), "hint" if model.is_usable else "problem")
         if model.is_missing:
-            sides.append(action("Forget", model.name, lambda: shelf.forget(model)))
+            sides.append(action("Forget", model.name, lambda: local_models.forget(model)))
         elif model.is_usable:
             verb = "Chat" if shown.is_in_use else "Use"
             use = action(verb, model.name, lambda: self._use(model))
-            sides += [fit_label(shown.need, shelf.free), use]
+            sides += [fit_label(shown.need, local_models.free), use]
         result = card(model.name, about, *sides, badge="In use" * shown.is_in_use)
         result.setToolTip(tooltip(f"{about.text()}\n{model.path}"))
         return result
 
-    def _use(self, model: Listed) -> None:
+    def _use(self, model: LocalModel) -> None:
         if self._models.is_ready and self._models.path == model.path:
             self._models.chat_requested.emit()
         else:
-            self._shelf.use(model.path)
+            self._local_models.use(model.path)
 
     def _show_more(self) -> None:
         self._limit += _MORE
@@ -96,24 +100,26 @@ class LocalSection(Section):
 
     def _ask_for_folder(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Add a folder of models"):
-            self._shelf.add_folder(Path(name))
+            self._local_models.add_folder(Path(name))
 
 
 class FolderSection(Section):
     def __init__(self, state: AppState) -> None:
         super().__init__("Your folders")
-        self._shelf = state.shelf
+        self._local_models = state.local_models
 
     def refresh(self) -> None:
-        self.fill(self._shelf.folders, self._row)
-        self.setVisible(bool(self._shelf.folders))
+        self.fill(self._local_models.folders, self._row)
+        self.setVisible(bool(self._local_models.folders))
 
     def _row(self, folder: Path) -> QWidget:
-        remove = action("Remove", str(folder), lambda: self._shelf.remove_folder(folder), "link")
+        remove = action(
+            "Remove", str(folder), lambda: self._local_models.remove_folder(folder), "link"
+        )
         return frame(row(Line(str(folder), "hint"), STRETCH, remove))
 
 
-def _about(model: Listed) -> str:
+def _about(model: LocalModel) -> str:
     if not model.is_usable:
         return model.problem or "The file has moved, or its drive is unplugged."
     trained = model.footprint.trained_context

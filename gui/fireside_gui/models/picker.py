@@ -26,12 +26,14 @@ class ModelPicker(Picker):
 
     def fill_menu(self) -> None:
         models, info = self._models, self._models.info
-        shelf = self._state.shelf
-        others = (each.path for each in shelf.models() if each.is_usable)
+        local_models = self._state.local_models
+        others = (each.path for each in local_models.models() if each.is_usable)
         for path in list(dict.fromkeys([*models.recent(), *others]))[:_MOST_OFFERED]:
-            name = shelf.name_of(path) + ("" if os.path.exists(path) else " (missing)")
+            name = local_models.name_of(path) + ("" if os.path.exists(path) else " (missing)")
             is_current = info is not None and info.path == path
-            action = self.offer(name, functools.partial(shelf.use, path), is_current=is_current)
+            action = self.offer(
+                name, functools.partial(local_models.use, path), is_current=is_current
+            )
             action.setToolTip(tooltip(str(path)))
         self.separate()
         for service in self._state.remotes.all():

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem
 
 from fireside.chats.records import Listing
 from fireside_gui.sidebar.rows import LISTING, RowPainter, heading_for
+from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.chats import Chats
-from fireside_gui.state.library import Library
 
 _PAGE = 40
 
@@ -19,7 +19,7 @@ class ChatList(QListWidget):
 
     opened = Signal()
 
-    def __init__(self, chats: Chats, library: Library) -> None:
+    def __init__(self, chats: Chats, repository: ChatRepository) -> None:
         super().__init__()
         self.listings: list[Listing] = []
         self._chats = chats
@@ -41,7 +41,7 @@ class ChatList(QListWidget):
         self.itemChanged.connect(lambda item: chats.rename(item.data(LISTING).id, item.text()))
         self.itemDelegate().closeEditor.connect(self.refresh_soon)
         self.verticalScrollBar().valueChanged.connect(self._read_more_near_the_end)
-        library.changed.connect(self.refresh_soon)
+        repository.changed.connect(self.refresh_soon)
         chats.signals.opened.connect(self._on_opened)
         chats.busy_changed.connect(self.viewport().update)
         self.refresh()

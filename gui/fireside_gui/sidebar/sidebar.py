@@ -31,7 +31,7 @@ class Sidebar(QFrame):
         self.query.addAction(
             icon("search", colors().quiet), QLineEdit.ActionPosition.LeadingPosition
         )
-        self.list = ChatList(state.chats, state.library)
+        self.list = ChatList(state.chats, state.repository)
         self._pause = QTimer(self, singleShot=True, interval=_SEARCH_PAUSE_MS)
         self._pause.timeout.connect(self._search)
         self.query.textChanged.connect(lambda: self._pause.start())

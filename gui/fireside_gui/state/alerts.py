@@ -9,7 +9,7 @@ _MOST_EARLIER = 2
 
 
 @dataclass(frozen=True)
-class Remedy:
+class AlertAction:
     label: str
     run: Callable[[], object]
 
@@ -17,7 +17,7 @@ class Remedy:
 @dataclass(frozen=True)
 class Alert:
     text: str
-    remedy: Remedy | None = None
+    remedy: AlertAction | None = None
     is_error: bool = True
     stays: bool = False
     """Whether it outlasts the user's next action."""

@@ -13,22 +13,22 @@ from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
+from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.downloads import Downloads
+from fireside_gui.state.failures import describe_crash
 from fireside_gui.state.formats import Formats
 from fireside_gui.state.hub_search import HubSearch
 from fireside_gui.state.imports import Imports
-from fireside_gui.state.library import Library
-from fireside_gui.state.mishaps import account_of
+from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
-from fireside_gui.state.outlook import Outlook
+from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.sharing import Sharing
-from fireside_gui.state.shelf import Shelf
 from fireside_gui.state.templates import Templates
 
 _UNSAVED = (
@@ -43,21 +43,21 @@ class AppState(QObject):
         self.backend = backend = Backend(self)
         self.alerts = alerts = Alerts(self)
         self.settings = settings = Settings(self, alerts)
-        self.library = Library(self, backend, alerts)
+        self.repository = ChatRepository(self, backend, alerts)
         self.models = models = Models(self, backend, settings, alerts)
-        self.shelf = Shelf(self, backend, alerts, models)
-        self.downloads = Downloads(self, backend, alerts, models, self.shelf)
+        self.local_models = LocalModels(self, backend, alerts, models)
+        self.downloads = Downloads(self, backend, alerts, models, self.local_models)
         self.remotes = Remotes(self, backend, settings, alerts, models)
         self.hub_search = HubSearch(self, backend)
-        self.imports = Imports(self, backend, alerts, self.library, settings)
+        self.imports = Imports(self, backend, alerts, self.repository, settings)
         self.templates = Templates(self, backend, settings, alerts, models)
         self.options = ReplyOptions(self, settings, alerts, models)
         self.formats = Formats(self, backend, settings, alerts)
         services = Services(
-            backend, alerts, self.library, models, self.templates, self.options, self.formats
+            backend, alerts, self.repository, models, self.templates, self.options, self.formats
         )
         self.chats = Chats(self, services, settings)
-        self.outlook = Outlook(self, services, self.chats)
+        self.prompt_preview = PromptPreview(self, services, self.chats)
         self.sharing = Sharing(self, services, settings)
         ReadingAhead(self, services, self.chats, settings)
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
@@ -78,9 +78,9 @@ class AppState(QObject):
             self.models.open_last()
         if crash:
             remedy = self.models.remedy_for_none() if crash.model and not model else None
-            self.alerts.show(Alert(account_of(crash), remedy))
+            self.alerts.show(Alert(describe_crash(crash), remedy))
         self.sharing.resume()
-        self.shelf.refresh()
+        self.local_models.refresh()
         self.downloads.offer_unfinished()
         self.imports.offer_nearby(if_first_time=True)
         if getattr(sys, "frozen", False) and not self.models.coming:
@@ -109,7 +109,7 @@ class AppState(QObject):
         self.models.unload()
 
     def may_close(self) -> bool:
-        if self._is_closed or self.library.flush() or self._has_warned:
+        if self._is_closed or self.repository.flush() or self._has_warned:
             return True
         self._has_warned = True
         self.alerts.show(Alert(_UNSAVED))
@@ -122,10 +122,10 @@ class AppState(QObject):
         journal.note(phase="close")
         self.sharing.close()
         self.chats.close()
-        self.shelf.erase_deleted()
+        self.local_models.erase_deleted()
         self.settings.save()
         self.backend.close()
-        self.library.close()
+        self.repository.close()
 
     def _recover(self, crash: Crash) -> None:
         if crash.state:

@@ -7,10 +7,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from fireside.engine.worker import Worker
 from fireside.values.cancel import Cancel
 from fireside.values.events import ContextUse, Piece
 from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
-from fireside.worker import Worker
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]

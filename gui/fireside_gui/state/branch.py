@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.store import Change
 from fireside.values.errors import StorageError
-from fireside_gui.state.library import Library
+from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
 
@@ -21,10 +21,10 @@ class Removed(NamedTuple):
 class Branch:
     """Every change is saved before it is made here."""
 
-    def __init__(self, library: Library, record: ChatRecord) -> None:
+    def __init__(self, repository: ChatRepository, record: ChatRecord) -> None:
         self.record = record
         self.nodes: list[Node] = []
-        self._library = library
+        self._repository = repository
         self._children: dict[int | None, list[int]] = {}
         self._load(record.head)
 
@@ -43,7 +43,9 @@ class Branch:
 
     def read_earlier(self, count: int = PAGE) -> None:
         if not self.is_whole:
-            self.nodes[:0] = self._library.reader.path(self.record.id, self.nodes[0].parent, count)
+            self.nodes[:0] = self._repository.reader.path(
+                self.record.id, self.nodes[0].parent, count
+            )
 
     def whole(self) -> list[Node]:
         self.read_earlier(-1)
@@ -67,25 +69,27 @@ class Branch:
         node.parent = self.nodes[-1].id if self.nodes else None
         node.id = max(node.id, (node.parent or 0) + 1)  # Even if the clock was put back.
         as_it_is, shown = dataclasses.replace(node), tuple(self.nodes)
-        self._library.save(
+        self._repository.save(
             lambda writer: writer.add(self.record, as_it_is, shown), *also, relists=True
         )
         self._children.pop(node.parent, None)
         self.nodes.append(node)
 
     def grow(self, node: Node, text: str, reasoning: str) -> None:
-        self._library.save(lambda writer: writer.append(node.id, text, reasoning))
+        self._repository.save(lambda writer: writer.append(node.id, text, reasoning))
         node.text += text
         node.reasoning += reasoning
 
     def update(self, node: Node) -> None:
-        self._library.save(lambda writer: writer.update(self.record.id, node))
+        self._repository.save(lambda writer: writer.update(self.record.id, node))
 
     def remove(self, node: Node, *also: Change) -> Removed:
         children = self._children_of(node.id)
         others = [each for each in self.siblings(node) if each != node.id]
         at = self.place(node.id)
-        self._library.save(lambda writer: writer.remove(self.record.id, node), *also, relists=True)
+        self._repository.save(
+            lambda writer: writer.remove(self.record.id, node), *also, relists=True
+        )
         self._children.clear()
         for follower in self.nodes[at + 1 : at + 2]:
             follower.parent = node.parent
@@ -97,30 +101,30 @@ class Branch:
         return Removed(node, children)
 
     def put_back(self, removed: Removed) -> None:
-        self._library.save(lambda writer: writer.put_back(self.record, *removed), relists=True)
+        self._repository.save(lambda writer: writer.put_back(self.record, *removed), relists=True)
         self.show(removed.node.id)
 
     def show(self, message: int) -> None:
         """Change to the newest branch through a message."""
-        head = self._library.reader.leaf(self.record.id, message)
+        head = self._repository.reader.leaf(self.record.id, message)
         self._load(head)
-        self._library.save(lambda writer: writer.set_head(self.record.id, head))
+        self._repository.save(lambda writer: writer.set_head(self.record.id, head))
 
     def reach(self, message: int) -> None:
         """Read back as far as a message, changing branch if it is on another."""
         for changes_branch in (False, True):
-            if changes_branch and not self.find(message) and self._library.reader.has(message):
+            if changes_branch and not self.find(message) and self._repository.reader.has(message):
                 self.show(message)
             if self.nodes and message <= self.nodes[0].id:
                 self.whole()
 
     def _children_of(self, parent: int | None) -> list[int]:
         try:
-            return self._library.reader.children(self.record.id, parent)
+            return self._repository.reader.children(self.record.id, parent)
         except StorageError as error:  # The messages themselves can still be shown.
-            self._library.report(error)
+            self._repository.report(error)
             return []
 
     def _load(self, head: int | None) -> None:
-        self.nodes = self._library.reader.path(self.record.id, head, PAGE)
+        self.nodes = self._repository.reader.path(self.record.id, head, PAGE)
         self._children.clear()

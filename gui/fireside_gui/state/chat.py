@@ -12,7 +12,7 @@ from fireside.values.errors import FiresideError, RemoteError, TemplateError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.request import TurnRequest
 from fireside.values.work import Answer, Done
-from fireside_gui.state.alerts import Alert, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.outbox import Edit, Outbox
 from fireside_gui.state.reply_run import ReplyRun
@@ -34,10 +34,10 @@ class Chat(QObject):
     def __init__(
         self, parent: QObject, services: Services, record: ChatRecord, signals: ChatSignals
     ) -> None:
-        branch = Branch(services.library, record)  # First, since a damaged chat raises.
+        branch = Branch(services.repository, record)  # First, since a damaged chat raises.
         super().__init__(parent)
         self.record, self.branch, self.signals = record, branch, signals
-        self.outbox = Outbox(services.library, record)
+        self.outbox = Outbox(services.repository, record)
         self.run: ReplyRun | None = None
         self.dropped: tuple[int, ...] = ()
         """The ids of the messages that the model no longer sees."""
@@ -185,7 +185,7 @@ class Chat(QObject):
     def set_system(self, text: str) -> None:
         if text != self.record.system:
             self.record.system = text
-            self._services.library.save(lambda writer: writer.set_system(self.record.id, text))
+            self._services.repository.save(lambda writer: writer.set_system(self.record.id, text))
 
     def next_request(self) -> TurnRequest:
         """Return what would be asked if the draft were sent now."""
@@ -267,7 +267,7 @@ class Chat(QObject):
 
     def _set_title(self, title: str) -> None:
         self.record.title = title
-        self._services.library.save(lambda writer: writer.rename(self.record.id, title))
+        self._services.repository.save(lambda writer: writer.rename(self.record.id, title))
 
     def _begin(
         self, if_nothing_comes: Action, continued: Node | None = None, to_retry: Node | None = None
@@ -318,7 +318,7 @@ class Chat(QObject):
             self.remote_failed.emit(self, str(error), (run and run.node) or self._to_retry)
         elif error:
             is_template = isinstance(error, TemplateError)
-            remedy = Remedy("Edit template", self._services.templates.editor_requested.emit)
+            remedy = AlertAction("Edit template", self._services.templates.editor_requested.emit)
             self._services.alerts.show(Alert(str(error), remedy if is_template else None))
         self.signals.changed.emit()
         for action in actions:

@@ -11,8 +11,8 @@ from fireside.files import journal
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
-from fireside.values.work import Done, Leave
-from fireside_gui.state.alerts import Alert, Remedy
+from fireside.values.work import Done, SaveCache
+from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.branch import Removed
 from fireside_gui.state.chat import Chat
@@ -29,7 +29,7 @@ class Chats(QObject):
         super().__init__(parent)
         self.signals = ChatSignals(self)
         self._muted = ChatSignals(self)
-        self._services, self._library = services, services.library
+        self._services, self._repository = services, services.repository
         self._settings = settings
         self._background: dict[str, Chat] = {}
         self._deleted: list[str] = []
@@ -38,22 +38,22 @@ class Chats(QObject):
         self.current = self._blank()
         self.signals.draft_changed.connect(self._withdraw_stale_retry)
         services.options.changed.connect(lambda: self.current.set_system(services.options.system))
-        services.library.replaced.connect(self._reopen)
+        services.repository.replaced.connect(self._reopen)
 
     @property
     def busy(self) -> set[str]:
         return {each.record.id for each in self._alive() if each.is_working}
 
     def find(self, query: str, limit: int) -> list[Listing]:
-        reader = self._library.reader
+        reader = self._repository.reader
         try:
             return reader.search(query, limit) if query.strip() else reader.listing(limit)
         except StorageError as error:
-            self._library.report(error)
+            self._repository.report(error)
             return []
 
     def current_listing(self) -> Listing | None:
-        return self._library.reader.listed(self.current.record.id)
+        return self._repository.reader.listed(self.current.record.id)
 
     def open_last(self) -> None:
         journal.note(chat=self._settings.get("chat", ""))
@@ -71,7 +71,7 @@ class Chats(QObject):
                     return
                 self._switch_to(found)
         except StorageError as error:
-            self._library.report(error)
+            self._repository.report(error)
         else:
             if message is not None:
                 self._reach(message, query)
@@ -81,14 +81,14 @@ class Chats(QObject):
             for each in self._alive():
                 if each.record.id == chat:
                     each.record.title = title
-            self._library.save(lambda writer: writer.rename(chat, title), relists=True)
+            self._repository.save(lambda writer: writer.rename(chat, title), relists=True)
 
     def pin(self, chat: str, is_pinned: bool) -> None:
-        self._library.save(lambda writer: writer.pin_chat(chat, is_pinned), relists=True)
+        self._repository.save(lambda writer: writer.pin_chat(chat, is_pinned), relists=True)
 
     def delete(self, chat: str, title: str) -> None:
         def undo() -> None:
-            self._library.save(lambda writer: writer.set_deleted(chat, False), relists=True)
+            self._repository.save(lambda writer: writer.set_deleted(chat, False), relists=True)
             self.open(chat)
 
         if chat == self.current.record.id:
@@ -97,11 +97,11 @@ class Chats(QObject):
             leaving.close()
             leaving.deleteLater()
         self._deleted.append(chat)
-        self._library.save(lambda writer: writer.set_deleted(chat, True), relists=True)
+        self._repository.save(lambda writer: writer.set_deleted(chat, True), relists=True)
         self._services.forget_state(chat)
         self.busy_changed.emit()  # That has ended any reading ahead.
         self._services.alerts.show(
-            Alert(f"Deleted “{title}”.", Remedy("Undo", undo), is_error=False)
+            Alert(f"Deleted “{title}”.", AlertAction("Undo", undo), is_error=False)
         )
 
     def attach(self, path: Path) -> None:
@@ -138,14 +138,14 @@ class Chats(QObject):
         self.current.set_edit(None)
         if edit and edit.unsaved:
             self._services.alerts.show(
-                Alert("Discarded the edit.", Remedy("Undo", undo), is_error=False)
+                Alert("Discarded the edit.", AlertAction("Undo", undo), is_error=False)
             )
 
     def follow_other_windows(self) -> None:
         """Show what another window has done to the open chat."""
         chat = self.current
         with suppress(StorageError):
-            stored = self._library.reader.chat(chat.record.id)
+            stored = self._repository.reader.chat(chat.record.id)
             head = chat.branch.nodes[-1].id if chat.branch.nodes else None
             if (
                 stored
@@ -161,7 +161,7 @@ class Chats(QObject):
     def close(self) -> None:
         for each in self._alive():
             each.close()
-        self._library.save(lambda writer: writer.purge(self._deleted))
+        self._repository.save(lambda writer: writer.purge(self._deleted))
 
     def _remember(self) -> None:
         journal.note(chat=self.current.record.id)
@@ -174,7 +174,7 @@ class Chats(QObject):
         return self._make(ChatRecord(system=self._services.options.default_system))
 
     def _load(self, chat: str) -> Chat | None:
-        record = self._library.reader.chat(chat)
+        record = self._repository.reader.chat(chat)
         return self._make(record) if record else None
 
     def _make(self, record: ChatRecord) -> Chat:
@@ -192,7 +192,7 @@ class Chats(QObject):
             if self.current.record.id == chat:
                 self.current.regenerate(node) if node else self.current.send()
 
-        chat, alert = failed.record.id, Alert(cause, Remedy("Try again", retry))
+        chat, alert = failed.record.id, Alert(cause, AlertAction("Try again", retry))
         self._resendable = None if node else (alert, chat, failed.outbox.draft)
         self._services.alerts.show(alert)
 
@@ -216,7 +216,7 @@ class Chats(QObject):
         alerts, (earlier_alert, earlier) = self._services.alerts, self._undoable
         removals = [*(earlier if earlier_alert in alerts.shown else ()), (chat, removed)]
         alert = Alert(
-            f"Deleted {count(len(removals), 'message')}.", Remedy("Undo", undo), is_error=False
+            f"Deleted {count(len(removals), 'message')}.", AlertAction("Undo", undo), is_error=False
         )
         self._undoable = alert, removals
         self._services.forget_state(chat)
@@ -250,7 +250,7 @@ class Chats(QObject):
             if self._background.get(each.record.id) is not each:
                 each.deleteLater()
         if saves and not self.busy:
-            self._services.backend.submit(Leave(), id)
+            self._services.backend.submit(SaveCache(), id)
         self._remember()
         self._services.options.adopt_system(chat.record.system)
         self.signals.opened.emit()

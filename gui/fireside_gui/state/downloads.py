@@ -7,16 +7,16 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from fireside.files import keys
-from fireside.library import locate, names, owned
-from fireside.library.source import parse_source
+from fireside.models import locate, names, owned
+from fireside.models.source import parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, GatedError
 from fireside.values.events import Progress
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
-from fireside_gui.state.shelf import Shelf
 
 
 @dataclass(eq=False)
@@ -38,11 +38,21 @@ class Downloads(QObject):
     progressed = Signal()
 
     def __init__(
-        self, parent: QObject, backend: Backend, alerts: Alerts, models: Models, shelf: Shelf
+        self,
+        parent: QObject,
+        backend: Backend,
+        alerts: Alerts,
+        models: Models,
+        local_models: LocalModels,
     ) -> None:
         super().__init__(parent)
         self.all: dict[str, Download] = {}
-        self._backend, self._alerts, self._models, self._shelf = backend, alerts, models, shelf
+        self._backend, self._alerts, self._models, self._local_models = (
+            backend,
+            alerts,
+            models,
+            local_models,
+        )
 
     def offer_unfinished(self) -> None:
         """Nothing goes to the network before the user says so."""
@@ -55,7 +65,7 @@ class Downloads(QObject):
             progress = Progress("download", each.done, each.total)
             self.all.setdefault(each.source, Download(each.source, progress))
         if waiting := [each for each in self.all.values() if not each.ticket]:
-            remedy = Remedy("Resume", resume)
+            remedy = AlertAction("Resume", resume)
             unfinished = ", ".join(each.name for each in waiting)
             self._alerts.show(Alert(f"Partly downloaded: {unfinished}.", remedy, is_error=False))
         self.changed.emit()
@@ -64,7 +74,7 @@ class Downloads(QObject):
         """With no model in use, this one is opened once it is here, and messages wait for it."""
 
         def job(cancel: Cancel, send: Listener) -> None:
-            from fireside.library.hub import TOKEN_NAME
+            from fireside.models.hub import TOKEN_NAME
 
             if token and not keys.put(TOKEN_NAME, token):
                 send(keys.NO_KEYRING)
@@ -73,7 +83,7 @@ class Downloads(QObject):
         source = str(parse_source(source) or source)
         download = self.all.setdefault(source, Download(source))
         if download.ticket is None:
-            self._shelf.erase_deleted()
+            self._local_models.erase_deleted()
             download.error = None
             if download.alert:
                 self._alerts.dismiss(download.alert)
@@ -108,16 +118,16 @@ class Downloads(QObject):
                 self._alerts.show(Alert(answer, is_error=False))
             case Path():
                 del self.all[download.source]
-                self._shelf.refresh()
+                self._local_models.refresh()
                 self._announce(answer, is_awaited)
             case Done(error):
                 self._end(download, error)
 
     def _announce(self, path: Path, is_awaited: bool) -> None:
         if is_awaited:
-            self._shelf.use(path)
+            self._local_models.use(path)
         else:
-            remedy = Remedy("Use it", lambda: self._shelf.use(path))
+            remedy = AlertAction("Use it", lambda: self._local_models.use(path))
             self._alerts.show(Alert(f"{names.stem(path.name)} is here.", remedy, is_error=False))
 
     def _end(self, download: Download, error: FiresideError | None) -> None:
@@ -126,10 +136,10 @@ class Downloads(QObject):
             self._models.cancel()
         if error and not isinstance(error, CancelledError):
             download.alert = Alert(
-                str(error), Remedy("Try again", lambda: self.start(download.source))
+                str(error), AlertAction("Try again", lambda: self.start(download.source))
             )
             if isinstance(error, GatedError):
-                remedy = Remedy("Enter a token", self._models.browser_requested.emit)
+                remedy = AlertAction("Enter a token", self._models.browser_requested.emit)
                 download.alert = Alert(error.cause, remedy)
             self._alerts.show(download.alert)
         download.error = error

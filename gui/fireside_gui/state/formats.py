@@ -11,7 +11,7 @@ from fireside.formats.saved import NamedFormat
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError, FormatError
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.settings import Settings
 
@@ -61,7 +61,7 @@ class Formats(QObject):
         saved.delete(named.name)
         if self.chosen and self.chosen.name == named.name:
             self.choose(None)
-        undo = Remedy("Undo", lambda: self.save(named))
+        undo = AlertAction("Undo", lambda: self.save(named))
         self._alerts.show(Alert(f"Deleted the format “{named.name}”.", undo, is_error=False))
 
     def unsaved(self, of: NamedFormat | None) -> NamedFormat | None:

@@ -13,8 +13,8 @@ from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Listener
 
 if TYPE_CHECKING:
-    from fireside.library.hub import Hub
-    from fireside.library.repository import Hit, Hits, Variant
+    from fireside.models.hub import Hub
+    from fireside.models.repository import Hit, Hits, Variant
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class HubSearch(QObject):
 
     def open(self, name: str) -> None:
         def ask(hub: "Hub") -> Opened:
-            from fireside.library.repository import Repository
+            from fireside.models.repository import Repository
 
             repository = Repository(name, hub)
             return Opened(name, repository.licence, repository.is_gated, repository.variants())
@@ -69,7 +69,7 @@ class HubSearch(QObject):
 
     def _find(self, words: str, page: str) -> None:
         def ask(hub: "Hub") -> "Hits":
-            from fireside.library.repository import search
+            from fireside.models.repository import search
 
             return search(hub, words, page)
 
@@ -81,7 +81,7 @@ class HubSearch(QObject):
 
     def _ask(self, ask: "Callable[[Hub], object]", take: Listener, meanwhile: str) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
-            from fireside.library.hub import Hub
+            from fireside.models.hub import Hub
 
             send(ask(Hub(cancel, send)))
 

@@ -15,9 +15,9 @@ from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.wording import count
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
-from fireside_gui.state.library import Library
+from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.settings import Settings
 
 Otherwise = Callable[[Path], object] | None
@@ -35,18 +35,18 @@ class Imports(QObject):
         parent: QObject,
         backend: Backend,
         alerts: Alerts,
-        library: Library,
+        repository: ChatRepository,
         settings: Settings,
     ) -> None:
         super().__init__(parent)
         self.progress: Progress | None = None
-        self._backend, self._alerts, self._library = backend, alerts, library
+        self._backend, self._alerts, self._repository = backend, alerts, repository
         self._settings = settings
         self._waiting: deque[tuple[Path, Otherwise]] = deque()
         self._running: Ticket | None = None
         self._report = Report()
         self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
-        self._relist.timeout.connect(library.changed)
+        self._relist.timeout.connect(repository.changed)
 
     @property
     def is_running(self) -> bool:
@@ -69,7 +69,7 @@ class Imports(QObject):
                 return
             if answer:
                 found = ", ".join(f"{count(each.chats, 'chat')} in {each.app}" for each in answer)
-                remedy = Remedy("Import", lambda: self.take(*(each.folder for each in answer)))
+                remedy = AlertAction("Import", lambda: self.take(*(each.folder for each in answer)))
                 text = f"Found {found}. Fireside can copy them, and leaves the originals alone."
                 self._alerts.show(Alert(text, remedy, is_error=False, stays=True))
                 self._settings.set("offered_import", True)
@@ -111,10 +111,10 @@ class Imports(QObject):
             text, warnings, remedy = str(report), report.warnings, None
             if len(warnings) > _MOST_NAMED:
                 text += f" There were {count(len(warnings), 'problem')}."
-                remedy = Remedy("Show them", lambda: self.warnings_requested.emit(warnings))
+                remedy = AlertAction("Show them", lambda: self.warnings_requested.emit(warnings))
             else:
                 text = " ".join([text, *warnings])
             self._alerts.show(Alert(text, remedy, is_error=False))
-            self._library.save(relists=True)  # This also has it backed up.
+            self._repository.save(relists=True)  # This also has it backed up.
             self.finished.emit()
         self.changed.emit()

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.files.paths import expanded
 from fireside.files.record import Json
-from fireside.library import names
+from fireside.models import names
 from fireside.remote.service import RemoteModel
 from fireside.values import wording
 from fireside.values.engine import Engine
@@ -16,7 +16,7 @@ from fireside.values.events import Progress
 from fireside.values.info import ModelInfo
 from fireside.values.options import valid_among
 from fireside.values.work import Answer, Done, Load, Ticket, Unload, Unloaded
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.settings import Settings, with_option
 
@@ -113,10 +113,10 @@ class Models(QObject):
         self._settings.set("model", "")
         self.changed.emit()
 
-    def remedy_for_none(self) -> Remedy:
+    def remedy_for_none(self) -> AlertAction:
         if suspect := self.suspect:
-            return Remedy("Load the model again", lambda: self.open(suspect))
-        return Remedy("Choose a model", self.browser_requested.emit)
+            return AlertAction("Load the model again", lambda: self.open(suspect))
+        return AlertAction("Choose a model", self.browser_requested.emit)
 
     def ensure_open(self, path: Path) -> None:
         if not (self.is_ready and self.path == path):
@@ -228,21 +228,21 @@ class Models(QObject):
             self._alerts.show(Alert(f"{info.tuning} {_WHEN_TUNED}", is_error=False))
         self.loaded.emit()
 
-    def _remedy(self, error: FiresideError | None, request: Load) -> Remedy | None:
+    def _remedy(self, error: FiresideError | None, request: Load) -> AlertAction | None:
         def use_fewer_layers(count: int) -> None:
             self.set_engine("gpu_layers", count)
             self.reload()
 
         if isinstance(error, GpuError):
             count = error.fewer_layers
-            return Remedy(
+            return AlertAction(
                 f"Try {wording.count(count, 'GPU layer')}", lambda: use_fewer_layers(count)
             )
         if self.path == request.path and request.engine != Engine():
-            return Remedy("Engine settings", self.engine_requested.emit)
-        return Remedy("Choose a model", self.browser_requested.emit)
+            return AlertAction("Engine settings", self.engine_requested.emit)
+        return AlertAction("Choose a model", self.browser_requested.emit)
 
-    def _fail(self, error: FiresideError | None, remedy: Remedy | None) -> None:
+    def _fail(self, error: FiresideError | None, remedy: AlertAction | None) -> None:
         if error and not isinstance(error, CancelledError):
             self._alerts.show(Alert(str(error), remedy))
         self._settle()

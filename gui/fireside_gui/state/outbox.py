@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fireside.chats.records import ChatRecord, Draft, Node
 from fireside.chats.store import Change
-from fireside_gui.state.library import Library
+from fireside_gui.state.chat_repository import ChatRepository
 
 
 class Edit(NamedTuple):
@@ -20,16 +20,16 @@ class Edit(NamedTuple):
 class Outbox:
     """All of it is saved as one draft, so after a crash all of it is in the composer."""
 
-    def __init__(self, library: Library, record: ChatRecord) -> None:
+    def __init__(self, repository: ChatRepository, record: ChatRecord) -> None:
         self.draft = record.draft
         self.queued: list[Draft] = []
         self.edit: Edit | None = None
         self.files_being_read = 0
-        self._library = library
+        self._repository = repository
         self._record = record
 
     def save(self, *, relists: bool) -> None:
-        self._library.save(self.saving(), relists=relists)
+        self._repository.save(self.saving(), relists=relists)
 
     def enqueue(self) -> None:
         self.queued.append(self.draft)

@@ -12,7 +12,7 @@ from fireside.values.errors import InputError
 from fireside.values.options import valid_among
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.models import Models
 from fireside_gui.state.settings import Settings, with_option
 
@@ -97,7 +97,7 @@ class ReplyOptions(QObject):
             before[key] not in ("", [], self._as_preset()[key]) for key in ("system", "stop")
         )
         if loses_text and not was_saved:
-            undo = Remedy("Undo", lambda: self._apply(before))
+            undo = AlertAction("Undo", lambda: self._apply(before))
             self._alerts.show(
                 Alert(
                     f"“{name}” replaced your system prompt and reverse prompts.",
@@ -114,7 +114,9 @@ class ReplyOptions(QObject):
     def delete_preset(self, name: str) -> None:
         before = self.own_presets()
         self._settings.set("presets", {key: each for key, each in before.items() if key != name})
-        undo = Remedy("Undo", lambda: self._settings.set("presets", before | self.own_presets()))
+        undo = AlertAction(
+            "Undo", lambda: self._settings.set("presets", before | self.own_presets())
+        )
         self._alerts.show(Alert(f"Deleted the preset “{name}”.", undo, is_error=False))
 
     def _apply(self, preset: Json) -> None:

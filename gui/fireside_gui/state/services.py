@@ -13,11 +13,11 @@ from fireside.values.cancel import Cancel
 from fireside.values.options import Options, declared
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
-from fireside.values.work import Forget, Ticket
+from fireside.values.work import DeleteCache, Ticket
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.formats import Formats
-from fireside_gui.state.library import Library
 from fireside_gui.state.models import Models
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.templates import Templates
@@ -38,7 +38,7 @@ class ChatSignals(QObject):
 class Services:
     backend: Backend
     alerts: Alerts
-    library: Library
+    repository: ChatRepository
     models: Models
     templates: Templates
     options: ReplyOptions
@@ -74,7 +74,7 @@ class Services:
     def forget_state(self, chat: str) -> None:
         """Delete what the model's memory and the prompt cache hold of a chat."""
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
-        self.backend.submit(Forget(chat), id)
+        self.backend.submit(DeleteCache(chat), id)
 
     def setup(self, request: TurnRequest, named: NamedFormat | None) -> dict[str, Any]:
         """Return all that a reply was made with, for keeping beside it."""

@@ -15,7 +15,7 @@ from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings, with_option
 
 if TYPE_CHECKING:
-    from fireside.serving.menu import Menu
+    from fireside.serving.served_models import ServedModels
     from fireside.serving.server import Server
 
 _KEY_NAME = "Server"
@@ -29,7 +29,7 @@ class Sharing(QObject):
         self.problem = ""
         self._services, self._settings = services, settings
         self._server: Server | None = None
-        self._menu: Menu | None = None
+        self._served: ServedModels | None = None
         services.templates.changed.connect(self._pass_on_settings)
         services.options.changed.connect(self._pass_on_settings)
 
@@ -79,7 +79,7 @@ class Sharing(QObject):
             self._restart()
 
     def close(self) -> None:
-        server, self._server, self._menu = self._server, None, None
+        server, self._server, self._served = self._server, None, None
         if server:
             server.close()
 
@@ -89,18 +89,18 @@ class Sharing(QObject):
         self.changed.emit()
 
     def _start(self) -> None:
-        from fireside.serving.menu import Menu
+        from fireside.serving.served_models import ServedModels
         from fireside.serving.server import Server
 
         key = keys.get(_KEY_NAME)
         if self.has_key and not key:  # A door that had a lock must not open without it.
             raise FiresideError("The API key was not kept. Enter it again in Preferences.")
-        self._menu = Menu(self._services.backend.worker)
+        self._served = ServedModels(self._services.backend.worker)
         self._pass_on_settings()
-        self._server = Server(self._menu, self.where, key)
+        self._server = Server(self._served, self.where, key)
         self._server.start()
 
     def _pass_on_settings(self) -> None:
-        if self._menu:
-            self._menu.template = self._services.templates.chosen
-            self._menu.overflow = self._services.options.overflow
+        if self._served:
+            self._served.template = self._services.templates.chosen
+            self._served.overflow = self._services.options.overflow

@@ -12,7 +12,7 @@ from fireside.values.messages import Message
 from fireside.values.reasoning import can_switch_reasoning
 from fireside.values.template import Markup, Template
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.alerts import Alert, Alerts, Remedy
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
 from fireside_gui.state.settings import Settings
@@ -111,7 +111,7 @@ class Templates(QObject):
         templates.delete(template.name)
         if self.chosen and self.chosen.name == template.name:
             self.choose(None)
-        undo = Remedy("Undo", lambda: self.save(template))
+        undo = AlertAction("Undo", lambda: self.save(template))
         self._alerts.show(Alert(f"Deleted the template “{template.name}”.", undo, is_error=False))
 
     def preview(self, make: Callable[[], Template], show: Callable[[Preview], object]) -> None:
@@ -160,5 +160,5 @@ class Templates(QObject):
             self.chosen = next(named, None)
         if self.chosen is None and info.template_is_guess:
             text = f"This model has no chat template, so {self.title(info.template)} is a guess."
-            remedy = Remedy("Choose another", self.picker_requested.emit)
+            remedy = AlertAction("Choose another", self.picker_requested.emit)
             self._alerts.show(Alert(text, remedy, is_error=False))

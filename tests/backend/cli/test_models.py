@@ -5,10 +5,11 @@ import pytest
 
 import fireside
 from fireside import Cancel, FiresideError
-from fireside.library import inspect, owned, shelf
-from fireside.memory.room import free_memory
-from fireside.memory.sizing import Footprint
+from fireside.models import inspect, owned
+from fireside.models import listing as local_models
 from fireside.native import cpu
+from fireside.sizing.footprint import Footprint
+from fireside.sizing.free_memory import free_memory
 from tests import foreign_stores as stores
 from tests.helpers import rewrite_model, split_model
 
@@ -143,7 +144,7 @@ def test_what_another_app_has_is_not_downloaded_again(hub, babbler, tmp_path, pu
 def test_only_a_download_can_be_deleted(hub, babbler, home):
     hub.repositories["a/b"] = {"m.gguf": babbler.read_bytes()}
     ours, copied = fireside.pull("a/b"), stores.put(babbler, home / "models/a/b/copied.gguf")
-    deletable = {each.path: each.can_be_deleted for each in shelf.scan(Cancel())}
+    deletable = {each.path: each.can_be_deleted for each in local_models.scan(Cancel())}
     assert deletable == {ours: True, copied: False}
     copied.write_bytes(babbler.read_bytes()[:-100])
     ours.unlink()

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from fireside import Cancel, FiresideError, Format, Overflow, Piece, Progress, Sampling, Template
-from fireside.decode.guide import Guide
+from fireside.decode.constrained import ConstrainedSampler
 from fireside.formats import helper
-from fireside.native.memory import Memory
+from fireside.native.context import LlamaContext
 from tests.helpers import chat, greedy
 
 RECORD = {
@@ -260,11 +260,13 @@ def test_forced_tokens_go_in_one_batch_and_change_nothing(load, babbler, monkeyp
         model, sampling = load(babbler, cache=False), Sampling(seed=5, repeat_penalty=1.5)
         return model.reply("Hi", constraint=Format.json_schema(RECORD), sampling=sampling).text
 
-    batches, evaluate = [], Memory.evaluate
-    monkeypatch.setattr(Memory, "evaluate", lambda *it: batches.append(len(it[1])) or evaluate(*it))
+    batches, evaluate = [], LlamaContext.evaluate
+    monkeypatch.setattr(
+        LlamaContext, "evaluate", lambda *it: batches.append(len(it[1])) or evaluate(*it)
+    )
     batched = reply()
     assert batches[1] >= len('{"name":')
-    monkeypatch.setattr(Guide, "forced", lambda _: None)
+    monkeypatch.setattr(ConstrainedSampler, "forced", lambda _: None)
     batches.clear()
     assert (reply(), set(batches[1:])) == (batched, {1})
 

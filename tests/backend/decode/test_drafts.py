@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from fireside import Cancel, FiresideError, Format, Overflow, Piece, Sampling
-from fireside.decode.drafts.budget import Budget, Plan
-from fireside.decode.drafts.matches import Matches
-from fireside.native.memory import Memory
+from fireside.decode.speculative.budget import DraftBudget, DraftPlan
+from fireside.decode.speculative.ngram import NgramDrafter
+from fireside.native.context import LlamaContext
 from tests import tiny_models
 from tests.helpers import chat, greedy
 
@@ -13,13 +13,13 @@ from tests.helpers import chat, greedy
 @pytest.fixture
 def batches(monkeypatch):
     """How many tokens were scored in each batch."""
-    sizes, evaluate = [], Memory.evaluate
+    sizes, evaluate = [], LlamaContext.evaluate
 
     def recording(memory, tokens, cancel, scored=1):
         sizes.append(scored)
         return evaluate(memory, tokens, cancel, scored)
 
-    monkeypatch.setattr(Memory, "evaluate", recording)
+    monkeypatch.setattr(LlamaContext, "evaluate", recording)
     return sizes
 
 
@@ -27,7 +27,7 @@ def batches(monkeypatch):
 def eager(monkeypatch):
     """Draft at every chance, however bad the odds, so that most guesses are taken back."""
     monkeypatch.setattr(
-        Budget, "plan", lambda _, chance, most, cost=0: Plan(2 + cost, min(most, 5))
+        DraftBudget, "plan", lambda _, chance, most, cost=0: DraftPlan(2 + cost, min(most, 5))
     )
 
 
@@ -80,7 +80,7 @@ def test_a_repeating_reply_takes_few_batches_and_stops_at_once(load_inner, load,
 
 
 def test_guesses_that_keep_failing_are_given_up():
-    matches, budget = Matches([]), Budget(is_gpu=False)
+    matches, budget = NgramDrafter([]), DraftBudget(is_gpu=False)
 
     def guessed_after_a_phrase(ending):
         for token in (1, 2, 3, 4, 5, 6, 7):
@@ -96,7 +96,7 @@ def test_guesses_that_keep_failing_are_given_up():
 
 @pytest.mark.parametrize(("seconds", "expected"), [(1.1, range(11, 24)), (3.6, [3]), (9, [0])])
 def test_the_length_follows_the_measured_cost(seconds, expected):
-    budget = Budget(is_gpu=False)
+    budget = DraftBudget(is_gpu=False)
     for size, took in [(1, 1)] * 5 + [(8, seconds)] * 9:
         budget.measure(size, took)
     assert budget.plan(lambda _: 0.85, 99).length in expected

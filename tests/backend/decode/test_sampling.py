@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fireside import FiresideError, Sampling
-from fireside.decode.pipeline import Pipeline
+from fireside.decode.sampler_chain import SamplerChain
 from fireside.decode.sampling import Sampler
 from tests.helpers import greedy, rewrite_model
 from tests.tiny_models import EOS
@@ -26,7 +26,7 @@ def vocabulary(load_inner, babbler):
 @pytest.fixture
 def sampler(vocabulary):
     def make(seed=0, history=(), **options):
-        pipeline = Pipeline(vocabulary, Sampling(**OFF | options), seed, history, 256)
+        pipeline = SamplerChain(vocabulary, Sampling(**OFF | options), seed, history, 256)
         return Sampler(pipeline, vocabulary.size)
 
     return make
@@ -170,7 +170,9 @@ def test_the_shortlist_holds_the_best_tokens(load_inner, real_model):
     vocabulary = load_inner(real_model, context=256).context.memory.weights.vocabulary
     logits = np.random.default_rng(0).normal(size=vocabulary.size).astype(np.float32)
     logits[100:103] = 9  # Neighbours, which share a block.
-    pipeline = Pipeline(vocabulary, Sampling(**OFF | {"top_k": 8, "temperature": 99}), 0, [], 256)
+    pipeline = SamplerChain(
+        vocabulary, Sampling(**OFF | {"top_k": 8, "temperature": 99}), 0, [], 256
+    )
     sampler = Sampler(pipeline, vocabulary.size)
     assert {sampler.choose(logits) for _ in range(300)} == set(np.argsort(logits)[-8:])
 

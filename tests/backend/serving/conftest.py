@@ -6,11 +6,11 @@ import openai
 import pytest
 
 from fireside import Engine, Reply
-from fireside.serving.menu import Menu
+from fireside.engine.worker import Worker
+from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
 from fireside.values.work import Done, Load
-from fireside.worker import Worker
 
 
 class Served:
@@ -23,7 +23,9 @@ class Served:
         if model:
             self.ask_as_owner(Load(model, engine))
         server = cleanup.enter_context(
-            closing(Server(Menu(self.worker, engine, default=model), Listening(port=0), key))
+            closing(
+                Server(ServedModels(self.worker, engine, default=model), Listening(port=0), key)
+            )
         )
         server.start()
         self.url = server.url

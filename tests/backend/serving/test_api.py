@@ -13,9 +13,9 @@ import pydantic
 import pytest
 
 from fireside import FiresideError, Message, Sampling, Template
-from fireside.serving.menu import Menu
-from fireside.serving.order import chat_order
+from fireside.serving.request import chat_request
 from fireside.serving.routes import MAX_BODY_BYTES
+from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
 from tests import foreign_stores as stores
@@ -191,7 +191,7 @@ def test_what_asks_for_nothing_is_taken(serve, thinker):
 
 def test_names_and_a_last_instruction_reach_the_model():
     said = [{"role": "user", "name": "Ann", "content": "a"}, {"role": "assistant", "content": "b"}]
-    turn = chat_order({"messages": [*said, {"role": "developer", "content": "c"}]}).turn
+    turn = chat_request({"messages": [*said, {"role": "developer", "content": "c"}]}).turn
     assert turn.messages == tuple(chat("Ann: a", "b", "c"))
 
 
@@ -262,7 +262,7 @@ def test_bad_bodies_and_routes_get_errors_in_the_same_shape(serve, thinker):
 
 def test_an_address_that_others_could_reach_needs_a_key(serve):
     with pytest.raises(FiresideError, match="needs an API key"):
-        Server(Menu(serve().worker), Listening(host="0.0.0.0", port=0), "")
+        Server(ServedModels(serve().worker), Listening(host="0.0.0.0", port=0), "")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")

@@ -13,8 +13,9 @@ import openai
 import psutil
 import pytest
 
-from fireside import Format, Message, Sampling, agenda
-from fireside.native.memory import Memory
+from fireside import Format, Message, Sampling
+from fireside.engine import agenda
+from fireside.native.context import LlamaContext
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.values.request import TurnRequest
 from fireside.values.work import Unload
@@ -109,8 +110,8 @@ def test_the_owner_goes_first_and_the_client_loses_nothing(
     expected = load(any_babbler).reply(
         text, sampling=Sampling(seed=1, max_tokens=70), constraint=constraint
     )
-    served, batches, evaluate = serve(any_babbler), [], Memory.evaluate
-    monkeypatch.setattr(Memory, "evaluate", counting)
+    served, batches, evaluate = serve(any_babbler), [], LlamaContext.evaluate
+    monkeypatch.setattr(LlamaContext, "evaluate", counting)
     shape = {"type": "json_schema", "json_schema": {"schema": schema}} if pattern else None
     answer = served.chat(text, seed=1, max_tokens=70, response_format=shape)
     assert answer.choices[0].message.content == expected.text

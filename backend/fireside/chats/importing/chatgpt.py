@@ -2,7 +2,13 @@
 
 import re
 
-from fireside.chats.importing.foreign import LEFT_OUT, BrokenError, ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import (
+    LEFT_OUT,
+    BrokenError,
+    ForeignChat,
+    ImportedMessage,
+    Tree,
+)
 from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
 
 _CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue201]*\ue201")
@@ -25,7 +31,7 @@ def read(item: Json) -> Tree:
     )
     for name, entry in item["mapping"].items():
         message = fields(entry.get("message"))
-        said = Said(
+        said = ImportedMessage(
             key=name,
             parent=key(entry.get("parent")),
             role=_role(message, chat),
@@ -47,7 +53,7 @@ def _role(message: Json, chat: ForeignChat) -> str:
     return "" if is_hidden or role == "tool" else role
 
 
-def _fill(said: Said, content: Json, chat: ForeignChat) -> None:
+def _fill(said: ImportedMessage, content: Json, chat: ForeignChat) -> None:
     match content.get("content_type", "text"):
         case "text" | "multimodal_text":
             parts = content.get("parts") or []

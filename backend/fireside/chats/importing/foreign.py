@@ -19,7 +19,7 @@ class BrokenError(Exception):
 
 
 @dataclass(kw_only=True)
-class Said:
+class ImportedMessage:
     """One of the app's messages. Any role but user, assistant and system is left out."""
 
     key: str
@@ -54,7 +54,7 @@ class ForeignChat:
     pinned: bool = False
     system: str = ""
     head: str | None = None
-    messages: list[Said] = field(default_factory=list)
+    messages: list[ImportedMessage] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     """What Fireside has no place for, by its noun."""
 
@@ -88,7 +88,9 @@ class ForeignChat:
         """Also return the node that each message became, or follows if it became none."""
         nodes: dict[int, Node] = {}
         reached: dict[str | None, Node | None] = {}
-        unspent: dict[str | None, Said | None] = {}  # Reasoning that waits for its answer.
+        unspent: dict[
+            str | None, ImportedMessage | None
+        ] = {}  # Reasoning that waits for its answer.
         youngest: dict[int | None, int] = {}
         for said, is_last in self._parents_first():
             parent, thought = reached.get(said.parent), unspent.get(said.parent)
@@ -112,7 +114,7 @@ class ForeignChat:
             key: node.id if node else None for key, node in reached.items()
         }
 
-    def _node(self, said: Said, parent: Node | None, began: float) -> Node:
+    def _node(self, said: ImportedMessage, parent: Node | None, began: float) -> Node:
         created = said.created or (parent.created if parent else began)
         setup = {"model": said.model or self.app, "imported_from": self.app}
         return Node(
@@ -127,10 +129,10 @@ class ForeignChat:
             setup={} if said.role == "user" else setup,
         )
 
-    def _parents_first(self) -> Iterator[tuple[Said, bool]]:
+    def _parents_first(self) -> Iterator[tuple[ImportedMessage, bool]]:
         """Yield each message, and whether it ends a reply. One whose parent is gone is a root."""
         known = {each.key: each for each in self.messages}
-        children: dict[str | None, list[Said]] = defaultdict(list)
+        children: dict[str | None, list[ImportedMessage]] = defaultdict(list)
         for said in known.values():
             children[said.parent if said.parent in known else None].append(said)
         waiting, count = _youngest_first(children[None]), 0
@@ -148,12 +150,12 @@ def id_for(identity: str) -> str:
     return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
 
 
-def _youngest_first(versions: list[Said]) -> list[Said]:
+def _youngest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
     are_dated = all(each.created for each in versions)
     return sorted(versions, key=lambda said: said.created or 0 if are_dated else 0)[::-1]
 
 
-def _with_reasoning(reply: Said, earlier: Said | None) -> Said:
+def _with_reasoning(reply: ImportedMessage, earlier: ImportedMessage | None) -> ImportedMessage:
     """Return a reply with all its reasoning: from before it, and from tags in its text."""
     tagged = _THOUGHT.match(reply.text)
     parts = (earlier.reasoning if earlier else "", reply.reasoning, tagged[1] if tagged else "")

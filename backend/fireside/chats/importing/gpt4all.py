@@ -3,7 +3,7 @@
 import io
 import struct
 
-from fireside.chats.importing.foreign import BrokenError, ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import BrokenError, ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import seconds
 
 MAGIC = bytes.fromhex("F5D553CC")
@@ -47,14 +47,14 @@ def read(data: bytes) -> Tree:
         stream.text()  # A collection of documents.
     chat = ForeignChat(app="GPT4All", key=key, title=own_title or name, created=seconds(created))
     for number in range(stream.number("i")):
-        said = Said(key=str(number), parent=chat.head, role="", model=model)
+        said = ImportedMessage(key=str(number), parent=chat.head, role="", model=model)
         _read_item(stream, version, said, chat)
         chat.messages.append(said)
         chat.head = said.key
     return chat.tree()
 
 
-def _read_item(stream: _Stream, version: int, said: Said, chat: ForeignChat) -> None:
+def _read_item(stream: _Stream, version: int, said: ImportedMessage, chat: ForeignChat) -> None:
     stream.take(4 if version == 11 else 0)  # An id.
     kind, said.text = stream.text(), stream.text()
     if kind not in _ROLES:
@@ -76,7 +76,7 @@ def _read_item(stream: _Stream, version: int, said: Said, chat: ForeignChat) -> 
         said.role = ""
 
 
-def _read_parts(stream: _Stream, said: Said, chat: ForeignChat) -> list[str]:
+def _read_parts(stream: _Stream, said: ImportedMessage, chat: ForeignChat) -> list[str]:
     """Return the text of a reply's parts, and give `said` their reasoning."""
     texts = []
     for _ in stream.items():

@@ -1,6 +1,6 @@
 """One of Jan's threads: `thread.json`, and the lines of `messages.jsonl`."""
 
-from fireside.chats.importing.foreign import ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import Json, fields, key, objects, seconds, text
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
@@ -36,7 +36,7 @@ def read(thread: Json, lines: list[Json], folder: str) -> Tree:
         is_root = role != "assistant" and metadata.get("parentId", "") is None
         if parent not in known and not is_root:
             parent = question if role == "assistant" and has_branches and not parent else before
-        said = Said(
+        said = ImportedMessage(
             key=key(line.get("id")) or f"line {number}",
             parent=parent,
             role=role,
@@ -51,7 +51,7 @@ def read(thread: Json, lines: list[Json], folder: str) -> Tree:
     return chat.tree()
 
 
-def _fill(said: Said, content: object, chat: ForeignChat) -> None:
+def _fill(said: ImportedMessage, content: object, chat: ForeignChat) -> None:
     def joined(kind: str) -> str:
         values = (fields(it.get("text")).get("value") for it in parts if it.get("type") == kind)
         return "\n\n".join(filter(None, map(text, values)))
@@ -63,7 +63,7 @@ def _fill(said: Said, content: object, chat: ForeignChat) -> None:
             chat.left_out["tool call" if "tool" in kind else "picture or file"] += 1
 
 
-def _showing(messages: list[Said], chosen: dict[str, str | None]) -> str | None:
+def _showing(messages: list[ImportedMessage], chosen: dict[str, str | None]) -> str | None:
     """Go down from the last root, by the chosen child or else the last one."""
     parents = {each.key: each.parent for each in messages}
     last_child = {parent: child for child, parent in parents.items()}

@@ -1,6 +1,6 @@
 """The export of llama.cpp's web UI."""
 
-from fireside.chats.importing.foreign import ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
 from fireside.chats.records import Attachment
 
@@ -40,7 +40,7 @@ def read(item: Json) -> Tree:
         files = [each for each in extras if text(each.get("content"))]
         parent = key(message.get("parent"))
         is_root = parent in (None, "-1") and "parent" in message
-        said = Said(
+        said = ImportedMessage(
             key=key(message.get("id")) or f"line {number}",
             parent=parent if is_root or (parent and parent in known) else before,
             role=text(message.get("role")),

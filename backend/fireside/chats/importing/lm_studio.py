@@ -1,6 +1,6 @@
 """One of LM Studio's conversations."""
 
-from fireside.chats.importing.foreign import ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import Json, fields, objects, seconds, text
 
 
@@ -31,7 +31,7 @@ def read(item: Json) -> Tree:
     return chat.tree()
 
 
-def _said(version: Json, name: str, chat: ForeignChat) -> Said:
+def _said(version: Json, name: str, chat: ForeignChat) -> ImportedMessage:
     steps = [each for each in objects(version.get("steps")) if each.get("type") == "contentBlock"]
     texts, thoughts = list[str](), list[str]()
     for block in steps or [version]:
@@ -41,7 +41,7 @@ def _said(version: Json, name: str, chat: ForeignChat) -> Said:
         for kind in (text(part.get("type")) for part in parts if "text" not in part):
             if kind not in ("", "text", "toolCallResult"):
                 chat.left_out["tool call" if "tool" in kind else "picture or file"] += 1
-    return Said(
+    return ImportedMessage(
         key=name,
         parent=chat.head,
         role=text(version.get("role")),

@@ -3,7 +3,7 @@
 import html
 import re
 
-from fireside.chats.importing.foreign import BrokenError, ForeignChat, Said, Tree
+from fireside.chats.importing.foreign import BrokenError, ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
 
 _REASONING = re.compile(
@@ -32,7 +32,7 @@ def read(item: Json) -> Tree:
         head=key(inner["history"].get("currentId")),
     )
     for name, message in messages.items():
-        said = Said(
+        said = ImportedMessage(
             key=name,
             parent=key(message.get("parentId")),
             role=text(message.get("role")),
@@ -51,7 +51,7 @@ def _inner(item: Json) -> Json:
     return fields(item.get("chat")) or item
 
 
-def _unfold_reasoning(said: Said) -> None:
+def _unfold_reasoning(said: ImportedMessage) -> None:
     """It is kept in the text, as a quotation inside HTML."""
     blocks = _REASONING.findall(said.text)
     quoted = "\n\n".join(body.strip() for _, body in blocks)

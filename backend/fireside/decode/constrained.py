@@ -1,0 +1,207 @@
+"""Choosing tokens under a constraint: where its document begins, and when it may end."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fireside.decode.reader import ReplyReader
+from fireside.decode.sampling import Sampler
+from fireside.formats.check import unusable_trigger
+from fireside.formats.matchers import GrammarMatcher, Logits
+from fireside.formats.table import TokenTable
+from fireside.values.errors import FormatError
+from fireside.values.timeline import Mask
+
+_QUOTED = 24
+
+
+@dataclass(frozen=True)
+class ConstraintStart:
+    """How a reply comes to its document."""
+
+    triggers: Sequence[str] = ()
+    openings: Sequence[Sequence[int]] = ()
+    """The tokens of each tag with which the model may begin to reason."""
+    text: str = ""
+    """The answer so far, if it is being continued."""
+
+
+class ConstrainedSampler:
+    """Each token that it returns must be fed to the reader before it is asked again."""
+
+    def __init__(
+        self,
+        follower: GrammarMatcher,
+        table: TokenTable,
+        sampler: Sampler,
+        reader: ReplyReader,
+        beginning: ConstraintStart,
+    ) -> None:
+        self.has_begun = False
+        self.document = bytearray()
+        self._follower, self._table = follower, table
+        self._sampler, self._reader = sampler, reader
+        self._triggers = [each.encode(errors="replace") for each in beginning.triggers]
+        specials = table.vocabulary.specials
+        self._trigger_tokens = {specials[each] for each in beginning.triggers if each in specials}
+        self._before_trigger = b""
+        self._asides = list(beginning.openings)
+        """What may come before the document: the rest of a tag, or a break after reasoning."""
+        self._is_in_aside = False
+        self._forced: deque[int] = deque()
+        self._accepted: deque[int] = deque()
+        self._count = 0
+        self._prepare(beginning)
+
+    def is_whole(self) -> bool:
+        may_begin = not (self._triggers or self._reader.is_reasoning or self._is_in_aside)
+        return (self.has_begun or may_begin) and not self._accepted and self._follower.is_complete()
+
+    def is_over(self) -> bool:
+        return self.has_begun and not self._accepted and self._follower.is_exhausted()
+
+    def forced(self) -> int | None:
+        """Return the next token, if the model has no say in it."""
+        if self._accepted:
+            return self._said(self._accepted.popleft())
+        may_differ = (
+            self._triggers or self._asides or self._reader.is_reasoning or self._reader.text
+        )
+        if not self._forced and (self.has_begun or not may_differ):
+            self._forced += self._follower.forced()
+        return self._said(self._add(self._forced.popleft())) if self._forced else None
+
+    def choose(self, logits: Logits) -> int:
+        if self.has_begun:
+            token = self._add(self._pick(logits, self._document_mask(logits)))
+        elif self._triggers:
+            token = self._watch(self._sampler.pick(logits))
+        elif self._reader.is_reasoning:
+            self._asides = [[each] for each in self._table.breaks]
+            mask = np.ones(len(logits), np.bool_)
+            mask[self._table.ends] = False
+            token = self._pick(logits, mask)
+        elif self._reader.text:  # It came in one token with the end of the reasoning.
+            self._resume(self._reader.text.encode())
+            return self.choose(logits)
+        else:
+            token = self._begin_or_step_aside(logits)
+        return self._said(token)
+
+    def _prepare(self, beginning: ConstraintStart) -> None:
+        for trigger in beginning.triggers:
+            token = self._table.vocabulary.specials.get(trigger)
+            if not (
+                self._start_at(token)
+                if token is not None
+                else self._start_with(trigger.encode(errors="replace"))
+            ):
+                raise unusable_trigger(trigger)
+        self._start_with(b"")
+        text = beginning.text.encode(errors="replace")
+        if found := self._find_trigger(text):
+            self._resume(text[found.start :])
+        elif text and not self._triggers:
+            self._resume(text)
+        elif text and not all(self._table.pieces[each] for each in self._trigger_tokens):
+            raise FormatError("A trigger prints nothing, so this reply cannot be continued.")
+
+    def _resume(self, text: bytes) -> None:
+        if not (self._start_with(text) or self._start_with(text, with_tags=True)):
+            raise FormatError(
+                "The reply so far does not follow the format, so it cannot go on in it."
+            )
+        self._begin()
+
+    def _start_with(self, text: bytes, *, with_tags: bool = False) -> bool:
+        self._follower.start()
+        self.document[:] = text
+        table = self._table
+        tokens = (
+            table.tokenize_with_tags(text.decode(errors="ignore"))
+            if with_tags
+            else table.tokenize(text)
+        )
+        return all(map(self._follower.accept, tokens))
+
+    def _start_at(self, control: int) -> bool:
+        """A grammar may name the control token, or spell it out."""
+        spelled = self._table.vocabulary.spelling(control).encode()
+        return (self._start_with(b"") and self._follower.accept(control)) or self._start_with(
+            spelled
+        )
+
+    def _begin(self) -> None:
+        self.has_begun = True
+        self._reader.take_literally()
+
+    def _document_mask(self, logits: Logits) -> Mask:
+        mask = self._follower.mask(logits, self._sampler.shortlist)
+        mask[self._table.ends] = self._follower.is_complete()
+        return mask
+
+    def _begin_or_step_aside(self, logits: Logits) -> int:
+        begins = (
+            np.zeros(len(logits), np.bool_) if self._is_in_aside else self._document_mask(logits)
+        )
+        mask = begins.copy()
+        mask[[each[0] for each in self._asides]] = True
+        token = self._pick(logits, mask)
+        # A whole tag, or a break after reasoning, is never the document's. Part of a tag may be.
+        if begins[token] and [token] not in self._asides:
+            return self._add(token)
+        self._asides = [each[1:] for each in self._asides if each[0] == token and each[1:]]
+        self._is_in_aside = bool(self._asides)
+        return token
+
+    def _watch(self, token: int) -> int:
+        """Begin the document if the token completes a trigger."""
+        piece = self._table.pieces[token]
+        if self._reader.is_reasoning:
+            self._before_trigger = b""
+        elif token in self._trigger_tokens:
+            self._start_at(token)
+            self._begin()
+        elif found := self._find_trigger(text := self._before_trigger + piece):
+            self._begin()
+            if not self._start_with(text[found.start :]):
+                # The token goes on past the trigger in a way that is not allowed: cut it there.
+                self._start_with(text[found.start : found.stop])
+                self._accepted += self._table.tokenize(piece[: found.stop - len(text)])
+                return self._accepted.popleft()
+        return token
+
+    def _find_trigger(self, text: bytes) -> range | None:
+        """Return the trigger that is complete first, and keep what could begin a later one."""
+        found = (range(at, at + len(it)) for it in self._triggers if (at := text.find(it)) >= 0)
+        self._before_trigger = text[-max(map(len, self._triggers), default=1) :]
+        return min(found, key=lambda each: (each.stop, each.start), default=None)
+
+    def _pick(self, logits: Logits, mask: Mask) -> int:
+        if not mask.any():
+            raise FormatError(
+                f"The format has come to a dead end: it allows nothing {self._place()}."
+            )
+        return self._sampler.pick(logits, mask)
+
+    def _add(self, token: int) -> int:
+        if not self.has_begun:
+            self._begin()
+        if not self._table.vocabulary.is_end(token):
+            piece = self._table.pieces[token]
+            if not self._follower.accept(token):
+                text = piece.decode(errors="replace")
+                raise FormatError(f"The format rejected {text!r} (id {token}) {self._place()}.")
+            self.document += piece
+        return token
+
+    def _said(self, token: int) -> int:
+        self._count += 1
+        self._sampler.accept(token)
+        return token
+
+    def _place(self) -> str:
+        tail = self.document[-_QUOTED:].decode(errors="ignore")
+        return f"as token {self._count + 1:,}" + (f", after {tail!r}" if tail else "")

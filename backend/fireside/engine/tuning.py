@@ -1,0 +1,163 @@
+"""Finding the engine's best settings for one model on this computer, and remembering them."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from typing import Any
+
+import xxhash
+
+from fireside.files.paths import data_folder
+from fireside.files.record import Json, Record
+from fireside.native import cpu, runtime
+from fireside.native.context import LlamaContext, State
+from fireside.native.weights import Weights
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.engine import Engine
+from fireside.values.errors import ModelError, StorageError
+from fireside.values.events import OnProgress, Progress
+from fireside.values.options import valid_among
+from fireside.values.tuning import TUNED, Tuning
+
+_FORMAT_VERSION = 1
+_DEEPEST, _SECONDS_TO_FILL = 2048, 12
+_SECONDS_FOR_A_BATCH = 3
+_BATCH_SIZES = (32, 64, 128, 256, 512)
+_READ, _WRITTEN, _ROUNDS = 128, 8, 3
+# The turn that is made fast: so many tokens read, and so many written.
+_TURN_READS, _TURN_WRITES = 300, 300
+_CLEARLY_BETTER = 0.95
+
+
+def remembered(model: str, engine: Engine) -> Engine:
+    """Return `engine`, with what tuning found in place of what is left to Fireside."""
+    tuned: dict[str, Any] = {}
+    with suppress(StorageError, AttributeError):  # The defaults will do.
+        tuned = valid_among(Engine, _record().read().get("models", {}).get(_key(model), {}))
+    chosen = {name for name in TUNED if getattr(engine, name) not in (None, "auto")}
+    if chosen & {"flash_attn", "cache_type"}:  # These two were only measured together.
+        chosen |= {"flash_attn", "cache_type"}
+    return replace(engine, **{name: tuned[name] for name in TUNED if name in tuned.keys() - chosen})
+
+
+def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> Tuning:
+    """Try one change at a time against the best so far. `model` names the file and its place."""
+    best = Engine(
+        threads=cpu.usable_cores(),
+        batch_size=LlamaContext.usual_batch_size(weights),
+        flash_attn="on" if weights.gpu else "off",
+        cache_type="f16",
+    )
+    with suppress(StorageError):
+        _record().read()  # Sets a damaged file aside.
+    _record().update(lambda _data: None)  # One that cannot be written fails now, not at the end.
+    changes = list(_changes(best))
+    bench, gain = _Bench(weights, cancel), 1.0
+    for done, change in enumerate(changes):
+        progress(Progress("tune", done, len(changes)))
+        try:
+            if (share := bench.compare(best, replace(best, **change))) < _CLEARLY_BETTER:
+                best, gain = replace(best, **change), gain / share
+        except ModelError as error:  # Not every model can have every setting.
+            failure = error
+    if not bench.depth:
+        raise ModelError(f"Nothing could be measured. {failure}")
+    progress(Progress("tune", len(changes), len(changes)))
+    found = {name: getattr(best, name) for name in TUNED}
+
+    def store(data: Json) -> None:
+        known = data.get("models")
+        data["models"] = (known if isinstance(known, dict) else {}) | {_key(model): found}
+
+    _record().update(store)
+    return Tuning(best, gain, bench.depth)
+
+
+def _changes(usual: Engine) -> Iterator[dict[str, Any]]:
+    cores = cpu.usable_cores()
+    for threads in sorted(
+        {max(1, cores // 2), max(1, cores - 1), cpu.usable_processors()} - {cores}
+    ):
+        yield {"threads": threads}
+    yield {"flash_attn": "off" if usual.flash_attn == "on" else "on"}
+    yield {"cache_type": "q8_0"}
+    for size in _BATCH_SIZES:
+        if size != usual.batch_size:
+            yield {"batch_size": size}
+
+
+class _Bench:
+    """Times settings in the midst of a chat, where they differ most."""
+
+    def __init__(self, weights: Weights, cancel: Cancel) -> None:
+        self.depth = 0
+        self._weights, self._cancel = weights, cancel
+        self._deepest = min(_DEEPEST, (weights.trained_context or _DEEPEST) // 2)
+        self._seconds_per_token = 0.0
+        self._states: dict[str, State] = {}
+
+    def compare(self, holder: Engine, challenger: Engine) -> float:
+        """Return the challenger's time as a share of the holder's. They take turns."""
+        count = max(_READ, holder.batch_size or 0, challenger.batch_size or 0)
+        if count > _READ and count * self._seconds_per_token > _SECONDS_FOR_A_BATCH:
+            return math.inf  # Stop would be slow with such a batch, too.
+        with ExitStack() as stack:
+            size = self._deepest + count + _WRITTEN
+            memories = [
+                stack.enter_context(closing(LlamaContext(self._weights, each, size)))
+                for each in (holder, challenger)
+            ]
+            rounds = [[self._time(each, count) for each in memories] for _ in range(_ROUNDS)]
+        # Whatever else the computer does can only add time.
+        old, new = (
+            _TURN_READS * min(reading for reading, _ in times)
+            + _TURN_WRITES * min(writing for _, writing in times)
+            for times in zip(*rounds, strict=True)
+        )
+        return float(new / old)
+
+    def _time(self, memory: LlamaContext, count: int) -> tuple[float, float]:
+        """Return the seconds to read a token, and to write one."""
+        self._fill(memory)
+        writing = sorted(self._evaluate(memory, 1) for _ in range(_WRITTEN))[_WRITTEN // 2]
+        return self._evaluate(memory, count) / count, writing
+
+    def _fill(self, memory: LlamaContext) -> None:
+        layout = json.dumps(memory.settings)
+        memory.clear()
+        if layout in self._states and memory.restore(self._states[layout], self.depth):
+            return
+        if self.depth:
+            self._evaluate(memory, self.depth)
+        else:
+            seconds = 0.0
+            while seconds < _SECONDS_TO_FILL and len(memory) < self._deepest:
+                seconds += self._evaluate(
+                    memory, min(memory.batch_size, self._deepest - len(memory))
+                )
+            self.depth, self._seconds_per_token = len(memory), seconds / len(memory)
+        self._states[layout] = memory.state()
+
+    def _evaluate(self, memory: LlamaContext, count: int) -> float:
+        # Varied, so that a mixture of experts uses many of them.
+        tokens = [(len(memory) + at) * 7919 % self._weights.vocabulary.size for at in range(count)]
+        began = time.perf_counter()
+        for start in range(0, count, memory.batch_size):
+            memory.evaluate(tokens[start : start + memory.batch_size], self._cancel)
+            raise_if_set(self._cancel)
+        memory.logits()  # A GPU is still at work until these are asked for.
+        return time.perf_counter() - began
+
+
+def _key(model: str) -> str:
+    """A result holds for one file, engine and set of devices."""
+    devices = [each.description for each in runtime.devices()]
+    facts = (model, runtime.VERSION, devices, cpu.usable_cores())
+    return xxhash.xxh3_64_hexdigest(json.dumps(facts).encode())
+
+
+def _record() -> Record:
+    return Record(data_folder() / "tuning.json", _FORMAT_VERSION)

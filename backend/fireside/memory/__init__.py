@@ -1,1 +1,0 @@
-"""The model's memory, kept in step with the text."""

@@ -1,0 +1,51 @@
+"""Reading safetensors in blocks of rows. That library's NumPy interface has no bfloat16."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fireside.models.convert import UnsupportedError
+
+_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    path: Path
+    offset: int
+    kind: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * np.dtype(_STORED_AS[self.kind]).itemsize
+
+    def rows(self, start: int, end: int) -> NDArray[np.float32]:
+        stored, width = np.dtype(_STORED_AS[self.kind]), math.prod(self.shape[1:])
+        count = (min(end, self.shape[0]) - start) * width
+        offset = self.offset + start * width * stored.itemsize
+        values = np.fromfile(self.path, stored, count, offset=offset).reshape(-1, *self.shape[1:])
+        if self.kind == "BF16":  # The upper half of a float32.
+            return (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32)
+
+
+def read_tensors(path: Path) -> dict[str, StoredTensor]:
+    file_size = path.stat().st_size
+    with path.open("rb") as file:
+        header_size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(min(header_size, file_size)))
+    header.pop("__metadata__", None)
+    tensors = {}
+    for name, entry in header.items():
+        if entry["dtype"] not in _STORED_AS:
+            raise UnsupportedError(f"its tensor {name} is stored as {entry['dtype']}")
+        offset = 8 + header_size + entry["data_offsets"][0]
+        tensors[name] = StoredTensor(path, offset, entry["dtype"], tuple(entry["shape"]))
+        if offset + tensors[name].size > file_size:
+            raise UnsupportedError(f"{path.name} is cut off")
+    return tensors

@@ -1,0 +1,125 @@
+"""Getting a chat model out of a repository, whichever way it is stored there."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fireside.files.disk import explaining_failure
+from fireside.models import listing, names, owned, stores
+from fireside.models.convert.llama import DESCRIPTION_FILES, QUANTIZATION, LlamaConverter
+from fireside.models.download import Downloader
+from fireside.models.hub import Hub
+from fireside.models.repository import RemoteFile, Repository
+from fireside.models.source import Source
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import DownloadError
+from fireside.values.events import OnProgress, ignore_progress
+
+
+def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
+    repository = Repository(source.repository, Hub(cancel, progress))
+    if models := names.models_among(repository.files):
+        files, get = _choose_gguf(repository, models, source.wanted), _download
+    else:
+        files, get = _choose_safetensors(repository, source.wanted), _download_and_convert
+    total = sum(file.size for file in files)
+    for model in listing.scan(cancel):  # Ollama and Jan do not keep a file's name.
+        is_same = (model.repository.lower(), model.footprint.weights) == (
+            repository.name.lower(),
+            total,
+        )
+        if is_same and model.is_usable and model.source in ("Ollama", "Jan"):
+            return model.path
+    # Named for the content, so that files from before a new commit are never mixed in.
+    key = hashlib.sha256("".join(file.identity for file in files).encode()).hexdigest()[:12]
+    with explaining_failure(source.folder), _locked(source.folder / f".{key}.lock", cancel):
+        scratch = owned.scratch_for(source.folder, key, str(source), total)
+        path = get(repository, files, scratch, cancel, progress)
+        owned.note_download(path, repository.licence)
+        shutil.rmtree(scratch)
+    return path
+
+
+def _choose_gguf(repository: Repository, models: list[str], wanted: str) -> list[RemoteFile]:
+    chosen = names.choose(models, wanted)
+    if chosen is None:
+        offered = sorted({names.quantization(name) or names.stem(name) for name in models})
+        raise DownloadError(f"{repository.name} has no {wanted}. It has: {', '.join(offered)}.")
+    shards = names.shards(chosen)
+    if missing := [name for name in shards if name not in repository.files]:
+        raise DownloadError(f"{repository.name} lacks the shard {missing[0]}.")
+    return [repository.files[name] for name in shards]
+
+
+def _choose_safetensors(repository: Repository, wanted: str) -> list[RemoteFile]:
+    files = repository.safetensors
+    if not files:
+        raise DownloadError(f"{repository.name} holds no model in GGUF or safetensors format.")
+    if wanted.upper() not in ("", QUANTIZATION):
+        raise DownloadError(
+            f"{repository.name} has only safetensors, which Fireside converts to {QUANTIZATION}, "
+            f"not {wanted}. Leave the quantization out, or look for a GGUF repository."
+        )
+    return files
+
+
+def _download(
+    repository: Repository,
+    files: Sequence[RemoteFile],
+    scratch: Path,
+    cancel: Cancel,
+    progress: OnProgress,
+) -> Path:
+    Downloader(repository, scratch, cancel, progress).download(files, scratch.parent)
+    return scratch.parent / files[0].name
+
+
+def _download_and_convert(
+    repository: Repository,
+    files: Sequence[RemoteFile],
+    scratch: Path,
+    cancel: Cancel,
+    progress: OnProgress,
+) -> Path:
+    target = scratch.parent / f"{scratch.parent.name}-{QUANTIZATION}.gguf"
+    if target.exists():  # Another process held the lock, and did the work.
+        return target
+    # The small files come first, so that a refusal costs no large download.
+    small = [repository.files[name] for name in DESCRIPTION_FILES if name in repository.files]
+    Downloader(repository, scratch, cancel, ignore_progress).download(small, scratch)
+    try:
+        converter = LlamaConverter(scratch, repository.name)
+    except DownloadError:
+        shutil.rmtree(scratch)
+        raise
+    headroom = round(sum(file.size for file in files) * names.CONVERTED_SHARE)
+    cached = {it: stores.in_hugging_face_cache(repository.name, it.sha256, it.size) for it in files}
+    needed = [file for file in files if not cached[file]]
+    Downloader(repository, scratch, cancel, progress).download(needed, scratch, headroom=headroom)
+    converted = scratch / "converted.part"
+    try:
+        weights = [cached[file] or scratch / file.name for file in files]
+        converter.convert(weights, converted, cancel, progress)
+        converted.replace(target)
+    finally:
+        converted.unlink(missing_ok=True)
+    return target
+
+
+@contextmanager
+def _locked(path: Path, cancel: Cancel) -> Iterator[None]:
+    """Wait for any other download of the same files."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    while not lock.is_locked:
+        raise_if_set(cancel)
+        with suppress(Timeout):
+            lock.acquire(timeout=0.1)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,92 @@
+"""Checking that a file is a whole chat model, before the engine sees it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gguf import LlamaFileType
+
+from fireside.files.paths import expanded
+from fireside.models import names
+from fireside.models.header import read_header
+from fireside.sizing.footprint import Footprint
+from fireside.values.errors import ModelError, NotForChatError
+
+_FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    """The first shard, if there are several."""
+    shards: tuple[Path, ...]
+    size: int
+    metadata: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        name = str(self.metadata.get("general.name", "")).strip()
+        return name or names.stem(self.path.name)
+
+    @property
+    def quantization(self) -> str:
+        stated = _FILE_TYPES.get(self.metadata.get("general.file_type", -1), "")
+        return names.quantization(self.path.name) or stated
+
+    @property
+    def chat_template(self) -> str:
+        return str(self.metadata.get("tokenizer.chat_template") or "")
+
+    @property
+    def licence(self) -> str:
+        stated = str(self.metadata.get("general.license") or "")
+        name = str(self.metadata.get("general.license.name") or stated)
+        return name if stated in ("", "other") else stated
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint.of(str(self.metadata.get("general.architecture")), self.setting, self.size)
+
+    def setting(self, key: str) -> Any:
+        """Return a setting of the model's architecture, or 0."""
+        return self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}") or 0
+
+
+def inspect_model(path: Path) -> ModelFile:
+    path = expanded(path)
+    given = read_header(path)
+    shards = [path.with_name(name) for name in names.shards(path.name)]
+    if missing := [shard.name for shard in shards if not shard.exists()]:
+        raise ModelError(
+            f"This model is split into {len(shards)} files. Missing from {path.parent}: "
+            f"{', '.join(missing)}."
+        )
+    headers = [given if shard == path else read_header(shard) for shard in shards]
+    metadata = headers[0].metadata
+    if (count := metadata.get("split.count") or 1) != len(shards):
+        raise ModelError(
+            f"{path.name} is one shard of a model split into {count}. The shards must be in one "
+            "folder, under their original names, such as model-00001-of-00002.gguf."
+        )
+    if refusal := _why_not_for_chat(metadata, sum(header.tensor_count for header in headers)):
+        raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
+    return ModelFile(shards[0], tuple(shards), sum(each.file_size for each in headers), metadata)
+
+
+def inspect_adapter(path: Path) -> Path:
+    path = expanded(path)
+    if read_header(path).metadata.get("general.type") != "adapter":
+        raise ModelError(f"{path.name} is not a LoRA adapter.")
+    return path
+
+
+def _why_not_for_chat(metadata: dict[str, Any], tensor_count: int) -> str:
+    architecture = str(metadata.get("general.architecture"))
+    if metadata.get("general.type") == "adapter":
+        return "a LoRA adapter"
+    if architecture == "clip":
+        return "a projector for image input"
+    pools = metadata.get(f"{architecture}.pooling_type")
+    if pools or "bert" in architecture or metadata.get(f"{architecture}.attention.causal") is False:
+        return "an embedding model"
+    return "" if tensor_count else "a file without weights"

@@ -1,0 +1,209 @@
+"""The models on this computer. Each file's header is read once, and what it says is remembered."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fireside.files.paths import data_folder, expanded
+from fireside.files.record import Json, Record
+from fireside.models import names, owned, stores
+from fireside.models.stores import Found
+from fireside.sizing.footprint import Footprint
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import InputError, ModelError, NotForChatError, StorageError
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalModel:
+    path: Path
+    name: str
+    source: str
+    repository: str = ""
+    quantization: str = ""
+    licence: str = ""
+    footprint: Footprint = dataclasses.field(default_factory=Footprint)
+    problem: str = ""
+    """Why the file cannot be used."""
+    is_for_chat: bool = True
+    is_missing: bool = False
+    can_be_deleted: bool = False
+    stamp: str = ""
+    """Changes when the file does."""
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self.problem or self.is_missing)
+
+
+def scan(
+    cancel: Cancel, opened: Iterable[Path] = (), on_new: Callable[[LocalModel], object] = id
+) -> list[LocalModel]:
+    """List the models, each under a name of its own. `on_new` hears of those not seen before."""
+    data = _read()
+    known, listed = _remembered(data), dict[str, LocalModel]()
+    ages = {path: age for age, path in enumerate(known)}
+    loose = (*opened, *(each.path for each in known.values() if each.source == stores.OPENED))
+    singles = (Found(path, stores.OPENED, names.stem(path.name)) for path in loose)
+    for found in (*stores.everywhere(_folders(data), cancel), *singles):
+        raise_if_set(cancel)
+        real, earlier = os.path.realpath(found.path), known.get(found.path)
+        if real not in listed and (stamp := _stamp(found.path)):
+            is_current = earlier and earlier.stamp == stamp
+            listed[real] = _placed(
+                earlier if earlier and is_current else _examined(found, stamp), found
+            )
+            if not is_current and listed[real].is_for_chat:
+                on_new(listed[real])
+    entries = [*listed.values(), *_missing(known.values(), listed.values())]
+    entries.sort(key=lambda each: ages.get(each.path, len(ages)))  # So that no name changes hands.
+    _remember([each for each in entries if _is_storable(each.path)], known)
+    return list(_named_apart(each for each in entries if each.is_for_chat))
+
+
+def folders() -> list[Path]:
+    return _folders(_read())
+
+
+def add_folder(folder: Path) -> None:
+    if not os.path.isdir(folder := expanded(folder)):
+        raise InputError(f"There is no folder at {folder}.")
+    _record().update(
+        lambda data: data.update(folders=list(map(str, dict.fromkeys([*_folders(data), folder]))))
+    )
+
+
+def remove_folder(folder: Path) -> None:
+    """Stop listing a folder. Nothing in it is touched."""
+
+    def remove(data: Json) -> None:
+        data["folders"] = [str(each) for each in _folders(data) if each != folder]
+        _drop(data, lambda each: each.source == stores.ADDED and each.path.is_relative_to(folder))
+
+    if (folder := expanded(folder)) not in folders():
+        raise InputError(f"{folder} is not among the folders that were added.")
+    _record().update(remove)
+
+
+def forget(path: Path) -> None:
+    _record().update(lambda data: _drop(data, lambda each: each.path == path))
+
+
+def _examined(found: Found, stamp: str) -> LocalModel:
+    from fireside.models.inspect import inspect_model
+
+    bare = LocalModel(path=found.path, name=found.name, source=found.source, stamp=stamp)
+    try:
+        file = inspect_model(found.path)
+        footprint = file.footprint
+    except NotForChatError:
+        return replace(bare, is_for_chat=False)
+    except ModelError as error:  # One that could not be read is tried again next time.
+        is_lasting = not isinstance(error.__cause__, OSError)
+        return replace(bare, problem=str(error), stamp=stamp if is_lasting else "")
+    except (TypeError, ValueError, MemoryError):
+        return replace(bare, problem=f"{found.name} has a damaged header.")
+    return replace(bare, quantization=file.quantization, licence=file.licence, footprint=footprint)
+
+
+def _placed(entry: LocalModel, found: Found) -> LocalModel:
+    download = owned.note_on(found.path) if found.source == stores.OWN else None
+    return replace(
+        entry,
+        name=found.name,
+        source=found.source,
+        repository=found.repository,
+        licence=entry.licence or found.licence or (download.licence if download else ""),
+        can_be_deleted=download is not None,
+        is_missing=False,
+    )
+
+
+def _missing(known: Iterable[LocalModel], present: Iterable[LocalModel]) -> Iterator[LocalModel]:
+    """A file that its store has replaced, as after an update, is not missed."""
+    there = {(it.repository, it.name) for it in present if it.source in ("Hugging Face", "Ollama")}
+    for each in known:
+        was_usable = each.is_for_chat and not each.problem
+        if (
+            was_usable
+            and (each.repository, each.name) not in there
+            and not os.path.exists(each.path)
+        ):
+            yield replace(each, is_missing=True, can_be_deleted=False)
+
+
+def _named_apart(entries: Iterable[LocalModel]) -> Iterator[LocalModel]:
+    taken = set()
+    for entry in entries:
+        name, number = entry.name, 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{entry.name}~{number}"
+        taken.add(name.lower())
+        yield replace(entry, name=name)
+
+
+def _is_storable(path: Path) -> bool:
+    return str(path) == str(path).encode(errors="replace").decode()
+
+
+def _stamp(path: Path) -> str:
+    parts = []
+    for shard in map(path.with_name, names.shards(path.name)):
+        with suppress(OSError, ValueError):
+            if shard.is_file():
+                parts.append(f"{shard.stat().st_size}:{shard.stat().st_mtime_ns}")
+    return " ".join(parts)
+
+
+def _remember(entries: list[LocalModel], known: dict[Path, LocalModel]) -> None:
+    def store(data: Json) -> None:
+        # What was forgotten during the scan must not come back as missing.
+        still = _remembered(data)
+        data["files"] = [_stored(it) for it in entries if not it.is_missing or it.path in still]
+
+    if {each.path: each for each in entries} != known:
+        with suppress(StorageError):  # The next listing is only slower.
+            _record().update(store)
+
+
+def _drop(data: Json, is_unwanted: Callable[[LocalModel], bool]) -> None:
+    data["files"] = [_stored(it) for it in _remembered(data).values() if not is_unwanted(it)]
+
+
+def _stored(entry: LocalModel) -> Json:
+    return dataclasses.asdict(entry) | {"path": str(entry.path)}
+
+
+def _remembered(data: Json) -> dict[Path, LocalModel]:
+    entries = {}
+    for stored in _list(data.get("files")):
+        with suppress(TypeError, KeyError, ValueError, AttributeError):
+            footprint = Footprint(**{key: int(it) for key, it in stored["footprint"].items()})
+            entry = LocalModel(**stored | {"path": Path(stored["path"]), "footprint": footprint})
+            entries[entry.path] = entry
+    return entries
+
+
+def _folders(data: Json) -> list[Path]:
+    return [Path(each) for each in _list(data.get("folders")) if isinstance(each, str)]
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _read() -> Json:
+    try:
+        return _record().read()
+    except StorageError:  # The models can still be listed.
+        return {}
+
+
+def _record() -> Record:
+    return Record(data_folder() / "models.json", _FORMAT_VERSION)

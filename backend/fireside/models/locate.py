@@ -1,0 +1,104 @@
+"""From what the user calls a model to a file on this computer."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from fireside.files.paths import expanded
+from fireside.models import listing, names, owned
+from fireside.models.source import Source, parse_source
+from fireside.values.cancel import Cancel
+from fireside.values.errors import DownloadError, ModelError
+from fireside.values.events import OnProgress
+
+
+def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) -> Path:
+    """Return a file, a listed model of that name, or `owner/repo[:quant]`, pulled if new."""
+    text = os.fspath(model)
+    path = expanded(text)
+    if not isinstance(model, str) or os.path.lexists(path):
+        return path
+    listed, source = listing.scan(cancel), parse_source(text)
+    if known := named(text, listed):
+        return known.path
+    # A mistyped `folder/model.gguf` must not go to the network.
+    if source and not source.repository.endswith(".gguf"):
+        return pull(text, cancel, progress)
+    raise ModelError(
+        f"There is no file or listed model named {text!r}. `fireside models` lists them. "
+        "To download one, give its Hugging Face repository as owner/repo."
+    )
+
+
+def named(name: str, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
+    """Ollama's `:latest` may be left out, and a repository's name will do for its model."""
+    wanted = name.lower()
+    matches = (
+        *(each for each in listed if each.name.lower() in (wanted, f"{wanted}:latest")),
+        *(it for it in listed if it.repository and it.repository.lower().split("/")[-1] == wanted),
+    )
+    return min(matches, key=lambda each: not each.is_usable, default=None)
+
+
+def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
+    """Return the model that `text` names, using the network only if it is not here yet."""
+    source = parse_source(text)
+    if source is None:
+        raise DownloadError(
+            f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
+        )
+    path = _existing(source, cancel)
+    if path is None:
+        from fireside.models.fetch import fetch
+
+        path = fetch(source, cancel, progress)
+    owned.discard(str(source))  # The parts of an earlier revision, if any.
+    return path
+
+
+def _existing(source: Source, cancel: Cancel) -> Path | None:
+    own = names.choose(_whole_models(source.folder), source.wanted)
+    if own and not _is_damaged(source.folder / own):
+        return source.folder / own
+    elsewhere = already_here(source, listing.scan(cancel))
+    return elsewhere.path if elsewhere else None
+
+
+def _is_damaged(model: Path) -> bool:
+    """A damaged shard of a download is deleted, so that it is fetched again."""
+    from fireside.models.header import DamagedError, read_header
+
+    is_damaged = False
+    for shard in map(model.with_name, names.shards(model.name)):
+        try:
+            read_header(shard)
+        except DamagedError:
+            is_damaged = True
+            if owned.note_on(model):
+                shard.unlink()
+    return is_damaged
+
+
+def already_here(source: Source, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
+    """Return a copy of the model, in whichever app's store."""
+    wanted = source.wanted
+    copies = {
+        _file_name(each): each
+        for each in reversed(listed)
+        if each.is_usable
+        and each.repository.lower() == source.repository.lower()
+        and ("/" not in wanted or each.path.as_posix().endswith(f"/{names.shards(wanted)[0]}"))
+    }
+    name = names.choose(copies, wanted.rpartition("/")[2])
+    return copies[name] if name else None
+
+
+def _file_name(model: listing.LocalModel) -> str:
+    """Ollama and Jan do not keep a file's name, so theirs are known by their quantization."""
+    has_name = model.path.suffix.lower() == ".gguf" and model.path.name != "model.gguf"
+    return model.path.name if has_name else f"{model.quantization}.gguf"
+
+
+def _whole_models(folder: Path) -> list[str]:
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
+    return [name for name in names.models_among(files) if files.issuperset(names.shards(name))]

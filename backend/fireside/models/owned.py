@@ -1,0 +1,97 @@
+"""What Fireside has downloaded itself, whole or in part. Nothing else is ever deleted."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fireside.files.disk import explaining_failure
+from fireside.files.paths import models_folder
+from fireside.files.record import Json, Record
+from fireside.models import names
+from fireside.values.errors import ModelError, StorageError
+
+_FORMAT_VERSION = 1
+_SCRATCH, _DELETED = ".partial-", ".deleted"
+
+
+class Note(NamedTuple):
+    licence: str
+
+
+class Unfinished(NamedTuple):
+    source: str
+    done: int
+    total: int
+    scratch: Path
+
+
+def note_download(model: Path, licence: str) -> None:
+    _note(model).update(lambda data: data.update(licence=licence))
+
+
+def note_on(model: Path) -> Note | None:
+    with suppress(StorageError):
+        if (data := _note(model).read()) and not model.is_symlink():
+            return Note(str(data.get("licence", "")))
+    return None
+
+
+def set_aside(model: Path) -> None:
+    """Take a model off the list, until `bring_back` or `erase_deleted`."""
+    if note_on(model) is None or not model.is_relative_to(models_folder()):
+        raise ModelError(f"Fireside did not download {model.name}, so it does not delete it.")
+    with explaining_failure(model):
+        for file in filter(Path.exists, _files_of(model)):
+            file.replace(_hidden(file))
+
+
+def bring_back(model: Path) -> None:
+    with explaining_failure(model):
+        for file in reversed(_files_of(model)):
+            _hidden(file).replace(file)
+
+
+def erase_deleted() -> None:
+    for file in models_folder().glob(f"*/*/**/.*{_DELETED}"):
+        with suppress(OSError):
+            file.unlink()
+
+
+def scratch_for(folder: Path, key: str, source: str, total: int) -> Path:
+    """Return the folder for a download's parts, which says what they are for."""
+    scratch = folder / f"{_SCRATCH}{key}"
+    _label(scratch).update(lambda data: data.update(source=source, total=total))
+    return scratch
+
+
+def unfinished() -> Iterator[Unfinished]:
+    for scratch in sorted(models_folder().glob(f"*/*/{_SCRATCH}*")):
+        with suppress(StorageError, OSError, KeyError, TypeError, ValueError):
+            label: Json = _label(scratch).read()
+            done = sum(each.stat().st_size for each in scratch.glob("*.part"))
+            total = int(label["total"])
+            yield Unfinished(str(label["source"]), min(done, total), total, scratch)
+
+
+def discard(source: str) -> None:
+    for each in unfinished():
+        if each.source == source:
+            shutil.rmtree(each.scratch, ignore_errors=True)
+
+
+def _files_of(model: Path) -> list[Path]:
+    return [*map(model.with_name, names.shards(model.name)), _note(model).path]
+
+
+def _hidden(file: Path) -> Path:
+    return file.with_name(f".{file.name}{_DELETED}")
+
+
+def _note(model: Path) -> Record:
+    return Record(model.with_name(f".{model.name}.json"), _FORMAT_VERSION)
+
+
+def _label(scratch: Path) -> Record:
+    return Record(scratch / "download.json", _FORMAT_VERSION)

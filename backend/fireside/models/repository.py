@@ -1,0 +1,114 @@
+"""A repository on the hub, and searching for one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from huggingface_hub import hf_hub_url
+
+from fireside.models import names
+from fireside.models.hub import Hub
+from fireside.models.source import parse_source
+
+_UNSAFE_PATH = re.compile(r"^/|(^|/)\.\.(/|$)|[\\:]")
+_PAGE = 12
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    name: str
+    size: int
+    identity: str
+    """Changes whenever the content does."""
+    sha256: str | None
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One of a repository's models."""
+
+    file: str
+    """Empty for safetensors, which are converted."""
+    label: str
+    size: int
+    is_usual: bool
+
+
+@dataclass(frozen=True)
+class Hit:
+    repository: str
+    downloads: int
+    licence: str
+
+
+@dataclass(frozen=True)
+class Hits:
+    hits: list[Hit]
+    next_page: str
+
+
+class Repository:
+    """A repository as it is now; later commits do not disturb a download."""
+
+    def __init__(self, name: str, hub: Hub) -> None:
+        self.name, self.hub = name, hub
+        with hub.explaining_failure(name):
+            info, _ = hub.page(f"{hub.endpoint}/api/models/{name}")
+            self._commit, self.licence = str(info["sha"]), _licence(info)
+            self.is_gated = bool(info.get("gated"))
+            self.files = {it.name: it for it in self._list() if not _UNSAFE_PATH.search(it.name)}
+
+    @property
+    def safetensors(self) -> list[RemoteFile]:
+        return [
+            file
+            for name, file in self.files.items()
+            if name.startswith("model") and name.endswith(".safetensors") and "/" not in name
+        ]
+
+    def address_of(self, file: RemoteFile) -> str:
+        return hf_hub_url(self.name, file.name, revision=self._commit, endpoint=self.hub.endpoint)
+
+    def variants(self) -> list[Variant]:
+        """Return the models on offer, smallest first."""
+        models = names.models_among(self.files)
+        if not models and (weights := self.safetensors):
+            return [Variant("", "Safetensors", sum(each.size for each in weights), True)]
+        usual, kinds = names.choose(models, ""), [names.quantization(each) for each in models]
+        variants = (
+            Variant(
+                name,
+                kind if kind and kinds.count(kind) == 1 else names.stem(name),
+                sum(self.files[shard].size for shard in names.shards(name)),
+                name == usual,
+            )
+            for name, kind in zip(models, kinds, strict=True)
+            if self.files.keys() >= {*names.shards(name)}
+        )
+        return sorted(variants, key=lambda variant: variant.size)
+
+    def _list(self) -> Iterator[RemoteFile]:
+        tree = f"{self.hub.endpoint}/api/models/{self.name}/tree/{self._commit}"
+        entries, more = self.hub.page(tree, {"recursive": True})
+        while more:
+            page, more = self.hub.page(more)
+            entries += page
+        for each in entries:
+            if each["type"] == "file":
+                large = each.get("lfs") or {}
+                yield RemoteFile(each["path"], int(each["size"]), each["oid"], large.get("oid"))
+
+
+def search(hub: Hub, words: str, page: str = "") -> Hits:
+    """Return a page of GGUF repositories, the most downloaded first."""
+    query = {"search": words, "filter": "gguf", "sort": "downloads", "limit": _PAGE}
+    with hub.explaining_failure():
+        found, more = hub.page(page) if page else hub.page(f"{hub.endpoint}/api/models", query)
+        hits = (Hit(it["id"], int(it.get("downloads") or 0), _licence(it)) for it in found)
+        return Hits([each for each in hits if parse_source(each.repository)], more)
+
+
+def _licence(info: dict[str, Any]) -> str:
+    stated = (tag for tag in info.get("tags") or () if tag.startswith("license:"))
+    return str(next(stated, "")).removeprefix("license:")

@@ -1,0 +1,123 @@
+"""Finding the files in each place where models are kept. None is opened here."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fireside.files import other_apps
+from fireside.files.paths import models_folder
+from fireside.files.text import read_text
+from fireside.files.walk import files_under
+from fireside.models import names
+from fireside.values.cancel import Cancel
+from fireside.values.errors import InputError
+
+OWN, ADDED, OPENED = "Fireside", "Folder", "File"
+_LONGEST_MANIFEST = 1_000_000
+_LONGEST_LICENCE_NAME = 48
+_OLLAMA_LAYER = "application/vnd.ollama.image."
+_MISSHAPEN = (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    source: str
+    name: str
+    repository: str = ""
+    """Where on Hugging Face it came from, if the store says."""
+    licence: str = ""
+
+
+def everywhere(added: list[Path], cancel: Cancel) -> Iterator[Found]:
+    """A file may come more than once; the first to name it has the best claim."""
+    yield from _by_repository(models_folder(), OWN, cancel)
+    for hub in other_apps.hugging_face():
+        yield from _hugging_face(hub, cancel)
+    for home in other_apps.lm_studio():
+        yield from _by_repository(home / "models", "LM Studio", cancel)
+    for store in other_apps.ollama():
+        yield from _ollama(store, cancel)
+    for home in other_apps.gpt4all():
+        yield from _plain(home, "GPT4All", cancel)
+    for home in other_apps.jan():
+        yield from _jan(home, cancel)
+    for folder in added:
+        yield from _plain(folder, ADDED, cancel)
+
+
+def in_hugging_face_cache(repository: str, sha256: str | None, size: int) -> Path | None:
+    """That cache names each large file by its hash."""
+    for hub in other_apps.hugging_face() if sha256 and sha256.isalnum() else ():
+        blob = hub / f"models--{repository.replace('/', '--')}" / "blobs" / str(sha256)
+        with suppress(OSError):
+            if blob.stat().st_size == size:
+                return blob
+    return None
+
+
+def _plain(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
+    for path in files_under(folder, cancel):
+        if names.models_among([path.name]) and not path.name.startswith("incomplete-"):
+            name = names.stem(path.name)
+            is_nameless = name.lower() == "model"
+            first = path.with_name(names.shards(path.name)[0])
+            yield Found(first, source, path.parent.name if is_nameless else name)
+
+
+def _by_repository(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
+    for found in _plain(folder, source, cancel):
+        parents = found.path.relative_to(folder).parts[:-1]
+        yield replace(found, repository="/".join(parents[:2]) if len(parents) > 1 else "")
+
+
+def _hugging_face(hub: Path, cancel: Cancel) -> Iterator[Found]:
+    for folder in sorted(hub.glob("models--*")):
+        repository = folder.name.removeprefix("models--").replace("--", "/", 1)
+        for found in _plain(folder / "snapshots", "Hugging Face", cancel):
+            is_commit = re.fullmatch("[0-9a-f]{40}", found.name)
+            name = repository.rpartition("/")[2] if is_commit else found.name
+            yield replace(found, name=name, repository=repository)
+
+
+def _ollama(store: Path, cancel: Cancel) -> Iterator[Found]:
+    for manifest in files_under(store / "manifests", cancel):
+        with suppress(*_MISSHAPEN):
+            host, namespace, model, tag = manifest.relative_to(store / "manifests").parts
+            blobs = {
+                layer["mediaType"].removeprefix(_OLLAMA_LAYER): store / "blobs" / f"sha256-{digest}"
+                for layer in reversed(json.loads(read_text(manifest, _LONGEST_MANIFEST))["layers"])
+                if (digest := layer["digest"].removeprefix("sha256:")).isalnum()
+            }
+            yield Found(
+                blobs["model"],
+                "Ollama",
+                f"{model}:{tag}" if namespace == "library" else f"{namespace}/{model}:{tag}",
+                f"{namespace}/{model}" if host in ("hf.co", "huggingface.co") else "",
+                _title_of(blobs["license"]) if "license" in blobs else "",
+            )
+
+
+def _title_of(licence: Path) -> str:
+    with suppress(InputError):
+        title = " ".join(read_text(licence, _LONGEST_MANIFEST).strip().partition("\n")[0].split())
+        return title if len(title) <= _LONGEST_LICENCE_NAME else ""
+    return ""
+
+
+def _jan(home: Path, cancel: Cancel) -> Iterator[Found]:
+    import yaml
+
+    models = home / "llamacpp" / "models"
+    for recipe in (each for each in files_under(models, cancel) if each.name == "model.yml"):
+        with suppress(*_MISSHAPEN, yaml.YAMLError):
+            given = yaml.safe_load(read_text(recipe, _LONGEST_MANIFEST))["model_path"]
+            if os.path.isfile(path := home / given):  # An absolute path replaces `home`.
+                repository = "/".join(recipe.relative_to(models).parts[:-1])
+                yield Found(path, "Jan", recipe.parent.name, repository)
+    yield from _by_repository(models, "Jan", cancel)
+    yield from _plain(home / "models", "Jan", cancel)  # Where older versions kept them.

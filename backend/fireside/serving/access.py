@@ -1,0 +1,39 @@
+"""Who may come in. A web page can reach loopback, but cannot hide where it is from."""
+
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+
+from fireside.serving.errors import ApiError
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def admit(headers: Headers, key: str, *, is_local: bool) -> None:
+    """Raise unless the request may be served."""
+    host = headers.get("host", "")
+    if is_local and not is_loopback(_name_in(host)):
+        message = f"The Host {host!r} is not this computer. Use 127.0.0.1 or localhost."
+        raise ApiError(message, code="foreign_host", status=403)
+    if any(each != f"http://{host}" for each in headers.getlist("origin")):
+        message = "Requests from web pages are refused: this one has a foreign Origin."
+        raise ApiError(message, code="foreign_origin", status=403)
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    is_right = hmac.compare_digest(given.strip().encode(), key.encode())
+    if key and not (scheme.lower() == "bearer" and is_right):
+        message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+        raise ApiError(message, code="invalid_api_key", status=401)
+
+
+def _name_in(host: str) -> str:
+    try:
+        return "" if "@" in host else urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,96 @@
+"""A reply as OpenAI's objects, whole or in chunks."""
+
+import json
+import secrets
+import time
+from typing import Any
+
+from fireside.values.events import Piece, Reply
+
+Json = dict[str, Any]
+END_OF_STREAM = b"data: [DONE]\n\n"
+
+
+def event(data: Json) -> bytes:
+    return f"data: {json.dumps(data)}\n\n".encode()
+
+
+class CompletionEncoder:
+    ID, WHOLE, CHUNK = "cmpl", "text_completion", "text_completion"
+
+    def __init__(self, model: str, *, reports_usage: bool) -> None:
+        self.notices: list[str] = []
+        self._reports_usage = reports_usage
+        self._about = {
+            "id": f"{self.ID}-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": model,
+        }
+
+    def whole(self, reply: Reply) -> Json:
+        choices = [_choice(self._all_of(reply), _finish(reply))]
+        body = {"object": self.WHOLE, "choices": choices, "usage": _usage(reply)}
+        return self._about | body | self._remarks(reply)
+
+    def opening(self) -> bytes:
+        return b""
+
+    def piece(self, piece: Piece) -> bytes:
+        return event(self._chunk([_choice(self._part(piece))]))
+
+    def ending(self, reply: Reply) -> bytes:
+        last = self._chunk([_choice(self._part(None), _finish(reply))]) | self._remarks(reply)
+        usage = event(self._chunk([]) | {"usage": _usage(reply)}) if self._reports_usage else b""
+        return event(last) + usage + END_OF_STREAM
+
+    def _all_of(self, reply: Reply) -> Json:
+        return {"text": reply.text}
+
+    def _part(self, piece: Piece | None) -> Json:
+        return {"text": piece.text if piece else ""}
+
+    def _chunk(self, choices: list[Json]) -> Json:
+        usage = {"usage": None} if self._reports_usage else {}
+        return self._about | {"object": self.CHUNK, "choices": choices} | usage
+
+    def _remarks(self, reply: Reply) -> Json:
+        """Return what OpenAI has no field for."""
+        rare = {"notices": self.notices, "problem": reply.problem}
+        validity = {} if reply.valid is None else {"valid": reply.valid}
+        said = {name: value for name, value in rare.items() if value}
+        return {"dropped_messages": reply.dropped_messages} | validity | said
+
+
+class ChatEncoder(CompletionEncoder):
+    ID, WHOLE, CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
+
+    def opening(self) -> bytes:
+        return event(self._chunk([_choice({"delta": {"role": "assistant", "content": ""}})]))
+
+    def _all_of(self, reply: Reply) -> Json:
+        reasoning = {"reasoning_content": reply.reasoning} if reply.reasoning else {}
+        return {
+            "message": {"role": "assistant", "content": reply.text, "refusal": None} | reasoning
+        }
+
+    def _part(self, piece: Piece | None) -> Json:
+        if piece is None:
+            return {"delta": {}}
+        return {"delta": {"reasoning_content" if piece.is_reasoning else "content": piece.text}}
+
+
+def _choice(content: Json, finish: str | None = None) -> Json:
+    return {"index": 0, **content, "logprobs": None, "finish_reason": finish}
+
+
+def _finish(reply: Reply) -> str:
+    return "length" if reply.finish in ("length", "context") else "stop"
+
+
+def _usage(reply: Reply) -> Json:
+    return {
+        "prompt_tokens": reply.prompt_tokens,
+        "completion_tokens": reply.generated_tokens,
+        "total_tokens": reply.prompt_tokens + reply.generated_tokens,
+        "prompt_tokens_details": {"cached_tokens": reply.reused_tokens},
+    }

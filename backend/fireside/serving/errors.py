@@ -1,0 +1,47 @@
+"""Errors, in OpenAI's shape."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fireside.values.errors import (
+    FiresideError,
+    FormatError,
+    InputError,
+    TemplateError,
+    TooLongError,
+    UnavailableError,
+)
+
+
+class ApiError(FiresideError):
+    def __init__(
+        self, message: str, param: str | None = None, code: str | None = None, status: int = 400
+    ) -> None:
+        super().__init__(message)
+        self.param, self.code, self.status = param, code, status
+
+    def as_json(self) -> dict[str, Any]:
+        kind = "invalid_request_error" if self.status < 500 else "server_error"
+        kind = "rate_limit_error" if self.status == HTTPStatus.TOO_MANY_REQUESTS else kind
+        return {
+            "error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+        }
+
+
+def unsupported(what: str, param: str) -> ApiError:
+    return ApiError(f"Fireside does not support {what}.", param, "unsupported_parameter")
+
+
+def api_error_for(error: FiresideError) -> ApiError:
+    match error:
+        case ApiError():
+            return error
+        case TooLongError():
+            return ApiError(str(error), None, "context_length_exceeded")
+        case FormatError():
+            return ApiError(str(error), "response_format")
+        case InputError() | TemplateError():
+            return ApiError(str(error))
+        case UnavailableError():
+            return ApiError(str(error), code="model_unavailable", status=503)
+    return ApiError(str(error), status=500)

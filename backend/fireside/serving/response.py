@@ -1,0 +1,135 @@
+"""One client's wait for its reply."""
+
+import asyncio
+import functools
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from fireside.models.listing import LocalModel
+from fireside.serving.encoders import CompletionEncoder, event
+from fireside.serving.errors import ApiError, api_error_for
+from fireside.serving.request import CompletionRequest
+from fireside.serving.served_models import ServedModels
+from fireside.values.errors import FiresideError, UnavailableError
+from fireside.values.events import ContextUse, Notice, Piece, Reply
+from fireside.values.work import Answer, Done, Guest
+
+# Each wake-up, ours and the client's, stalls an engine that has every core.
+_GATHER_SECONDS = 0.05
+
+
+class CompletionResponse(Response):
+    """Runs the turn as it is sent, so that it can end the moment the client hangs up."""
+
+    def __init__(
+        self,
+        served: ServedModels,
+        model: LocalModel,
+        completion: CompletionRequest,
+        encoder: CompletionEncoder,
+    ) -> None:
+        super().__init__()
+        self._served, self._completion, self._encoder = served, completion, encoder
+        encoder.notices += completion.notices
+        self._guest = Guest(
+            model.path, served.engine, functools.partial(served.turn, completion), self._post
+        )
+        self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
+        self._inbox: deque[Answer] = deque()
+        self._next_wake = 0.0
+        self._has_begun = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        withdraw = self._served.worker.admit(self._guest)
+        if withdraw is None:
+            raise ApiError(
+                "Too many requests are waiting. Try again soon.", None, "queue_full", 429
+            )
+        answering = asyncio.create_task(self._answer(scope, receive, send))
+        leaving = asyncio.create_task(_hang_up(receive))
+        try:
+            await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
+            if answering.done():
+                answering.result()
+        finally:
+            withdraw()
+            answering.cancel()
+            leaving.cancel()
+
+    def _post(self, answer: Answer) -> None:
+        """This runs on the worker's thread."""
+        if isinstance(answer, ContextUse) and not self._has_begun:
+            self._has_begun = True
+        elif isinstance(answer, Piece) and self._completion.streams:
+            if (now := time.monotonic()) < self._next_wake:
+                self._inbox.append(answer)
+                return
+            self._next_wake = now + _GATHER_SECONDS
+        elif not isinstance(answer, Notice | Reply | Done):
+            return
+        self._inbox.append(answer)
+        with suppress(RuntimeError):  # The server has stopped.
+            self._loop.call_soon_threadsafe(self._arrived.set)
+
+    async def _next(self) -> Piece | ContextUse | Reply:
+        """A `Reply` is held back until it is known that no error follows it."""
+        reply = None
+        while True:
+            while not self._inbox:
+                await self._arrived.wait()
+                self._arrived.clear()
+            match answer := self._inbox.popleft():
+                case Notice(text):
+                    self._encoder.notices.append(text)
+                case Reply():
+                    reply = answer
+                case Piece() | ContextUse():
+                    return answer
+                case Done(error) if error or not reply or reply.finish == "cancelled":
+                    raise error or UnavailableError(
+                        "The model was unloaded before the reply ended."
+                    )
+                case Done() if reply:
+                    return reply
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = await self._next()  # The prompt has passed its checks, so the status is known.
+        if self._completion.streams:
+            headers = {"Cache-Control": "no-cache"}
+            stream = StreamingResponse(
+                self._chunks(), headers=headers, media_type="text/event-stream"
+            )
+            await stream.stream_response(send)
+            return
+        while not isinstance(answer, Reply):
+            answer = await self._next()
+        await JSONResponse(self._encoder.whole(answer))(scope, receive, send)
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        yield self._encoder.opening()
+        try:
+            while not isinstance(answer := await self._next(), Reply):
+                if isinstance(answer, Piece):
+                    yield self._encoder.piece(self._joined(answer))
+        except FiresideError as error:
+            yield event(api_error_for(error).as_json())
+        else:
+            yield self._encoder.ending(answer)
+
+    def _joined(self, piece: Piece) -> Piece:
+        while self._inbox and isinstance(more := self._inbox[0], Piece):
+            if more.is_reasoning != piece.is_reasoning:
+                break
+            piece = Piece(piece.text + more.text, piece.is_reasoning)
+            self._inbox.popleft()
+        return piece
+
+
+async def _hang_up(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

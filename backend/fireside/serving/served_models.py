@@ -1,0 +1,89 @@
+"""The models that a request may name, and the settings that it gets."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fireside.engine.worker import Worker
+from fireside.models import listing, locate, names
+from fireside.serving.errors import ApiError
+from fireside.serving.request import CompletionRequest
+from fireside.values.cancel import Cancel
+from fireside.values.engine import Engine
+from fireside.values.errors import TooLongError, UnavailableError
+from fireside.values.info import ModelInfo
+from fireside.values.overflow import Overflow
+from fireside.values.request import TurnRequest
+from fireside.values.template import Template
+
+_MOST_CHARACTERS_PER_TOKEN = 64
+
+
+@dataclass
+class ServedModels:
+    worker: Worker
+    engine: Engine | None = None
+    """For loading another listed model. With none, only the one that is loaded is on offer."""
+    overflow: Overflow = field(default_factory=Overflow)
+    template: Template | None = None
+    default: Path | None = None
+    """For a request that names no model. With none, that is the loaded one."""
+    _offered: dict[Path, listing.LocalModel] = field(default_factory=dict)
+
+    def offers(self) -> list[listing.LocalModel]:
+        """Look at the disk. The loaded model comes first."""
+        info = self.worker.info
+        offered = {each.path: each for each in listing.scan(Cancel()) if each.is_usable}
+        for path in filter(None, (self.default, info.path if info else None)):
+            same = (
+                it for it in offered.values() if os.path.realpath(it.path) == os.path.realpath(path)
+            )
+            if twin := next(same, None):
+                offered[path] = replace(offered.pop(twin.path), path=path)
+            else:
+                offered[path] = listing.LocalModel(
+                    path=path, name=_free_name(path, offered), source=""
+                )
+        self._offered = offered
+        first = [offered[info.path]] if info else []
+        return [*first, *(each for each in offered.values() if self.engine and each not in first)]
+
+    def known(self, name: str) -> listing.LocalModel | None:
+        """Return the default or the loaded model, if it is the one meant. This needs no disk."""
+        info = self.worker.info
+        paths = filter(None, (self.default, info.path if info else None))
+        usual = filter(None, map(self._offered.get, paths))
+        return next((each for each in usual if name in ("", each.name)), None)
+
+    def find(self, name: str) -> listing.LocalModel:
+        offers = self.offers()
+        if found := self.known(name) or (name and locate.named(name, offers)):
+            return found
+        if not (self.engine or offers):
+            raise UnavailableError("No model is loaded in Fireside's window.")
+        if not name:
+            raise ApiError("model is required.", "model", "missing_required_parameter")
+        message = f"The model {name[:200]!r} is not on offer. GET /v1/models lists those that are."
+        raise ApiError(message, "model", "model_not_found", 404)
+
+    def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
+        # Tokenizing cannot give way to the window, so it is kept short.
+        length = sum(len(each.content) + len(each.reasoning) for each in completion.turn.messages)
+        if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
+            raise TooLongError(
+                f"The request holds {length:,} characters, which is many times what fits the "
+                f"model's window of {info.context:,} tokens."
+            )
+        return replace(
+            completion.turn,
+            template=completion.turn.template or self.template,
+            sampling=replace(info.sampling, **completion.sampling),
+            overflow=self.overflow,
+        )
+
+
+def _free_name(path: Path, offered: dict[Path, listing.LocalModel]) -> str:
+    name = names.stem(path.name)
+    return (
+        f"{name}~file" if any(it.name.lower() == name.lower() for it in offered.values()) else name
+    )

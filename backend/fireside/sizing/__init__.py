@@ -1,0 +1,1 @@
+"""How much RAM or GPU memory a model needs, and how much is free."""

@@ -1,0 +1,48 @@
+"""Answering a later launch: the window comes forward and opens the file."""
+
+import os
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QFileSystemWatcher, QObject, Qt, QTimer
+from PySide6.QtGui import QFileOpenEvent
+from PySide6.QtWidgets import QApplication
+
+from fireside_gui.instance import ACTIVATION_TOKEN, Instance, LaunchRequest
+from fireside_gui.window import MainWindow
+
+_POLL_MS = 1000
+
+
+class LaunchListener(QObject):
+    def __init__(self, window: MainWindow, instance: Instance) -> None:
+        super().__init__(window)
+        self._window, self._instance = window, instance
+        watcher = QFileSystemWatcher(self)
+        watcher.directoryChanged.connect(self._look)
+        if not watcher.addPath(str(instance.inbox)):  # The system has run out of watches.
+            timer = QTimer(self, interval=_POLL_MS)
+            timer.timeout.connect(self._look)
+            timer.start()
+        QTimer.singleShot(0, self, self._look)
+
+    def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
+        """macOS starts no second process, but sends the application an event."""
+        if isinstance(event, QFileOpenEvent):
+            self._receive(LaunchRequest(event.file(), ""))
+        return isinstance(event, QFileOpenEvent)
+
+    def _look(self) -> None:
+        if self._window.isVisible():  # A visit to a closing window becomes the next window.
+            for visit in self._instance.take_visits():
+                self._receive(visit)
+
+    def _receive(self, visit: LaunchRequest) -> None:
+        window = self._window
+        if visit.token:
+            os.environ[ACTIVATION_TOKEN] = visit.token  # Qt reads it from there, once.
+        window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
+        window.raise_()
+        window.activateWindow()
+        QApplication.alert(window)  # Where the desktop refuses to give it the focus.
+        if visit.file:
+            window.state.models.ensure_open(Path(visit.file))

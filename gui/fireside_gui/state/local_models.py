@@ -1,0 +1,164 @@
+"""The models on this computer, and whether they fit."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from fireside.models import listing, names, owned
+from fireside.models.listing import LocalModel
+from fireside.sizing.footprint import fit
+from fireside.sizing.free_memory import free_memory
+from fireside.values.cancel import Cancel
+from fireside.values.engine import cache_type_of
+from fireside.values.wording import size
+from fireside.values.work import Done, Ticket, finishing
+from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.models import Models
+
+_GATHER_MS = 400
+_LONGEST_REST_SECONDS = 0.3
+
+
+class LocalModels(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, backend: Backend, alerts: Alerts, models: Models) -> None:
+        super().__init__(parent)
+        self.folders: list[Path] = []
+        self.free = 0
+        """The memory that a model could have in place of the one in use."""
+        self._backend, self._alerts, self._models = backend, alerts, models
+        self._listed: dict[Path, LocalModel] = {}
+        self._scan: Ticket | None = None
+        self._is_stale = False
+        self._undo: Alert | None = None
+        self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
+        self._gathering.timeout.connect(self.changed)
+        self._heard = threading.Semaphore(0)
+        models.loaded.connect(self.refresh)
+        alerts.changed.connect(self._erase_once_final)
+
+    @property
+    def is_scanning(self) -> bool:
+        return self._scan is not None
+
+    def models(self) -> list[LocalModel]:
+        """Return those used lately, then the others by name."""
+        places = {path: place for place, path in enumerate(self._models.recent())}
+
+        def order(model: LocalModel) -> tuple[object, ...]:
+            return places.get(model.path, len(places)), not model.is_usable, model.name.lower()
+
+        return sorted(self._listed.values(), key=order)
+
+    def name_of(self, path: Path) -> str:
+        return self._listed[path].name if path in self._listed else names.stem(path.name)
+
+    def need(self, model: LocalModel) -> int:
+        """Estimate the memory for a model, with the settings that it would get."""
+        engine, footprint = self._models.engine_of(model.path), model.footprint
+        if engine.context is None:
+            return footprint.usual_need(self.free)
+        return footprint.need(engine.context, cache_type_of(engine))
+
+    def use(self, path: Path) -> None:
+        self._models.open(path, name=self.name_of(path))
+        if model := self._listed.get(path):
+            self._warn_if_too_large(model)
+
+    def refresh(self) -> None:
+        def job(cancel: Cancel, send: Listener) -> None:
+            def on_new(model: LocalModel) -> None:
+                """Reading headers holds the GIL, so it rests while the window's thread is busy."""
+                send(model)
+                self._heard.acquire(timeout=_LONGEST_REST_SECONDS)
+
+            send(free_memory(asks_gpus=on_gpu, weights_in_use=weights, need_in_use=need))
+            send((listing.scan(cancel, recent, on_new), listing.folders()))
+
+        self._is_stale = self.is_scanning
+        if not self.is_scanning:
+            info, recent = self._models.info, self._models.recent()
+            # Only a load may start a GPU's driver, so that a crash there is put down to that load.
+            on_gpu, weights, need = (info.gpu, info.size, info.need) if info else (False, 0, 0)
+            self._scan = self._backend.spawn(job, self._on_scan)
+
+    def add_folder(self, folder: Path) -> None:
+        self._change(lambda: listing.add_folder(folder))
+
+    def remove_folder(self, folder: Path) -> None:
+        self._change(lambda: listing.remove_folder(folder))
+
+    def forget(self, model: LocalModel) -> None:
+        self._models.forget(model.path)
+        self._change(lambda: listing.forget(model.path))
+
+    def delete(self, model: LocalModel) -> None:
+        def set_aside() -> None:
+            owned.set_aside(model.path)
+            self.forget(model)
+            self._undo = Alert(f"Deleted {model.name}.", AlertAction("Undo", undo), is_error=False)
+            self._alerts.show(self._undo)
+
+        def undo() -> None:
+            self._change(lambda: owned.bring_back(model.path))
+
+        self.erase_deleted()
+        self._change(set_aside)
+
+    def erase_deleted(self) -> None:
+        """End the chance to undo, and free the disk."""
+        undo, self._undo = self._undo, None
+        if undo:
+            self._alerts.dismiss(undo)
+        owned.erase_deleted()
+
+    def _warn_if_too_large(self, model: LocalModel) -> None:
+        need = self.need(model)
+        if fit(need, self.free) == "too large":
+            text = (
+                f"{model.name} needs about {size(need)} of memory, and {size(self.free)} is free. "
+                "It may be slow, or fail."
+            )
+            remedy = AlertAction("Engine settings", self._models.engine_requested.emit)
+            self._alerts.show(Alert(text, remedy, is_error=False))
+
+    def _erase_once_final(self) -> None:
+        def erase() -> None:
+            if undo is self._undo:
+                self.erase_deleted()
+
+        if (undo := self._undo) and undo not in self._alerts.shown:
+            QTimer.singleShot(0, self, erase)  # Undo itself first dismisses the alert.
+
+    def _change(self, action: Callable[[], object]) -> None:
+        self._backend.abandon(self._scan)
+        self._scan = None
+        if error := finishing(action).error:
+            self._alerts.show(Alert(str(error)))
+        self.refresh()
+
+    def _on_scan(
+        self, answer: int | LocalModel | tuple[list[LocalModel], list[Path]] | Done
+    ) -> None:
+        match answer:
+            case int():
+                self.free = answer
+            case LocalModel():
+                self._listed[answer.path] = answer
+                self._heard.release()
+                if not self._gathering.isActive():
+                    self._gathering.start()
+            case Done(error):
+                self._scan = None
+                self._gathering.stop()
+                if error:
+                    self._alerts.show(Alert(f"The models could not be listed. {error}"))
+                if self._is_stale:
+                    self.refresh()
+                self.changed.emit()
+            case (listed, folders):
+                self._listed, self.folders = {each.path: each for each in listed}, folders

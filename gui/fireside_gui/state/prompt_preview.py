@@ -1,0 +1,94 @@
+"""What the model would see if the draft were sent now."""
+
+import functools
+import json
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from fireside.chats.records import Attachment
+from fireside.remote.body import body_for
+from fireside.values.errors import FiresideError
+from fireside.values.events import PromptView
+from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
+from fireside_gui.state.chats import Chats
+from fireside_gui.state.services import Services
+
+_PAUSE_MS = 250
+
+
+class PromptPreview(QObject):
+    """Measures in a pause, and only while the open chat has no reply under way."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, services: Services, chats: Chats) -> None:
+        super().__init__(parent)
+        self.view: PromptView | None = None
+        self.problem = ""
+        self.remote_request = ""
+        """For a remote model, which has no `view`: what its server would be sent."""
+        self.costs: dict[Attachment, int] = {}
+        """The tokens in each of the draft's attachments."""
+        self._backend, self._models = services.backend, services.models
+        self._chats = chats
+        self._tickets: list[Ticket] = []
+        self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._timer.timeout.connect(self._measure)
+        signals = chats.signals
+        for signal in (
+            services.templates.changed,
+            services.options.changed,
+            services.formats.changed,
+            signals.changed,
+            signals.draft_changed,
+        ):
+            signal.connect(self._invalidate)
+        signals.opened.connect(lambda: self._show(None, ""))
+        services.models.loaded.connect(lambda: self.costs.clear())
+
+    def _invalidate(self) -> None:
+        while self._tickets:
+            self._backend.abandon(self._tickets.pop())
+        self._timer.start()
+
+    def _measure(self) -> None:
+        chat = self._chats.current
+        if not self._models.is_ready:
+            self._show(None, "")
+        elif remote := self._models.remote:
+            try:
+                body = body_for(remote, chat.next_request())
+                self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))
+            except FiresideError as error:
+                self._show(None, str(error))
+        elif not chat.run:
+            files = chat.outbox.draft.attachments
+            self.costs = {each: self.costs[each] for each in files if each in self.costs}
+            for each in set(files) - self.costs.keys():
+                self._tickets.append(
+                    self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
+                )
+            try:
+                request = ShowPrompt(chat.next_request())
+            except FiresideError as error:
+                self._show(None, str(error))
+            else:
+                self._tickets.append(self._backend.submit(request, self._on_view))
+
+    def _on_count(self, attachment: Attachment, answer: Answer) -> None:
+        if isinstance(answer, int):
+            self.costs[attachment] = answer
+            self.changed.emit()
+
+    def _on_view(self, answer: Answer) -> None:
+        chat = self._chats.current
+        if isinstance(answer, PromptView):
+            self._show(answer, "")
+            if not chat.outbox.draft:
+                chat.mark_dropped(answer.dropped_messages)
+        elif isinstance(answer, Done) and answer.error:
+            self._show(None, str(answer.error))
+
+    def _show(self, view: PromptView | None, problem: str, remote_request: str = "") -> None:
+        self.view, self.problem, self.remote_request = view, problem, remote_request
+        self.changed.emit()
