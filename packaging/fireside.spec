@@ -23,7 +23,7 @@ WORK, DIST = ROOT / "build", ROOT / "dist"
 ENGINE = WORK / "engine" / "llama_cpp" / "lib"
 WITH_DATA = ("fireside_resources", "chardet", "latex2mathml", "ziafont", "ziamath")
 # Their modules are imported by name, or from compiled code, where PyInstaller cannot look.
-WHOLE = (*WITH_DATA, "fireside", "fireside_gui")
+WHOLE = (*WITH_DATA, "fireside", "fireside_gui", "msgspec")
 
 analysis = Analysis(
     [str(HERE / "bundle_entry.py")],
