@@ -18,6 +18,7 @@ from window_driver import WindowDriver
 
 import fireside
 from fireside.models.inspect import inspect_model
+from fireside.models.listing import folders
 from fireside_gui.app import open_window
 
 _HEADER_BYTES = 4_000_000
