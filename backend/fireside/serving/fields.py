@@ -1,19 +1,19 @@
-"""A request's JSON. Every field is used, harmless, or refused by name."""
+"""Checking a request's JSON objects with msgspec, and reporting a fault in OpenAI's terms.
 
-from typing import TypeVar
+No field is ignored silently: each is declared, is known to have no effect, or is refused by name.
+"""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
 
 from fireside.serving.errors import ApiError, unsupported
+from fireside.values.text import well_formed
 
-T = TypeVar("T")
-_KINDS = {
-    str: "a string",
-    bool: "true or false",
-    int: "an integer",
-    list: "an array",
-    dict: "an object",
-}
-# Labels for the caller's own books. No reply depends on them.
-_HARMLESS = {
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+# Labels for the client's own records. No reply depends on them.
+_IGNORED = {
     "user",
     "metadata",
     "safety_identifier",
@@ -21,8 +21,8 @@ _HARMLESS = {
     "service_tier",
     "cache_control",
 }
-# With these values, a field asks for nothing that is lacking.
-_NEUTRAL: dict[str, tuple[object, ...]] = {
+# Features that Fireside lacks, with the values by which a client says that it does not need them.
+_NO_OP_VALUES: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("n", "best_of"), (1,)),
     **dict.fromkeys(("tools", "functions", "tool_calls", "annotations"), ([],)),
     **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
@@ -32,34 +32,49 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
     "modalities": (["text"],),
     "suffix": ("",),
 }
+# msgspec gives the field and the cause only as text.
+_MISSING = re.compile(r"Object missing required field `(\w+)`")
+_FAULT = re.compile(r"(?P<cause>.*) - at `\$\.(?P<field>[^`]*)`", re.DOTALL)
 
 
-class Fields:
-    """An object whose fields are taken one by one, so that none is overlooked."""
+def present_fields(value: object, place: str = "") -> dict[str, Any]:
+    """Return the fields of the JSON object at `place`. As at OpenAI, a null field is left out."""
+    if not isinstance(value, dict):
+        raise ApiError(f"{place or 'The body'} must be a JSON object.", place or None)
+    return {
+        name: well_formed(each) if isinstance(each, str) else each
+        for name, each in value.items()
+        if each is not None
+    }
 
-    def __init__(self, value: object, place: str = "") -> None:
-        if not isinstance(value, dict):
-            raise ApiError(f"{place or 'The body'} must be a JSON object.", place or None)
-        self.left = {name: each for name, each in value.items() if each is not None}
-        self._place = place
 
-    def param(self, name: str) -> str:
-        return f"{self._place}.{name}" if self._place else name
+def read_object(value: object, shape: type[Shape], place: str = "") -> Shape:
+    """Convert the JSON object at `place` to `shape`, or raise an error that names the field."""
+    given, prefix = present_fields(value, place), f"{place}." if place else ""
+    declared = {name: given.pop(name) for name in shape.__struct_fields__ if name in given}
+    try:
+        converted = msgspec.convert(declared, shape)
+    except msgspec.ValidationError as error:
+        raise _api_error(str(error), prefix) from None
+    for name, each in given.items():
+        if name not in _IGNORED and each not in _NO_OP_VALUES.get(name, ()):
+            param = prefix + name
+            raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
+    return converted
 
-    def take(self, name: str, kind: type[T], default: T | None = None) -> T:
-        """With no `default`, the field is required."""
-        value, param = self.left.pop(name, default), self.param(name)
-        if value is None:
-            raise ApiError(f"{param} is required.", param, "missing_required_parameter")
-        if type(value) is not kind:
-            raise ApiError(f"{param} must be {_KINDS[kind]}.", param, "invalid_type")
-        return value
 
-    def inner(self, name: str) -> "Fields":
-        return Fields(self.left.pop(name, {}), self.param(name))
+def missing(param: str) -> ApiError:
+    """Return the error for a required field that is absent."""
+    return ApiError(f"{param} is required.", param, "missing_required_parameter")
 
-    def refuse_the_rest(self) -> None:
-        for name, value in self.left.items():
-            if name not in _HARMLESS and value not in _NEUTRAL.get(name, ()):
-                param = self.param(name)
-                raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
+
+def _api_error(message: str, prefix: str) -> ApiError:
+    if absent := _MISSING.match(message):
+        return missing(prefix + absent[1])
+    fault = _FAULT.fullmatch(message)
+    assert fault, message
+    param, cause = prefix + fault["field"], fault["cause"][:300].replace("`", "")
+    if (value := cause.removeprefix("Invalid enum value ")) != cause:
+        return unsupported(f"{value} as {param}", param)
+    code = "invalid_type" if ", got " in cause else "invalid_value"
+    return ApiError(f"{param} is not valid. {cause}.", param, code)

@@ -13,7 +13,7 @@ import pydantic
 import pytest
 
 from fireside import FiresideError, Message, Sampling, Template
-from fireside.serving.request import chat_request
+from fireside.serving.request import MAX_MESSAGES, chat_request
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
@@ -171,6 +171,33 @@ def test_what_cannot_be_done_is_refused_by_name(serve, babbler, fields, param):
         "invalid_request_error",
     )
     assert error.keys() == {"message", "type", "param", "code"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "words"),
+    [
+        ({"stream": 1}, "invalid_type", "stream is not valid. Expected bool, got int."),
+        ({"max_completion_tokens": 0}, "invalid_value", "max_completion_tokens is not valid"),
+        ({"messages": [{"role": "user"}]}, "missing_required_parameter", "messages[0].content is"),
+        ({"messages": [{"role": None}]}, "missing_required_parameter", "messages[0].role is"),
+        ({"messages": [{"role": "x\ud83d"}]}, "unsupported_parameter", "'x?' as messages[0].role"),
+        ({"stream_options": {"\ud83d": 1}}, "unsupported_parameter", "support stream_options."),
+    ],
+)
+def test_an_error_names_the_field_and_the_fault(fields, code, words):
+    with pytest.raises(FiresideError) as refused:
+        chat_request({"messages": HI} | fields)
+    assert (refused.value.code, words in str(refused.value)) == (code, True)
+
+
+def test_too_many_messages_are_refused_before_any_is_read(serve, babbler):
+    assert len(chat_request({"messages": HI * MAX_MESSAGES}).turn.messages) == MAX_MESSAGES
+    # Reading the first message would raise another error.
+    messages = [{"role": "nobody"}] + [{"role": "user", "content": ""}] * 399_999
+    answer = serve(babbler).http.post("chat/completions", json={"messages": messages})
+    error = answer.json()["error"]
+    assert (answer.status_code, error["code"]) == (400, "array_above_max_length")
+    assert "400,000 items, and the limit is 20,000" in error["message"]
 
 
 def test_what_asks_for_nothing_is_taken(serve, thinker):
