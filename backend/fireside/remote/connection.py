@@ -1,9 +1,9 @@
-"""One request to a server, which Stop ends at any moment. No message here holds the key."""
+"""HTTP requests to an OpenAI-compatible server, which can be cancelled at any moment."""
 
 import asyncio
 import ipaddress
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,27 +13,33 @@ import httpx2
 from fireside.remote.service import Service
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import RemoteError
+from fireside.values.text import well_formed
 from fireside.values.wording import duration
 
 Json = dict[str, Any]
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.02
-_LONGEST_EVENT = 20_000_000
-_LONGEST_COMPLAINT = 400
+_MAX_EVENT_BYTES = 20_000_000
+_MAX_ERROR_LENGTH = 400
 
 
 class Connection:
+    """Sends a request and reads its JSON or event stream. No error message quotes the key."""
+
     def __init__(self, service: Service, key: str, cancel: Cancel) -> None:
         self.patience: float = CONNECT_SECONDS
-        """Seconds of silence that count as a stall. A listener may change it."""
+        """Seconds without data before the request fails. `on_object` may change it."""
         self._service, self._key, self._cancel = service, key, cancel
-        self._heard = 0.0
+        self._last_data_at = 0.0
 
-    def request(self, route: str, body: Json | None, listen: Callable[[Json], object]) -> bool:
-        """Pass on each object of the answer. Return whether the server said that it was over."""
+    def request(self, route: str, body: Json | None, on_object: Callable[[Json], object]) -> bool:
+        """POST `body`, or GET without one, and pass each JSON object received to `on_object`.
+
+        Return whether the response was complete: a plain body, or a stream that ended in `[DONE]`.
+        """
         host = self._service.host
         try:
-            return asyncio.run(self._watch(route, body, listen))
+            return asyncio.run(self._run_with_timeout(route, body, on_object))
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             cause = str(error) if "SSL" in str(error) else "nothing answers there"
             raise self.failure(f"Cannot reach {host}: {cause}. Is the server running?") from None
@@ -44,26 +50,32 @@ class Connection:
             raise self.failure(message) from None
 
     def broken(self) -> RemoteError:
+        """Return the error for a response that ended too early."""
         return self.failure(f"The connection to {self._service.host} broke off.")
 
     def failure(self, message: str) -> RemoteError:
+        """Return an error with the key masked, since a server may quote it."""
         message = message.replace(self._key, "[the key]") if self._key else message
-        return RemoteError(message[:_LONGEST_COMPLAINT])
+        return RemoteError(message[:_MAX_ERROR_LENGTH])
 
-    async def _watch(self, route: str, body: Json | None, listen: Callable[[Json], object]) -> bool:
+    async def _run_with_timeout(
+        self, route: str, body: Json | None, on_object: Callable[[Json], object]
+    ) -> bool:
         clock = asyncio.get_running_loop().time
-        task, self._heard = asyncio.create_task(self._talk(route, body, listen)), clock()
+        task, self._last_data_at = asyncio.create_task(self._send(route, body, on_object)), clock()
         while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
-            raise_if_set(self._cancel)  # Leaving cancels the task, which hangs up.
-            if clock() - self._heard > self.patience:
+            raise_if_set(self._cancel)  # `asyncio.run` then cancels the task, which disconnects.
+            if clock() - self._last_data_at > self.patience:
                 silence = duration(self.patience)
                 raise self.failure(f"{self._service.host} has sent nothing for {silence}.")
         return task.result()
 
-    async def _talk(self, route: str, body: Json | None, listen: Callable[[Json], object]) -> bool:
+    async def _send(
+        self, route: str, body: Json | None, on_object: Callable[[Json], object]
+    ) -> bool:
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        content = body and json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        content = body and well_formed(json.dumps(body, ensure_ascii=False))
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
         address = f"{self._service.address}/{route}"
         async with (
@@ -73,36 +85,26 @@ class Connection:
             ) as response,
         ):
             if not response.is_success:
-                raise self._refusal(response, await _all_of(response))
+                raise self._http_error(response, await _read_body(response))
             if "event-stream" not in response.headers.get("content-type", ""):
-                listen(self._checked(await _all_of(response)))
+                on_object(self._parse(await _read_body(response)))
                 return True
-            async for data in self._events(response):
-                if data == b"[DONE]":
+            async for event in httpx2.EventSource(response, _MAX_EVENT_BYTES):
+                raise_if_set(self._cancel)
+                if (data := event.data.strip()) == "[DONE]":
                     return True
-                listen(self._checked(data))
+                if data:  # An empty event only keeps the connection open, and is no progress.
+                    self._last_data_at = asyncio.get_running_loop().time()
+                    on_object(self._parse(data))
         return False
 
-    async def _events(self, response: httpx2.Response) -> AsyncIterator[bytes]:
-        """Not `aiter_lines`, which also breaks at the U+2028 that a reply may hold."""
-        unfinished = b""
-        async for chunk in response.aiter_bytes():
-            *lines, unfinished = (unfinished + chunk).split(b"\n")
-            if len(unfinished) > _LONGEST_EVENT:
-                raise ValueError("an endless line")
-            for line in lines:
-                raise_if_set(self._cancel)
-                if line.startswith(b"data:") and (data := line.removeprefix(b"data:").strip()):
-                    self._heard = asyncio.get_running_loop().time()
-                    yield data
-
-    def _checked(self, data: bytes) -> Json:
-        answer: Json = json.loads(data.decode(errors="replace"))
+    def _parse(self, data: str) -> Json:
+        answer: Json = json.loads(data)
         if answer.get("error"):
-            raise self.failure(f"{self._service.host} failed: {_complaint(data)}")
+            raise self.failure(f"{self._service.host} failed: {_error_message(data)}")
         return answer
 
-    def _refusal(self, response: httpx2.Response, data: bytes) -> RemoteError:
+    def _http_error(self, response: httpx2.Response, data: str) -> RemoteError:
         host, status = self._service.host, response.status_code
         if status == 401:
             problem = "does not take this key" if self._key else "needs an API key"
@@ -111,18 +113,18 @@ class Connection:
             return self.failure(
                 f"{host} points to {response.headers['location']}. Add that instead."
             )
-        return self.failure(f"{host} answered with error {status}. {_complaint(data)}".strip())
+        return self.failure(f"{host} answered with error {status}. {_error_message(data)}".strip())
 
 
-async def _all_of(response: httpx2.Response) -> bytes:
-    data = b""
-    async for chunk in response.aiter_bytes():
-        if len(data := data + chunk) > _LONGEST_EVENT:
-            raise ValueError("an endless answer")
+async def _read_body(response: httpx2.Response) -> str:
+    data = ""
+    async for chunk in response.aiter_text():
+        if len(data := data + chunk) > _MAX_EVENT_BYTES:
+            raise ValueError("the response is too long")
     return data
 
 
-def _complaint(data: bytes) -> str:
+def _error_message(data: str) -> str:
     with suppress(ValueError, AttributeError):
         answer = json.loads(data)
         error = answer.get("error") or answer
