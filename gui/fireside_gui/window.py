@@ -7,6 +7,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QSizePolicy, QStackedWidget, QWidget
 
 from fireside.chats.records import Listing
+from fireside.values.text import well_formed
 from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.composer import Composer
 from fireside_gui.chat.import_bar import ImportBar
@@ -174,7 +175,7 @@ class MainWindow(QWidget):
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
         self.resize(1200, 780)
-        geometry = self.state.settings.get("geometry", "").encode(errors="replace")
+        geometry = well_formed(self.state.settings.get("geometry", "")).encode()
         self.restoreGeometry(QByteArray.fromBase64(geometry))
         self._arrange_sides()
 

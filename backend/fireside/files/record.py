@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from fireside.files.disk import explaining_failure, replacing
-from fireside.files.text import decode_text
-from fireside.values.errors import InputError, StorageError
+from fireside.values.errors import StorageError
+from fireside.values.text import well_formed
 
 Json = dict[str, Any]
-_MAX_BYTES = 100_000_000
 
 
 class Record:
@@ -29,9 +28,9 @@ class Record:
         except OSError as error:
             raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
         try:
-            data: Json = json.loads(decode_text(raw, self.path.name, _MAX_BYTES))
+            data: Json = json.loads(raw)
             is_newer = data["version"] > self._version
-        except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise self.set_aside() from error
         if is_newer:
             raise StorageError(f"{self.path} is from a newer Fireside, and was left as it is.")
@@ -46,7 +45,7 @@ class Record:
             change(data)
             text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
             with replacing(self.path) as file:
-                file.write(text.encode(errors="replace"))
+                file.write(well_formed(text).encode())
 
     def set_aside(self) -> StorageError:
         """Move a damaged file out of the way, and return the error that says where it went."""

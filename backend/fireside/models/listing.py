@@ -15,6 +15,7 @@ from fireside.models.stores import Found
 from fireside.sizing.footprint import Footprint
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError, ModelError, NotForChatError, StorageError
+from fireside.values.text import well_formed
 
 _FORMAT_VERSION = 1
 
@@ -149,7 +150,7 @@ def _named_apart(entries: Iterable[LocalModel]) -> Iterator[LocalModel]:
 
 
 def _is_storable(path: Path) -> bool:
-    return str(path) == str(path).encode(errors="replace").decode()
+    return str(path) == well_formed(str(path))
 
 
 def _stamp(path: Path) -> str:

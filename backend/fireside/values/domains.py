@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fireside.values.text import well_formed
+
 
 class Domain(ABC):
     @property
@@ -133,14 +135,16 @@ class Text(Domain):
 
     def clean(self, value: Any) -> str:
         _require(isinstance(value, str) and bool(value))
-        return str(value)
+        return well_formed(value)
 
 
 class Named(Domain):
     description = "a name"
 
     def clean(self, value: Any) -> str:
-        return Text().clean(os.fspath(value))
+        name = os.fspath(value)  # Not `well_formed`, which could change a file's name.
+        _require(isinstance(name, str) and bool(name))
+        return str(name)
 
 
 class Bias(Domain):
@@ -150,7 +154,7 @@ class Bias(Domain):
 
     def clean(self, value: Any) -> tuple[int | str, float]:
         token, amount = value
-        _require(bool(token) if isinstance(token, str) else whole(0).clean(token) >= 0)
+        token = Text().clean(token) if isinstance(token, str) else int(whole(0).clean(token))
         return token, amount if amount == -math.inf else Number(-1000, 1000).clean(amount)
 
     def parse(self, text: str) -> tuple[int | str, float]:

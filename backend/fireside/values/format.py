@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol, Self, get_args, runtime_checkable
 
 from fireside.values.errors import FormatError
+from fireside.values.text import well_formed
 
 Kind = Literal["json", "json_schema", "regex", "choice", "gbnf", "lark"]
 MAX_FORMAT_BYTES = 1_000_000
@@ -53,8 +54,11 @@ class Format:
         texts = (self.text, self.root, *self.choices)
         if not all(isinstance(each, str) for each in texts):
             raise FormatError("A format must be given as text.")
-        if sum(len(each.encode(errors="replace")) for each in texts) > MAX_FORMAT_BYTES:
+        text, root, *choices = cleaned = list(map(well_formed, texts))
+        if sum(len(each.encode()) for each in cleaned) > MAX_FORMAT_BYTES:
             raise FormatError("The format is over the limit of 1 MB.")
+        for name, value in (("text", text), ("root", root), ("choices", tuple(choices))):
+            object.__setattr__(self, name, value)
 
     @classmethod
     def json(cls) -> Self:

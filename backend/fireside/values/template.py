@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from fireside.values.errors import TemplateError
+from fireside.values.text import well_formed
 
 MAX_TEMPLATE_BYTES = 1_000_000
 
@@ -23,7 +24,9 @@ class Template:
     stop: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if len(self.text.encode(errors="replace")) > MAX_TEMPLATE_BYTES:
+        for name in ("text", "system"):
+            object.__setattr__(self, name, well_formed(getattr(self, name)))
+        if len(self.text.encode()) > MAX_TEMPLATE_BYTES:
             raise TemplateError("The template is over the limit of 1 MB.")
         object.__setattr__(self, "stop", reverse_prompts(self.stop))
 
@@ -44,4 +47,5 @@ def is_jinja(text: str) -> bool:
 
 def reverse_prompts(texts: str | Sequence[str]) -> tuple[str, ...]:
     """Return the distinct, non-empty ones. A lone string is one, not a sequence of letters."""
-    return tuple(dict.fromkeys(filter(None, [texts] if isinstance(texts, str) else texts)))
+    given = filter(None, [texts] if isinstance(texts, str) else texts)
+    return tuple(dict.fromkeys(map(well_formed, given)))

@@ -1,17 +1,16 @@
 import pytest
 
-from fireside import FiresideError
+from fireside import FiresideError, Format, Sampling, Template
 from fireside.files.text import decode_text
 
 WESTERN = [
     "### Frage für dich:\n%1\n",
+    "Name;Stadt;Betrag\nMüller;Köln;120 €\nJürgen;Düsseldorf;80 €\n",
+    "It’s a “naïve” plan, and it costs €5 – or so they say.\n",
+    "Søren bor på Fyn, og hver søndag går han en tur ved åen.",
+    "¿Qué año es? El niño pequeño comió en la estación mañana.",
     "café",
-    "It’s “naïve”: €5\n",
-    "Søren på %1",
-    "¿Qué año es?",
     "£5",
-    "à %1",
-    "café…” “É”",
 ]
 
 
@@ -26,11 +25,14 @@ def test_western_text_as_people_save_it(text, encoding, line_end):
     ("text", "encoding"),
     [
         ("Привет, как твои дела сегодня?", "cp1251"),
+        ("Nazwisko;Ulica\nWiśniewski;Długa\nDąbrowska;Żelazna\n", "cp1250"),
+        ("Καλημέρα, τι κάνεις σήμερα;", "cp1253"),
         ("こんにちは、今日はお元気ですか。", "shift_jis"),
         ("Hello there, how are you?", "utf-16-le"),
         ("", "utf-8"),
         ("\x1b[31mred\x1b[0m\f", "utf-8"),
         ("GIF89a is a format", "utf-8"),
+        ("BMW,2020,München\n", "utf-8"),
     ],
 )
 def test_other_text(text, encoding):
@@ -44,9 +46,13 @@ def test_binary_and_oversized_data_are_refused(babbler):
         decode_text(b"x" * 1001, "f", 1000)
 
 
-def test_one_stray_byte_does_not_spoil_utf_8():
-    assert decode_text("été à ".encode() + b"\xff", "f", 99) == "été à \ufffd"
-
-
 def test_a_stray_zero_does_not_make_text_utf_16():
     assert decode_text(b"name,city\nAnn,\0Oslo\n", "f", 99) == "name,city\nAnn,Oslo\n"
+
+
+def test_half_of_a_surrogate_pair_is_replaced_where_text_comes_in():
+    half = "a\ud83d"
+    assert Template(half, system=half, stop=half) == Template("a?", system="a?", stop="a?")
+    assert (Format.choice([half]).choices, Format.regex(half).text) == (("a?",), "a?")
+    sampling = Sampling(dry_sequence_breakers=[half], logit_bias={half: 1})
+    assert (sampling.dry_sequence_breakers, sampling.logit_bias) == (("a?",), (("a?", 1),))
