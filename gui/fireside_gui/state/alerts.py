@@ -40,6 +40,12 @@ class Alerts(QObject):
         self.shown = [*(each for each in others if each not in surplus), alert]
         self.changed.emit()
 
+    def offer_undo(self, text: str, undo: Callable[[], object]) -> Alert:
+        """Say what was done, with an Undo button that calls `undo`. Return the alert."""
+        alert = Alert(text, AlertAction("Undo", undo), is_error=False)
+        self.show(alert)
+        return alert
+
     def dismiss(self, alert: Alert) -> None:
         self.shown = [each for each in self.shown if each is not alert]
         self.changed.emit()

@@ -11,8 +11,9 @@ from fireside.formats.saved import NamedFormat
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError, FormatError
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.saved_items import delete_with_undo
 from fireside_gui.state.settings import Settings
 
 Verdict = FiresideError | str
@@ -58,11 +59,7 @@ class Formats(QObject):
         self.choose(named)
 
     def delete(self, named: NamedFormat) -> None:
-        saved.delete(named.name)
-        if self.chosen and self.chosen.name == named.name:
-            self.choose(None)
-        undo = AlertAction("Undo", lambda: self.save(named))
-        self._alerts.show(Alert(f"Deleted the format “{named.name}”.", undo, is_error=False))
+        delete_with_undo(self, named, "format", saved.delete, self._alerts)
 
     def unsaved(self, of: NamedFormat | None) -> NamedFormat | None:
         """Return the unsaved edit of a format, or of a new one. It outlasts the window."""

@@ -100,8 +100,7 @@ class LocalModels(QObject):
         def set_aside() -> None:
             owned.set_aside(model.path)
             self.forget(model)
-            self._undo = Alert(f"Deleted {model.name}.", AlertAction("Undo", undo), is_error=False)
-            self._alerts.show(self._undo)
+            self._undo = self._alerts.offer_undo(f"Deleted {model.name}.", undo)
 
         def undo() -> None:
             self._change(lambda: owned.bring_back(model.path))

@@ -10,7 +10,7 @@ from fireside.files import keys
 from fireside.remote.service import RemoteModel, Service, base_address
 from fireside.values.cancel import Cancel
 from fireside.values.work import Done, Ticket, finishing
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
 from fireside_gui.state.settings import Settings
@@ -74,7 +74,7 @@ class Remotes(QObject):
         self._save([each for each in self.all() if each.address != service.address])
         error = finishing(lambda: keys.forget(service.address)).error
         text = f"Removed {service.host}. {error or ''}".strip()
-        self._alerts.show(Alert(text, AlertAction("Undo", undo), is_error=False))
+        self._alerts.offer_undo(text, undo)
 
     def _ask(self, service: Service, new_key: str) -> None:
         def job(cancel: Cancel, send: Listener) -> None:

@@ -12,7 +12,7 @@ from fireside.values.errors import InputError
 from fireside.values.options import valid_among
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.models import Models
 from fireside_gui.state.settings import Settings, with_option
 
@@ -97,14 +97,8 @@ class ReplyOptions(QObject):
             before[key] not in ("", [], self._as_preset()[key]) for key in ("system", "stop")
         )
         if loses_text and not was_saved:
-            undo = AlertAction("Undo", lambda: self._apply(before))
-            self._alerts.show(
-                Alert(
-                    f"“{name}” replaced your system prompt and reverse prompts.",
-                    undo,
-                    is_error=False,
-                )
-            )
+            text = f"“{name}” replaced your system prompt and reverse prompts."
+            self._alerts.offer_undo(text, lambda: self._apply(before))
 
     def save_preset(self, name: str) -> None:
         if not name or name in _built_in_presets():
@@ -114,10 +108,10 @@ class ReplyOptions(QObject):
     def delete_preset(self, name: str) -> None:
         before = self.own_presets()
         self._settings.set("presets", {key: each for key, each in before.items() if key != name})
-        undo = AlertAction(
-            "Undo", lambda: self._settings.set("presets", before | self.own_presets())
+        self._alerts.offer_undo(
+            f"Deleted the preset “{name}”.",
+            lambda: self._settings.set("presets", before | self.own_presets()),
         )
-        self._alerts.show(Alert(f"Deleted the preset “{name}”.", undo, is_error=False))
 
     def _apply(self, preset: Json) -> None:
         for key in preset.keys() & _IN_A_PRESET:

@@ -15,6 +15,7 @@ from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
+from fireside_gui.state.saved_items import delete_with_undo
 from fireside_gui.state.settings import Settings
 
 _SAMPLE = (
@@ -108,11 +109,7 @@ class Templates(QObject):
         self.choose(template)
 
     def delete(self, template: Template) -> None:
-        templates.delete(template.name)
-        if self.chosen and self.chosen.name == template.name:
-            self.choose(None)
-        undo = AlertAction("Undo", lambda: self.save(template))
-        self._alerts.show(Alert(f"Deleted the template “{template.name}”.", undo, is_error=False))
+        delete_with_undo(self, template, "template", templates.delete, self._alerts)
 
     def preview(self, make: Callable[[], Template], show: Callable[[Preview], object]) -> None:
         """Render a sample chat in the background, since a template may loop until its limit."""
