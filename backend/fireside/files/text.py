@@ -26,7 +26,7 @@ def decode_text(data: bytes, name: str, limit: int) -> str:
 
 def _decoded(data: bytes, name: str) -> str:
     # chardet is not asked about UTF-8: it calls a coloured log binary, and "BMW,…" a bitmap.
-    if b"\0" not in data:
+    if data.count(0) <= 1 + len(data) // 1000:  # More zeros than strays mean UTF-16, or binary.
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
     import chardet

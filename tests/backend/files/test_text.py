@@ -47,7 +47,8 @@ def test_binary_and_oversized_data_are_refused(babbler):
 
 
 def test_a_stray_zero_does_not_make_text_utf_16():
-    assert decode_text(b"name,city\nAnn,\0Oslo\n", "f", 99) == "name,city\nAnn,Oslo\n"
+    text = "Imię;Miasto;Kwota\nŁucja;Łódź;120 zł\0\nMichał;Gdańsk;80 zł\n"
+    assert decode_text(text.encode(), "f", 99) == text.replace("\0", "")
 
 
 def test_half_of_a_surrogate_pair_is_replaced_where_text_comes_in():
