@@ -83,6 +83,7 @@ def engine_files(folder: Path) -> list[Entry]:
 
 
 def is_wanted(entry: Entry) -> bool:
+    """Return whether a file that PyInstaller collected should stay in the bundle."""
     place, source, kind = PurePath(entry[0]), PurePath(entry[1]), entry[2]
     if _ENGINE_FILE.match(place.name) or place.parts[:2] == ("llama_cpp", "lib"):
         return False  # This environment's engine suits only this processor.
@@ -92,6 +93,7 @@ def is_wanted(entry: Entry) -> bool:
 
 
 def is_from_the_system(entry: Entry) -> bool:
+    """Return whether a collected library belongs to the operating system."""
     source = entry[1]
     is_ours = "-packages/" in source or "lib-dynload" in source
     return sys.platform == "linux" and source.startswith(("/lib", "/usr/lib")) and not is_ours

@@ -33,6 +33,7 @@ Description: chat with language models that run on your own computer
 
 
 def build_deb(bundle: Path, tree: Path, dist: Path) -> Path:
+    """Lay the package out in `tree`, and return the path of the `.deb` that is built in `dist`."""
     os.umask(0o022)
     shutil.copytree(bundle, tree / "opt/fireside", symlinks=True)
     for path in (tree / "opt").rglob("*"):

@@ -1,4 +1,4 @@
-"""The bundle's program. Like Python, it takes `-P -m MODULE`: so Fireside starts its children."""
+"""The bundle's entry point. It accepts Python's `-P -m MODULE`, which starts child processes."""
 
 import os
 import runpy

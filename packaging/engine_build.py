@@ -17,6 +17,7 @@ from steps import SetupError, run_step
 def engine_wheel(
     pip: Sequence[str | Path], root: Path, cmake_args: str, *, portable: bool = False
 ) -> Path:
+    """Return a wheel of llama-cpp-python for these build flags, compiling it if none is cached."""
     project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
     [requirement] = (each for each in project["dependencies"] if each.startswith("llama-cpp"))
     files = ["lean.cmake", *(["portable.cmake"] if portable else [])]

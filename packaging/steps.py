@@ -13,7 +13,7 @@ _REPORT_SECONDS = 15
 
 
 class SetupError(Exception):
-    pass
+    """A step of the set-up failed. The message is for the user."""
 
 
 def say(text: str) -> None:

@@ -1,4 +1,4 @@
-"""Starting the window."""
+"""Starting Qt and the main window, and quitting cleanly on a signal."""
 
 import functools
 import gc
@@ -27,6 +27,7 @@ _EXIT_STATUSES = {"SIGINT": 130, "SIGTERM": 0, "SIGHUP": 0}
 
 
 def main(model: Path | None, instance: Instance) -> int:
+    """Run the event loop until the window closes, and return the exit status."""
     app = QApplication(["fireside"])
     app.setApplicationName("Fireside")
     app.setApplicationVersion(VERSION)
@@ -47,6 +48,7 @@ def main(model: Path | None, instance: Instance) -> int:
 
 
 def open_window(model: Path | None, crash: Crash | None = None) -> MainWindow:
+    """Build and show the main window. `crash` is what ended the previous run, if anything."""
     window = MainWindow()
     layout = window.layout()
     assert layout
@@ -60,6 +62,8 @@ def open_window(model: Path | None, crash: Crash | None = None) -> MainWindow:
 
 
 class _FirstPaint(QObject):
+    """Records in the crash journal that start-up has succeeded, once the window is painted."""
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Paint:
             watched.removeEventFilter(self)
@@ -69,7 +73,7 @@ class _FirstPaint(QObject):
 
 @functools.cache
 def _avoid_pauses(_once: str) -> None:
-    """Keep the interpreter from stalling the window."""
+    """Shorten the garbage collector's and the GIL's pauses. This runs once for each argument."""
     gc.freeze()  # A full collection over all imported modules takes 60 ms.
     sys.setswitchinterval(0.001)  # Each call into Qt may wait this long for a busy thread.
 
@@ -78,14 +82,14 @@ def _avoid_pauses(_once: str) -> None:
 def _quitting_on_signals(app: QApplication) -> Iterator[None]:
     """Python runs a signal's handler only between its own statements, so Qt must be woken."""
 
-    def leave(number: int, _frame: object) -> None:
+    def quit_app(number: int, _frame: object) -> None:
         journal.note(phase="close")
         status = _EXIT_STATUSES[signal.Signals(number).name]
         QTimer.singleShot(0, lambda: app.exit(status))  # The event loop may not have begun.
 
     for number in (getattr(signal, name, None) for name in _EXIT_STATUSES):
         if number and signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, leave)
+            signal.signal(number, quit_app)
     waker, wake_up = socket.socketpair()
     with waker, wake_up:
         waker.setblocking(False)

@@ -14,16 +14,18 @@ _POLL_MS = 1000
 
 
 class LaunchListener(QObject):
+    """Watches the inbox in which later launches leave their requests."""
+
     def __init__(self, window: MainWindow, instance: Instance) -> None:
         super().__init__(window)
         self._window, self._instance = window, instance
         watcher = QFileSystemWatcher(self)
-        watcher.directoryChanged.connect(self._look)
+        watcher.directoryChanged.connect(self._check_inbox)
         if not watcher.addPath(str(instance.inbox)):  # The system has run out of watches.
             timer = QTimer(self, interval=_POLL_MS)
-            timer.timeout.connect(self._look)
+            timer.timeout.connect(self._check_inbox)
             timer.start()
-        QTimer.singleShot(0, self, self._look)
+        QTimer.singleShot(0, self, self._check_inbox)
 
     def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
         """macOS starts no second process, but sends the application an event."""
@@ -31,18 +33,19 @@ class LaunchListener(QObject):
             self._receive(LaunchRequest(event.file(), ""))
         return isinstance(event, QFileOpenEvent)
 
-    def _look(self) -> None:
-        if self._window.isVisible():  # A visit to a closing window becomes the next window.
-            for visit in self._instance.take_visits():
-                self._receive(visit)
+    def _check_inbox(self) -> None:
+        # A closing window leaves requests alone, so that their launch opens the next window.
+        if self._window.isVisible():
+            for request in self._instance.take_requests():
+                self._receive(request)
 
-    def _receive(self, visit: LaunchRequest) -> None:
+    def _receive(self, request: LaunchRequest) -> None:
         window = self._window
-        if visit.token:
-            os.environ[ACTIVATION_TOKEN] = visit.token  # Qt reads it from there, once.
+        if request.token:
+            os.environ[ACTIVATION_TOKEN] = request.token  # Qt reads it from there, once.
         window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
         window.raise_()
         window.activateWindow()
         QApplication.alert(window)  # Where the desktop refuses to give it the focus.
-        if visit.file:
-            window.state.models.ensure_open(Path(visit.file))
+        if request.file:
+            window.state.models.ensure_open(Path(request.file))

@@ -5,6 +5,7 @@ import sys
 
 
 def main() -> int:
+    """Open the window or run a command, and return the exit status."""
     arguments = sys.argv[1:]
     if wants_window(arguments):
         from fireside_gui.supervisor import supervise
@@ -16,6 +17,7 @@ def main() -> int:
 
 
 def wants_window(arguments: list[str]) -> bool:
+    """Return whether the arguments are empty or name a model file, and so are no command."""
     match arguments:
         case []:
             return True

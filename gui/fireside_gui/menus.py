@@ -40,6 +40,8 @@ _ON_A_MESSAGE = (
 
 
 class Menus(QMenuBar):
+    """The main window's menu bar, which also builds its context menus."""
+
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._state = window, window.state

@@ -1,4 +1,4 @@
-"""The window's process. If a window is open already, it hands over before Qt is even loaded."""
+"""The entry point of the window's process, which the supervisor starts."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def main(file: Path | None) -> int:
+    """Open the window or, before Qt is imported, pass the launch to one that is already open."""
     log_if_asked()
     with closing(Instance()) as instance:
         if not instance.claim(LaunchRequest.of(file)):

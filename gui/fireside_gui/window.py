@@ -33,6 +33,8 @@ _ZOOMS = range(-3, 16)
 
 
 class MainWindow(QWidget):
+    """The sidebar, the transcript or the Models page, the composer and the settings panel."""
+
     def __init__(self) -> None:
         super().__init__()
         self.state = state = AppState(self)
@@ -133,7 +135,7 @@ class MainWindow(QWidget):
             dialog.close()
         self.hide()  # Freeing a large model takes a moment, which nobody needs to watch.
         self.state.close()
-        for timer in self.findChildren(QTimer):  # What they would read is closed now.
+        for timer in self.findChildren(QTimer):  # Their handlers would use the closed state.
             timer.stop()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -146,7 +148,7 @@ class MainWindow(QWidget):
         self.state.take_files(local_files(event.mimeData()))
 
     def _lay_out(self) -> None:
-        eye = Button(
+        prompt_button = Button(
             "",
             lambda: self.prompt_dialog.show(),
             "flat",
@@ -154,19 +156,21 @@ class MainWindow(QWidget):
             name="What the model sees",
         )
         left = (self._sidebar_button, self.model_picker, self.template_picker)
-        bar = row(*left, STRETCH, eye, self.panel_button, spacing=6, margins=(14, 9, 10, 9))
+        bar = row(
+            *left, STRETCH, prompt_button, self.panel_button, spacing=6, margins=(14, 9, 10, 9)
+        )
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
-        foot = frame(
+        footer = frame(
             column(
                 self.alert_bar, ImportBar(self.state.imports), self.composer, self.message_editor
             )
         )
-        foot_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
+        footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
             self._pages,
-            centered(foot, style.COLUMN_WIDTH, foot_margins),
+            centered(footer, style.COLUMN_WIDTH, footer_margins),
             spacing=0,
         )
         main.setStretchFactor(self._pages, 1)

@@ -28,7 +28,7 @@ CAUSES = {
     "segfault": "segmentation fault",
     "kill": "lack of memory",
 }
-DEEDS = {"load": "loading", "restore": "restoring what", "reply": "writing a reply with"}
+ACTIVITIES = {"load": "loading", "restore": "restoring what", "reply": "writing a reply with"}
 
 
 class Launch(subprocess.Popen):
@@ -68,7 +68,7 @@ def launch(tmp_path_factory, cleanup):
 
 
 @pytest.mark.parametrize("death", CAUSES)
-@pytest.mark.parametrize("moment", DEEDS)
+@pytest.mark.parametrize("moment", ACTIVITIES)
 def test_gpt4all_1268_2810_a_crash_comes_back_with_nothing_lost(
     launch, babbler, home, moment, death
 ):
@@ -78,7 +78,7 @@ def test_gpt4all_1268_2810_a_crash_comes_back_with_nothing_lost(
     assert after["pid"] != before["pid"]
     assert (after["draft"], after["texts"][0]) == (DRAFT, before["texts"][0])
     assert after["texts"][1].startswith(before["texts"][1])
-    assert f"while {DEEDS[moment]} {babbler.name}" in after["alerts"]
+    assert f"while {ACTIVITIES[moment]} {babbler.name}" in after["alerts"]
     assert CAUSES[death] in after["alerts"]
     assert not after["model"]
     assert "secret" not in (home / "crash.log").read_text()
@@ -94,7 +94,7 @@ def test_an_interrupted_reply_continues_with_one_click(launch, babbler):
     assert len(later["texts"][1]) == len(back["texts"][1]) + 20
 
 
-def test_it_never_loops_and_the_suspect_stays_unloaded(launch, babbler):
+def test_restarts_never_loop_and_the_model_that_crashed_stays_unloaded(launch, babbler):
     process = launch("load look_and_die look", babbler, death="segfault")
     assert (len(process.reports()), process.returncode) == (2, 128 + signal.SIGSEGV)
     [next_day] = launch("look").reports()
@@ -162,11 +162,11 @@ def test_a_launch_takes_over_from_a_window_that_was_closing(monkeypatch):
         assert first.claim(LaunchRequest.of(None))
         monkeypatch.setattr(instance.time, "sleep", lambda _: first.close())
         assert second.claim(LaunchRequest.of(None))
-        assert second.take_visits() == []
+        assert second.take_requests() == []
 
 
 def test_a_window_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(instance, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(instance, "_TIMEOUT_SECONDS", 0.1)
     with closing(Instance()) as first, closing(Instance()) as second:
         first.claim(LaunchRequest.of(None))
         with pytest.raises(FiresideError, match="does not answer"):
@@ -177,7 +177,7 @@ def test_a_window_that_does_not_answer_is_named(monkeypatch):
     "left",
     [b'{"phase": "run", "model": "m.gguf", "doing": ""}\n', b"", b'\0\xff[1]\n7\n{"status": "x"}'],
 )
-def test_a_computer_switched_off_at_rest_is_no_crash(home, monkeypatch, left):
+def test_a_power_cut_while_idle_is_not_reported_as_a_crash(home, monkeypatch, left):
     monkeypatch.setattr(journal, "faulthandler", mock.Mock())
     home.mkdir()
     (home / "running.log").write_bytes(left)
@@ -200,7 +200,9 @@ def test_an_old_journal_is_not_blamed_for_a_later_failure(home):
     assert journal.note_death(-6, launched=4).model == "m.gguf"
 
 
-def test_the_suspect_is_offered_until_a_model_has_loaded(qtbot, start, babbler, scripted):
+def test_the_model_that_crashed_is_offered_until_a_model_has_loaded(
+    qtbot, start, babbler, scripted
+):
     user = User(qtbot, None, Crash(phase="run", model=str(babbler), status=-9))
     assert f"with {babbler.name} loaded" in user.alerts
     user.window.close()
@@ -213,11 +215,17 @@ def test_the_suspect_is_offered_until_a_model_has_loaded(qtbot, start, babbler, 
 
 def test_a_long_draft_comes_back_at_its_height(start, babbler):
     user = start(babbler)
-    user.window.composer.box.insertPlainText("Many words in one paragraph. " * 20)
-    user.qtbot.wait(50)
-    height = user.window.composer.box.height()
+    user.window.resize(760, 600)  # Qt would shrink a restored window that is wider than the screen.
+    user.qtbot.wait(1)
+    box = user.window.composer.box
+    line = box.fontMetrics().lineSpacing()
+    one_line = box.height()
+    box.insertPlainText("Many words in one paragraph. " * 8)
+    user.wait(lambda: box.height() >= one_line + 2 * line)
+    height, draft = box.height(), user.draft
     user.window.close()
-    assert start().window.composer.box.height() == height
+    user = start()
+    assert (user.draft, user.window.composer.box.height()) == (draft, height)
 
 
 def test_windows_statuses_are_put_into_words():

@@ -191,7 +191,7 @@ def test_a_retry_repeats_just_what_failed(start, remote):
     assert not user.has_button("Try again")
 
 
-def test_a_server_that_drops_history_unasked_is_found_out(start, remote):
+def test_a_server_that_silently_drops_history_is_detected(start, remote):
     remote.script = [delta(content="Eh?"), {"usage": {"prompt_tokens": 19}}, "[DONE]"]
     user = connect(start(), remote.host)
     user.ask("word " * 100)
@@ -199,7 +199,7 @@ def test_a_server_that_drops_history_unasked_is_found_out(start, remote):
 
 
 @pytest.mark.parametrize("script", [[...], [delta(content="Part"), ...]])
-def test_stop_hangs_up_on_a_silent_server(start, remote, script):
+def test_stop_disconnects_from_a_silent_server(start, remote, script):
     remote.script = script
     user = connect(start(), remote.host)
     user.send("hi")
@@ -259,7 +259,7 @@ def test_controls_that_do_not_apply_say_why(start, remote, owner, has_min_p):
     assert (user.draft, "only JSON" in user.alerts, len(remote.bodies)) == ("more", True, 1)
 
 
-def test_a_server_that_ignores_the_schema_is_found_out(start, remote):
+def test_a_server_that_ignores_the_schema_is_detected(start, remote):
     remote.script = [delta(content='{"city": "Oslo"}'), "[DONE]"]
     user = connect(start(), remote.host)
     user.state.formats.choose(CITY_FORMAT)

@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and warnings to standard error."""
+"""Terminal output: results go to standard output, progress and warnings to standard error."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ _LOG_EVERY_SECONDS = 5.0
 
 
 class Console:
-    """One progress line that is rewritten on a terminal; in a log, a line now and then."""
+    """Prints replies and progress. Progress is one updating line, or in a log an occasional one."""
 
     def __init__(self) -> None:
         self._narrator = ProgressNarrator()
@@ -33,7 +33,7 @@ class Console:
     def progress(self, progress: Progress) -> None:
         line = self._narrator.describe(progress)
         now = time.monotonic()
-        if progress.done == 0 and not self._progress_width:  # A short wait needs no words.
+        if progress.done == 0 and not self._progress_width:  # Short waits show no progress.
             self._next_report = now + _QUIET_SECONDS
         ends_transfer = (
             progress.stage in ("download", "convert") and progress.done == progress.total
@@ -52,15 +52,18 @@ class Console:
             self._progress_width = len(line)
 
     def say(self, text: str) -> None:
+        """Print a line to standard error."""
         self._erase_progress()
         self._end_line()
         print(text, file=sys.stderr, flush=True)
 
     def result(self, text: str) -> None:
+        """Print a line to standard output."""
         self._erase_progress()
         print(text, flush=True)
 
     def piece(self, piece: Piece) -> None:
+        """Print a piece of a reply: reasoning to standard error, the answer to standard output."""
         stream = sys.stderr if piece.is_reasoning else sys.stdout
         self._erase_progress()
         if stream is not self._open_line:
@@ -81,5 +84,5 @@ class Console:
 
 
 def printable(text: str) -> str:
-    """A reply is text: it does not get to drive the terminal."""
+    """Remove control characters, so that a model's text cannot send escape sequences."""
     return _TERMINAL_CONTROLS.sub("", text)

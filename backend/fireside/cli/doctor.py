@@ -21,7 +21,7 @@ PACKAGES = (
 
 
 def add_arguments(_parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add nothing, since this command has no flags."""
 
 
 def execute(_arguments: argparse.Namespace) -> None:

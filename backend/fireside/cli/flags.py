@@ -10,6 +10,7 @@ from fireside.values.options import Option, Options, declared
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, group: type[Options]) -> None:
+    """Add a flag for each option of `group`, under the heading `title`."""
     section = parser.add_argument_group(title)
     for name, option in declared(group).items():
         default = option.unset.lower() or option.domain.spell(option.default)
@@ -23,6 +24,7 @@ def add_flags(parser: argparse.ArgumentParser, title: str, group: type[Options])
 
 
 def given(arguments: argparse.Namespace, group: type[Options]) -> dict[str, Any]:
+    """Return the options of `group` whose flags were passed, by field name."""
     return {name: getattr(arguments, name) for name in declared(group) if name in arguments}
 
 
@@ -41,7 +43,7 @@ def _how_to_read(option: Option) -> dict[str, Any]:
 
 
 def _parse(option: Option, text: str) -> Any:
-    if option.domain == Many(Text()):  # As --help writes a line break.
+    if option.domain == Many(Text()):  # Accept `\n`, as --help prints a line break.
         text = text.replace("\\n", "\n")
     try:
         return option.parse(text)

@@ -14,6 +14,7 @@ _LARK_RULE = re.compile(r"^[ \t]*[?!]?\w+[ \t]*:(?![:=])", re.MULTILINE)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--json-schema` and the other format flags to a command."""
     section = parser.add_argument_group("format")
     one_of = section.add_mutually_exclusive_group().add_argument
     one_of("--json-schema", metavar="FILE", type=Path, help="JSON that follows this schema")

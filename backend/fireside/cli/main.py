@@ -38,6 +38,7 @@ FAILED, INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command that `arguments` name, and return the exit status."""
     log_if_asked()
     _prepare_streams()
     name = arguments[0] if arguments else ""
@@ -58,7 +59,7 @@ def main(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except UsageError as error:
         parser.error(str(error))
-    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+    except BrokenPipeError:  # The reading program has exited, as `head` does.
         _discard_output()
     except Exception as error:
         print(f"fireside: {for_user(error)}", file=sys.stderr)

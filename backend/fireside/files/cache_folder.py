@@ -1,4 +1,4 @@
-"""The folder of prompt states: its size, its cap and its clearing. Processes may share it."""
+"""The prompt cache's folder of saved KV cache states: its size, its cap and its clearing."""
 
 import os
 import time
@@ -17,11 +17,14 @@ _ABANDONED_AFTER_SECONDS = 3600
 
 
 class CacheFolder:
+    """The files of the prompt cache. Several processes may use the folder at once."""
+
     def __init__(self) -> None:
         self.path = cache_folder()
         self._record = Record(data_folder() / "cache.json", _FORMAT_VERSION)
 
     def cap(self) -> int:
+        """Return the most bytes that the folder may hold."""
         try:
             cap = self._record.read().get("cap")
         except StorageError:
@@ -36,15 +39,15 @@ class CacheFolder:
         return sum(status.st_size for status in self._files().values())
 
     def trim(self) -> None:
-        """Delete the least recently used states over the cap, and what a killed writer left."""
-        room, abandoned = self.cap(), time.time() - _ABANDONED_AFTER_SECONDS
+        """Delete the least recently used states over the cap, and stale temporary files."""
+        bytes_left, abandoned = self.cap(), time.time() - _ABANDONED_AFTER_SECONDS
         newest_first = sorted(self._files().items(), key=lambda file: -file[1].st_mtime_ns)
         for path, status in newest_first:
             if path.suffix != SUFFIX:
                 if status.st_mtime < abandoned:
                     delete(path)
-            elif status.st_size <= room:
-                room -= status.st_size
+            elif status.st_size <= bytes_left:
+                bytes_left -= status.st_size
             else:
                 delete(path)
 
@@ -53,9 +56,11 @@ class CacheFolder:
             delete(path)
 
     def forget_chat(self, chat: str) -> None:
+        """Delete the states that were saved for the chat with this id."""
         self.clear(f"*-{chat}-*")
 
     def forget_state(self, name: str) -> None:
+        """Delete the state file of this name."""
         delete(self.path / Path(name).with_suffix(SUFFIX).name)
 
     def _files(self, pattern: str = "*") -> dict[Path, os.stat_result]:
@@ -69,5 +74,6 @@ class CacheFolder:
 
 
 def delete(path: Path) -> None:
+    """Delete a file if that is possible. A cache file that stays does no harm."""
     with suppress(OSError):
         path.unlink()

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and saying why a write failed."""
+"""Atomic file writes, and readable errors for writes that fail."""
 
 import errno
 import os
@@ -17,7 +17,7 @@ TEMPORARY_SUFFIX = ".tmp"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a private file that takes the place of `path` once it is safely on the disk."""
+    """Yield a temporary file, which is synced and renamed to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = tempfile.NamedTemporaryFile(  # noqa: SIM115 - It is closed below, before the rename.
         suffix=TEMPORARY_SUFFIX, prefix=f"{path.name}.", dir=path.parent, delete=False
@@ -44,6 +44,7 @@ def explaining_failure(path: Path) -> Iterator[None]:
 
 
 def require_space(folder: Path, needed: int) -> None:
+    """Raise a `StorageError` unless the folder's disk has `needed` bytes free."""
     free = shutil.disk_usage(folder).free
     if needed > free:
         raise StorageError(

@@ -1,6 +1,7 @@
-"""A log of what this process is doing, which outlives a crash. It never holds chat text.
+"""The crash journal: a log of what the window is doing, which the next start reads.
 
-A process can crash only once, so there is one journal. Until `begin`, notes go nowhere.
+A clean exit deletes the journal, so one that is left over means a crash. It never holds chat text.
+Each process has one journal, and `note` does nothing until `begin` has been called.
 """
 
 import faulthandler
@@ -23,13 +24,14 @@ _file: io.FileIO | None = None
 
 @dataclass(frozen=True)
 class Crash:
-    """The last value of each fact in a journal that was never ended."""
+    """What a crashed process was doing: the last value of each fact in its journal."""
 
     began: int = 0
     """When the process began its journal, in nanoseconds."""
     phase: str = ""
     """One of start, run and close."""
     doing: str = ""
+    """What the engine was doing: load, reply, read (a prefill), save, or nothing."""
     model: str = ""
     state: str = ""
     """The name of the cache file that was last restored."""
@@ -41,21 +43,22 @@ class Crash:
     """The exit status, if the launcher lived to see it."""
 
     @property
-    def is_news(self) -> bool:
-        """An idle window that ended along with the whole computer has not crashed."""
+    def is_worth_reporting(self) -> bool:
+        """False for a crash on closing, and for an idle window that a power cut ended."""
         return self.phase != "close" and bool(self.doing or self.status or self.fault)
 
 
 def crash_log() -> Path:
+    """Return the path at which the journal of the last crash is kept."""
     return data_folder() / "crash.log"
 
 
 def begin() -> Crash | None:
-    """Start a journal. If the last one was never ended, return what it says."""
+    """Start this process's journal. Return the crash that the previous one records, if any."""
     global _file
-    crash = _left_behind()
-    with suppress(OSError):  # A full disk must not keep the window shut.
-        if crash and crash.is_news:
+    crash = _read_journal()
+    with suppress(OSError):  # The window must open even if the disk is full.
+        if crash and crash.is_worth_reporting:
             _path().replace(crash_log())
         _path().unlink(missing_ok=True)
         _path().parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +66,7 @@ def begin() -> Crash | None:
         faulthandler.enable(_file)
     note(version=_FORMAT_VERSION, fireside=VERSION, system=sys.platform)
     note(began=time.time_ns(), phase="start")
-    return crash if crash and crash.is_news else None
+    return crash if crash and crash.is_worth_reporting else None
 
 
 def note(**facts: str | int) -> None:
@@ -74,6 +77,7 @@ def note(**facts: str | int) -> None:
 
 
 def end() -> None:
+    """Delete the journal, which marks a clean exit."""
     global _file
     file, _file = _file, None
     if file:
@@ -84,9 +88,13 @@ def end() -> None:
 
 
 def note_death(status: int, launched: int) -> Crash | None:
-    """Add to the journal of a process that has died, if it left one, and return that."""
-    crash = _left_behind()
-    if crash is None or crash.began < launched:  # Any journal is an earlier process's.
+    """Add the exit status to the journal of a child that crashed, and return its facts.
+
+    `launched` is when the child was started, in nanoseconds. Return `None` if it crashed before it
+    had begun a journal.
+    """
+    crash = _read_journal()
+    if crash is None or crash.began < launched:  # A journal this old is an earlier run's.
         return None
     with suppress(OSError):
         with _path().open("ab") as file:
@@ -95,14 +103,14 @@ def note_death(status: int, launched: int) -> Crash | None:
     return crash
 
 
-def _left_behind() -> Crash | None:
+def _read_journal() -> Crash | None:
     try:
         lines = _path().read_bytes().splitlines()
     except OSError:
         return None
     facts: dict[str, Any] = {}
     for line in lines:
-        with suppress(ValueError, TypeError):  # Between the facts stands Python's stack.
+        with suppress(ValueError, TypeError):  # Skips faulthandler's stack trace.
             facts |= json.loads(line)
     blank = vars(Crash())
     known = {key: facts[key] for key in blank if type(facts.get(key)) is type(blank[key])}

@@ -1,4 +1,4 @@
-"""Access keys. They go in the system's keyring; with none, they last until Fireside ends."""
+"""API keys and tokens, kept in the system's keyring or, without one, until Fireside exits."""
 
 import logging
 
@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 def checked(key: str) -> str:
-    """Return a key as pasted, without the space around it. A bad one must not be quoted."""
+    """Return a pasted key without surrounding space. The error for a bad one never quotes it."""
     key = key.strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError("The key holds characters that no key has. Copy it again.")
@@ -22,8 +22,9 @@ def checked(key: str) -> str:
 
 
 def get(name: str) -> str:
+    """Return the key stored under `name`, or an empty string."""
     try:
-        # Asking a keyring can raise a password prompt, so it is asked only for what it was given.
+        # Reading a keyring can open a password prompt, so look up only keys that we stored.
         if name not in _known and name in _names(_record().read()):
             import keyring
 
@@ -34,7 +35,7 @@ def get(name: str) -> str:
 
 
 def put(name: str, key: str) -> bool:
-    """Return whether the key will still be there after a restart."""
+    """Store a key. Return whether it reached the keyring, and so will survive a restart."""
     import keyring
 
     _known[name] = key = checked(key)
@@ -48,6 +49,7 @@ def put(name: str, key: str) -> bool:
 
 
 def forget(name: str) -> None:
+    """Remove a key from memory and from the keyring."""
     _known.pop(name, None)
     if name in _names(_record().read()):
         import keyring
@@ -62,6 +64,7 @@ def forget(name: str) -> None:
 
 
 def backend() -> str:
+    """Return the name of the system's keyring, for `fireside doctor`."""
     import keyring
 
     found = keyring.get_keyring()

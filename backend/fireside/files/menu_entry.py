@@ -49,7 +49,7 @@ def add() -> Path:
 
 
 def remove() -> Path | None:
-    """Return the entry's path, if there was one."""
+    """Remove this user's entry. Return its path, or `None` if there was none."""
     entry = _entry()
     if not entry.exists():
         return None
@@ -67,6 +67,7 @@ def remove() -> Path | None:
 
 
 def write_files(folder: Path, files: dict[str, str]) -> None:
+    """Write each text to its relative path under `folder`."""
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8", "surrogateescape")

@@ -15,11 +15,13 @@ _LONGEST_POINTER = 10_000
 
 
 def hugging_face() -> list[Path]:
+    """Return the Hugging Face hub caches that exist."""
     homes = _folders(os.environ.get("HF_HOME"), *(it / "huggingface" for it in _caches()))
     return _folders(os.environ.get("HF_HUB_CACHE"), *(home / "hub" for home in homes))
 
 
 def lm_studio() -> list[Path]:
+    """Return LM Studio's home folders that exist."""
     pointed_at = ""
     with suppress(InputError):
         pointed_at = read_text(expanded("~/.lmstudio-home-pointer"), _LONGEST_POINTER).strip()
@@ -28,14 +30,17 @@ def lm_studio() -> list[Path]:
 
 
 def ollama() -> list[Path]:
+    """Return Ollama's model stores that exist."""
     return _folders(os.environ.get("OLLAMA_MODELS"), "~/.ollama/models", _OLLAMA_SERVICE)
 
 
 def gpt4all() -> list[Path]:
+    """Return GPT4All's folders that exist."""
     return _folders(platformdirs.user_data_path() / "nomic.ai" / "GPT4All", "~/.cache/gpt4all")
 
 
 def jan() -> list[Path]:
+    """Return Jan's data folder, if it exists."""
     return _folders(platformdirs.user_data_path(roaming=True) / "Jan" / "data")
 
 

@@ -7,16 +7,19 @@ import platformdirs
 
 
 def data_folder() -> Path:
+    """Return the folder of the chats, the settings and the downloaded models."""
     if home := os.environ.get("FIRESIDE_HOME"):
         return expanded(home)
     return platformdirs.user_data_path("Fireside", appauthor=False)
 
 
 def models_folder() -> Path:
+    """Return the folder that models are downloaded to."""
     return data_folder() / "models"
 
 
 def cache_folder() -> Path:
+    """Return the folder of the prompt cache."""
     if os.environ.get("FIRESIDE_HOME"):
         return data_folder() / "cache"
     return platformdirs.user_cache_path("Fireside", appauthor=False)

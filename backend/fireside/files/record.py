@@ -14,13 +14,14 @@ Json = dict[str, Any]
 
 
 class Record:
-    """One JSON object on disk. A damaged file is kept aside; a newer one is left untouched."""
+    """A JSON object on disk. A damaged file is renamed; a newer version's is never changed."""
 
     def __init__(self, path: Path, version: int) -> None:
         self.path = path
         self._version = version
 
     def read(self) -> Json:
+        """Return the object, which is empty if there is no file yet."""
         try:
             raw = self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""Looking through someone else's folder."""
+"""Listing the files under a folder that may hold symbolic link loops."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from fireside.values.cancel import Cancel, raise_if_set
 
 
 def files_under(folder: Path, cancel: Cancel) -> Iterator[Path]:
-    """Yield the files in name order. Links are followed once; what is hidden is passed over."""
+    """Yield the files in name order, skipping hidden ones and visiting each folder once."""
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         raise_if_set(cancel)

@@ -1,4 +1,4 @@
-"""Checking a format before any work, and a finished document after it. Needs no model."""
+"""Validating a format before generation, and the finished reply after it. No model is needed."""
 
 import functools
 from collections.abc import Iterable
@@ -17,6 +17,8 @@ _checked: dict[Format, "Checked"] = {}
 
 @dataclass(frozen=True)
 class Checked:
+    """A valid format: its compiled grammar, and the schema keywords that it does not enforce."""
+
     grammar: str = ""
     """For llguidance, unless the format is GBNF."""
     unenforced: tuple[str, ...] = ()
@@ -34,7 +36,7 @@ class Checked:
 
 
 def check(of: Format, cancel: Cancel) -> Checked:
-    """Raise a `FormatError` that has the fault's place, if there is one."""
+    """Compile a format in the helper process, or raise a `FormatError` with the fault's line."""
     if not (checked := _checked.get(of)):
         if of.kind == "gbnf":
             _helper().call("gbnf.check", of, cancel=cancel)
@@ -49,7 +51,11 @@ def check(of: Format, cancel: Cancel) -> Checked:
 
 
 def check_triggers(of: Format, triggers: Iterable[str], cancel: Cancel) -> None:
-    """Refuse what can be refused without a model, which alone knows its control tokens."""
+    """Refuse a trigger that the format cannot begin with.
+
+    A trigger that looks like a tag passes, since only the model's vocabulary can tell whether it is
+    a control token.
+    """
     grammar = check(of, cancel).grammar
     for trigger in triggers if grammar else ():
         is_text = not TAG_PART.fullmatch(trigger)
@@ -58,6 +64,7 @@ def check_triggers(of: Format, triggers: Iterable[str], cancel: Cancel) -> None:
 
 
 def unusable_trigger(trigger: str) -> FormatError:
+    """Return the error for a trigger that the format cannot begin with."""
     return FormatError(
         f"The trigger {trigger!r} is part of the match, but the format does not allow a document "
         "to begin with it."
@@ -65,7 +72,7 @@ def unusable_trigger(trigger: str) -> FormatError:
 
 
 def violation(of: Format, document: str, cancel: Cancel) -> str:
-    """Return why a document that the mask let through is invalid, or nothing."""
+    """Return why a finished reply breaks its JSON Schema, or an empty string if it does not."""
     if of.kind != "json_schema":
         return ""
     try:

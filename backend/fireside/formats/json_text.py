@@ -1,4 +1,4 @@
-"""JSON as people write it and read it."""
+"""Parsing JSON with located errors, indenting a streamed reply, and inferring a schema."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Finding the place of a fault in a format's text."""
+"""Finding the line and column of an error in a format's source."""
 
 import json
 import re
@@ -11,11 +11,13 @@ _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
 def fault_at(text: str, offset: int, message: str) -> FormatError:
+    """Return an error located at a character offset of `text`."""
     line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
     return fault_in_line(line, column, message)
 
 
 def fault_in_line(line: int, column: int, message: str) -> FormatError:
+    """Return an error located at a line and column, which both count from 1."""
     return FormatError(f"Line {line}, column {column}: {message.rstrip('.')}.", line)
 
 

@@ -1,4 +1,4 @@
-"""Formats under a name: the user's own, and the examples."""
+"""Named formats: those that the user has saved in `formats.json`, and the built-in examples."""
 
 import dataclasses
 import functools
@@ -18,11 +18,13 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class NamedFormat:
+    """A format with its name and triggers, as the window offers and stores it."""
+
     name: str
     format: Format
     triggers: tuple[str, ...] = ()
     tells: bool = True
-    """Whether the model is told the format."""
+    """Whether the prompt describes the format to the model."""
 
     @classmethod
     def from_json(cls, entry: Json) -> Self:
@@ -53,10 +55,12 @@ def format_of(setup: Json) -> NamedFormat | None:
 
 @functools.cache
 def examples() -> list[NamedFormat]:
+    """Return the built-in example formats."""
     return list(map(NamedFormat.from_json, tomllib.loads(read_bundled("formats.toml"))["formats"]))
 
 
 def saved() -> list[NamedFormat]:
+    """Return the user's formats, sorted by name."""
     record = _record()
     try:
         formats = list(map(NamedFormat.from_json, record.read().get("formats", [])))
@@ -66,12 +70,14 @@ def saved() -> list[NamedFormat]:
 
 
 def save(named: NamedFormat) -> None:
+    """Store a format, replacing any of the same name."""
     if not named.name:
         raise FormatError("Give the format a name.")
     _replace(named.name, [named.as_json()])
 
 
 def delete(name: str) -> None:
+    """Delete the user's format of this name."""
     _replace(name, [])
 
 
@@ -81,7 +87,7 @@ def _replace(name: str, entries: list[Json]) -> None:
             each for each in data.get("formats", []) if each["name"] != name
         ] + entries
 
-    saved()  # Sets a damaged file aside.
+    saved()  # Renames a damaged file and raises, so that it is not overwritten.
     _record().update(change)
 
 

@@ -8,6 +8,8 @@ from fireside.files.bundled import read_bundled
 
 @dataclass(frozen=True)
 class Offer:
+    """A model that the Models page suggests. `download` is its size in bytes."""
+
     title: str
     source: str
     download: int
@@ -16,5 +18,6 @@ class Offer:
 
 
 def offers() -> list[Offer]:
+    """Return the suggested models, from `catalogue.toml`."""
     data = read_bundled("catalogue.toml")
     return [Offer(**entry) for entry in tomllib.loads(data)["models"]]

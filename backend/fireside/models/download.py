@@ -1,4 +1,4 @@
-"""Downloading files so that they resume, and appear only when whole."""
+"""Resumable downloads. A file gets its final name only once it is complete and verified."""
 
 import functools
 import hashlib
@@ -14,13 +14,15 @@ from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import DownloadError
 from fireside.values.events import OnProgress, Progress
 
-_FRUITLESS_ATTEMPTS = 6  # With the pauses, half a minute without a network.
+_MAX_FAILURES = 6  # Attempts in a row that bring no bytes: about half a minute with pauses.
 _PAUSE_SECONDS = 0.5
 _REPORT_SECONDS = 0.05
 _READ_SIZE = 1 << 22
 
 
 class Downloader:
+    """Downloads files of one repository, retrying and reporting progress."""
+
     def __init__(
         self, repository: Repository, scratch: Path, cancel: Cancel, progress: OnProgress
     ) -> None:
@@ -41,22 +43,22 @@ class Downloader:
         for file in missing:
             self._transfer(file, functools.partial(self._report, total, done))
             done += file.size
-        for file in reversed(missing):  # Only now, and the first shard last.
+        for file in reversed(missing):  # Listings look for the first shard, so it goes last.
             (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
             self._partial(file).replace(folder / file.name)
 
     def _transfer(self, file: RemoteFile, report: Callable[[int], None]) -> None:
         partial = _PartialFile(self._partial(file), file, self._cancel)
-        hub, fruitless = self._repository.hub, 0
+        hub, failures = self._repository.hub, 0
         with hub.explaining_failure(self._repository.name):
-            while (held := partial.size) < file.size:
+            while (size_before := partial.size) < file.size:
                 try:
-                    hub.patiently(lambda: self._receive(file, partial, report))
+                    hub.within_rate_limit(lambda: self._receive(file, partial, report))
                 except httpx2.TransportError:
-                    fruitless = 0 if partial.size > held else fruitless + 1
-                    if fruitless == _FRUITLESS_ATTEMPTS:
+                    failures = 0 if partial.size > size_before else failures + 1
+                    if failures == _MAX_FAILURES:
                         raise
-                    hub.pause(_PAUSE_SECONDS * 2**fruitless if fruitless else 0)
+                    hub.pause(_PAUSE_SECONDS * 2**failures if failures else 0)
         partial.verify()
 
     def _receive(

@@ -1,4 +1,4 @@
-"""Getting a chat model out of a repository, whichever way it is stored there."""
+"""Downloading a repository's GGUF model, or converting its safetensors to one."""
 
 import hashlib
 import shutil
@@ -21,6 +21,7 @@ from fireside.values.events import OnProgress, ignore_progress
 
 
 def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
+    """Download, and if need be convert, the model that `source` names. Return its path."""
     repository = Repository(source.repository, Hub(cancel, progress))
     if models := names.models_among(repository.files):
         files, get = _choose_gguf(repository, models, source.wanted), _download
@@ -34,7 +35,7 @@ def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
         )
         if is_same and model.is_usable and model.source in ("Ollama", "Jan"):
             return model.path
-    # Named for the content, so that files from before a new commit are never mixed in.
+    # The scratch folder is named by content, so that parts of two commits are never mixed.
     key = hashlib.sha256("".join(file.identity for file in files).encode()).hexdigest()[:12]
     with explaining_failure(source.folder), _locked(source.folder / f".{key}.lock", cancel):
         scratch = owned.scratch_for(source.folder, key, str(source), total)
@@ -88,7 +89,7 @@ def _download_and_convert(
     target = scratch.parent / f"{scratch.parent.name}-{QUANTIZATION}.gguf"
     if target.exists():  # Another process held the lock, and did the work.
         return target
-    # The small files come first, so that a refusal costs no large download.
+    # The config and tokenizer come first, to refuse an unsupported model before its weights come.
     small = [repository.files[name] for name in DESCRIPTION_FILES if name in repository.files]
     Downloader(repository, scratch, cancel, ignore_progress).download(small, scratch)
     try:

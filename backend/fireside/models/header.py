@@ -39,11 +39,13 @@ _OTHER_FORMATS = {
 
 
 class DamagedError(ModelError):
-    """The file is not what a good download would have given."""
+    """The file is truncated, corrupt or no GGUF file, so downloading it again may help."""
 
 
 @dataclass(frozen=True)
 class Header:
+    """What the header of one GGUF file says."""
+
     metadata: dict[str, Any]
     """Long arrays are `None`, and so are arrays of strings."""
     tensor_count: int

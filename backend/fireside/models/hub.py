@@ -1,7 +1,7 @@
-"""Talking to the Hugging Face hub.
+"""HTTP requests to the Hugging Face hub.
 
-huggingface_hub supplies the token, the session and the errors. Requests are made here, because its
-own throw away a partial file, and sit out a rate limit where nothing can stop them.
+huggingface_hub supplies the token, the session and the errors. Its own download functions are not
+used, since they discard a partial file and cannot be cancelled while they wait out a rate limit.
 """
 
 import os
@@ -23,21 +23,23 @@ from fireside.values.wording import duration
 
 TOKEN_NAME = "Hugging Face"
 T = TypeVar("T")
-_LONGEST_WAIT, _USUAL_WAIT = 330, 5  # The hub counts requests over five minutes.
-_MOST_WAITS = 3
-_TICK = 0.05
+_MAX_WAIT, _DEFAULT_WAIT = 330, 5  # The hub counts requests over five minutes.
+_MAX_RETRIES = 3
+_POLL_SECONDS = 0.05
 
 
 class Hub:
+    """A client of the hub whose waits can be cancelled and are reported as progress."""
+
     def __init__(self, cancel: Cancel, progress: OnProgress) -> None:
-        # Else the client reports on its environment, and fetches a list to do so.
+        # With telemetry on, huggingface_hub makes an extra request and describes this computer.
         constants.HF_HUB_DISABLE_TELEMETRY = True
         self.endpoint = (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
         self._cancel, self._progress = cancel, progress
         self._token = keys.get(TOKEN_NAME)
 
     def page(self, address: str, query: Mapping[str, Any] | None = None) -> tuple[Any, str]:
-        """Return an answer of the API, and the address of its next page."""
+        """Return the JSON of an API response, and the address of its next page, if any."""
 
         def get() -> httpx2.Response:
             headers = self._headers(address)
@@ -45,12 +47,12 @@ class Hub:
             hf_raise_for_status(response)
             return response
 
-        response = self.patiently(get)
+        response = self.within_rate_limit(get)
         return response.json(), response.links.get("next", {}).get("url", "")
 
     @contextmanager
     def reading(self, address: str, start: int) -> Iterator[tuple[int, Iterator[bytes]]]:
-        """Yield where the server really starts, which is `start` or 0, and the bytes from there."""
+        """Request a file from byte `start`. Yield the offset granted (that or 0) and the chunks."""
         headers = self._headers(address) | {"Accept-Encoding": "identity"}
         if start:
             headers["Range"] = f"bytes={start}-"
@@ -61,15 +63,15 @@ class Hub:
             resumed = response.status_code == HTTPStatus.PARTIAL_CONTENT
             yield (start if resumed else 0), response.iter_bytes()
 
-    def patiently(self, request: Callable[[], T]) -> T:
+    def within_rate_limit(self, request: Callable[[], T]) -> T:
         """Make a request, waiting as long as a rate limit asks."""
-        for _ in range(_MOST_WAITS):
+        for _ in range(_MAX_RETRIES):
             raise_if_set(self._cancel)
             try:
                 return request()
             except errors.HfHubHTTPError as error:
                 is_limited = error.response.status_code == HTTPStatus.TOO_MANY_REQUESTS
-                if not is_limited or (seconds := _wait_asked(error.response)) > _LONGEST_WAIT:
+                if not is_limited or (seconds := _wait_asked(error.response)) > _MAX_WAIT:
                     raise
             for second in range(seconds):
                 self._progress(Progress("wait", second, seconds))
@@ -77,13 +79,15 @@ class Hub:
         return request()
 
     def pause(self, seconds: float) -> None:
+        """Sleep, but raise `CancelledError` as soon as the work is cancelled."""
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             raise_if_set(self._cancel)
-            time.sleep(_TICK)
+            time.sleep(_POLL_SECONDS)
 
     @contextmanager
     def explaining_failure(self, repository: str = "") -> Iterator[None]:
+        """Turn the errors of hub requests into a `DownloadError` for the user."""
         try:
             yield
         except errors.HfHubHTTPError as error:
@@ -97,16 +101,16 @@ class Hub:
             ) from error
         except errors.HFValidationError as error:
             raise DownloadError(f"{repository} is not a valid repository name.") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:  # As a sign-in page.
+        except (ValueError, KeyError, TypeError, AttributeError) as error:  # A captive portal, say.
             raise DownloadError(f"{self.endpoint} did not answer as the hub does.") from error
 
     def _headers(self, address: str) -> dict[str, str]:
-        is_the_hub = address.startswith(f"{self.endpoint}/")  # A next page could be anywhere.
+        is_the_hub = address.startswith(f"{self.endpoint}/")  # Only the hub gets the token.
         return build_hf_headers(token=(self._token or None) if is_the_hub else False)
 
     def _explain(self, error: errors.HfHubHTTPError, repository: str) -> DownloadError:
         status = error.response.status_code
-        if status == HTTPStatus.UNAUTHORIZED and self._token:  # It would spoil every request.
+        if status == HTTPStatus.UNAUTHORIZED and self._token:  # All requests would fail so.
             keys.forget(TOKEN_NAME)
             cause = "Hugging Face did not take your token, so it has been forgotten."
             return (
@@ -133,7 +137,7 @@ def _wait_asked(response: httpx2.Response) -> int:
     if limit := parse_ratelimit_headers(response.headers):
         return int(limit.reset_in_seconds)
     stated = response.headers.get("Retry-After", "")
-    return int(stated) if stated.isdecimal() else _USUAL_WAIT
+    return int(stated) if stated.isdecimal() else _DEFAULT_WAIT
 
 
 def _timeout() -> float:

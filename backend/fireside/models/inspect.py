@@ -1,4 +1,4 @@
-"""Checking that a file is a whole chat model, before the engine sees it."""
+"""Checking that a GGUF file is a complete chat model, before llama.cpp opens it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ _FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType
 
 @dataclass(frozen=True)
 class ModelFile:
+    """A checked model: its shards, their total size and the GGUF metadata."""
+
     path: Path
     """The first shard, if there are several."""
     shards: tuple[Path, ...]
@@ -48,11 +50,12 @@ class ModelFile:
         return Footprint.of(str(self.metadata.get("general.architecture")), self.setting, self.size)
 
     def setting(self, key: str) -> Any:
-        """Return a setting of the model's architecture, or 0."""
+        """Return the GGUF value `<architecture>.<key>`, such as `llama.block_count`, or 0."""
         return self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}") or 0
 
 
 def inspect_model(path: Path) -> ModelFile:
+    """Check the model that `path` is a shard of, or raise a `ModelError` that says why not."""
     path = expanded(path)
     given = read_header(path)
     shards = [path.with_name(name) for name in names.shards(path.name)]
@@ -74,6 +77,7 @@ def inspect_model(path: Path) -> ModelFile:
 
 
 def inspect_adapter(path: Path) -> Path:
+    """Check that the file is a LoRA adapter, and return its absolute path."""
     path = expanded(path)
     if read_header(path).metadata.get("general.type") != "adapter":
         raise ModelError(f"{path.name} is not a LoRA adapter.")

@@ -1,4 +1,4 @@
-"""The models on this computer. Each file's header is read once, and what it says is remembered."""
+"""The list of models on this computer. What each header says is cached in `models.json`."""
 
 import dataclasses
 import os
@@ -22,6 +22,8 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class LocalModel:
+    """An entry of the list: a model file, where it was found and whether it can be used."""
+
     path: Path
     name: str
     source: str
@@ -35,7 +37,7 @@ class LocalModel:
     is_missing: bool = False
     can_be_deleted: bool = False
     stamp: str = ""
-    """Changes when the file does."""
+    """Each shard's size and modification time, which tell when to read the header again."""
 
     @property
     def is_usable(self) -> bool:
@@ -45,33 +47,43 @@ class LocalModel:
 def scan(
     cancel: Cancel, opened: Iterable[Path] = (), on_new: Callable[[LocalModel], object] = id
 ) -> list[LocalModel]:
-    """List the models, each under a name of its own. `on_new` hears of those not seen before."""
+    """List the models, each under a unique name.
+
+    `opened` adds files outside the known folders. `on_new` is called with each model whose header
+    had to be read, so that a long scan can show results early.
+    """
     data = _read()
-    known, listed = _remembered(data), dict[str, LocalModel]()
-    ages = {path: age for age, path in enumerate(known)}
-    loose = (*opened, *(each.path for each in known.values() if each.source == stores.OPENED))
-    singles = (Found(path, stores.OPENED, names.stem(path.name)) for path in loose)
+    known, listed = _cached_entries(data), dict[str, LocalModel]()
+    ranks = {path: rank for rank, path in enumerate(known)}
+    opened_paths = (
+        *opened,
+        *(each.path for each in known.values() if each.source == stores.OPENED),
+    )
+    singles = (Found(path, stores.OPENED, names.stem(path.name)) for path in opened_paths)
     for found in (*stores.everywhere(_folders(data), cancel), *singles):
         raise_if_set(cancel)
         real, earlier = os.path.realpath(found.path), known.get(found.path)
-        if real not in listed and (stamp := _stamp(found.path)):
+        if real not in listed and (stamp := _size_and_mtime(found.path)):
             is_current = earlier and earlier.stamp == stamp
-            listed[real] = _placed(
-                earlier if earlier and is_current else _examined(found, stamp), found
+            listed[real] = _with_location(
+                earlier if earlier and is_current else _read_entry(found, stamp), found
             )
             if not is_current and listed[real].is_for_chat:
                 on_new(listed[real])
     entries = [*listed.values(), *_missing(known.values(), listed.values())]
-    entries.sort(key=lambda each: ages.get(each.path, len(ages)))  # So that no name changes hands.
-    _remember([each for each in entries if _is_storable(each.path)], known)
-    return list(_named_apart(each for each in entries if each.is_for_chat))
+    # Known files come first, so that a new file of the same name is the one to get `~2`.
+    entries.sort(key=lambda each: ranks.get(each.path, len(ranks)))
+    _save_entries([each for each in entries if _is_storable(each.path)], known)
+    return list(_with_unique_names(each for each in entries if each.is_for_chat))
 
 
 def folders() -> list[Path]:
+    """Return the folders that the user has added."""
     return _folders(_read())
 
 
 def add_folder(folder: Path) -> None:
+    """List the models under this folder from now on."""
     if not os.path.isdir(folder := expanded(folder)):
         raise InputError(f"There is no folder at {folder}.")
     _record().update(
@@ -92,10 +104,11 @@ def remove_folder(folder: Path) -> None:
 
 
 def forget(path: Path) -> None:
+    """Remove a file from the list, without touching it."""
     _record().update(lambda data: _drop(data, lambda each: each.path == path))
 
 
-def _examined(found: Found, stamp: str) -> LocalModel:
+def _read_entry(found: Found, stamp: str) -> LocalModel:
     from fireside.models.inspect import inspect_model
 
     bare = LocalModel(path=found.path, name=found.name, source=found.source, stamp=stamp)
@@ -112,7 +125,7 @@ def _examined(found: Found, stamp: str) -> LocalModel:
     return replace(bare, quantization=file.quantization, licence=file.licence, footprint=footprint)
 
 
-def _placed(entry: LocalModel, found: Found) -> LocalModel:
+def _with_location(entry: LocalModel, found: Found) -> LocalModel:
     download = owned.note_on(found.path) if found.source == stores.OWN else None
     return replace(
         entry,
@@ -126,7 +139,7 @@ def _placed(entry: LocalModel, found: Found) -> LocalModel:
 
 
 def _missing(known: Iterable[LocalModel], present: Iterable[LocalModel]) -> Iterator[LocalModel]:
-    """A file that its store has replaced, as after an update, is not missed."""
+    """Yield the known models whose files are gone, unless their app has updated them."""
     there = {(it.repository, it.name) for it in present if it.source in ("Hugging Face", "Ollama")}
     for each in known:
         was_usable = each.is_for_chat and not each.problem
@@ -138,7 +151,7 @@ def _missing(known: Iterable[LocalModel], present: Iterable[LocalModel]) -> Iter
             yield replace(each, is_missing=True, can_be_deleted=False)
 
 
-def _named_apart(entries: Iterable[LocalModel]) -> Iterator[LocalModel]:
+def _with_unique_names(entries: Iterable[LocalModel]) -> Iterator[LocalModel]:
     taken = set()
     for entry in entries:
         name, number = entry.name, 1
@@ -153,7 +166,7 @@ def _is_storable(path: Path) -> bool:
     return str(path) == well_formed(str(path))
 
 
-def _stamp(path: Path) -> str:
+def _size_and_mtime(path: Path) -> str:
     parts = []
     for shard in map(path.with_name, names.shards(path.name)):
         with suppress(OSError, ValueError):
@@ -162,26 +175,26 @@ def _stamp(path: Path) -> str:
     return " ".join(parts)
 
 
-def _remember(entries: list[LocalModel], known: dict[Path, LocalModel]) -> None:
+def _save_entries(entries: list[LocalModel], known: dict[Path, LocalModel]) -> None:
     def store(data: Json) -> None:
-        # What was forgotten during the scan must not come back as missing.
-        still = _remembered(data)
+        # An entry that the user removed during the scan must not return, marked as missing.
+        still = _cached_entries(data)
         data["files"] = [_stored(it) for it in entries if not it.is_missing or it.path in still]
 
     if {each.path: each for each in entries} != known:
-        with suppress(StorageError):  # The next listing is only slower.
+        with suppress(StorageError):  # Without the cache, the next scan is only slower.
             _record().update(store)
 
 
 def _drop(data: Json, is_unwanted: Callable[[LocalModel], bool]) -> None:
-    data["files"] = [_stored(it) for it in _remembered(data).values() if not is_unwanted(it)]
+    data["files"] = [_stored(it) for it in _cached_entries(data).values() if not is_unwanted(it)]
 
 
 def _stored(entry: LocalModel) -> Json:
     return dataclasses.asdict(entry) | {"path": str(entry.path)}
 
 
-def _remembered(data: Json) -> dict[Path, LocalModel]:
+def _cached_entries(data: Json) -> dict[Path, LocalModel]:
     entries = {}
     for stored in _list(data.get("files")):
         with suppress(TypeError, KeyError, ValueError, AttributeError):

@@ -1,4 +1,4 @@
-"""From what the user calls a model to a file on this computer."""
+"""Resolving a path, a listed name or a Hugging Face repository to a local model file."""
 
 import os
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) 
 
 
 def named(name: str, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
-    """Ollama's `:latest` may be left out, and a repository's name will do for its model."""
+    """Find a listed model by its name, with or without `:latest`, or by its repository's name."""
     wanted = name.lower()
     matches = (
         *(each for each in listed if each.name.lower() in (wanted, f"{wanted}:latest")),
@@ -65,7 +65,7 @@ def _existing(source: Source, cancel: Cancel) -> Path | None:
 
 
 def _is_damaged(model: Path) -> bool:
-    """A damaged shard of a download is deleted, so that it is fetched again."""
+    """Check each shard. A damaged one that we downloaded is deleted, to be fetched again."""
     from fireside.models.header import DamagedError, read_header
 
     is_damaged = False
@@ -80,7 +80,7 @@ def _is_damaged(model: Path) -> bool:
 
 
 def already_here(source: Source, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
-    """Return a copy of the model, in whichever app's store."""
+    """Return a usable local copy of the model, from Fireside's folder or another app's."""
     wanted = source.wanted
     copies = {
         _file_name(each): each

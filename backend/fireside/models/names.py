@@ -25,10 +25,12 @@ def shards(name: str) -> list[str]:
 
 
 def stem(name: str) -> str:
+    """Return a file's name without its folder, shard number and `.gguf`."""
     return re.sub(r"(?i)\.gguf$", "", _SHARD.sub("", name.rpartition("/")[2]))
 
 
 def quantization(name: str) -> str:
+    """Return the quantization in a file's name, such as `Q4_K_M`, or an empty string."""
     found = _QUANTIZATION.findall(_SHARD.sub("", name).upper())
     return found[-1].replace("FP16", "F16").replace("FP32", "F32") if found else ""
 

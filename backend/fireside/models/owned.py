@@ -1,4 +1,4 @@
-"""What Fireside has downloaded itself, whole or in part. Nothing else is ever deleted."""
+"""Records of Fireside's own downloads, finished or not. It never deletes any other model."""
 
 import shutil
 from collections.abc import Iterator
@@ -17,10 +17,14 @@ _SCRATCH, _DELETED = ".partial-", ".deleted"
 
 
 class Note(NamedTuple):
+    """The hidden file beside a model that marks it as downloaded by Fireside."""
+
     licence: str
 
 
 class Unfinished(NamedTuple):
+    """A partial download: its source, the bytes done and in all, and the folder of its parts."""
+
     source: str
     done: int
     total: int
@@ -28,18 +32,20 @@ class Unfinished(NamedTuple):
 
 
 def note_download(model: Path, licence: str) -> None:
+    """Mark a model as downloaded by Fireside."""
     _note(model).update(lambda data: data.update(licence=licence))
 
 
 def note_on(model: Path) -> Note | None:
+    """Return the model's `Note`, or `None` if Fireside did not download it."""
     with suppress(StorageError):
         if (data := _note(model).read()) and not model.is_symlink():
             return Note(str(data.get("licence", "")))
     return None
 
 
-def set_aside(model: Path) -> None:
-    """Take a model off the list, until `bring_back` or `erase_deleted`."""
+def move_to_trash(model: Path) -> None:
+    """Hide a model's files by renaming them, until `restore` or `erase_deleted`."""
     if note_on(model) is None or not model.is_relative_to(models_folder()):
         raise ModelError(f"Fireside did not download {model.name}, so it does not delete it.")
     with explaining_failure(model):
@@ -47,26 +53,29 @@ def set_aside(model: Path) -> None:
             file.replace(_hidden(file))
 
 
-def bring_back(model: Path) -> None:
+def restore(model: Path) -> None:
+    """Undo `move_to_trash`."""
     with explaining_failure(model):
         for file in reversed(_files_of(model)):
             _hidden(file).replace(file)
 
 
 def erase_deleted() -> None:
+    """Delete for good the files that `move_to_trash` has hidden."""
     for file in models_folder().glob(f"*/*/**/.*{_DELETED}"):
         with suppress(OSError):
             file.unlink()
 
 
 def scratch_for(folder: Path, key: str, source: str, total: int) -> Path:
-    """Return the folder for a download's parts, which says what they are for."""
+    """Create the hidden folder for a download's parts, labelled so that it can be resumed."""
     scratch = folder / f"{_SCRATCH}{key}"
     _label(scratch).update(lambda data: data.update(source=source, total=total))
     return scratch
 
 
 def unfinished() -> Iterator[Unfinished]:
+    """Yield the partial downloads on the disk."""
     for scratch in sorted(models_folder().glob(f"*/*/{_SCRATCH}*")):
         with suppress(StorageError, OSError, KeyError, TypeError, ValueError):
             label: Json = _label(scratch).read()
@@ -76,6 +85,7 @@ def unfinished() -> Iterator[Unfinished]:
 
 
 def discard(source: str) -> None:
+    """Delete the parts of any unfinished download of `source`."""
     for each in unfinished():
         if each.source == source:
             shutil.rmtree(each.scratch, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""A repository on the hub, and searching for one."""
+"""Listing the files of a Hugging Face repository, and searching for repositories."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ _PAGE = 12
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A file in a repository. Only files stored with Git LFS have a `sha256`."""
+
     name: str
     size: int
     identity: str
@@ -26,7 +28,7 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class Variant:
-    """One of a repository's models."""
+    """One model of a repository, usually one quantization. `is_usual` marks the default."""
 
     file: str
     """Empty for safetensors, which are converted."""
@@ -37,6 +39,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Hit:
+    """A repository that a search found."""
+
     repository: str
     downloads: int
     licence: str
@@ -44,12 +48,14 @@ class Hit:
 
 @dataclass(frozen=True)
 class Hits:
+    """One page of search results, and the address of the next, if any."""
+
     hits: list[Hit]
     next_page: str
 
 
 class Repository:
-    """A repository as it is now; later commits do not disturb a download."""
+    """A repository pinned to its current commit, so later commits cannot mix into a download."""
 
     def __init__(self, name: str, hub: Hub) -> None:
         self.name, self.hub = name, hub

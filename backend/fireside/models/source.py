@@ -17,6 +17,8 @@ _SOURCE = re.compile(
 
 @dataclass(frozen=True)
 class Source:
+    """A model on Hugging Face: a repository, and which of its files is wanted."""
+
     repository: str
     wanted: str
     """A quantization or a file name; empty leaves the choice to Fireside."""

@@ -1,4 +1,4 @@
-"""Finding the files in each place where models are kept. None is opened here."""
+"""Finding model files in Fireside's and other apps' folders, without reading the models."""
 
 import json
 import os
@@ -20,11 +20,13 @@ OWN, ADDED, OPENED = "Fireside", "Folder", "File"
 _LONGEST_MANIFEST = 1_000_000
 _LONGEST_LICENCE_NAME = 48
 _OLLAMA_LAYER = "application/vnd.ollama.image."
-_MISSHAPEN = (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
+_MALFORMED = (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 @dataclass(frozen=True)
 class Found:
+    """A model file, with the app or folder that it was found in as its `source`."""
+
     path: Path
     source: str
     name: str
@@ -34,7 +36,7 @@ class Found:
 
 
 def everywhere(added: list[Path], cancel: Cancel) -> Iterator[Found]:
-    """A file may come more than once; the first to name it has the best claim."""
+    """Yield the models of every store. Where a file is yielded twice, the first entry counts."""
     yield from _by_repository(models_folder(), OWN, cancel)
     for hub in other_apps.hugging_face():
         yield from _hugging_face(hub, cancel)
@@ -43,15 +45,15 @@ def everywhere(added: list[Path], cancel: Cancel) -> Iterator[Found]:
     for store in other_apps.ollama():
         yield from _ollama(store, cancel)
     for home in other_apps.gpt4all():
-        yield from _plain(home, "GPT4All", cancel)
+        yield from _ggufs_under(home, "GPT4All", cancel)
     for home in other_apps.jan():
         yield from _jan(home, cancel)
     for folder in added:
-        yield from _plain(folder, ADDED, cancel)
+        yield from _ggufs_under(folder, ADDED, cancel)
 
 
 def in_hugging_face_cache(repository: str, sha256: str | None, size: int) -> Path | None:
-    """That cache names each large file by its hash."""
+    """Return a file's copy in the Hugging Face cache, which names files by SHA-256."""
     for hub in other_apps.hugging_face() if sha256 and sha256.isalnum() else ():
         blob = hub / f"models--{repository.replace('/', '--')}" / "blobs" / str(sha256)
         with suppress(OSError):
@@ -60,7 +62,7 @@ def in_hugging_face_cache(repository: str, sha256: str | None, size: int) -> Pat
     return None
 
 
-def _plain(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
+def _ggufs_under(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
     for path in files_under(folder, cancel):
         if names.models_among([path.name]) and not path.name.startswith("incomplete-"):
             name = names.stem(path.name)
@@ -70,7 +72,7 @@ def _plain(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
 
 
 def _by_repository(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
-    for found in _plain(folder, source, cancel):
+    for found in _ggufs_under(folder, source, cancel):
         parents = found.path.relative_to(folder).parts[:-1]
         yield replace(found, repository="/".join(parents[:2]) if len(parents) > 1 else "")
 
@@ -78,7 +80,7 @@ def _by_repository(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]
 def _hugging_face(hub: Path, cancel: Cancel) -> Iterator[Found]:
     for folder in sorted(hub.glob("models--*")):
         repository = folder.name.removeprefix("models--").replace("--", "/", 1)
-        for found in _plain(folder / "snapshots", "Hugging Face", cancel):
+        for found in _ggufs_under(folder / "snapshots", "Hugging Face", cancel):
             is_commit = re.fullmatch("[0-9a-f]{40}", found.name)
             name = repository.rpartition("/")[2] if is_commit else found.name
             yield replace(found, name=name, repository=repository)
@@ -86,7 +88,7 @@ def _hugging_face(hub: Path, cancel: Cancel) -> Iterator[Found]:
 
 def _ollama(store: Path, cancel: Cancel) -> Iterator[Found]:
     for manifest in files_under(store / "manifests", cancel):
-        with suppress(*_MISSHAPEN):
+        with suppress(*_MALFORMED):
             host, namespace, model, tag = manifest.relative_to(store / "manifests").parts
             blobs = {
                 layer["mediaType"].removeprefix(_OLLAMA_LAYER): store / "blobs" / f"sha256-{digest}"
@@ -113,11 +115,11 @@ def _jan(home: Path, cancel: Cancel) -> Iterator[Found]:
     import yaml
 
     models = home / "llamacpp" / "models"
-    for recipe in (each for each in files_under(models, cancel) if each.name == "model.yml"):
-        with suppress(*_MISSHAPEN, yaml.YAMLError):
-            given = yaml.safe_load(read_text(recipe, _LONGEST_MANIFEST))["model_path"]
+    for config in (each for each in files_under(models, cancel) if each.name == "model.yml"):
+        with suppress(*_MALFORMED, yaml.YAMLError):
+            given = yaml.safe_load(read_text(config, _LONGEST_MANIFEST))["model_path"]
             if os.path.isfile(path := home / given):  # An absolute path replaces `home`.
-                repository = "/".join(recipe.relative_to(models).parts[:-1])
-                yield Found(path, "Jan", recipe.parent.name, repository)
+                repository = "/".join(config.relative_to(models).parts[:-1])
+                yield Found(path, "Jan", config.parent.name, repository)
     yield from _by_repository(models, "Jan", cancel)
-    yield from _plain(home / "models", "Jan", cancel)  # Where older versions kept them.
+    yield from _ggufs_under(home / "models", "Jan", cancel)  # Where older versions kept them.

@@ -1,4 +1,4 @@
-"""A server that the user has added, and what its kind understands."""
+"""A remote server that the user has added, and which options each kind of server accepts."""
 
 import os
 import re
@@ -14,24 +14,26 @@ from fireside.values.options import declared
 from fireside.values.sampling import Sampling
 
 
-def _alike(*names: str) -> dict[str, str]:
+def _same_names(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How one kind of server, such as vLLM, names the options of a request."""
+
     title: str
     options: Mapping[str, str]
     """The server's name for each of our sampling options that it has."""
     without_reasoning: Mapping[str, Any] = field(default_factory=dict)
-    """What turns reasoning off, if anything does."""
+    """The fields of a request that turn reasoning off, if the server has any."""
 
 
-_STANDARD = _alike(
+_STANDARD = _same_names(
     "temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty"
 )
-_COMMON = _STANDARD | _alike("top_k", "min_p")
-_LLAMA_CPP = _alike(
+_COMMON = _STANDARD | _same_names("top_k", "min_p")
+_LLAMA_CPP = _same_names(
     *("repeat_penalty", "repeat_last_n", "dry_multiplier", "dry_base", "dry_allowed_length"),
     *("top_n_sigma", "xtc_probability", "xtc_threshold", "dynatemp_range", "mirostat"),
 ) | {
@@ -42,21 +44,21 @@ _LLAMA_CPP = _alike(
 }
 _BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
 GENERIC = Dialect("OpenAI-compatible", _STANDARD)
-# By what a server gives as `owned_by` in its list of models.
+# Keyed by what a server gives as `owned_by` in its list of models.
 DIALECTS = {
     "llamacpp": Dialect("llama-server", _COMMON | _LLAMA_CPP, _BY_TEMPLATE),
     "vllm": Dialect("vLLM", _COMMON | {"repeat_penalty": "repetition_penalty"}, _BY_TEMPLATE),
     "library": Dialect("Ollama", _STANDARD, {"reasoning_effort": "none"}),
     "openai": Dialect("OpenAI", _STANDARD | {"max_tokens": "max_completion_tokens"}),
     "fireside": Dialect(
-        "Fireside", _alike(*declared(Sampling).keys() - {"logit_bias"}), _BY_TEMPLATE
+        "Fireside", _same_names(*declared(Sampling).keys() - {"logit_bias"}), _BY_TEMPLATE
     ),
 }
 
 
 @dataclass(frozen=True)
 class Service:
-    """This is stored as it is, so it holds no key."""
+    """A remote server and its models. It is stored in the settings, so it never holds the key."""
 
     address: str
     key_variable: str = ""
@@ -72,6 +74,7 @@ class Service:
         return DIALECTS.get(self.kind, GENERIC)
 
     def key(self) -> str:
+        """Return the API key, from the environment variable if one is named, or the keyring."""
         if self.key_variable and not os.environ.get(self.key_variable):
             raise RemoteError(f"{self.key_variable} is not set in Fireside's environment.")
         return (
@@ -83,12 +86,14 @@ class Service:
 
 @dataclass(frozen=True)
 class RemoteModel:
+    """One model of a remote server."""
+
     service: Service
     name: str
 
     @property
     def title(self) -> str:
-        """llama-server names a model by its file's whole path."""
+        """The name to show. llama-server gives a file's whole path, which is shortened."""
         return PureWindowsPath(self.name).stem if self.name.endswith(".gguf") else self.name
 
 

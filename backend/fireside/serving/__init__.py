@@ -1,1 +1,1 @@
-"""The OpenAI-compatible server: a thin door onto the worker."""
+"""The OpenAI-compatible HTTP server, which turns requests into turns for the engine."""

@@ -1,4 +1,4 @@
-"""Who may come in. A web page can reach loopback, but cannot hide where it is from."""
+"""Access control: the API key, and `Host` and `Origin` checks that keep web pages out."""
 
 import hmac
 import ipaddress
@@ -10,6 +10,7 @@ from fireside.serving.errors import ApiError
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this computer."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -17,7 +18,11 @@ def is_loopback(host: str) -> bool:
 
 
 def admit(headers: Headers, key: str, *, is_local: bool) -> None:
-    """Raise unless the request may be served."""
+    """Raise an `ApiError` unless the request may be served.
+
+    A web page can send requests to a loopback port, but the browser names the page in `Origin` or,
+    after DNS rebinding, in `Host`. `is_local` says that the server listens on loopback.
+    """
     host = headers.get("host", "")
     if is_local and not is_loopback(_name_in(host)):
         message = f"The Host {host!r} is not this computer. Use 127.0.0.1 or localhost."

@@ -1,4 +1,4 @@
-"""A reply as OpenAI's objects, whole or in chunks."""
+"""Encoding a reply as OpenAI's response objects, whole or as a stream of chunks."""
 
 import json
 import secrets
@@ -12,38 +12,45 @@ END_OF_STREAM = b"data: [DONE]\n\n"
 
 
 def event(data: Json) -> bytes:
+    """Encode one server-sent event."""
     return f"data: {json.dumps(data)}\n\n".encode()
 
 
 class CompletionEncoder:
+    """Encodes one reply for `/v1/completions`."""
+
     ID, WHOLE, CHUNK = "cmpl", "text_completion", "text_completion"
 
     def __init__(self, model: str, *, reports_usage: bool) -> None:
         self.notices: list[str] = []
         self._reports_usage = reports_usage
-        self._about = {
+        self._common_fields = {
             "id": f"{self.ID}-{secrets.token_hex(12)}",
             "created": int(time.time()),
             "model": model,
         }
 
     def whole(self, reply: Reply) -> Json:
-        choices = [_choice(self._all_of(reply), _finish(reply))]
+        """Return the body of a response that is not streamed."""
+        choices = [_choice(self._content(reply), _finish(reply))]
         body = {"object": self.WHOLE, "choices": choices, "usage": _usage(reply)}
-        return self._about | body | self._remarks(reply)
+        return self._common_fields | body | self._extra_fields(reply)
 
     def opening(self) -> bytes:
+        """Return the events that begin a stream."""
         return b""
 
     def piece(self, piece: Piece) -> bytes:
+        """Return the event for one piece of generated text."""
         return event(self._chunk([_choice(self._part(piece))]))
 
     def ending(self, reply: Reply) -> bytes:
-        last = self._chunk([_choice(self._part(None), _finish(reply))]) | self._remarks(reply)
+        """Return the events that end a stream: the finish reason, any usage, and `[DONE]`."""
+        last = self._chunk([_choice(self._part(None), _finish(reply))]) | self._extra_fields(reply)
         usage = event(self._chunk([]) | {"usage": _usage(reply)}) if self._reports_usage else b""
         return event(last) + usage + END_OF_STREAM
 
-    def _all_of(self, reply: Reply) -> Json:
+    def _content(self, reply: Reply) -> Json:
         return {"text": reply.text}
 
     def _part(self, piece: Piece | None) -> Json:
@@ -51,23 +58,25 @@ class CompletionEncoder:
 
     def _chunk(self, choices: list[Json]) -> Json:
         usage = {"usage": None} if self._reports_usage else {}
-        return self._about | {"object": self.CHUNK, "choices": choices} | usage
+        return self._common_fields | {"object": self.CHUNK, "choices": choices} | usage
 
-    def _remarks(self, reply: Reply) -> Json:
-        """Return what OpenAI has no field for."""
-        rare = {"notices": self.notices, "problem": reply.problem}
+    def _extra_fields(self, reply: Reply) -> Json:
+        """Return the fields that are Fireside's own, and not in OpenAI's API."""
+        optional = {"notices": self.notices, "problem": reply.problem}
         validity = {} if reply.valid is None else {"valid": reply.valid}
-        said = {name: value for name, value in rare.items() if value}
-        return {"dropped_messages": reply.dropped_messages} | validity | said
+        present = {name: value for name, value in optional.items() if value}
+        return {"dropped_messages": reply.dropped_messages} | validity | present
 
 
 class ChatEncoder(CompletionEncoder):
+    """Encodes one reply for `/v1/chat/completions`."""
+
     ID, WHOLE, CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
 
     def opening(self) -> bytes:
         return event(self._chunk([_choice({"delta": {"role": "assistant", "content": ""}})]))
 
-    def _all_of(self, reply: Reply) -> Json:
+    def _content(self, reply: Reply) -> Json:
         reasoning = {"reasoning_content": reply.reasoning} if reply.reasoning else {}
         return {
             "message": {"role": "assistant", "content": reply.text, "refusal": None} | reasoning

@@ -1,4 +1,4 @@
-"""Errors, in OpenAI's shape."""
+"""The server's errors, in the JSON shape and with the status codes of OpenAI's API."""
 
 from http import HTTPStatus
 from typing import Any
@@ -14,6 +14,8 @@ from fireside.values.errors import (
 
 
 class ApiError(FiresideError):
+    """An error response. `param` names the request's field at fault, if one is."""
+
     def __init__(
         self, message: str, param: str | None = None, code: str | None = None, status: int = 400
     ) -> None:
@@ -29,10 +31,12 @@ class ApiError(FiresideError):
 
 
 def unsupported(what: str, param: str) -> ApiError:
+    """Return the error for a feature of OpenAI's API that Fireside lacks."""
     return ApiError(f"Fireside does not support {what}.", param, "unsupported_parameter")
 
 
 def api_error_for(error: FiresideError) -> ApiError:
+    """Give any of Fireside's errors its HTTP status and OpenAI's code."""
     match error:
         case ApiError():
             return error

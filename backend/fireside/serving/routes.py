@@ -1,4 +1,4 @@
-"""The web application."""
+"""The server's ASGI application: its routes, access check, body limit and error handler."""
 
 import asyncio
 import json
@@ -30,14 +30,18 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
 def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
+    """Build the application. `key` may be empty; `is_local` says that it listens on loopback."""
+
     async def models(_request: Request) -> Response:
         offers = await asyncio.to_thread(served.offers)
-        return _json({"object": "list", "data": list(map(_described, offers))})
+        return _json({"object": "list", "data": list(map(_model_object, offers))})
 
     async def one_model(request: Request) -> Response:
-        return _json(_described(await asyncio.to_thread(served.find, request.path_params["name"])))
+        return _json(
+            _model_object(await asyncio.to_thread(served.find, request.path_params["name"]))
+        )
 
-    def replying(
+    def completion_route(
         read: Callable[[object], CompletionRequest], encoder: type[CompletionEncoder]
     ) -> Any:
         async def reply(request: Request) -> Response:
@@ -54,11 +58,11 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
 
         return reply
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+    async def check_access(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             admit(Headers(scope=scope), key, is_local=is_local)
-        except ApiError as refusal:
-            await _refusing(refusal)(scope, receive, send)
+        except ApiError as error:
+            await _error_response(error)(scope, receive, send)
         else:
             with suppress(ClientDisconnect):
                 await routed(scope, receive, send)
@@ -67,12 +71,20 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
         routes=[
             Route("/v1/models", models),
             Route("/v1/models/{name:path}", one_model),
-            Route("/v1/chat/completions", replying(chat_request, ChatEncoder), methods=["POST"]),
-            Route("/v1/completions", replying(text_request, CompletionEncoder), methods=["POST"]),
+            Route(
+                "/v1/chat/completions",
+                completion_route(chat_request, ChatEncoder),
+                methods=["POST"],
+            ),
+            Route(
+                "/v1/completions",
+                completion_route(text_request, CompletionEncoder),
+                methods=["POST"],
+            ),
         ],
         exception_handlers=dict.fromkeys((HTTPException, FiresideError, Exception), _on_error),
     )
-    return guarded
+    return check_access
 
 
 async def _body(request: Request) -> object:
@@ -96,20 +108,20 @@ async def _body(request: Request) -> object:
 async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         message = f"There is no {request.method} {request.url.path}. Fireside serves {_ROUTES}."
-        return _refusing(ApiError(message, code="unknown_url", status=error.status_code))
-    return _refusing(api_error_for(for_user(error)))
+        return _error_response(ApiError(message, code="unknown_url", status=error.status_code))
+    return _error_response(api_error_for(for_user(error)))
 
 
-def _refusing(refusal: ApiError) -> Response:
-    return _json(refusal.as_json(), refusal.status)
+def _error_response(error: ApiError) -> Response:
+    return _json(error.as_json(), error.status)
 
 
 def _json(content: Json, status: int = 200) -> Response:
-    # In ASCII, since a refusal may quote half of a surrogate pair.
+    # In ASCII, since an error may quote half of a surrogate pair.
     return Response(json.dumps(content), status, _HEADERS.get(status), "application/json")
 
 
-def _described(model: LocalModel) -> Json:
+def _model_object(model: LocalModel) -> Json:
     created = 0
     with suppress(OSError):
         created = int(model.path.stat().st_mtime)

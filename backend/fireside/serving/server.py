@@ -1,4 +1,4 @@
-"""Listening, on a thread of its own."""
+"""Running the HTTP server with Uvicorn, on a thread of its own."""
 
 import asyncio
 import os
@@ -16,8 +16,10 @@ from fireside.values.listening import Listening
 
 
 class Server:
+    """Binds its port when it is made, so that errors show at once, and serves after `start`."""
+
     def __init__(self, served: ServedModels, where: Listening, key: str) -> None:
-        listener = self._listener = _bound(where, has_key=bool(key))
+        listener = self._listener = _bind(where, has_key=bool(key))
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
         config = uvicorn.Config(
@@ -41,7 +43,7 @@ class Server:
         self._thread.start()
 
     def close(self) -> None:
-        """Stop listening, and hang up on any client, which cancels its reply."""
+        """Stop listening and disconnect every client, which cancels their replies."""
         self._uvicorn.closing.set_result(None)
         if self._thread.is_alive():
             self._thread.join()
@@ -54,7 +56,7 @@ class _Uvicorn(uvicorn.Server):
         self.closing: Future[None] = Future()
 
     async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second, and an idle app uses no CPU."""
+        """Sleep until closed. Uvicorn's own loop wakes ten times a second, even when idle."""
         await asyncio.wrap_future(self.closing)
         for listening in self.servers:
             listening.close()
@@ -62,7 +64,7 @@ class _Uvicorn(uvicorn.Server):
             connection.transport.abort()
 
 
-def _bound(where: Listening, *, has_key: bool) -> socket.socket:
+def _bind(where: Listening, *, has_key: bool) -> socket.socket:
     try:
         found = socket.getaddrinfo(where.host.strip("[]"), where.port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)

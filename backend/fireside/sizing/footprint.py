@@ -1,4 +1,4 @@
-"""What a model takes of the computer's memory, and the window's size that follows from it."""
+"""Estimating a model's memory use from its GGUF header, and choosing a context size that fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,23 +11,27 @@ _SHARE_OF_FREE_MEMORY = 0.75
 _COMFORTABLE_SHARE = 0.9
 # The engine, its vocabulary and its buffers; the second part grows with the model's width.
 _WORKING_BYTES, _WORKING_BYTES_PER_WIDTH = 90_000_000, 20_000
-_USUAL_CACHE_SHARE = 0.25
-# One layer in so many sees the whole context. The engine knows this; the file does not say.
+_TYPICAL_KV_CACHE_SHARE = 0.25
+# Every nth layer has full attention. llama.cpp hard-codes this, and the file does not state it.
 _FULL_LAYER_EVERY = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "cohere2": 4}
 
 
 @dataclass(frozen=True)
 class Footprint:
+    """The sizes that determine a model's memory use. `weights` is in bytes."""
+
     weights: int = 0
     trained_context: int = 0
     width: int = 0
+    """The embedding length, `n_embd`."""
     values_per_token: int = 0
-    """In the layers that see the whole context."""
+    """The keys and values that one token adds to the KV cache, in the full-attention layers."""
     windowed_values: int = 0
-    """In all the others together."""
+    """The keys and values of all sliding-window layers, which do not grow with the context."""
 
     @classmethod
     def of(cls, architecture: str, setting: Callable[[str], Any], weights: int) -> Self:
+        """Read the sizes through `setting`, which looks up a GGUF key of the architecture."""
         values = _values_per_token(setting) // (setting("full_attention_interval") or 1)
         window = setting("attention.sliding_window")
         full = values // _FULL_LAYER_EVERY.get(architecture, 1) if window else values
@@ -35,16 +39,17 @@ class Footprint:
         return cls(weights, trained, width, int(full), int((values - full) * window))
 
     def cache(self, context: int, cache_type: str = "f16") -> int:
+        """Return the size of the KV cache in bytes, for a context of this many tokens."""
         values = context * self.values_per_token + self.windowed_values
         return round(values * _BYTES_PER_VALUE[cache_type])
 
     def need(self, context: int, cache_type: str = "f16") -> int:
-        """Estimate the peak of a process that runs the model."""
+        """Estimate the peak memory, in bytes, of a process that runs the model."""
         working = _WORKING_BYTES + _WORKING_BYTES_PER_WIDTH * self.width
         return self.weights + self.cache(context, cache_type) + working
 
     def default_context(self, room: int, cache_type: str = "f16") -> int:
-        """Return the trained length, at most 8,192, halved while its cache exceeds the `room`."""
+        """Return the trained length, at most 8,192, halved until its KV cache fits in `room`."""
         size = min(self.trained_context or _LARGEST_DEFAULT, _LARGEST_DEFAULT)
         allowed = room * _SHARE_OF_FREE_MEMORY
         while size >= 2 * _SMALLEST_DEFAULT and self.cache(size, cache_type) > allowed:
@@ -52,15 +57,17 @@ class Footprint:
         return size
 
     def usual_need(self, free: int) -> int:
+        """Estimate the peak memory with the context size that `free` bytes would be given."""
         return self.need(self.default_context(free - self.weights))
 
 
 def rough_need(weights: int) -> int:
-    """For a file whose header is not here yet."""
-    return round(weights * (1 + _USUAL_CACHE_SHARE)) + _WORKING_BYTES
+    """Estimate the peak memory from the file's size alone, for a model not yet downloaded."""
+    return round(weights * (1 + _TYPICAL_KV_CACHE_SHARE)) + _WORKING_BYTES
 
 
 def fit(need: int, free: int) -> Fit:
+    """Say how an estimated need compares with the free memory."""
     return "fits" if need <= free * _COMFORTABLE_SHARE else "tight" if need <= free else "too large"
 
 

@@ -1,4 +1,4 @@
-"""How much memory a model could have."""
+"""How much RAM or GPU memory is available for loading a model."""
 
 import sys
 
@@ -6,7 +6,11 @@ from fireside.native import cpu
 
 
 def free_memory(*, asks_gpus: bool, weights_in_use: int = 0, need_in_use: int = 0) -> int:
-    """Return the larger of the system's and the GPUs', once any model in use is unloaded."""
+    """Return the free bytes of RAM or of the GPUs, whichever is more.
+
+    The model in use is counted as unloaded: `weights_in_use` is its file's size, and `need_in_use`
+    its estimated memory. Asking the GPUs starts their drivers.
+    """
     # Linux counts mapped weights as available already.
     counted = weights_in_use if sys.platform == "linux" else 0
     on_gpus = _on_gpus() if asks_gpus else 0

@@ -1,4 +1,4 @@
-"""The kinds of value that an option can take, and how each is typed and written."""
+"""The types of value that an option can take, with how each is checked, parsed and printed."""
 
 import math
 import os
@@ -12,6 +12,8 @@ from fireside.values.text import well_formed
 
 
 class Domain(ABC):
+    """The set of values that an option accepts."""
+
     @property
     @abstractmethod
     def description(self) -> str:
@@ -22,7 +24,7 @@ class Domain(ABC):
         """Return the value in its standard form. Raise `ValueError` or `TypeError` if bad."""
 
     def parse(self, text: str) -> Any:
-        """Read what a person typed. The result has yet to be cleaned."""
+        """Convert text that a person typed. The caller must still pass the result to `clean`."""
         return text
 
     def spell(self, value: Any) -> str:
@@ -32,6 +34,8 @@ class Domain(ABC):
 
 @dataclass(frozen=True)
 class Number(Domain):
+    """A finite number within optional inclusive bounds. `whole` allows only integers."""
+
     low: float | None = None
     high: float | None = None
     whole: bool = False
@@ -58,10 +62,13 @@ class Number(Domain):
 
 
 def whole(low: int | None = None, high: int | None = None) -> Number:
+    """Return the domain of the integers within these bounds."""
     return Number(low, high, whole=True)
 
 
 class Switch(Domain):
+    """A boolean."""
+
     description = "on or off"
 
     def clean(self, value: Any) -> bool:
@@ -74,6 +81,8 @@ class Switch(Domain):
 
 @dataclass(frozen=True)
 class Choice(Domain):
+    """One of a fixed set of names."""
+
     names: tuple[str, ...]
 
     @property
@@ -87,7 +96,7 @@ class Choice(Domain):
 
 @dataclass(frozen=True)
 class Order(Domain):
-    """Some of `names`, in any order. A Python caller may put functions among them."""
+    """An ordered subset of `names`: the sampler chain. Python callers may add functions to it."""
 
     names: tuple[str, ...]
 
@@ -131,6 +140,8 @@ class Many(Domain):
 
 @dataclass(frozen=True)
 class Text(Domain):
+    """A string that is not empty."""
+
     description = "some text"
 
     def clean(self, value: Any) -> str:
@@ -139,6 +150,8 @@ class Text(Domain):
 
 
 class Named(Domain):
+    """A name or a path that is not empty, such as a model's or a host's."""
+
     description = "a name"
 
     def clean(self, value: Any) -> str:
@@ -168,6 +181,8 @@ class Bias(Domain):
 
 
 class ScaledFile(Domain):
+    """A file and a scale factor, as for a LoRA adapter."""
+
     description = "a file, or FILE:SCALE with a scale from -10 to 10"
 
     def clean(self, value: Any) -> tuple[str, float]:

@@ -14,11 +14,11 @@ class ModelError(FiresideError):
 
 
 class UnavailableError(ModelError):
-    """The model that a guest asked for is not loaded, or no longer."""
+    """The model that a server client asked for is not loaded, or has been unloaded."""
 
 
 class NotForChatError(ModelError):
-    """A good file of another kind: an adapter, a projector or an embedding model."""
+    """A valid GGUF file that cannot chat: an adapter, a projector or an embedding model."""
 
 
 class GpuError(ModelError):
@@ -40,11 +40,11 @@ class InputError(FiresideError):
 
 
 class TooLongError(InputError):
-    """A prompt does not fit the model's window, whatever is dropped."""
+    """A prompt does not fit the context, even with all droppable messages dropped."""
 
 
 class FormatError(FiresideError):
-    """A schema, pattern or grammar is malformed, or a reply cannot go on in it."""
+    """A schema, pattern or grammar is malformed, or allows no next token. `line` may be 0."""
 
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
@@ -68,7 +68,7 @@ class GatedError(DownloadError):
 
 
 class RemoteError(FiresideError):
-    """A remote server refused, stalled or broke off."""
+    """A remote server refused a request, stalled or disconnected."""
 
 
 class StorageError(FiresideError):
@@ -76,14 +76,17 @@ class StorageError(FiresideError):
 
 
 class CancelledError(FiresideError):
-    """A load or a download was cancelled. A cancelled reply is no error: it has a `finish`."""
+    """A load or a download was cancelled.
+
+    A cancelled reply raises nothing. It ends in a `Reply` whose `finish` is `"cancelled"`.
+    """
 
     def __init__(self) -> None:
         super().__init__("Cancelled.")
 
 
 def for_user(error: Exception) -> FiresideError:
-    """Return any failure as one that can be shown."""
+    """Return any exception as a `FiresideError`, whose message can be shown to the user."""
     if isinstance(error, FiresideError):
         return error
     if isinstance(error, MemoryError):

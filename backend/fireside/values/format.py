@@ -1,4 +1,4 @@
-"""The shape that a reply must have."""
+"""Constrained generation: the built-in formats, and the protocol for a constraint of your own."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,11 @@ _INSTRUCTIONS: dict[Kind, str] = {
 
 @runtime_checkable
 class Constraint(Protocol):
-    """Follows one document at a time, a token at a time. It never sees an end token."""
+    """A constraint of your own, which says at each step which tokens may be sampled.
+
+    Pass one as `constraint` to `Model.stream` or `Model.reply`. It is never given an end-of-
+    generation token: those are allowed whenever `is_complete` is true.
+    """
 
     def start(self, tokens: Sequence[bytes]) -> None:
         """Begin a new document. `tokens` is what each token prints, by its id."""
@@ -40,7 +44,11 @@ class Constraint(Protocol):
 
 @dataclass(frozen=True)
 class Format:
-    """A built-in constraint, as plain data. Make one with the method for its kind."""
+    """A built-in constraint on a reply: JSON, a JSON Schema, a pattern, choices or a grammar.
+
+    Make one with a class method, such as `Format.json_schema`, and pass it as `constraint` to
+    `Model.stream` or `Model.reply`. Tokens that would break the format are masked before sampling.
+    """
 
     kind: Kind
     text: str = ""
@@ -67,6 +75,7 @@ class Format:
 
     @classmethod
     def json_schema(cls, schema: str | bool | Mapping[str, Any]) -> Self:
+        """JSON that follows a schema, given as JSON text or as Python values."""
         try:
             text = schema if isinstance(schema, str) else json.dumps(schema, ensure_ascii=False)
         except (TypeError, ValueError, RecursionError) as error:
@@ -75,33 +84,37 @@ class Format:
 
     @classmethod
     def regex(cls, pattern: str) -> Self:
-        """The whole reply must match."""
+        """Text that matches a regular expression from its start to its end."""
         return cls("regex", pattern)
 
     @classmethod
     def choice(cls, choices: Iterable[str]) -> Self:
+        """Exactly one of the given strings."""
         return cls("choice", choices=(choices,) if isinstance(choices, str) else tuple(choices))
 
     @classmethod
     def gbnf(cls, grammar: str, root: str = "root") -> Self:
+        """Text that follows a grammar in llama.cpp's GBNF, starting at the rule `root`."""
         return cls("gbnf", grammar, root=root)
 
     @classmethod
     def lark(cls, grammar: str, root: str = "start") -> Self:
+        """Text that follows a grammar in llguidance's Lark, starting at the rule `root`."""
         return cls("lark", grammar, root=root)
 
     @property
     def instruction(self) -> str:
-        """Words that tell a model the format. The mask alone tells it nothing."""
+        """A description of the format to put in the prompt, since masking does not explain it."""
         return _INSTRUCTIONS[self.kind].format("\n".join(self.choices) or _brief(self))
 
 
 def is_json(kind: str) -> bool:
+    """Return whether formats of this kind produce JSON."""
     return kind in ("json", "json_schema")
 
 
 def _brief(of: Format) -> str:
-    """Indentation costs tokens, and would suggest a layout that the mask forbids."""
+    """Return the source for a prompt. JSON goes on one line, as the reply must, to save tokens."""
     try:
         return (
             json.dumps(json.loads(of.text), ensure_ascii=False)

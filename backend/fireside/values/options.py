@@ -11,6 +11,8 @@ from fireside.values.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
+    """One declared option: its default, its domain and the words that describe it."""
+
     name: str
     default: Any
     domain: Domain
@@ -21,26 +23,27 @@ class Option:
     unset: str = ""
     """What `None` means, for an option that allows it."""
     flag: str = ""
-    """Where the name does not give it."""
+    """The command-line flag, if it is not the name with dashes."""
 
     @property
     def long_flag(self) -> str:
         return self.flag or "--" + self.name.replace("_", "-")
 
     def clean(self, value: object) -> Any:
+        """Return the value in its standard form, or raise an `InputError` with the valid range."""
         if value is None and self.unset:
             return None
         try:
             return self.domain.clean(value)
         except (ValueError, TypeError, OverflowError):
-            raise self._refusal(value) from None
+            raise self._invalid(value) from None
 
     def parse(self, text: str) -> Any:
         """Return the value that a person typed, checked."""
         try:
             return self.domain.clean(self.domain.parse(text))
         except (ValueError, TypeError):
-            raise self._refusal(text) from None
+            raise self._invalid(text) from None
 
     def storable(self, value: Any) -> Any:
         """Return a clean value in a form that JSON can hold, and `clean` reads back."""
@@ -48,7 +51,7 @@ class Option:
             return [self.domain.item.spell(item) for item in value]
         return list(value) if isinstance(value, tuple) else value
 
-    def _refusal(self, value: object) -> InputError:
+    def _invalid(self, value: object) -> InputError:
         return InputError(f"{self.label} must be {self.domain.description}, not {value!r}.")
 
 
@@ -68,6 +71,7 @@ class Options:
 
 
 def declared(group: type[Options]) -> dict[str, Option]:
+    """Return the options of a group, by field name."""
     return {
         each.name: Option(name=each.name, default=each.default, **each.metadata)
         for each in fields(group)

@@ -8,7 +8,10 @@ from fireside.values.options import Options, option
 
 @dataclass(frozen=True, kw_only=True)
 class Overflow(Options):
-    """What happens when a chat outgrows the model's window."""
+    """What happens when a chat outgrows the context: context shift, a new prefill, or a stop.
+
+    Pass one as `overflow` to `Model.stream`, `Model.reply` or `Model.prompt`.
+    """
 
     mode: str = option(
         "shift",
@@ -21,7 +24,7 @@ class Overflow(Options):
         0.5,
         Number(0.05, 0.9),
         "Share to drop",
-        "How much of the window is freed each time.",
+        "How much of the context is freed each time.",
         slider=(0.05, 0.9),
         flag="--overflow-share",
     )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Tags(NamedTuple):
+    """The pair of tags around a model's reasoning."""
+
     opening: str
     closing: str
 
@@ -35,4 +37,5 @@ _READS_A_SWITCH = re.compile(
 
 @functools.lru_cache(maxsize=4)
 def can_switch_reasoning(template_text: str) -> bool:
+    """Return whether a Jinja template reads one of the `REASONING_SWITCHES`."""
     return bool(_READS_A_SWITCH.search(template_text))

@@ -1,4 +1,4 @@
-"""The options that choose each token."""
+"""The sampling options, and the defaults that a GGUF file can give them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from fireside.values.domains import Bias, Many, Number, Order, Switch, Text, whole
 from fireside.values.options import Options, option, valid_among
 
-MAX_SEED = 2**32 - 2  # llama.cpp reads the next value as "draw one".
+MAX_SEED = 2**32 - 2  # llama.cpp takes 2**32 - 1 to mean a random seed.
 STAGE_TITLES = {
     "dry": "DRY",
     "top_n_sigma": "Top-n-sigma",
@@ -39,7 +39,12 @@ _OFF = {"top_k": 0, "top_p": 1, "min_p": 0}
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling(Options):
-    """How a reply's tokens are chosen."""
+    """How each token of a reply is sampled: temperature, truncation, penalties and the seed.
+
+    Pass one as `sampling` to `Model.stream` or `Model.reply`. To keep the values that the model's
+    file recommends, change `Model.sampling` with `dataclasses.replace`. A value out of range raises
+    a `FiresideError`.
+    """
 
     temperature: float = option(
         0.8,
@@ -77,7 +82,7 @@ class Sampling(Options):
         slider=(1, 2),
     )
     max_tokens: int | None = option(
-        None, whole(1), "Longest reply", "Stop after this many tokens.", unset="Four windows"
+        None, whole(1), "Longest reply", "Stop after this many tokens.", unset="Four contexts"
     )
     seed: int | None = option(
         None,
@@ -96,7 +101,7 @@ class Sampling(Options):
         "Lowers a recent token once, however often it occurs.",
     )
     repeat_last_n: int = option(
-        64, whole(-1), "Penalty window", "How many tokens count as recent; -1 is the whole context."
+        64, whole(-1), "Penalty range", "How many tokens count as recent; -1 is the whole context."
     )
     penalize_nl: bool = option(
         True,
@@ -117,7 +122,7 @@ class Sampling(Options):
         2, whole(1, 10_000), "DRY allowed length", "Shorter phrases may repeat freely."
     )
     dry_penalty_last_n: int = option(
-        -1, whole(-1), "DRY window", "How many tokens DRY looks back; -1 is the whole context."
+        -1, whole(-1), "DRY range", "How many tokens DRY looks back; -1 is the whole context."
     )
     dry_sequence_breakers: Sequence[str] = option(
         ("\n", ":", '"', "*"),
@@ -207,7 +212,7 @@ def sampling_from_file(metadata: Mapping[str, Any]) -> Sampling:
     if isinstance(order := recommended.get("samplers"), str):
         names = (each.strip().lower().replace("-", "_") for each in order.split(";"))
         stages = [name for each in names if (name := _FILE_STAGES.get(each, each)) in STAGE_TITLES]
-        # Those left out are turned off by their values, so that the user can turn them on.
+        # A stage that the file omits stays in the chain but is set to off, so it can be turned on.
         recommended |= {name: off for name, off in _OFF.items() if stages and name not in stages}
         recommended["samplers"] = list(dict.fromkeys([*stages, *STAGE_TITLES]))
     return Sampling(**valid_among(Sampling, recommended))

@@ -33,7 +33,7 @@ class Template:
 
 @dataclass(frozen=True)
 class Markup:
-    """The spellings that a model's tokenizer reads as control tokens."""
+    """A vocabulary's control tokens as text: BOS, EOS, all of them, and those that end a reply."""
 
     bos: str = ""
     eos: str = ""
@@ -42,10 +42,11 @@ class Markup:
 
 
 def is_jinja(text: str) -> bool:
+    """Return whether a template's text is Jinja, and not `%1`/`%2` text."""
     return "{{" in text or "{%" in text
 
 
 def reverse_prompts(texts: str | Sequence[str]) -> tuple[str, ...]:
-    """Return the distinct, non-empty ones. A lone string is one, not a sequence of letters."""
+    """Return the distinct, non-empty stop strings. A lone string counts as one of them."""
     given = filter(None, [texts] if isinstance(texts, str) else texts)
     return tuple(dict.fromkeys(map(well_formed, given)))

@@ -1,4 +1,4 @@
-"""What tuning found."""
+"""The result of `fireside tune`, which times engine settings on this computer."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,11 @@ TUNED = ("threads", "batch_size", "flash_attn", "cache_type")
 
 @dataclass(frozen=True)
 class Tuning:
+    """The fastest engine settings found, measured with `depth` tokens in the KV cache."""
+
     best: Engine
     gain: float
-    """How many times faster than with the usual settings."""
+    """How many times faster than with the default settings."""
     depth: int
 
     def __str__(self) -> str:

@@ -28,6 +28,8 @@ _PROMISE = "Choose a model. It runs on this computer, and what you write stays h
 
 
 class ModelBrowser(QWidget):
+    """The Models page: a search field over downloads and local, remote and suggested models."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state

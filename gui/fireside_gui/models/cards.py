@@ -58,6 +58,7 @@ class Section(QWidget):
 
 
 def card(title: str, about: str | QWidget, *sides: QWidget, badge: str = "") -> QWidget:
+    """Build one row of the page: a title over a description, with widgets at its right."""
     if isinstance(about, str):
         about = Line(about, "hint")
     about.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
@@ -68,10 +69,12 @@ def card(title: str, about: str | QWidget, *sides: QWidget, badge: str = "") -> 
 
 
 def facts(*parts: str) -> str:
+    """Join the parts that are not empty into one line."""
     return " · ".join(filter(None, parts))
 
 
 def action(verb: str, subject: str, run: Callable[[], object], look: str = "") -> Button:
+    """Build a card's button. A screen reader names it by the verb and the subject."""
     button = Button(verb, run, look, name=f"{verb} {subject}")
     if look != "link":
         button.setFixedWidth(_ACTION_WIDTH)
@@ -79,6 +82,7 @@ def action(verb: str, subject: str, run: Callable[[], object], look: str = "") -
 
 
 def fit_label(need: int, free: int, *, is_rough: bool = False) -> QWidget:
+    """Build the label that says whether a model fits in the free memory."""
     words, look = _VERDICTS[fit(need, free)]
     labels = Label(words, look), Label(f"{'about ' * is_rough}{size(need)} of memory", "hint")
     for each in labels:

@@ -13,6 +13,8 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, ro
 
 
 class DownloadSection(Section):
+    """A card for each download, with its progress or its error."""
+
     def __init__(self, downloads: Downloads) -> None:
         super().__init__("Downloads")
         self._downloads = downloads

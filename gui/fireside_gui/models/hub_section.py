@@ -42,6 +42,8 @@ class _Downloadable(Section):
 
 
 class HubSection(_Downloadable):
+    """The results of a Hugging Face search, or the models of one repository."""
+
     def __init__(self, state: AppState) -> None:
         search = state.hub_search
         back = Button("Back to the results", search.close_repository, "link")
@@ -88,6 +90,8 @@ class HubSection(_Downloadable):
 
 
 class OfferSection(_Downloadable):
+    """The models that Fireside suggests."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__(state, "To download")
         self._offers = [(each, parse_source(each.source)) for each in offers()]

@@ -25,6 +25,8 @@ class _Shown(NamedTuple):
 
 
 class LocalSection(Section):
+    """A card for each local model that matches the search field."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__(
             "",
@@ -104,6 +106,8 @@ class LocalSection(Section):
 
 
 class FolderSection(Section):
+    """The folders that the user has added, each of which can be removed."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__("Your folders")
         self._local_models = state.local_models

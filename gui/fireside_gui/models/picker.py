@@ -17,6 +17,8 @@ _MOST_OFFERED = 12
 
 
 class ModelPicker(Picker):
+    """The button in the top bar that names the model in use and switches it."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__("Model")
         self._state, self._models = state, state.models
@@ -65,12 +67,14 @@ class ModelPicker(Picker):
 
 
 def offer_remote_models(menu: QMenu, service: Service, models: Models) -> None:
+    """Add a menu item for each model of a remote server."""
     for model in (RemoteModel(service, name) for name in service.models):
         use = functools.partial(models.use_remote, model)
         add_choice(menu, model.title, use, is_current=model == models.remote)
 
 
 def ask_for_file(parent: QWidget, models: Models) -> None:
+    """Let the user choose a GGUF file, and load it."""
     folder = next((path.parent for path in models.recent()), Path.home())
     kinds = "GGUF models (*.gguf);;All files (*)"
     name, _ = QFileDialog.getOpenFileName(parent, "Open a model", str(folder), kinds)

@@ -18,6 +18,8 @@ _ABOUT = (
 
 
 class RemoteSection(Section):
+    """A card for each remote server, and the form that adds one."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__("On other computers", Button("Add a server…", self._toggle, "link"))
         self._remotes, self._models = state.remotes, state.models

@@ -1,1 +1,1 @@
-"""The settings panel and the templates."""
+"""The settings panel, the preferences, and the editors of templates and formats."""

@@ -15,6 +15,8 @@ _ABOUT_TUNING = (
 
 
 class EngineSection(QWidget):
+    """The controls for `Engine`, with the buttons that reload and tune the model."""
+
     def __init__(self, models: Models) -> None:
         super().__init__()
         self._models = models

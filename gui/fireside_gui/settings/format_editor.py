@@ -11,7 +11,7 @@ from fireside.formats.json_text import schema_from_sample
 from fireside.formats.saved import NamedFormat, examples
 from fireside.values.errors import FiresideError, FormatError
 from fireside.values.format import Format, Kind
-from fireside_gui.state.formats import Formats, Verdict
+from fireside_gui.state.formats import CheckResult, Formats
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.chips import ChipList
 from fireside_gui.widgets.picker import Face, Picker
@@ -47,7 +47,7 @@ class _Menu(Picker):
 
 
 class FormatEditor(QDialog):
-    """An unsaved edit is still there the next time, after a restart too."""
+    """The dialog that edits a format. An unsaved edit survives closing it, and a restart."""
 
     def __init__(self, parent: QWidget, formats: Formats) -> None:
         super().__init__(parent)
@@ -75,7 +75,7 @@ class FormatEditor(QDialog):
         self._revert = Button("Revert", lambda: self._load(self._original))
         self.save_button = Button("Save and use", self._save, "primary")
         self._lay_out()
-        self._timer.timeout.connect(lambda: self._check(self._show_verdict))
+        self._timer.timeout.connect(lambda: self._check(self._show_result))
         for signal in (
             self.text.textChanged,
             self.triggers.changed,
@@ -96,15 +96,15 @@ class FormatEditor(QDialog):
     def _lay_out(self) -> None:
         self.name.setAccessibleName("Format name")
         self.name.setFixedWidth(200)
-        verdict = row(self.status, self.problem, self._go)
+        result = row(self.status, self.problem, self._go)
         for label in (self.status, self.problem):
             label.setMinimumSize(1, 36)
-            verdict.setStretchFactor(label, 1)
+            result.setStretchFactor(label, 1)
         close = Button("Close", self.reject)
         layout = column(
             row(self.kinds, self.examples, STRETCH, self._derive),
             self.text,
-            verdict,
+            result,
             Label("Triggers", "heading"),
             self.triggers,
             Label(_TRIGGER_HELP, "hint", wrap=True),
@@ -143,7 +143,7 @@ class FormatEditor(QDialog):
         self.text.setPlaceholderText(hint)
         self._on_edit()
 
-    def _draft(self) -> NamedFormat:
+    def _edited(self) -> NamedFormat:
         text = self.text.text()
         if self._kind == "choice":
             made = Format.choice(filter(None, map(str.strip, text.split("\n"))))
@@ -167,32 +167,32 @@ class FormatEditor(QDialog):
         )
         self._formats.stop_checking()
         try:
-            is_edited = self._draft() != (self._original or self._blank())
+            is_edited = self._edited() != (self._original or self._blank())
         except FormatError as error:
-            self._show_verdict(error)
+            self._show_result(error)
             return
-        self._formats.keep_unsaved(self._original, self._draft() if is_edited else None)
+        self._formats.keep_unsaved(self._original, self._edited() if is_edited else None)
         self._revert.setEnabled(is_edited)
         self._timer.start()
 
-    def _check(self, then: Callable[[Verdict], object]) -> None:
+    def _check(self, then: Callable[[CheckResult], object]) -> None:
         self._timer.stop()
         try:
             if self._kind == "json" or self.text.text().strip():
-                self._formats.check(self._draft(), then)
+                self._formats.check(self._edited(), then)
             else:
-                self._say("", "")
+                self._set_status("", "")
         except FormatError as error:
             then(error)
 
-    def _show_verdict(self, verdict: Verdict) -> None:
-        if isinstance(verdict, str):
+    def _show_result(self, result: CheckResult) -> None:
+        if isinstance(result, str):
             fine = _LOOKS_LIKE_A_SAMPLE if not self._derive.isHidden() else "This format is sound."
-            self._say(verdict or fine, "")
+            self._set_status(result or fine, "")
         else:
-            self._say("", str(verdict), verdict.line if isinstance(verdict, FormatError) else 0)
+            self._set_status("", str(result), result.line if isinstance(result, FormatError) else 0)
 
-    def _say(self, status: str, problem: str, line: int = 0) -> None:
+    def _set_status(self, status: str, problem: str, line: int = 0) -> None:
         self.status.setText(status[:300])
         self.status.setVisible(not problem)
         self.problem.say(problem[:300])
@@ -204,16 +204,16 @@ class FormatEditor(QDialog):
         try:
             self.text.replace_text(schema_from_sample(self.text.text()))
         except FormatError as error:
-            self._show_verdict(error)
+            self._show_result(error)
 
     def _save(self) -> None:
-        def save_if_sound(verdict: Verdict) -> None:
-            self._show_verdict(verdict)
-            if isinstance(verdict, str):
-                self._finish(lambda: self._formats.save(self._draft()))
+        def save_if_valid(result: CheckResult) -> None:
+            self._show_result(result)
+            if isinstance(result, str):
+                self._finish(lambda: self._formats.save(self._edited()))
 
         self.triggers.commit()
-        self._check(save_if_sound)
+        self._check(save_if_valid)
 
     def _delete_original(self) -> None:
         if original := self._original:

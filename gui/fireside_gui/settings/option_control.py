@@ -120,6 +120,8 @@ class NumberControl(OptionControl):
 
 
 class SwitchControl(OptionControl):
+    """The control for a boolean option."""
+
     def build(self) -> Iterable[Part]:
         self.box = QCheckBox(self.option.label)
         self.box.clicked.connect(lambda: self.offer(self.box.isChecked))
@@ -131,6 +133,8 @@ class SwitchControl(OptionControl):
 
 
 class TextControl(OptionControl):
+    """The control for an option that is a line of text."""
+
     def build(self) -> Iterable[Part]:
         self.entry = QLineEdit(placeholderText=self.option.unset)
         self.entry.editingFinished.connect(self._on_typed)
@@ -159,6 +163,8 @@ class _ChoicePicker(Picker):
 
 
 class ChoiceControl(OptionControl):
+    """The control for an option that is one of several names."""
+
     def build(self) -> Iterable[Part]:
         assert isinstance(self.option.domain, Choice)
         self.picker = _ChoicePicker(self, self.option.domain.names)
@@ -169,6 +175,8 @@ class ChoiceControl(OptionControl):
 
 
 class ListControl(OptionControl):
+    """The control for an option that is a list, whose items are typed one at a time."""
+
     def build(self) -> Iterable[Part]:
         self.chips = ChipList(self.option.label)
         self.chips.changed.connect(self._on_changed)
@@ -186,6 +194,8 @@ class ListControl(OptionControl):
 
 
 class OrderControl(OptionControl):
+    """The control that reorders the sampler chain."""
+
     def build(self) -> Iterable[Part]:
         self._order: list[str] = []
         self._rows = {name: self._row(name, title) for name, title in STAGE_TITLES.items()}

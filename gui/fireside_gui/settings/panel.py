@@ -1,4 +1,4 @@
-"""The side panel: what shapes the next reply."""
+"""The side panel with the settings for the next reply."""
 
 from collections.abc import Iterable
 
@@ -23,6 +23,8 @@ _OF_THE_REPLY = ("max_tokens",)
 
 
 class SettingsPanel(QFrame):
+    """Presets, the system prompt, and the sampling, overflow and engine options."""
+
     def __init__(self, options: ReplyOptions, models: Models) -> None:
         super().__init__()
         self._options, self._models = options, models

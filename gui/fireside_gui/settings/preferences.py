@@ -1,4 +1,4 @@
-"""Preferences: what is not about one chat or one model."""
+"""The Preferences dialog, for settings that belong to no chat or model."""
 
 from dataclasses import dataclass
 
@@ -32,6 +32,8 @@ class _CacheOptions(Options):
 
 
 class Preferences(QDialog):
+    """The controls for read-ahead, the prompt cache and the server."""
+
     def __init__(self, parent: QWidget, settings: Settings, sharing: Sharing) -> None:
         super().__init__(parent)
         self._cache = CacheFolder()

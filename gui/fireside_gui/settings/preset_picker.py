@@ -33,6 +33,8 @@ class _Menu(Picker):
 
 
 class PresetPicker(QWidget):
+    """The menu of presets, and the field that names a new one."""
+
     def __init__(self, options: ReplyOptions) -> None:
         super().__init__()
         self._options = options

@@ -12,6 +12,8 @@ _ABOUT = "Editors and scripts can then use it through OpenAI's API. Your own cha
 
 
 class SharingSection(QWidget):
+    """The server's switch, address, port and API key."""
+
     def __init__(self, sharing: Sharing) -> None:
         super().__init__()
         self._sharing = sharing

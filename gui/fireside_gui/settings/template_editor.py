@@ -19,7 +19,7 @@ _WRAPPER_HELP = "%1 is the system prompt. With a %2, it goes inside your first m
 
 
 class TemplateEditor(QDialog):
-    """Closing it only hides it: an unsaved edit is still there the next time."""
+    """The dialog that edits a template. Closing only hides it, so an unsaved edit survives."""
 
     def __init__(self, parent: QWidget, templates: Templates) -> None:
         super().__init__(parent)
@@ -108,7 +108,7 @@ class TemplateEditor(QDialog):
         names = ("My template", *(f"My template {n}" for n in range(2, len(taken) + 2)))
         return next(name for name in names if name not in taken)
 
-    def _draft(self) -> functools.partial[Template]:
+    def _edited(self) -> functools.partial[Template]:
         text = self.text.text()
         return functools.partial(
             Template,
@@ -133,7 +133,7 @@ class TemplateEditor(QDialog):
     def _request_preview(self) -> None:
         self._timer.stop()
         self._wrapper_section.setVisible(not is_jinja(self.text.text()))
-        self._templates.preview(self._draft(), self._show_preview)
+        self._templates.preview(self._edited(), self._show_preview)
 
     def _show_preview(self, preview: Preview) -> None:
         self.problem.say((preview.error or preview.warning)[:400])
@@ -145,15 +145,15 @@ class TemplateEditor(QDialog):
     def _save(self) -> None:
         self.stops.commit()
         self._timer.stop()
-        draft = self._draft()
-        self._templates.preview(draft, lambda preview: self._save_if_sound(draft, preview))
+        edited = self._edited()
+        self._templates.preview(edited, lambda preview: self._save_if_valid(edited, preview))
 
-    def _save_if_sound(self, draft: functools.partial[Template], preview: Preview) -> None:
+    def _save_if_valid(self, edited: functools.partial[Template], preview: Preview) -> None:
         self._show_preview(preview)
         if preview.error:
             return
         try:
-            self._templates.save(draft())
+            self._templates.save(edited())
         except FiresideError as error:
             self.problem.say(str(error))
         else:

@@ -8,6 +8,8 @@ from fireside_gui.widgets.picker import Face, Picker
 
 
 class TemplatePicker(Picker):
+    """The button in the top bar that names the template in use and switches it."""
+
     def __init__(self, templates: Templates) -> None:
         super().__init__("Template")
         self._templates = templates

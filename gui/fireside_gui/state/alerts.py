@@ -1,4 +1,4 @@
-"""The message shown above the composer."""
+"""The errors and notices that are shown above the composer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +10,16 @@ _MOST_EARLIER = 2
 
 @dataclass(frozen=True)
 class AlertAction:
+    """A button in an alert."""
+
     label: str
     run: Callable[[], object]
 
 
 @dataclass(frozen=True)
 class Alert:
+    """An error or a notice. Its `remedy` is a button, such as Undo or Try again."""
+
     text: str
     remedy: AlertAction | None = None
     is_error: bool = True
@@ -24,6 +28,8 @@ class Alert:
 
 
 class Alerts(QObject):
+    """The alerts that are showing, oldest first."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -31,6 +37,7 @@ class Alerts(QObject):
         self.shown: list[Alert] = []
 
     def show(self, alert: Alert) -> None:
+        """Add an alert. It replaces one with the same text, unless that has an offer like Undo."""
         others = [
             each
             for each in self.shown
@@ -51,5 +58,6 @@ class Alerts(QObject):
         self.changed.emit()
 
     def clear(self) -> None:
+        """Remove all alerts but those that are marked to stay."""
         self.shown = [each for each in self.shown if each.stays]
         self.changed.emit()

@@ -37,6 +37,8 @@ _UNSAVED = (
 
 
 class AppState(QObject):
+    """Creates and connects the state objects. Views read them and call their methods."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._has_warned = self._is_closed = False
@@ -109,6 +111,7 @@ class AppState(QObject):
         self.models.unload()
 
     def may_close(self) -> bool:
+        """Return false, once, if text could not be saved, so that the user can copy it."""
         if self._is_closed or self.repository.flush() or self._has_warned:
             return True
         self._has_warned = True
@@ -130,11 +133,11 @@ class AppState(QObject):
     def _recover(self, crash: Crash) -> None:
         if crash.state:
             CacheFolder().forget_state(crash.state)
-        if crash.chat:  # The settings may have been a moment behind.
+        if crash.chat:  # The journal is more recent than the last saved settings.
             was_opening_it = crash.phase == "start" and not crash.doing
             self.settings.set("chat", "" if was_opening_it else crash.chat)
         if crash.model:
-            self.models.distrust(Path(crash.model))
+            self.models.mark_suspect(Path(crash.model))
         self.settings.save()
 
     def _check_processor(self) -> None:

@@ -1,4 +1,4 @@
-"""Downloads, which go on beside any chat."""
+"""Model downloads, which run on background threads while the user chats."""
 
 import functools
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ from fireside_gui.state.models import Models
 
 @dataclass(eq=False)
 class Download:
+    """One download that is running, paused or failed."""
+
     source: str
     progress: Progress | None = None
     error: FiresideError | None = None
@@ -34,6 +36,8 @@ class Download:
 
 
 class Downloads(QObject):
+    """Starts, pauses and discards downloads, and announces those that finish."""
+
     changed = Signal()
     progressed = Signal()
 
@@ -55,7 +59,7 @@ class Downloads(QObject):
         )
 
     def offer_unfinished(self) -> None:
-        """Nothing goes to the network before the user says so."""
+        """Offer to resume partial downloads. None resumes until the user asks."""
 
         def resume() -> None:
             for each in waiting:
@@ -71,7 +75,7 @@ class Downloads(QObject):
         self.changed.emit()
 
     def start(self, source: str, token: str = "") -> None:
-        """With no model in use, this one is opened once it is here, and messages wait for it."""
+        """Start or resume a download. If no model is in use, this one is loaded when it arrives."""
 
         def job(cancel: Cancel, send: Listener) -> None:
             from fireside.models.hub import TOKEN_NAME
@@ -87,9 +91,9 @@ class Downloads(QObject):
             download.error = None
             if download.alert:
                 self._alerts.dismiss(download.alert)
-            download.ticket = self._backend.spawn(job, functools.partial(self._hear, download))
+            download.ticket = self._backend.spawn(job, functools.partial(self._on_answer, download))
         if not self._models.has_any:
-            self._models.expect(download.name, download.ticket)
+            self._models.await_download(download.name, download.ticket)
         self.changed.emit()
 
     def pause(self, download: Download) -> None:
@@ -106,7 +110,7 @@ class Downloads(QObject):
         for download in [each for each in self.all.values() if each.ticket is ticket]:
             self.pause(download)
 
-    def _hear(self, download: Download, answer: Progress | Path | str | Done) -> None:
+    def _on_answer(self, download: Download, answer: Progress | Path | str | Done) -> None:
         is_awaited = download.ticket is self._models.awaited
         match answer:
             case Progress():

@@ -87,6 +87,6 @@ class ExceptionHook(QObject):
             self._caught.emit(f"Something went wrong, but you can carry on. {for_user(error)}")
 
     def _show(self, text: str) -> None:
-        # Showing it anew would repaint, which may be just what fails.
+        # Showing it again would repaint, and would loop if painting is what raises the error.
         if all(each.text != text for each in self._alerts.shown):
             self._alerts.show(Alert(text))

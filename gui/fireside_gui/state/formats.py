@@ -16,11 +16,13 @@ from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.saved_items import delete_with_undo
 from fireside_gui.state.settings import Settings
 
-Verdict = FiresideError | str
-"""A fault, or else a warning, which may be empty."""
+CheckResult = FiresideError | str
+"""The error in a format or, for a valid one, a warning, which may be empty."""
 
 
 class Formats(QObject):
+    """The chosen format, the saved ones, and the editor's unsaved edits."""
+
     changed = Signal()
     editor_requested = Signal(object)
     """Carries the format to edit, or `None` for a new one."""
@@ -72,7 +74,7 @@ class Formats(QObject):
         others = {key: each for key, each in self._edits().items() if key != name}
         self._settings.set("unsaved_formats", others | ({name: edit.as_json()} if edit else {}))
 
-    def check(self, named: NamedFormat, show: Callable[[Verdict], object]) -> None:
+    def check(self, named: NamedFormat, show: Callable[[CheckResult], object]) -> None:
         """Check in the background. Only the latest call is answered."""
 
         def job(cancel: Cancel, send: Listener) -> None:

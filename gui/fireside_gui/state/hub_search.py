@@ -1,4 +1,4 @@
-"""What the user is looking at on Hugging Face."""
+"""The state of a Hugging Face search on the Models page."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Opened:
+    """The repository whose models are being shown."""
+
     repository: str
     licence: str
     is_gated: bool
@@ -26,6 +28,8 @@ class Opened:
 
 
 class HubSearch(QObject):
+    """Runs searches and repository look-ups in the background, keeping only the latest."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject, backend: Backend) -> None:
@@ -41,7 +45,7 @@ class HubSearch(QObject):
     def clear(self) -> None:
         self._backend.abandon(self._ticket)
         self.hits, self.next_page, self.opened = [], "", None
-        self._say("")
+        self._set_status("")
 
     def search(self, words: str) -> None:
         self.clear()
@@ -59,13 +63,15 @@ class HubSearch(QObject):
 
         def take(opened: Opened) -> None:
             self.opened = opened
-            self._say("" if opened.variants else "It holds no model in GGUF or safetensors format.")
+            self._set_status(
+                "" if opened.variants else "It holds no model in GGUF or safetensors format."
+            )
 
         self._ask(ask, take, f"Looking at {name}…")
 
     def close_repository(self) -> None:
         self.opened = None
-        self._say("")
+        self._set_status("")
 
     def _find(self, words: str, page: str) -> None:
         def ask(hub: "Hub") -> "Hits":
@@ -75,7 +81,7 @@ class HubSearch(QObject):
 
         def take(found: "Hits") -> None:
             self.hits, self.next_page = self.hits + found.hits, found.next_page
-            self._say("" if self.hits else f"No GGUF repository matches “{words}”.")
+            self._set_status("" if self.hits else f"No GGUF repository matches “{words}”.")
 
         self._ask(ask, take, "Searching…")
 
@@ -87,16 +93,16 @@ class HubSearch(QObject):
 
         def listen(answer: Any) -> None:
             if isinstance(answer, Progress):
-                self._say(ProgressNarrator().describe(answer))
+                self._set_status(ProgressNarrator().describe(answer))
             elif not isinstance(answer, Done):
                 take(answer)
             elif answer.error:
-                self._say(str(answer.error), has_failed=True)
+                self._set_status(str(answer.error), has_failed=True)
 
         self._backend.abandon(self._ticket)
         self._ticket = self._backend.spawn(job, listen)
-        self._say(meanwhile)
+        self._set_status(meanwhile)
 
-    def _say(self, status: str, *, has_failed: bool = False) -> None:
+    def _set_status(self, status: str, *, has_failed: bool = False) -> None:
         self.status, self.has_failed = status, has_failed
         self.changed.emit()

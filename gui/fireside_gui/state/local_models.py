@@ -18,11 +18,13 @@ from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
 
-_GATHER_MS = 400
-_LONGEST_REST_SECONDS = 0.3
+_UPDATE_DELAY_MS = 400
+_MAX_PAUSE_SECONDS = 0.3
 
 
 class LocalModels(QObject):
+    """The list of local models, scanned in the background, with deletion and Undo."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject, backend: Backend, alerts: Alerts, models: Models) -> None:
@@ -35,11 +37,11 @@ class LocalModels(QObject):
         self._scan: Ticket | None = None
         self._is_stale = False
         self._undo: Alert | None = None
-        self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
-        self._gathering.timeout.connect(self.changed)
-        self._heard = threading.Semaphore(0)
+        self._update_timer = QTimer(self, singleShot=True, interval=_UPDATE_DELAY_MS)
+        self._update_timer.timeout.connect(self.changed)
+        self._model_received = threading.Semaphore(0)
         models.loaded.connect(self.refresh)
-        alerts.changed.connect(self._erase_once_final)
+        alerts.changed.connect(self._erase_when_undo_is_gone)
 
     @property
     def is_scanning(self) -> bool:
@@ -72,9 +74,9 @@ class LocalModels(QObject):
     def refresh(self) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
             def on_new(model: LocalModel) -> None:
-                """Reading headers holds the GIL, so it rests while the window's thread is busy."""
+                """Wait until the GUI thread has the model, since reading headers holds the GIL."""
                 send(model)
-                self._heard.acquire(timeout=_LONGEST_REST_SECONDS)
+                self._model_received.acquire(timeout=_MAX_PAUSE_SECONDS)
 
             send(free_memory(asks_gpus=on_gpu, weights_in_use=weights, need_in_use=need))
             send((listing.scan(cancel, recent, on_new), listing.folders()))
@@ -82,7 +84,7 @@ class LocalModels(QObject):
         self._is_stale = self.is_scanning
         if not self.is_scanning:
             info, recent = self._models.info, self._models.recent()
-            # Only a load may start a GPU's driver, so that a crash there is put down to that load.
+            # Query GPUs only once a load has started them, so a driver crash is blamed on a load.
             on_gpu, weights, need = (info.gpu, info.size, info.need) if info else (False, 0, 0)
             self._scan = self._backend.spawn(job, self._on_scan)
 
@@ -97,16 +99,16 @@ class LocalModels(QObject):
         self._change(lambda: listing.forget(model.path))
 
     def delete(self, model: LocalModel) -> None:
-        def set_aside() -> None:
-            owned.set_aside(model.path)
+        def move_to_trash() -> None:
+            owned.move_to_trash(model.path)
             self.forget(model)
             self._undo = self._alerts.offer_undo(f"Deleted {model.name}.", undo)
 
         def undo() -> None:
-            self._change(lambda: owned.bring_back(model.path))
+            self._change(lambda: owned.restore(model.path))
 
         self.erase_deleted()
-        self._change(set_aside)
+        self._change(move_to_trash)
 
     def erase_deleted(self) -> None:
         """End the chance to undo, and free the disk."""
@@ -125,13 +127,13 @@ class LocalModels(QObject):
             remedy = AlertAction("Engine settings", self._models.engine_requested.emit)
             self._alerts.show(Alert(text, remedy, is_error=False))
 
-    def _erase_once_final(self) -> None:
+    def _erase_when_undo_is_gone(self) -> None:
         def erase() -> None:
             if undo is self._undo:
                 self.erase_deleted()
 
         if (undo := self._undo) and undo not in self._alerts.shown:
-            QTimer.singleShot(0, self, erase)  # Undo itself first dismisses the alert.
+            QTimer.singleShot(0, self, erase)  # Undo dismisses the alert before it acts.
 
     def _change(self, action: Callable[[], object]) -> None:
         self._backend.abandon(self._scan)
@@ -148,12 +150,12 @@ class LocalModels(QObject):
                 self.free = answer
             case LocalModel():
                 self._listed[answer.path] = answer
-                self._heard.release()
-                if not self._gathering.isActive():
-                    self._gathering.start()
+                self._model_received.release()
+                if not self._update_timer.isActive():
+                    self._update_timer.start()
             case Done(error):
                 self._scan = None
-                self._gathering.stop()
+                self._update_timer.stop()
                 if error:
                     self._alerts.show(Alert(f"The models could not be listed. {error}"))
                 if self._is_stale:

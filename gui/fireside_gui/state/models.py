@@ -25,6 +25,8 @@ _WHEN_TUNED = "This model now uses these, wherever its engine settings are autom
 
 
 class Models(QObject):
+    """Loads, unloads and switches the window's model, and keeps each model's engine options."""
+
     changed = Signal()
     progressed = Signal()
     loaded = Signal()
@@ -106,14 +108,15 @@ class Models(QObject):
         if last := self._settings.get("model", ""):
             self.open(Path(last))
 
-    def distrust(self, path: Path) -> None:
-        """Load no model unasked, since this one was in use at a crash."""
+    def mark_suspect(self, path: Path) -> None:
+        """Record that this model was in use at a crash, so that it is not loaded automatically."""
         self.path = path
         self._settings.set("suspect", str(path))
         self._settings.set("model", "")
         self.changed.emit()
 
     def remedy_for_none(self) -> AlertAction:
+        """Return the button to offer when no model is loaded."""
         if suspect := self.suspect:
             return AlertAction("Load the model again", lambda: self.open(suspect))
         return AlertAction("Choose a model", self.browser_requested.emit)
@@ -123,7 +126,7 @@ class Models(QObject):
             self.open(path)
 
     def open(self, path: Path, *, tunes: bool = False, name: str = "") -> None:
-        self._begin(name or names.stem(path.name))
+        self._start_pending(name or names.stem(path.name))
         path = expanded(path)
         request = Load(path, self.engine_of(path), tunes)
         ticket = self._backend.submit(
@@ -133,61 +136,64 @@ class Models(QObject):
         self.changed.emit()
 
     def use_remote(self, model: RemoteModel) -> None:
-        self._let_go(model)
+        self._unload(model)
         self.chat_requested.emit()
 
-    def expect(self, name: str, download: Ticket) -> None:
-        self._begin(name)
+    def await_download(self, name: str, download: Ticket) -> None:
+        """Show a download as the coming model, so that sent messages wait for it."""
+        self._start_pending(name)
         self.awaited = download
         self.changed.emit()
 
     def cancel(self) -> None:
         download = self.awaited
-        self._drop_work()
-        self._settle()
+        self._cancel_pending()
+        self._signal_change()
         if download:
             self.download_cancelled.emit(download)
 
     def unload(self) -> None:
-        self._let_go(None)
+        self._unload(None)
 
     def engine_of(self, path: Path) -> Engine:
         return Engine(**valid_among(Engine, self._settings.of_model(path, "engine", Json())))
 
     def advance(self, progress: Progress) -> None:
+        """Report the progress of the coming model's download or load."""
         self.progress = progress
         self.progressed.emit()
 
-    def _let_go(self, instead: RemoteModel | None) -> None:
-        self._drop_work()
+    def _unload(self, instead: RemoteModel | None) -> None:
+        self._cancel_pending()
         self._backend.submit(Unload(), self._on_unload)
         self._backend.paint_frugally(False)
         self.info = self.path = None
         self._settings.set("model", "")
         self._set_remote(instead)
-        self._settle()
+        self._signal_change()
 
     def _set_remote(self, model: RemoteModel | None) -> None:
         self.remote = model
         self._settings.set("remote_model", [model.service.address, model.name] if model else None)
 
-    def _begin(self, name: str) -> None:
-        # At start-up, what the alerts say is still news.
+    def _start_pending(self, name: str) -> None:
+        # The first load keeps the alerts from start-up, which the user has not yet seen.
         if self.has_any or self.suspect:
             self._alerts.clear()
-        self._drop_work()
+        self._cancel_pending()
         self.coming = name
 
-    def _drop_work(self) -> None:
+    def _cancel_pending(self) -> None:
         if self._load:
-            self._load.cancel.set()  # Still heard: it may have unloaded the model before it.
+            # Its answers are still handled, since it may already have unloaded the previous model.
+            self._load.cancel.set()
         self.awaited = None  # The download itself goes on.
         self.coming, self.progress = "", None
 
     def _on_unload(self, answer: Answer) -> None:
-        if isinstance(answer, Unloaded):  # A load, cancelled too late, may have come between.
+        if isinstance(answer, Unloaded):  # A load cancelled too late may have set `info` again.
             self.info = None
-            self._settle()
+            self._signal_change()
 
     def _on_load(self, ticket: Ticket, request: Load, answer: Answer) -> None:
         match answer:
@@ -197,7 +203,7 @@ class Models(QObject):
                 self.info, self.path = None, request.path
                 self.changed.emit()
             case ModelInfo() if not (self.remote and ticket.cancel.is_set()):
-                self._adopt(answer, request.engine)
+                self._on_loaded(answer, request.engine)
             case Done(error) if ticket is self._load:
                 self._load = None
                 if request.tunes and self._was_stopped(error):  # Only the tuning was unwanted.
@@ -212,12 +218,12 @@ class Models(QObject):
             and bool(self._settings.get("model", ""))
         )
 
-    def _adopt(self, info: ModelInfo, engine: Engine) -> None:
+    def _on_loaded(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path = info, info.path
         self._set_remote(None)
         self._backend.paint_frugally(info.takes_every_core)
         self._settings.set("suspect", "")
-        # Kept, so that a day with less free memory does not move where chats are cut.
+        # The context size is stored, so that less free memory later does not drop more messages.
         self.engine_in_use = dataclasses.replace(engine, context=info.context)
         if self.engine.context is None:
             self.set_engine("context", info.context)
@@ -245,9 +251,9 @@ class Models(QObject):
     def _fail(self, error: FiresideError | None, remedy: AlertAction | None) -> None:
         if error and not isinstance(error, CancelledError):
             self._alerts.show(Alert(str(error), remedy))
-        self._settle()
+        self._signal_change()
 
-    def _settle(self) -> None:
+    def _signal_change(self) -> None:
         if not self.awaited and not self._load:
             self.coming, self.progress = "", None
         self.changed.emit()

@@ -1,4 +1,4 @@
-"""The servers that the user has added."""
+"""The remote servers that the user has added."""
 
 import dataclasses
 import re
@@ -17,7 +17,7 @@ from fireside_gui.state.settings import Settings
 
 
 class Remotes(QObject):
-    """A server's models are remembered, so that it is asked only when the user says so."""
+    """Adds and removes servers. Their model lists are stored, and refreshed only on request."""
 
     changed = Signal()
     added = Signal()
@@ -57,7 +57,7 @@ class Remotes(QObject):
             self._ask(Service(base_address(address), variable), keys.checked(key))
 
         if error := finishing(ask).error:
-            self._say(problem=str(error))
+            self._set_status(problem=str(error))
 
     def refresh(self, service: Service) -> None:
         self._ask(service, "")
@@ -94,11 +94,11 @@ class Remotes(QObject):
             elif isinstance(answer, str):
                 self._alerts.show(Alert(answer, is_error=False))
             else:
-                self._say(problem=str(answer.error or ""))
+                self._set_status(problem=str(answer.error or ""))
 
         self._backend.abandon(self._asking)
         self._asking = self._backend.spawn(job, listen)
-        self._say(status=f"Asking {service.host}…")
+        self._set_status(status=f"Asking {service.host}…")
 
     def _store(self, service: Service) -> None:
         self._save(
@@ -113,6 +113,6 @@ class Remotes(QObject):
         self._settings.set("remotes", stored)
         self.changed.emit()
 
-    def _say(self, *, status: str = "", problem: str = "") -> None:
+    def _set_status(self, *, status: str = "", problem: str = "") -> None:
         self.status, self.problem = status, problem
         self.changed.emit()

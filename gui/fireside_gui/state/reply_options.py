@@ -20,6 +20,8 @@ _IN_A_PRESET = ("sampling", "system", "stop")
 
 
 class ReplyOptions(QObject):
+    """The sampling and overflow options, system prompt and reverse prompts, and their presets."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject, settings: Settings, alerts: Alerts, models: Models) -> None:
@@ -28,7 +30,7 @@ class ReplyOptions(QObject):
         self._alerts = alerts
         self._models = models
         self.system = self.default_system
-        """That of the open chat."""
+        """The system prompt of the open chat."""
         settings.changed.connect(self._on_setting)
         models.loaded.connect(self.changed)
 

@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class Settings(QObject):
-    """A value of the wrong type, as after an edit by hand, reads as its default."""
+    """The values in `settings.json`, saved shortly after each change.
+
+    A value of the wrong type, as after an edit by hand, reads as its default.
+    """
 
     changed = Signal(str)
 

@@ -29,6 +29,8 @@ _MARKUP_WITHOUT_A_MODEL = Markup(bos="<s>", eos="</s>")
 
 @dataclass(frozen=True)
 class Preview:
+    """A sample chat as a template renders it. `controls` are the ranges of its control tokens."""
+
     text: str = ""
     controls: tuple[range, ...] = ()
     implied_stops: tuple[str, ...] = ()
@@ -37,6 +39,8 @@ class Preview:
 
 
 class Templates(QObject):
+    """The chosen template, which is remembered for each model, and the saved ones."""
+
     changed = Signal()
     picker_requested = Signal()
     editor_requested = Signal()
@@ -51,9 +55,9 @@ class Templates(QObject):
         self._settings = settings
         self._alerts = alerts
         self._models = models
-        self._chosen_early = False
+        self._chosen_before_load = False
         self._preview: Ticket | None = None
-        models.loaded.connect(self._recall)
+        models.loaded.connect(self._restore_choice)
         models.changed.connect(self.changed)
 
     @property
@@ -98,9 +102,9 @@ class Templates(QObject):
     def choose(self, template: Template | None) -> None:
         self._alerts.clear()
         self.chosen = template
-        self._chosen_early = not self._models.is_ready
-        if self._models.info and not self._chosen_early:
-            self._remember()
+        self._chosen_before_load = not self._models.is_ready
+        if self._models.info and not self._chosen_before_load:
+            self._store_choice()
         self.changed.emit()
 
     def save(self, template: Template) -> None:
@@ -140,17 +144,17 @@ class Templates(QObject):
         self._backend.abandon(self._preview)
         self._preview = self._backend.spawn(job, listen)
 
-    def _remember(self) -> None:
+    def _store_choice(self) -> None:
         assert self._models.info
         name = self.chosen.name if self.chosen else ""
         self._settings.set_for_model(self._models.info.path, "template", name)
 
-    def _recall(self) -> None:
+    def _restore_choice(self) -> None:
         info = self._models.info
         assert info
-        if self._chosen_early:
-            self._chosen_early = False
-            self._remember()
+        if self._chosen_before_load:
+            self._chosen_before_load = False
+            self._store_choice()
         else:
             name = self._settings.of_model(info.path, "template", "")
             named = (each for each in (*self.built_in(), *self.saved()) if each.name == name)

@@ -1,4 +1,4 @@
-"""Lexers and formulas. Each is slow the first time, so a thread makes it while plain text shows."""
+"""Pygments lexers and rendered formulas, made on a thread while the plain text is shown."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,8 @@ _MOST_KEPT = 4000
 
 
 class Assets(QObject):
+    """A cache of lexers and formulas. A missing one is `None` until it has been made."""
+
     arrived = Signal()
 
     def __init__(self, parent: QObject, backend: Backend) -> None:

@@ -26,7 +26,7 @@ _LONGEST_LEXED_LINE = 2000
 
 
 class CodeBlock:
-    """Lexes only the last lines again: from one that began outside any string or comment."""
+    """Highlights streamed code, lexing again only from a line outside any string or comment."""
 
     def __init__(self, language: str, lexer: "Lexer | None") -> None:
         self.language = language

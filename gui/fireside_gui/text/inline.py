@@ -1,4 +1,4 @@
-"""The spans of one paragraph."""
+"""Converting the inline Markdown of one paragraph to styled spans."""
 
 import re
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ _EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
 def spans_of(inline: "Token") -> Spans:
+    """Return the spans for one of markdown-it's `inline` tokens."""
     spans, active, link = [], list[str](), ""
     for token in inline.children or ():
         styles = frozenset(active)

@@ -11,6 +11,8 @@ _MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
 
 
 class Span(NamedTuple):
+    """A run of text with one set of styles."""
+
     text: str
     styles: frozenset[str] = frozenset()
     """Emphasis, "code", "math", "small", or the name of a colour."""
@@ -24,11 +26,15 @@ Spans = tuple[Span, ...]
 
 
 class Cell(NamedTuple):
+    """One cell of a table."""
+
     spans: Spans
     alignment: str
 
 
 class Part(NamedTuple):
+    """One block of the transcript, such as a paragraph, a heading or a line of code."""
+
     kind: Kind
     spans: Spans = ()
     level: int = 0
@@ -42,11 +48,12 @@ class Part(NamedTuple):
 
 
 def styled(text: str, *styles: str, link: str = "", icon: str = "") -> Span:
+    """Return a span of `text` with the given styles."""
     return Span(text, frozenset(styles), link, icon)
 
 
 def plain_chunks(text: str) -> list[str]:
-    """Give each line a part, and so its own direction, unless there are too many."""
+    """Split text by line, so that each has its own writing direction, unless they are many."""
     lines = text.split("\n")
     size = 1 if len(lines) <= _MOST_SINGLE_LINES else _LINES_IN_A_PART
     return [LINE_BREAK.join(lines[at : at + size]) for at in range(0, len(lines), size)]

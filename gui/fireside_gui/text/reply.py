@@ -23,7 +23,7 @@ _ENDS_IN_WORDS = re.compile(r" [A-Za-z][A-Za-z,.;'’\"?]* ?\Z")
 
 @functools.cache
 def _parser() -> MarkdownIt:
-    from fireside.chats.markdown import parser  # A window with no reply in it opens without.
+    from fireside.chats.markdown import parser  # Imported late, to speed up start-up.
 
     return parser()
 
@@ -36,6 +36,8 @@ class _Unit(NamedTuple):
 
 
 class ReplyText:
+    """An incremental Markdown parser for one reply, which keeps the blocks that are finished."""
+
     def __init__(self, assets: Assets) -> None:
         self.code_blocks: list[CodeBlock] = []
         self._assets = assets
@@ -47,7 +49,7 @@ class ReplyText:
         self._code_parts: dict[int, list[Part]] = {}
 
     def parts(self, text: str) -> list[Part]:
-        """`text` must begin with that of the call before."""
+        """Return the parts of the reply so far. `text` must extend that of the previous call."""
         self._last_parts = self._with_more_words(text) or self._parsed(text)
         self._last_text = text
         return list(self._last_parts)
@@ -137,7 +139,7 @@ class ReplyText:
             self.code_blocks[number:] = [CodeBlock(language, self._assets.lexer(language.lower()))]
         copy = styled("Copy", link=f"code.{number}", icon="copy")
         yield place._replace(kind="code_head", spans=(styled(f"{language}\t"), copy))
-        # Unchanged lines keep their very parts, which makes comparing them quick.
+        # Unchanged lines keep the same objects, which makes comparing them quick.
         lines: list[Spans] = self.code_blocks[number].lines(code.removesuffix("\n"))
         known = self._code_parts.get(number, [])
         same = next(

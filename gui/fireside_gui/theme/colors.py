@@ -7,6 +7,8 @@ from PySide6.QtGui import QGuiApplication
 
 @dataclass(frozen=True)
 class Colors:
+    """The named colours of one scheme."""
+
     page: str
     panel: str
     card: str

@@ -13,10 +13,12 @@ _SIZES = (14, 16, 18, 28, 32, 36, 48)
 
 @functools.cache
 def icon(name: str, color: str) -> QIcon:
+    """Return the bundled icon of this name, in the given colour."""
     return _drawn(read_bundled("icons", f"{name}.svg").replace("currentColor", color), _SIZES)
 
 
 def app_icon(sizes: tuple[int, ...] = (32, 48, 64, 128)) -> QIcon:
+    """Return Fireside's own icon."""
     return _drawn(read_bundled("desktop", "fireside.svg"), sizes)
 
 

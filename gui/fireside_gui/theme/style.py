@@ -16,6 +16,7 @@ _Role = QPalette.ColorRole
 
 
 def install(app: QApplication) -> None:
+    """Give the application Fireside's style, in the system's colour scheme."""
     app.setStyle("Fusion")
     app.setFont(font())
     app.styleHints().colorSchemeChanged.connect(lambda: choose(app.property("theme")))

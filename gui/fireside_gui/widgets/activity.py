@@ -1,4 +1,4 @@
-"""The look of a wait."""
+"""A progress bar with a line of text."""
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 

@@ -39,6 +39,8 @@ class Label(QLabel):
 
 
 class Button(QPushButton):
+    """A push button with a click handler, a `look` from the style sheet and an optional icon."""
+
     def __init__(
         self,
         text: str,
@@ -78,6 +80,8 @@ class Button(QPushButton):
 
 
 class TextBox(QPlainTextEdit):
+    """A plain text editor with an accessible name."""
+
     def __init__(self, name: str, look: str = "", placeholder: str = "") -> None:
         super().__init__(placeholderText=placeholder, tabChangesFocus=True)
         self.setAccessibleName(name)
@@ -94,6 +98,7 @@ def literal(text: str) -> str:
 
 
 def tooltip(text: str) -> str:
+    """Escape plain text for a tooltip, which Qt would read as HTML."""
     return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>' if text else ""
 
 
@@ -103,10 +108,12 @@ def row(*parts: Part, spacing: int = 8, margins: Margins = (0, 0, 0, 0)) -> QBox
 
 
 def column(*parts: Part, spacing: int = 8, margins: Margins = (0, 0, 0, 0)) -> QBoxLayout:
+    """Like `row`, but from top to bottom."""
     return _fill(QVBoxLayout(), parts, spacing, margins)
 
 
 def frame(layout: QLayout, look: str = "clear") -> QFrame:
+    """Wrap a layout in a widget that has a `look` from the style sheet."""
     result = QFrame()
     result.setProperty("look", look)
     result.setLayout(layout)
@@ -122,6 +129,7 @@ def centered(widget: QWidget, width: int, margins: Margins) -> QBoxLayout:
 
 
 def scrolling(layout: QLayout) -> QScrollArea:
+    """Wrap a layout in a scroll area."""
     area = QScrollArea(widgetResizable=True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)

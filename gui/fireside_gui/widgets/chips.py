@@ -20,6 +20,8 @@ def spelled(text: str) -> str:
 
 
 class ChipList(QFrame):
+    """Shows each text as a removable chip, followed by a field for adding another."""
+
     changed = Signal(list)
 
     def __init__(self, name: str) -> None:

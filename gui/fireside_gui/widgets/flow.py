@@ -7,7 +7,7 @@ _GAP = 4
 
 
 class FlowLayout(QLayout):
-    """The last item takes the rest of its line."""
+    """Places items left to right, and wraps. The last item takes the rest of its line."""
 
     def __init__(self) -> None:
         super().__init__()

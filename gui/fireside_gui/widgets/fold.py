@@ -8,6 +8,8 @@ from fireside_gui.widgets.basic import Button, column
 
 
 class Fold(QWidget):
+    """A collapsible section with a heading that opens it."""
+
     def __init__(self, title: str, build: Callable[[], QWidget]) -> None:
         super().__init__()
         self._title = title

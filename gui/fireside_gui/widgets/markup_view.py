@@ -13,6 +13,8 @@ _LONGEST_DROPPED = 20_000
 
 
 class MarkupView(TextBox):
+    """A read-only view of a prompt, with control tokens coloured and dropped text struck out."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, "output")
         self.setReadOnly(True)

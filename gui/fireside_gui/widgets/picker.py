@@ -18,6 +18,8 @@ _LONGEST_TITLE, _NARROWEST = 280, 136
 
 @dataclass(frozen=True)
 class Face:
+    """What a `Picker` shows while its menu is closed."""
+
     title: str
     prefix: str = ""
     detail: str = ""
@@ -27,6 +29,8 @@ class Face:
 
 
 class Picker(QPushButton):
+    """A drop-down button. A subclass lists its choices in `fill_menu`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(autoDefault=False)
         self.face = Face("")
@@ -111,6 +115,7 @@ class Picker(QPushButton):
 def add_choice(
     menu: QMenu, text: str, choose: Callable[[], object], *, is_current: bool = False
 ) -> QAction:
+    """Add an item to a menu of choices."""
     action = menu.addAction(literal(text))
     if is_current:
         action.setIcon(icon("check", colors().accent))

@@ -12,6 +12,8 @@ _GAP = 8
 
 
 class SourceBox(TextBox):
+    """An editor for schemas and grammars, which can mark the line of an error."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.marked_line = 0

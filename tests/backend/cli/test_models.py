@@ -44,7 +44,7 @@ def test_each_store_is_used_in_place_and_only_read(cli, listing, scripted, put, 
     assert entry["licence"] == ("MIT License" if source == "Ollama" else "")
     assert cli("run", name, "hi").out == "Hello\n"
     with pytest.raises(FiresideError, match="did not download"):
-        owned.set_aside(path)
+        owned.move_to_trash(path)
     assert everything_in(Path.home()) == before
 
 
@@ -160,7 +160,7 @@ def test_the_estimate_warns_and_never_blocks(cli, listing, scripted, monkeypatch
     assert cli("run", "tiny-Q8_0", "hi").out == "Hello\n"
 
 
-def test_the_estimated_cache_is_what_the_engine_stores(load_inner, babbler):
+def test_the_estimated_kv_cache_is_what_the_engine_stores(load_inner, babbler):
     memory = load_inner(babbler).context.memory
     memory.evaluate([5] * 64, Cancel())
     assert inspect.inspect_model(babbler).footprint.cache(64) == pytest.approx(

@@ -60,7 +60,7 @@ def test_llama_cpp_4492_6492_a_bad_format_is_named_with_its_place(bad, line, wor
     assert (caught.value.line, words in str(caught.value)) == (line, True), caught.value
 
 
-def test_right_recursion_and_a_rule_spelled_in_a_string_are_sound():
+def test_right_recursion_and_a_rule_spelled_in_a_string_are_valid():
     assert not check(gbnf('root ::= "root" root? | [root] ("a" root)* # root'), Cancel()).warning
 
 

@@ -32,7 +32,7 @@ def test_a_repository_lists_its_quantizations_over_several_pages(hub, client):
 
 
 @pytest.mark.parametrize("limited", ["/api/", "/resolve/"])
-def test_a_rate_limit_is_waited_out_in_plain_sight(hub, limited):
+def test_waiting_for_a_rate_limit_reports_progress(hub, limited):
     hub.repositories["a/b"], hub.limits = {"m.gguf": b"x"}, {limited: 1}
     events = []
     assert fireside.pull("a/b", progress=events.append).read_bytes() == b"x"
@@ -48,7 +48,7 @@ def test_a_long_limit_can_be_stopped_and_a_longer_one_is_reported(hub):
         fireside.pull("a/b")
 
 
-def test_the_token_opens_a_gate_and_goes_only_to_the_hub(hub, home):
+def test_the_token_opens_a_gated_repository_and_goes_only_to_the_hub(hub, home):
     hub.repositories["a/b"], hub.gated = {"m.gguf": b"x"}, {"a/b"}
     keys.put(TOKEN_NAME, "hf_wrong")
     with pytest.raises(FiresideError, match="did not take your token"):

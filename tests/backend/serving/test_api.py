@@ -51,7 +51,7 @@ def test_a_streamed_reply(serve, thinker):
     assert len({each.id for each in chunks}) == 1
 
 
-def test_it_is_the_librarys_own_turn(serve, load, babbler):
+def test_the_server_gives_the_same_reply_as_the_python_api(serve, load, babbler):
     parts = [{"type": "text", "text": "one"}, {"type": "text", "text": "two"}]
     messages = [{"role": "developer", "content": "be brief"}, {"role": "user", "content": parts}]
     served, fields = serve(babbler), {"messages": messages, "seed": 5, "extra_body": {"top_k": 9}}
@@ -200,7 +200,7 @@ def test_too_many_messages_are_refused_before_any_is_read(serve, babbler):
     assert "400,000 items, and the limit is 20,000" in error["message"]
 
 
-def test_what_asks_for_nothing_is_taken(serve, thinker):
+def test_no_op_values_of_unsupported_fields_are_accepted(serve, thinker):
     neutral = {
         "tools": [],
         "tool_choice": "auto",

@@ -2,4 +2,4 @@
 
 
 class UnsupportedError(Exception):
-    """Names something about a model that the converter cannot get right."""
+    """The model has a feature that the converter would get wrong. The message names it."""

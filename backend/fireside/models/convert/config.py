@@ -19,6 +19,8 @@ _REQUIRED = {
 
 
 class LlamaConfig:
+    """The hyperparameters of a Llama model, checked for variants that are not supported."""
+
     def __init__(self, config: dict[str, Any]) -> None:
         _refuse_variants(config)
         self._config = config

@@ -35,6 +35,8 @@ _REDUNDANT = re.compile(r"lm_head\.weight|.*\.rotary_emb\.inv_freq")
 
 
 class LlamaConverter:
+    """Converts a `LlamaForCausalLM` checkpoint to a Q8_0 GGUF file."""
+
     def __init__(self, folder: Path, repository: str) -> None:
         """Read the `DESCRIPTION_FILES` in `folder`, and refuse what would convert wrongly."""
         self._repository = repository

@@ -15,6 +15,8 @@ _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 @dataclass(frozen=True)
 class StoredTensor:
+    """A tensor's type, shape and place in a safetensors file."""
+
     path: Path
     offset: int
     kind: str
@@ -35,6 +37,7 @@ class StoredTensor:
 
 
 def read_tensors(path: Path) -> dict[str, StoredTensor]:
+    """Return the tensors of a safetensors file by name, without loading their data."""
     file_size = path.stat().st_size
     with path.open("rb") as file:
         header_size = int.from_bytes(file.read(8), "little")

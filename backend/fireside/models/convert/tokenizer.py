@@ -36,6 +36,8 @@ _SENTENCEPIECE_RULES = {
 
 
 class Tokenizer:
+    """A Hugging Face BPE tokenizer, which can write itself as GGUF metadata."""
+
     def __init__(self, folder: Path, size: int) -> None:
         if not (folder / "tokenizer.json").exists():
             raise UnsupportedError("it has no tokenizer.json")
