@@ -17,6 +17,7 @@ from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from fireside.formats.saved import NamedFormat
 from fireside.values.format import Format
+from fireside.values.messages import Message
 from fireside_gui.app import open_window
 from fireside_gui.theme import style
 from fireside_gui.window import MainWindow
@@ -69,7 +70,7 @@ def open_chat(window: MainWindow, history: list[str]) -> None:
     record, nodes = ChatRecord(title="Benchmark", system=SYSTEM), list[Node]()
     for at, text in enumerate(history):
         parent = nodes[-1].id if nodes else None
-        nodes.append(Node(role="assistant" if at % 2 else "user", text=text, parent=parent))
+        nodes.append(Node(Message("assistant" if at % 2 else "user", text), parent=parent))
         record.head = nodes[-1].id = max(nodes[-1].id, (parent or 0) + 1)
     if not nodes:
         window.state.chats.start_new()

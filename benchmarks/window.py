@@ -26,6 +26,7 @@ from fireside.chats.writer import ChatWriter
 from fireside.decode.feeder import TokenFeeder
 from fireside.decode.sampling import Sampler
 from fireside.kv_cache.slot import Slot
+from fireside.values.messages import Message
 
 UNTIL_READY = """
 import psutil
@@ -54,7 +55,7 @@ def add_chat(writer: ChatWriter, title: str, length: int, seed: int) -> str:
             if number % 2 == 0
             else f"{prose(4, seed - number)}\n\n- **One** thing\n- `Two`"
         )
-        node = Node(role="assistant" if number % 2 else "user", text=text)
+        node = Node(Message("assistant" if number % 2 else "user", text))
         if nodes:
             node.parent, node.id = nodes[-1].id, max(node.id, nodes[-1].id + 1)
         nodes.append(node)

@@ -55,7 +55,7 @@ def save_chat(title, *texts, **fields):
     nodes = []
     for index, text in enumerate(texts):
         parent = nodes[-1].id if nodes else None
-        node = Node(role=("user", "assistant")[index % 2], text=text, parent=parent)
+        node = Node(Message(("user", "assistant")[index % 2], text), parent=parent)
         node.id = max(node.id, (parent or 0) + 1)
         nodes.append(node)
     record = ChatRecord(title=title, head=nodes[-1].id, **fields)

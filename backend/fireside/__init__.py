@@ -11,6 +11,7 @@ from fireside.values.events import ContextUse, Notice, Piece, Progress, Prompt, 
 from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
+from fireside.values.parts import Document, Text
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
 from fireside.values.version import VERSION as __version__  # noqa: N811
@@ -20,6 +21,7 @@ __all__ = [
     "CancelledError",
     "Constraint",
     "ContextUse",
+    "Document",
     "Engine",
     "FiresideError",
     "Format",
@@ -33,6 +35,7 @@ __all__ = [
     "Reply",
     "Sampling",
     "Template",
+    "Text",
     "__version__",
     "load",
     "pull",

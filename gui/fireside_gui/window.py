@@ -244,7 +244,7 @@ class MainWindow(QWidget):
         )
         self.browser.back.setVisible(has_chat)
         self.message_editor.setVisible(is_editing)
-        self.composer.setVisible(not is_editing and (shows_chat or bool(chat.outbox.draft)))
+        self.composer.setVisible(not is_editing and (shows_chat or not chat.outbox.draft.is_blank))
         self._pages.setCurrentWidget(page)
         if has_moved:
             (

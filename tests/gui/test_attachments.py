@@ -27,7 +27,7 @@ def test_files_show_their_cost_survive_a_restart_and_reach_the_model(
 
     user = start()
     user.ask("How much?")
-    assert sent[0].messages[0].content == 'File: a.pdf\n"""\nrent is 900\n"""\n\nHow much?'
+    assert sent[0].messages[0].full_text == 'File: a.pdf\n"""\nrent is 900\n"""\n\nHow much?'
     assert "Attached: a.pdf\nHow much?" in user.transcript
 
 

@@ -64,7 +64,7 @@ def test_a_drop_imports_chats_and_attaches_other_json(start, babbler, tmp_path):
     drop(user, foreign.chatgpt(tmp_path))
     user.wait(lambda: user.titles[1:] == [foreign.TITLE])
     drop(user, foreign.save(tmp_path / "data.json", [{"a": 1}]))
-    user.wait(lambda: user.state.chat.outbox.draft.attachments)
+    user.wait(lambda: user.state.chat.outbox.draft.documents)
 
 
 def test_an_import_shows_progress_and_can_be_stopped(start, tmp_path, monkeypatch, database):

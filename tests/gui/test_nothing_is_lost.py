@@ -79,7 +79,7 @@ def test_gpt4all_2810_a_kill_at_any_moment_loses_nothing_that_was_shown(babbler)
                 assert saved[message].text.strip().startswith(text)
             # The draft may have become a message since.
             unseen = [each.text for id_, each in saved.items() if id_ not in shown]
-            assert any(draft in text for text in (record.draft.text, *unseen))
+            assert any(draft in text for text in (record.draft.content, *unseen))
             cut_replies += any(each.setup and not each.outcome for each in saved.values())
     assert cut_replies > 5
 

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from fireside.chats.records import Attachment
 from fireside.files.text import read_text
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_MESSAGE_BYTES
+from fireside.values.parts import Document
 
 _MAX_UNPACKED_BYTES = 4_000_000_000
 _PICTURE = re.compile(r"----\S*media/\S+?----")
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
-def read_attachment(path: Path, cancel: Cancel) -> Attachment:
+def read_attachment(path: Path, cancel: Cancel) -> Document:
+    """Read a text, PDF or DOCX file, whose kind is told by its content."""
     try:
         with path.open("rb") as file:
             start = file.read(1024)
@@ -38,9 +39,10 @@ def read_attachment(path: Path, cancel: Cancel) -> Attachment:
         text = read_text(path, MAX_MESSAGE_BYTES)
     if not text.strip():
         raise InputError(f"{path.name} holds no text.")
-    if len(text.encode(errors="replace")) > MAX_MESSAGE_BYTES:
+    document = Document(path.name, text, note)
+    if document.size > MAX_MESSAGE_BYTES:
         raise InputError(f"{path.name} is over the limit of 20 MB of text.")
-    return Attachment(path.name, text, note)
+    return document
 
 
 def _read_pdf(path: Path, cancel: Cancel) -> tuple[str, str]:
@@ -78,7 +80,7 @@ def _read_docx(path: Path) -> tuple[str, str]:
         with docx2python(prepared, duplicate_merged_cells=False) as content:
             lines = [line for table in content.document for line in _lines(table)]
             lines += [
-                f"Comment by {who} on “{about}”: {said}" for about, who, _, said in content.comments
+                f"Comment by {who} on “{about}”: {text}" for about, who, _, text in content.comments
             ]
     except InputError:
         raise

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fireside.chats.database import DamagedError, Database
 from fireside.chats.reader import ChatReader
+from fireside.chats.upgrade import salvage_version_1
 from fireside.chats.writer import ChatWriter
 from fireside.files.disk import explaining_failure, replacing
 from fireside.values.errors import StorageError
@@ -16,7 +17,7 @@ from fireside.values.errors import StorageError
 _KEPT_DAYS = 3
 _FRESH_SECONDS = 600
 _RECOVERED = ".recovered"
-_COMPANIONS = ("", "-wal", "-shm")
+_SQLITE_SUFFIXES = ("", "-wal", "-shm")
 
 
 def backups_of(path: Path) -> list[Path]:
@@ -46,6 +47,7 @@ def back_up(path: Path) -> None:
 
 
 def is_unreadable(path: Path) -> bool:
+    """Return whether the database is so damaged that not even its chats can be listed."""
     if path.exists() and not path.stat().st_size and backups_of(path):
         return True  # SQLite would take a file cut to nothing for a new one.
     try:
@@ -60,7 +62,7 @@ def set_aside(path: Path) -> Path:
     """Move a damaged database away, with its latest backup, so that no later one replaces that."""
     kept = path.with_name(f"chats-damaged-{time.strftime('%Y-%m-%d-%H%M%S')}.db")
     with explaining_failure(kept):
-        for suffix in _COMPANIONS:
+        for suffix in _SQLITE_SUFFIXES:
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
         for latest in backups_of(path)[:1]:
@@ -69,10 +71,12 @@ def set_aside(path: Path) -> Path:
 
 
 def backup_beside(kept: Path) -> Path:
+    """Return where `set_aside` has put the backup that belongs to a damaged file."""
     return kept.with_suffix(".backup")
 
 
 def awaiting_recovery(path: Path) -> list[Path]:
+    """Return the damaged files that were set aside, and that `recover` has not yet read."""
     damaged = sorted(path.parent.glob("chats-damaged-*.db"))
     return [each for each in damaged if not each.with_suffix(_RECOVERED).exists()]
 
@@ -84,14 +88,23 @@ def recover(kept: Path, path: Path) -> int:
         for source in (kept, backup_beside(kept)):
             with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
                 copy = Path(scratch) / "copy.db"  # Opening a database can write to it.
-                for suffix in _COMPANIONS[:2]:
+                for suffix in _SQLITE_SUFFIXES[:2]:
                     with suppress(FileNotFoundError):
                         shutil.copy(f"{source}{suffix}", f"{copy}{suffix}")
-                with suppress(DamagedError), closing(Database(copy)) as old:
+                with suppress(DamagedError), closing(_opened_for_recovery(copy)) as old:
                     for each in ChatReader(old).listing():
                         count += _copy_chat(each.id, old, target)
         kept.with_suffix(_RECOVERED).touch()
     return count
+
+
+def _opened_for_recovery(copy: Path) -> Database:
+    try:
+        return Database(copy)
+    except DamagedError:  # An upgrade reads every message, so damage to any one stops it.
+        salvaged = copy.with_name("salvaged.db")
+        salvage_version_1(copy, salvaged)
+        return Database(salvaged)
 
 
 def _copy_chat(chat: str, source: Database, target: Database) -> bool:

@@ -1,56 +1,99 @@
-"""Between rows and records."""
+"""Converting between the database's rows and the records of `records.py`."""
 
-import dataclasses
 import functools
 import json
 import sqlite3
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, assert_never
 
-from fireside.chats.records import Attachment, ChatRecord, Draft, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.events import Reply, fields_of
+from fireside.values.messages import amended
+from fireside.values.parts import Document, Part, Text
 
 
-def encode_attachments(attachments: tuple[Attachment, ...]) -> str:
-    return json.dumps([dataclasses.asdict(each) for each in attachments], ensure_ascii=False)
+class PartRow(NamedTuple):
+    """A part as the `parts` table holds it. Its bulk, if it has any, is in `blobs`."""
+
+    kind: str
+    fields: str
+    """A JSON object."""
+    blob: str | None = None
+    """The hash of the bytes that `blob_of` returns."""
+
+
+def encode_part(part: Part) -> PartRow:
+    """Return a part's row. This does not read a document's text."""
+    match part:
+        case Text():
+            return PartRow("text", json.dumps({"text": part.text}))
+        case Document():
+            fields = json.dumps({"name": part.name, "note": part.note})
+            return PartRow("document", fields, part.digest)
+        case _:
+            assert_never(part)
+
+
+def blob_of(part: Part) -> bytes:
+    """Return the bytes to store for a part whose row names a blob."""
+    return part.text.encode()
+
+
+def decode_part(row: sqlite3.Row) -> Part:
+    """Return the part in a row of `parts` joined with `blobs`. It raises as `decode_node` does."""
+    match row["kind"]:
+        case "text":
+            return Text(**json.loads(row["fields"]))
+        case "document":
+            document = Document(text=str(row["bytes"], "utf-8"), **json.loads(row["fields"]))
+            if document.digest != row["blob"]:
+                raise ValueError("a document does not match its hash")
+            return document
+    raise ValueError("a part is of no known kind")
 
 
 def encode_outcome(outcome: Reply | None) -> str | None:
+    """Return the `outcome` column of a message."""
     return json.dumps(outcome_fields(outcome)) if outcome else None
 
 
 def outcome_fields(outcome: Reply) -> dict[str, Any]:
+    """Return how a reply ended as a JSON object, without the text, which its message holds."""
     fields = fields_of(outcome)
     return {name: value for name, value in fields.items() if name not in ("text", "reasoning")}
 
 
-def decode_chat(row: sqlite3.Row) -> ChatRecord:
+def decode_chat(row: sqlite3.Row, draft_parts: Sequence[Part]) -> ChatRecord:
+    """Return the chat in a row of `chats`."""
     plain = {name: row[name] for name in ("id", "title", "created", "updated", "head", "system")}
-    draft = Draft(row["draft"], _attachments(row["attachments"] or "[]"))
+    draft = draft_of(row["draft"], draft_parts)
     return ChatRecord(**plain, pinned=bool(row["pinned"]), draft=draft)
 
 
-def decode_node(row: sqlite3.Row) -> Node:
-    """Raises `ValueError` or `TypeError` on a damaged row."""
+def decode_node(row: sqlite3.Row, parts: Sequence[Part]) -> Node:
+    """Return the node in a row of `messages` joined with `setups`.
+
+    A damaged row raises `ValueError`, `TypeError` or `InputError`.
+    """
     if row["role"] not in ("user", "assistant"):
         raise ValueError("a message has no known role")
-    outcome = row["outcome"] and Reply(text="", reasoning="", **json.loads(row["outcome"]))
+    message = amended(
+        EMPTY_DRAFT,
+        role=row["role"],
+        content=row["text"],
+        parts=parts,
+        reasoning=row["reasoning"],
+        pinned=bool(row["pinned"]),
+    )
     return Node(
+        message,
         id=row["id"],
         parent=row["parent"],
-        role=row["role"],
-        text=row["text"] + "",
-        reasoning=row["reasoning"] + "",
-        attachments=_attachments(row["attachments"]),
         created=row["created"],
-        pinned=bool(row["pinned"]),
         setup=_setup(row["json"] or "{}"),
-        outcome=outcome,
+        outcome=row["outcome"] and Reply(text="", reasoning="", **json.loads(row["outcome"])),
         reasoning_seconds=row["reasoning_seconds"],
     )
-
-
-def _attachments(text: str) -> tuple[Attachment, ...]:
-    return () if text == "[]" else tuple(Attachment(**each) for each in json.loads(text))
 
 
 @functools.lru_cache(maxsize=16)

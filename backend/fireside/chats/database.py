@@ -1,5 +1,6 @@
 """The SQLite file: opening it safely, transactions, and its errors in plain words."""
 
+import os
 import shutil
 import sqlite3
 import threading
@@ -8,10 +9,11 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from fireside.chats.schema import MIGRATIONS
+from fireside.chats import schema, upgrade
 from fireside.files.disk import explaining_failure
 from fireside.files.paths import data_folder
 from fireside.values.errors import StorageError
+from fireside.values.text import well_formed
 
 _BUSY_SECONDS = 5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -22,14 +24,15 @@ _one_writer = threading.RLock()
 
 
 class DamagedError(StorageError):
-    pass
+    """SQLite finds the file corrupt."""
 
 
 class NewerError(StorageError):
-    pass
+    """The file is of a later version than this Fireside knows."""
 
 
 def database_path() -> Path:
+    """Return where the chats are stored."""
     return data_folder() / "chats.db"
 
 
@@ -37,7 +40,7 @@ class Database:
     """One connection, for one thread. Other processes may have the file open too."""
 
     def __init__(self, path: Path | None) -> None:
-        """With no path, the database is in memory."""
+        """Open, create or upgrade the file. With no path, the database is in memory."""
         self.path = path
         if path and not path.exists():
             with explaining_failure(path):
@@ -73,6 +76,7 @@ class Database:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        """Turn SQLite's errors into a `StorageError` with a message for the user."""
         try:
             yield
         except sqlite3.Error as error:
@@ -81,10 +85,13 @@ class Database:
                 raise DamagedError(f"The chat database {self.path} is damaged: {error}.") from error
             # With no room for its side files, SQLite reports only an I/O error.
             is_full = code == sqlite3.SQLITE_FULL or (code in _NO_FILE and _lacks_room(self.path))
-            cause = "the disk is full" if is_full else error
+            cause = "the disk is full" if is_full else str(error)
+            if code == sqlite3.SQLITE_READONLY or (code in _NO_FILE and _is_read_only(self.path)):
+                cause = "the file or its folder is read-only"
             raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
 
     def has_moved(self) -> bool:
+        """Return whether the open file is no longer the one at `path`."""
         return _identity_of(self.path) != self._identity
 
     def defer_checkpoints(self) -> None:
@@ -97,26 +104,36 @@ class Database:
     def _prepare(self) -> None:
         version = self._version()  # Before any write, so that a newer file stays untouched.
         self.connection.row_factory = sqlite3.Row
-        # With these, a commit takes a fraction of a millisecond and survives a killed process.
-        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
-            self.rows(f"PRAGMA {pragma}")
-        if version < len(MIGRATIONS):
-            with self.transaction():
-                for migration in MIGRATIONS[
-                    self._version() :
-                ]:  # Another process may have been first.
-                    for statement in migration.split(";"):
-                        self.rows(statement)
-                self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        with self._explaining_upgrade() if 0 < version < len(schema.MIGRATIONS) else nullcontext():
+            for pragma in ("journal_mode = WAL", "secure_delete = ON"):
+                self.rows(f"PRAGMA {pragma}")
+            # With WAL, a commit then takes a fraction of a millisecond and survives a kill.
+            self.rows("PRAGMA synchronous = NORMAL")
+            if version < len(schema.MIGRATIONS):
+                with _one_writer, self.explaining():
+                    upgrade.upgrade(self.connection, self.path)
+                self._version()  # A newer Fireside may have been first.
+                self.rows("PRAGMA synchronous = NORMAL")
+        if self.path:
+            upgrade.delete_copy(self.path)
 
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
-        if version > len(MIGRATIONS):
+        if version > len(schema.MIGRATIONS):
             raise NewerError(f"{self.path} is from a newer Fireside, and was left as it is.")
         return version
 
+    @contextmanager
+    def _explaining_upgrade(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            text = f"The chats could not be upgraded for this Fireside, and are unchanged. {error}"
+            raise type(error)(text) from error
+
 
 def checkpoint(path: Path) -> None:
+    """Move the write-ahead log into the file, without blocking other connections."""
     with closing(Database(path)) as database:
         database.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
@@ -131,8 +148,13 @@ def copy_in_memory(opened: Database | None, path: Path) -> Database:
             if opened
             else stack.enter_context(closing(sqlite3.connect(unopened, uri=True)))
         )
-        if source.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS):
+        if 0 < upgrade.version_of(source) <= len(schema.MIGRATIONS):
             source.backup(copy.connection)
+    try:
+        upgrade.upgrade(copy.connection, None)
+    except sqlite3.Error:  # It is an older version, and damaged.
+        copy.close()
+        return Database(None)
     return copy
 
 
@@ -143,6 +165,10 @@ def _lacks_room(path: Path | None) -> bool:
         return False
 
 
+def _is_read_only(path: Path | None) -> bool:
+    return path is not None and os.path.isdir(path.parent) and not os.access(path.parent, os.W_OK)
+
+
 def _identity_of(path: Path | None) -> int | None:
     try:
         return path.stat().st_ino if path else None
@@ -151,7 +177,5 @@ def _identity_of(path: Path | None) -> int | None:
 
 
 def _storable(values: Sequence[object]) -> list[object]:
-    """Replace half of a surrogate pair, as a bad paste can hold. SQLite would refuse it."""
-    return [
-        each.encode(errors="replace").decode() if isinstance(each, str) else each for each in values
-    ]
+    """Clean titles, system prompts and ids, since SQLite refuses a lone surrogate."""
+    return [well_formed(each) if isinstance(each, str) else each for each in values]

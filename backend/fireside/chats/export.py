@@ -1,7 +1,6 @@
 """A chat as Markdown, as a page that loads nothing, or as JSON with every branch."""
 
 import base64
-import dataclasses
 import html
 import json
 import re
@@ -21,21 +20,25 @@ from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
 from fireside.values.errors import InputError, StorageError
 from fireside.values.format import is_json
+from fireside.values.messages import Message
+from fireside.values.text import well_formed
 
 JSON_VERSION = 1
 
 
 def export(reader: ChatReader, chat: str, kind: str) -> str:
+    """Return one chat as "markdown", "html" or "json"."""
     record = reader.chat(chat)
     if record is None:
         raise InputError("This chat holds nothing to export.")
     if kind == "json":
         return "".join(_as_json([_fields_of(record, reader.tree(chat))]))
-    return (_as_html if kind == "html" else _as_markdown)(record, reader.path(chat, record.head))
+    write = _as_html if kind == "html" else _as_markdown
+    return well_formed(write(record, reader.path(chat, record.head)))
 
 
 def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[str]:
-    """Yield the whole library's JSON, a chat at a time."""
+    """Yield the JSON of all chats, one at a time. `warn` is told of each damaged one."""
 
     def chats() -> Iterator[dict[str, Any]]:
         for listed in sorted(reader.listing(), key=lambda each: (-each.updated, each.id)):
@@ -51,23 +54,45 @@ def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[st
 def _as_json(chats: Iterable[dict[str, Any]]) -> Iterator[str]:
     yield f'{{"format": "fireside", "version": {JSON_VERSION}, "chats": ['
     for number, chat in enumerate(chats):
-        yield f"{',' if number else ''}\n{json.dumps(chat, indent=2, ensure_ascii=False)}"
+        # A setup is stored as escaped JSON, so an imported one can hold a lone surrogate.
+        text = well_formed(json.dumps(chat, indent=2, ensure_ascii=False))
+        yield f"{',' if number else ''}\n{text}"
     yield "\n]}\n"
 
 
 def _fields_of(record: ChatRecord, nodes: list[Node]) -> dict[str, Any]:
-    def fields(node: Node) -> dict[str, Any]:
-        outcome = outcome_fields(node.outcome) if node.outcome else None
-        return dataclasses.asdict(node) | {
-            "id": str(node.id),
-            "parent": _id(node.parent),
-            "outcome": outcome,
-        }
-
-    return dataclasses.asdict(record) | {
+    """The keys are named one by one, since they are a published format."""
+    return {
+        "id": record.id,
+        "title": record.title,
+        "created": record.created,
+        "updated": record.updated,
+        "pinned": record.pinned,
         "head": _id(record.head),
-        "messages": list(map(fields, nodes)),
+        "system": record.system,
+        "draft": {"text": record.draft.content, "attachments": _attachments(record.draft)},
+        "messages": list(map(_message_fields, nodes)),
     }
+
+
+def _message_fields(node: Node) -> dict[str, Any]:
+    return {
+        "role": node.role,
+        "id": _id(node.id),
+        "parent": _id(node.parent),
+        "text": node.text,
+        "reasoning": node.reasoning,
+        "attachments": _attachments(node.message),
+        "created": node.created,
+        "pinned": node.pinned,
+        "setup": node.setup,
+        "outcome": outcome_fields(node.outcome) if node.outcome else None,
+        "reasoning_seconds": node.reasoning_seconds,
+    }
+
+
+def _attachments(message: Message) -> list[dict[str, str]]:
+    return [{"name": it.name, "text": it.text, "note": it.note} for it in message.documents]
 
 
 def _id(number: int | None) -> str | None:
@@ -81,7 +106,7 @@ def _as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
         parts += ["## System prompt", _fenced(record.system)]
     for node in nodes:
         parts.append(f"## {_literal(_speaker(node))}")
-        for each in node.attachments:
+        for each in node.message.documents:
             parts += [f"Attached: {_literal(each.name)}", _fenced(each.text)]
         if node.reasoning.strip():
             parts.append("\n".join(f"> {line}" for line in node.reasoning.strip().split("\n")))
@@ -121,7 +146,7 @@ def _as_html(record: ChatRecord, nodes: list[Node]) -> str:
         markdown.add_render_rule(kind, rule)
     parts = [_folded("System prompt", record.system)]
     for node in nodes:
-        parts += [_folded(each.name, each.text) for each in node.attachments]
+        parts += [_folded(each.name, each.text) for each in node.message.documents]
         if node.role == "user":
             parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
         else:

@@ -1,24 +1,30 @@
 """Reading saved chats."""
 
+import itertools
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Literal
 
 from fireside.chats import words
-from fireside.chats.codec import decode_chat, decode_node
+from fireside.chats.codec import decode_chat, decode_node, decode_part
 from fireside.chats.database import DamagedError, Database
-from fireside.chats.records import ChatRecord, Draft, Listing, Node, title_for
+from fireside.chats.records import ChatRecord, Listing, Node, draft_of, title_for
 from fireside.values.errors import InputError, StorageError
+from fireside.values.parts import Part
+from fireside.values.text import well_formed
 
-_NODES = (
-    "SELECT m.*, s.json FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)"
-)
+_NODES = """
+    SELECT m.*, s.json, EXISTS (SELECT 1 FROM parts WHERE message = m.id) AS has_parts
+    FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)"""
 _LISTED = "c.id, c.title, c.updated, c.pinned, substr(c.draft, 1, 400) AS draft"
 _LONGEST_SEARCHED = 200_000
 _ALL = -1
 
 
 class ChatReader:
+    """The queries on a `Database`. A damaged chat raises a `StorageError` that names it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -35,7 +41,7 @@ class ChatReader:
 
     def search(self, query: str, limit: int = _ALL) -> list[Listing]:
         """Return the chats with all the words in their title, then in one message, newest first."""
-        if not (expression := words.match_expression(query.encode(errors="replace").decode())):
+        if not (expression := words.match_expression(well_formed(query))):
             return []
         in_titles = f"""
             SELECT {_LISTED}, NULL AS message FROM search JOIN chats c ON c.number = -search.rowid
@@ -45,13 +51,14 @@ class ChatReader:
             CROSS JOIN messages m ON m.id = search.rowid CROSS JOIN chats c ON c.id = m.chat
             WHERE search MATCH ? AND search.rowid > 0 AND deleted IS NULL
             ORDER BY search.rowid DESC"""
-        titled, said = (
+        by_title, by_message = (
             self._first_of_each_chat(each, expression, limit) for each in (in_titles, in_messages)
         )
-        rows = list(({chat: said.get(chat, row) for chat, row in titled.items()} | said).values())
+        rows = list((by_title | by_message).values())
         return [self._hit(row, query) for row in (rows if limit == _ALL else rows[:limit])]
 
     def find(self, start_of_id: str) -> str:
+        """Return the id of the one chat whose id begins so."""
         query = "SELECT id FROM chats WHERE substr(id, 1, length(?1)) = ?1 AND deleted IS NULL"
         ids: list[str] = [row[0] for row in self._database.rows(query, start_of_id)]
         if len(ids) != 1:
@@ -60,13 +67,11 @@ class ChatReader:
         return ids[0]
 
     def chat(self, chat: str) -> ChatRecord | None:
-        with self._naming_damage(chat):
-            rows = self._database.rows(
-                "SELECT * FROM chats LEFT JOIN draft_files ON chat = id "
-                "WHERE id = ? AND deleted IS NULL",
-                chat,
-            )
-            return decode_chat(rows[0]) if rows else None
+        """Return a chat's record, or `None` if it is deleted or was never saved."""
+        query = "SELECT * FROM chats WHERE id = ? AND deleted IS NULL"
+        with self._naming_damage(chat), self._database.transaction(writes=False):
+            rows = self._database.rows(query, chat)
+            return decode_chat(rows[0], self._parts("draft", chat)) if rows else None
 
     def path(self, chat: str, last: int | None, limit: int = _ALL) -> list[Node]:
         """Return up to `limit` messages that lead to `last`, oldest first."""
@@ -86,6 +91,7 @@ class ChatReader:
             return nodes
 
     def tree(self, chat: str) -> list[Node]:
+        """Return the messages of every branch, parents first."""
         with self._naming_damage(chat):
             return self._nodes(f"{_NODES} WHERE m.chat = ? ORDER BY m.id", chat)
 
@@ -108,12 +114,22 @@ class ChatReader:
     def _nodes(self, query: str, *values: object) -> list[Node]:
         """Read messages, with the pieces of any that is still being written."""
         with self._database.transaction(writes=False):
-            nodes = {row["id"]: decode_node(row) for row in self._database.rows(query, *values)}
-            for piece in self._database.rows("SELECT * FROM pieces ORDER BY number"):
-                if node := nodes.get(piece["message"]):
-                    node.text += piece["text"]
-                    node.reasoning += piece["reasoning"]
+            nodes = {
+                row["id"]: decode_node(
+                    row, self._parts("message", row["id"]) if row["has_parts"] else ()
+                )
+                for row in self._database.rows(query, *values)
+            }
+            pieces = self._database.rows("SELECT * FROM pieces ORDER BY message, number")
+        for message, group in itertools.groupby(pieces, lambda piece: piece["message"]):
+            if node := nodes.get(message):
+                own = list(group)
+                node.append(*("".join(it[name] for it in own) for name in ("text", "reasoning")))
         return list(nodes.values())
+
+    def _parts(self, owner: Literal["message", "draft"], id_: int | str) -> list[Part]:
+        query = f"SELECT * FROM parts LEFT JOIN blobs ON hash = blob WHERE {owner} = ?"
+        return list(map(decode_part, self._database.rows(f"{query} ORDER BY number", id_)))
 
     def _first_of_each_chat(
         self, query: str, expression: str, limit: int
@@ -129,9 +145,9 @@ class ChatReader:
 
     def _hit(self, row: sqlite3.Row, query: str) -> Listing:
         start = """
-            SELECT substr(text, 1, ?) || iif(json_valid(attachments) AND attachments != '[]', (
-                SELECT ' ' || group_concat(json_extract(value, '$.name'), ' ')
-                FROM json_each(attachments)
+            SELECT substr(text, 1, ?) || coalesce((
+                SELECT ' ' || group_concat(json_extract(fields, '$.name'), ' ') FROM parts
+                WHERE message = messages.id AND json_valid(fields)
             ), '') FROM messages WHERE id = ?"""
         text = self._database.value(start, _LONGEST_SEARCHED, row["message"]) or ""
         return _listed(row, row["message"], words.excerpt(text, query))
@@ -140,7 +156,7 @@ class ChatReader:
     def _naming_damage(self, chat: str) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, DamagedError) as error:
+        except (ValueError, TypeError, InputError, DamagedError) as error:
             title = self._database.value("SELECT title FROM chats WHERE id = ?", chat)
             raise StorageError(
                 f"The chat “{title}” is damaged and cannot be opened. It has been kept as it is."
@@ -148,5 +164,5 @@ class ChatReader:
 
 
 def _listed(row: sqlite3.Row, message: int | None = None, excerpt: str = "") -> Listing:
-    title = row["title"] or title_for(Draft(row["draft"])) or "New chat"
+    title = row["title"] or title_for(draft_of(str(row["draft"]))) or "New chat"
     return Listing(row["id"], title, row["updated"], bool(row["pinned"]), message, excerpt)

@@ -1,14 +1,17 @@
-"""A chat is a tree of messages. These are its rows."""
+"""The records of a saved chat, which is a tree of messages, and the rules for ids and titles."""
 
 import dataclasses
 import secrets
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from fireside.values.events import Reply
-from fireside.values.messages import Message, Role
+from fireside.values.messages import Message, Role, amended
+from fireside.values.parts import Part
 
+EMPTY_DRAFT = Message("user", "")
 _TITLE_LENGTH = 60
 
 
@@ -18,64 +21,61 @@ def new_id() -> int:
 
 
 def id_at(seconds: float) -> int:
+    """Return a message id for a time, with random low bits to keep simultaneous ones apart."""
     return round(seconds * 1_000_000) * 1024 + secrets.randbelow(1024)
 
 
-@dataclass(frozen=True)
-class Attachment:
-    name: str
-    text: str
-    note: str = ""
-    """What of the file is not in `text`."""
-
-
-@dataclass(frozen=True)
-class Draft:
-    text: str = ""
-    attachments: tuple[Attachment, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.text.strip() or self.attachments)
-
-    def before(self, other: "Draft") -> "Draft":
-        text = "\n\n".join(filter(None, (self.text, other.text)))
-        return Draft(text, self.attachments + other.attachments)
-
-
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False)
 class Node:
-    role: Role
+    """A message's place in a chat's tree, and how the message was made."""
+
+    message: Message
+    _: KW_ONLY
     id: int = field(default_factory=new_id)
     parent: int | None = None
-    text: str = ""
-    reasoning: str = ""
-    attachments: tuple[Attachment, ...] = ()
     created: float = field(default_factory=time.time)
-    pinned: bool = False
     setup: dict[str, Any] = field(default_factory=dict)
     """For a reply: the model, template, system prompt and settings that made it."""
     outcome: Reply | None = None
     """For a reply that came to an end: how, with its seed and timings."""
     reasoning_seconds: float = 0.0
 
-    def message(self, preface: str = "") -> Message:
-        """`preface` goes after the files, so that they need not be read again once it is gone."""
-        text = f"{preface}\n\n{self.text}" if preface else self.text
-        content = with_attachments(text, self.attachments)
-        return Message(self.role, content, reasoning=self.reasoning, pinned=self.pinned)
+    @property
+    def role(self) -> Role:
+        return self.message.role
 
-    def edited(self, text: str) -> "Node":
-        """Return a new message with other text. No model made that, so it has no setup."""
-        return dataclasses.replace(
-            self, id=new_id(), created=time.time(), text=text, setup={}, outcome=None
+    @property
+    def text(self) -> str:
+        return self.message.content
+
+    @property
+    def reasoning(self) -> str:
+        return self.message.reasoning
+
+    @property
+    def pinned(self) -> bool:
+        return self.message.pinned
+
+    def append(self, text: str, reasoning: str) -> None:
+        """Add streamed text to a reply."""
+        self.message = amended(
+            self.message, content=self.text + text, reasoning=self.reasoning + reasoning
         )
 
+    def edited(self, text: str) -> "Node":
+        """Return a new node with other text. No model made that, so it has no setup."""
+        message = amended(self.message, content=text)
+        return Node(message, parent=self.parent, reasoning_seconds=self.reasoning_seconds)
+
     def end(self, reply: Reply) -> None:
+        """Record how a reply ended. Its text is in `message` already."""
         self.outcome = dataclasses.replace(reply, text="", reasoning="")
 
 
 @dataclass(eq=False, kw_only=True)
 class ChatRecord:
+    """What is stored about a chat besides its messages."""
+
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     title: str = ""
     created: float = field(default_factory=time.time)
@@ -84,7 +84,8 @@ class ChatRecord:
     head: int | None = None
     """The last message of the branch that is showing."""
     system: str = ""
-    draft: Draft = field(default_factory=Draft)
+    draft: Message = EMPTY_DRAFT
+    """What the user has written and not sent."""
 
 
 @dataclass(frozen=True)
@@ -99,17 +100,21 @@ class Listing:
     excerpt: str = ""
 
 
-def with_attachments(text: str, attachments: tuple[Attachment, ...]) -> str:
-    """Return a message as the model gets it: the files first, then the question about them."""
-    files = (
-        f'File: {each.name}\n"""\n{each.text.removesuffix(chr(10))}\n"""' for each in attachments
-    )
-    return "\n\n".join(filter(None, (*files, text)))
+def draft_of(text: str, parts: Iterable[Part] = ()) -> Message:
+    """Return an unsent message of the user's, of any size."""
+    return amended(EMPTY_DRAFT, content=text, parts=tuple(parts))
 
 
-def title_for(draft: Draft) -> str:
-    first_line = draft.text.strip()[:400].partition("\n")[0]
-    title = " ".join(first_line.split()) or ", ".join(each.name for each in draft.attachments)
+def joined_drafts(*drafts: Message) -> Message:
+    """Return one draft with the text and the parts of several, in order."""
+    text = "\n\n".join(each.content for each in drafts if each.content)
+    return draft_of(text, (part for each in drafts for part in each.parts))
+
+
+def title_for(message: Message) -> str:
+    """Return a chat's title from its first message: the first line, or else the files' names."""
+    first_line = message.content.strip()[:400].partition("\n")[0]
+    title = " ".join(first_line.split()) or ", ".join(each.name for each in message.documents)
     if len(title) <= _TITLE_LENGTH:
         return title
     cut = title[:_TITLE_LENGTH]

@@ -4,15 +4,19 @@ import dataclasses
 import hashlib
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from fireside.chats import words
-from fireside.chats.codec import encode_attachments, encode_outcome
+from fireside.chats.codec import blob_of, encode_outcome, encode_part
 from fireside.chats.database import Database
-from fireside.chats.records import ChatRecord, Draft, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
+from fireside.values.messages import Message
+from fireside.values.parts import Part
 
 
 class ChatWriter:
+    """The changes to a `Database`. Each keeps the search index in step."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._run = database.rows
@@ -48,28 +52,22 @@ class ChatWriter:
     def set_system(self, chat: str, system: str) -> None:
         self._run("UPDATE chats SET system = ? WHERE id = ?", system, chat)
 
-    def set_draft(self, chat: ChatRecord, draft: Draft, before: Draft) -> None:
+    def set_draft(self, chat: ChatRecord, draft: Message, before: Message) -> None:
         """Replace the draft `before`. A chat that holds nothing else comes and goes with it."""
         with self._database.transaction():
             stored = self._database.value("SELECT draft FROM chats WHERE id = ?", chat.id)
-            if (
-                stored
-                and stored != before.text.encode(errors="replace").decode()
-                and stored not in draft.text
-            ):
+            if stored and stored != before.content and stored not in draft.content:
                 # Another window has written here. Its text lives on as the draft of a new chat.
-                self.set_draft(ChatRecord(system=chat.system), Draft(stored), Draft())
-            if draft:
+                self.set_draft(ChatRecord(system=chat.system), draft_of(stored), EMPTY_DRAFT)
+            if not draft.is_blank:
                 self.ensure(chat)
-            self._run("UPDATE chats SET draft = ? WHERE id = ?", draft.text, chat.id)
-            # They can be large, and this runs at every key press.
-            if draft.attachments != before.attachments or stored is None:
-                self._run(
-                    "INSERT OR REPLACE INTO draft_files VALUES (?, ?)",
-                    chat.id,
-                    encode_attachments(draft.attachments),
-                )
-            if not draft and not self._run(
+            self._run("UPDATE chats SET draft = ? WHERE id = ?", draft.content, chat.id)
+            if draft.parts != before.parts or stored is None:  # This runs at every key press.
+                last = self._database.value("SELECT max(number) FROM parts")
+                # The new rows go in first, so that a blob that stays in use is not written again.
+                self._insert_parts(draft.parts, draft=chat.id)
+                self._run("DELETE FROM parts WHERE draft = ? AND number <= ?", chat.id, last)
+            if draft.is_blank and not self._run(
                 "SELECT 1 FROM messages WHERE chat = ? LIMIT 1", chat.id
             ):
                 self._erase(chat.id)
@@ -108,13 +106,15 @@ class ChatWriter:
             )
 
     def add_tree(self, chat: ChatRecord, nodes: Iterable[Node]) -> None:
+        """Save a whole chat, with its branches and its draft."""
         with self._database.transaction():
             self.ensure(chat)
-            self.graft(chat.id, nodes)
+            self.add_nodes(chat.id, nodes)
             self.set_head(chat.id, chat.head)
-            self.set_draft(chat, chat.draft, Draft())
+            self.set_draft(chat, chat.draft, EMPTY_DRAFT)
 
-    def graft(self, chat: str, nodes: Iterable[Node]) -> None:
+    def add_nodes(self, chat: str, nodes: Iterable[Node]) -> None:
+        """Add messages to a saved chat, leaving its head as it is."""
         with self._database.transaction():
             for node in nodes:
                 self._insert(chat, node)
@@ -201,13 +201,36 @@ class ChatWriter:
         return message is None or bool(self._run("SELECT 1 FROM messages WHERE id = ?", message))
 
     def _insert(self, chat: str, node: Node) -> None:
-        self._run(
-            "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(node.id, chat, node.parent, node.role, node.created, node.pinned),
-            *(self._setup(chat, node), encode_outcome(node.outcome), node.reasoning_seconds),
-            *(node.text, node.reasoning, encode_attachments(node.attachments)),
-        )
-        self._index(node.id, " ".join([node.text, *(each.name for each in node.attachments)]))
+        columns = {
+            "id": node.id,
+            "chat": chat,
+            "parent": node.parent,
+            "role": node.role,
+            "created": node.created,
+            "pinned": node.pinned,
+            "setup": self._setup(chat, node),
+            "outcome": encode_outcome(node.outcome),
+            "reasoning_seconds": node.reasoning_seconds,
+            "text": node.text,
+            "reasoning": node.reasoning,
+        }
+        if self._insert_row("messages", columns):
+            self._insert_parts(node.message.parts, message=node.id)
+            names = (each.name for each in node.message.documents)
+            self._index(node.id, " ".join([node.text, *names]))
+
+    def _insert_parts(self, parts: Sequence[Part], **owner: int | str) -> None:
+        for part in parts:
+            row = encode_part(part)
+            if row.blob and not self._run("SELECT 1 FROM blobs WHERE hash = ?", row.blob):
+                self._insert_row("blobs", {"hash": row.blob, "bytes": blob_of(part)})
+            self._insert_row("parts", owner | row._asdict())
+
+    def _insert_row(self, table: str, columns: Mapping[str, object]) -> bool:
+        """Insert values by column name. Return false if the row's key is taken."""
+        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+        insert = f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({marks}) RETURNING 1"
+        return bool(self._run(insert, *columns.values()))
 
     def _setup(self, chat: str, node: Node) -> str | None:
         """Store a setup once for each chat: it holds the whole template."""
@@ -215,7 +238,7 @@ class ChatWriter:
             return None
         text = json.dumps(node.setup, sort_keys=True)
         key = hashlib.sha256(text.encode()).hexdigest()[:16]
-        self._run("INSERT OR IGNORE INTO setups VALUES (?, ?, ?)", chat, key, text)
+        self._insert_row("setups", {"chat": chat, "hash": key, "json": text})
         return key
 
     def _index(self, row: int, text: str) -> None:
@@ -224,13 +247,13 @@ class ChatWriter:
         )
 
     def _erase(self, chat: str) -> None:
+        """Delete a chat's rows. Triggers delete its parts, and the blobs that only it used."""
         messages = "(SELECT id FROM messages WHERE chat = ?)"
         for statement in (
             f"DELETE FROM search WHERE rowid IN {messages}",
             f"DELETE FROM pieces WHERE message IN {messages}",
             "DELETE FROM search WHERE rowid = (SELECT -number FROM chats WHERE id = ?)",
             "DELETE FROM messages WHERE chat = ?",
-            "DELETE FROM draft_files WHERE chat = ?",
             "DELETE FROM setups WHERE chat = ?",
             "DELETE FROM chats WHERE id = ?",
         ):

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from fireside.chats.attachments import read_attachment
-from fireside.chats.records import Attachment, with_attachments
 from fireside.cli import flags, format_flags
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
@@ -26,6 +25,7 @@ from fireside.values.errors import CancelledError, InputError
 from fireside.values.events import Piece, PromptView, Reply, fields_of
 from fireside.values.messages import MAX_MESSAGE_BYTES, Message
 from fireside.values.overflow import Overflow
+from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import reverse_prompts
@@ -91,9 +91,7 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
         prompt = "\n\n".join(filter(None, (constraint.instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
     if prompt is not None or arguments.attach:
-        messages.append(
-            Message("user", with_attachments(prompt or "", _attachments(arguments.attach)))
-        )
+        messages.append(Message("user", prompt or "", parts=_attachments(arguments.attach)))
     special = arguments.parse_special
     return TurnRequest(
         messages=tuple(dataclasses.replace(each, parse_special=special) for each in messages),
@@ -107,7 +105,7 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
     )
 
 
-def _attachments(paths: list[Path]) -> tuple[Attachment, ...]:
+def _attachments(paths: list[Path]) -> tuple[Document, ...]:
     attachments = tuple(read_attachment(path, Cancel()) for path in paths)
     for note in filter(None, (each.note for each in attachments)):
         Console().say(f"fireside: {note}")

@@ -51,7 +51,7 @@ class Renderer:
         system, guard = self._prepare(system, messages)
         marked = self._render(system, messages, guard, guard.protect)
         if marked.guarded.cuts or all(
-            guard.protect(each.content) == each.content for each in messages
+            guard.protect(each.full_text) == each.full_text for each in messages
         ):
             return marked
         # Marks can change what a template computes, so harmless text is rendered without them.
@@ -109,11 +109,11 @@ class Renderer:
         return [*starts, (len(messages), rendered.reply_start)]
 
     def _prepare(self, system: str, messages: Sequence[Message]) -> tuple[str, Guard]:
-        systems = [system, *(each.content for each in messages if each.role == "system")]
+        systems = [system, *(each.full_text for each in messages if each.role == "system")]
         system = Message(
             "system", "\n\n".join(filter(str.strip, systems))
         ).content  # Checks its size.
-        texts = [text for each in messages for text in (each.content, each.reasoning)]
+        texts = [text for each in messages for text in (each.full_text, each.reasoning)]
         return system, Guard(
             self._markup, [self._template.text, self._template.system, system, *texts]
         )
@@ -145,7 +145,7 @@ class Renderer:
         return first_token in self._markup.specials or tag in self._template.text
 
     def _entry(self, message: Message, protect: Callable[[str], str]) -> Entry:
-        content, reasoning = message.content, message.reasoning
+        content, reasoning = message.full_text, message.reasoning
         if message.role == "assistant" and not reasoning:
             # The template would look for these tags itself, but they reach it as guarded text.
             for opening, closing in REASONING_TAGS:

@@ -24,7 +24,7 @@ def can_follow(constraint: Format | Constraint | None, triggers: tuple[str, ...]
 def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
     if not can_follow(turn.constraint, turn.triggers):
         raise InputError(ONLY_JSON)
-    said = alternating([Entry(each.role, each.content) for each in turn.messages])
+    said = alternating([Entry(each.role, each.full_text) for each in turn.messages])
     system = [Entry("system", turn.system)] if turn.system.strip() else []
     body = {
         "model": model.name,

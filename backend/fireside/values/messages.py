@@ -1,43 +1,80 @@
-"""What a conversation is made of."""
+"""`Message`, the one type that travels from the composer to the database to the template."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, get_args
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any, Literal, get_args
 
 from fireside.values.errors import InputError
+from fireside.values.parts import Document, Part, Text, checked_text
 
 Role = Literal["system", "user", "assistant"]
 MAX_MESSAGE_BYTES = 20_000_000
+_ROLES = get_args(Role)
 
 
 @dataclass(frozen=True)
 class Message:
-    """One message. Its text never yields control tokens, unless `parse_special` is set.
+    """One message: its own text in `content`, and before that any `parts`, such as documents.
 
-    A `pinned` message is never dropped from a full context, nor is the rest of its turn.
+    Its text never yields control tokens, unless `parse_special` is set. A `pinned` message is
+    never dropped from a full context, nor is the rest of its turn.
     """
 
     role: Role
     content: str
     _: KW_ONLY
+    parts: Sequence[Part] = ()
     reasoning: str = ""
     parse_special: bool = False
     pinned: bool = False
 
     def __post_init__(self) -> None:
-        if self.role not in get_args(Role):
-            raise InputError(f"The role must be system, user or assistant, not {self.role!r}.")
-        for text in (self.content, self.reasoning):
-            if not isinstance(text, str):
-                raise InputError(f"A message must be text, not {type(text).__name__}.")
-            if len(text.encode(errors="replace")) > MAX_MESSAGE_BYTES:
-                raise InputError("The message is over the limit of 20 MB of text.")
+        _normalize(self)
+        check_size(self)
 
     @functools.cached_property
     def full_text(self) -> str:
-        """The message as a template gets it."""
-        return self.content
+        """The message as a template gets it: each part, then `content`, between blank lines."""
+        check_size(self)
+        if not self.parts:
+            return self.content
+        texts = [part.for_model() for part in self.parts]
+        # The blank line after an instruction is there before the first key is pressed.
+        if self.content or isinstance(self.parts[-1], Text):
+            texts.append(self.content)
+        return "\n\n".join(texts)
+
+    @property
+    def documents(self) -> tuple[Document, ...]:
+        """The parts that are attached files."""
+        return tuple(part for part in self.parts if isinstance(part, Document))
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it holds nothing but white space."""
+        return not (self.parts or self.content.strip() or self.reasoning.strip())
+
+
+_FIELDS = tuple(each.name for each in fields(Message))
+
+
+def amended(message: Message, **changes: Any) -> Message:
+    """Like `dataclasses.replace`, but at any size: typed or stored text is never refused.
+
+    The size limit applies once the message is put into a prompt.
+    """
+    copy = object.__new__(Message)
+    vars(copy).update({name: getattr(message, name) for name in _FIELDS}, **changes)
+    _normalize(copy)
+    return copy
+
+
+def check_size(message: Message) -> None:
+    """Raise `InputError` if a message is too large to be put into a prompt."""
+    in_parts = sum(part.size for part in message.parts) if message.parts else 0
+    if max(in_parts + _size(message.content), _size(message.reasoning)) > MAX_MESSAGE_BYTES:
+        raise InputError("The message is over the limit of 20 MB of text.")
 
 
 def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[Message, ...]:
@@ -48,3 +85,21 @@ def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[
     if not text and not reasoning:
         return tuple(messages)
     return (*messages, Message("assistant", text, reasoning=reasoning))
+
+
+def _normalize(message: Message) -> None:
+    """Check the fields' types, clean the text, and make `parts` a hashable tuple."""
+    if message.role not in _ROLES:
+        raise InputError(f"The role must be system, user or assistant, not {message.role!r}.")
+    parts = message.parts
+    if not isinstance(parts, list | tuple) or not all(isinstance(each, Part) for each in parts):
+        raise InputError("A message's parts must be a list of Text and Document objects.")
+    vars(message).update(
+        content=checked_text(message.content, "A message"),
+        reasoning=checked_text(message.reasoning, "A message"),
+        parts=tuple(parts),
+    )
+
+
+def _size(text: str) -> int:
+    return len(text if text.isascii() else text.encode())

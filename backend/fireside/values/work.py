@@ -71,7 +71,8 @@ class ReadAhead:
         before = replace(self.turn, messages=tuple(earlier))
         same_history = replace(later, messages=later.messages[:-1]) == before
         typed = last.content if self.is_whole else last.content.rstrip()
-        return same_history and later.messages[-1].content.startswith(typed)
+        newest = later.messages[-1]
+        return same_history and newest.parts == last.parts and newest.content.startswith(typed)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
-from fireside.chats.records import Attachment
 from fireside.values import wording
+from fireside.values.parts import Document
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
@@ -43,7 +43,7 @@ class Composer(QFrame):
         self.box.textChanged.connect(lambda: state.chat.type(self.box.text()))
         self.box.files_given.connect(state.take_files)
         self.box.long_text_pasted.connect(
-            lambda text: state.chat.attach(Attachment("Pasted text", text))
+            lambda text: state.chat.attach(Document("Pasted text", text))
         )
         state.chats.signals.draft_changed.connect(self._show_draft)
         for signal in (
@@ -74,14 +74,14 @@ class Composer(QFrame):
             self._state.chat.send()
 
     def _show_draft(self) -> None:
-        self.box.show_text(self._state.chat.outbox.draft.text)
+        self.box.show_text(self._state.chat.outbox.draft.content)
         self._refresh()
 
     def _refresh(self) -> None:
         state, draft = self._state, self._state.chat.outbox.draft
         self.button.relabel(*(("Stop", "stop") if state.chat.is_working else ("Send", "send")))
         self.button.setEnabled(
-            state.chat.is_working or (bool(draft) and not state.chat.outbox.files_being_read)
+            state.chat.is_working or (not draft.is_blank and not state.chat.outbox.files_being_read)
         )
         remote = state.models.remote
         self.box.setPlaceholderText(
@@ -89,18 +89,20 @@ class Composer(QFrame):
         )
         # A draft that would be refused says so before it is sent.
         self.problem.say(
-            state.prompt_preview.problem[:300] if draft and not state.alerts.shown else ""
+            state.prompt_preview.problem[:300]
+            if not draft.is_blank and not state.alerts.shown
+            else ""
         )
         self.reasoning.setVisible(state.templates.can_switch_reasoning)
         self.reasoning.relabel(f"Reasoning: {'on' if state.options.reasoning else 'off'}")
-        costs = [(each, state.prompt_preview.costs.get(each)) for each in draft.attachments]
+        costs = [(each, state.prompt_preview.costs.get(each)) for each in draft.documents]
         if (costs, state.chat.outbox.files_being_read) != self._chips_shown:
             self._chips_shown = costs, state.chat.outbox.files_being_read
             status = Label("Reading…" if state.chat.outbox.files_being_read else "", "hint")
             refill(self._flow, [*(self._chip(*each) for each in costs), status])
             self._files.setVisible(bool(costs or state.chat.outbox.files_being_read))
 
-    def _chip(self, attachment: Attachment, tokens: int | None) -> QWidget:
+    def _chip(self, attachment: Document, tokens: int | None) -> QWidget:
         name = self.fontMetrics().elidedText(attachment.name, Qt.TextElideMode.ElideMiddle, 200)
         cost = (
             wording.count(len(attachment.text), "character")
@@ -110,5 +112,5 @@ class Composer(QFrame):
         remove = functools.partial(self._detach, attachment)
         return Button(f"{name} · {cost}  ×", remove, "chip", name=f"Remove {attachment.name}")
 
-    def _detach(self, attachment: Attachment) -> None:
+    def _detach(self, attachment: Document) -> None:
         self._state.chat.detach(attachment)

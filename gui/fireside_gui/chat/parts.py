@@ -126,7 +126,7 @@ def _question(node: Node, look: Look) -> list[Part]:
     text = (
         node.text[: LONGEST_UNFOLDED // 3] + "…" if is_long and not look.is_unfolded else node.text
     )
-    files = [f"Attached: {each.name}" for each in node.attachments]
+    files = [f"Attached: {each.name}" for each in node.message.documents]
     sample = "" if is_long or "\t" in text else "\n".join([*files, text])
     spans = [
         *(styled(each, "small") for each in files),

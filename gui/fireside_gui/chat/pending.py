@@ -3,7 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from fireside.chats.records import Draft, title_for
+from fireside.chats.records import title_for
+from fireside.values.messages import Message
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
@@ -15,7 +16,7 @@ class Pending(QWidget):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self._queued: list[Draft] = []
+        self._queued: list[Message] = []
         self._queue = column()
         self.reading = Activity("Progress of the reply")
         self.loading = Activity(
@@ -51,7 +52,7 @@ class Pending(QWidget):
             self._queued = list(chat.outbox.queued)
             refill(self._queue, [self._queued_row(each) for each in self._queued])
 
-    def _queued_row(self, draft: Draft) -> QWidget:
+    def _queued_row(self, draft: Message) -> QWidget:
         shown = self.fontMetrics().elidedText(
             title_for(draft), Qt.TextElideMode.ElideRight, _QUEUED_WIDTH
         )

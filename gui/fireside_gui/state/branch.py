@@ -8,18 +8,21 @@ from typing import NamedTuple
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.store import Change
 from fireside.values.errors import StorageError
+from fireside.values.messages import Message
 from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
 
 
 class Removed(NamedTuple):
+    """A deleted message and the ids of its children, which is all that Undo needs."""
+
     node: Node
     children: list[int]
 
 
 class Branch:
-    """Every change is saved before it is made here."""
+    """The messages that are showing, oldest first. Each change is saved before it is made here."""
 
     def __init__(self, repository: ChatRepository, record: ChatRecord) -> None:
         self.record = record
@@ -37,9 +40,9 @@ class Branch:
         return bisect.bisect_left(self.nodes, message, key=lambda node: node.id)
 
     def find(self, message: int) -> Node | None:
-        return next(
-            (node for node in self.nodes[self.place(message) :][:1] if node.id == message), None
-        )
+        """Return a message if it is among those that have been read."""
+        at = self.place(message)
+        return next((node for node in self.nodes[at : at + 1] if node.id == message), None)
 
     def read_earlier(self, count: int = PAGE) -> None:
         if not self.is_whole:
@@ -48,10 +51,24 @@ class Branch:
             )
 
     def whole(self) -> list[Node]:
+        """Return every node, reading any that have not been read yet."""
         self.read_earlier(-1)
         return self.nodes
 
+    def prompted(self) -> list[Node]:
+        """Return the nodes that go into a prompt: all but those that hold nothing at all."""
+        return [
+            node
+            for node in self.whole()
+            if (it := node.message).content or it.parts or it.reasoning
+        ]
+
+    def messages(self) -> list[Message]:
+        """Return the messages for a prompt. An unchanged one is the same object every time."""
+        return [node.message for node in self.prompted()]
+
     def siblings(self, node: Node) -> list[int]:
+        """Return the ids of all versions of a message, itself included."""
         if node.parent not in self._children:
             self._children[node.parent] = self._children_of(node.parent)
         return sorted({*self._children[node.parent], node.id})
@@ -68,17 +85,16 @@ class Branch:
         """Append a message. `also` is saved in the same transaction."""
         node.parent = self.nodes[-1].id if self.nodes else None
         node.id = max(node.id, (node.parent or 0) + 1)  # Even if the clock was put back.
-        as_it_is, shown = dataclasses.replace(node), tuple(self.nodes)
+        snapshot, shown = dataclasses.replace(node), tuple(self.nodes)
         self._repository.save(
-            lambda writer: writer.add(self.record, as_it_is, shown), *also, relists=True
+            lambda writer: writer.add(self.record, snapshot, shown), *also, relists=True
         )
         self._children.pop(node.parent, None)
         self.nodes.append(node)
 
     def grow(self, node: Node, text: str, reasoning: str) -> None:
         self._repository.save(lambda writer: writer.append(node.id, text, reasoning))
-        node.text += text
-        node.reasoning += reasoning
+        node.append(text, reasoning)
 
     def update(self, node: Node) -> None:
         self._repository.save(lambda writer: writer.update(self.record.id, node))

@@ -25,6 +25,8 @@ _UNDO_SECONDS = 24 * 3600
 
 
 class ChatRepository(QObject):
+    """The window's access to the database, with retries, backups, exports and recovery."""
+
     changed = Signal()
     replaced = Signal()
     """Another database has taken the place of a damaged one."""
@@ -80,7 +82,7 @@ class ChatRepository(QObject):
 
             parts = [export(reader, chat, kind)] if chat else export_all(reader, warnings.append)
             with explaining_failure(target), replacing(target) as file:
-                file.writelines(part.encode(errors="replace") for part in parts)
+                file.writelines(part.encode() for part in parts)
 
         def job(*_unused: object) -> None:
             with closing(Database(self._path)) as database:

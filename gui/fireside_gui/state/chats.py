@@ -6,10 +6,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from fireside.chats.records import Attachment, ChatRecord, Draft, Listing, Node
+from fireside.chats.records import ChatRecord, Listing, Node
 from fireside.files import journal
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
+from fireside.values.messages import Message
+from fireside.values.parts import Document
 from fireside.values.wording import count
 from fireside.values.work import Done, SaveCache
 from fireside_gui.state.alerts import Alert, AlertAction
@@ -21,6 +23,8 @@ from fireside_gui.state.settings import Settings
 
 
 class Chats(QObject):
+    """Holds the open chat, and those in the background that are replying or being edited."""
+
     busy_changed = Signal()
     hit_found = Signal(object, str)
     """Carries a message's id and the query that it matched."""
@@ -34,7 +38,8 @@ class Chats(QObject):
         self._background: dict[str, Chat] = {}
         self._deleted: list[str] = []
         self._undoable: tuple[Alert, list[tuple[str, Removed]]] = (Alert(""), [])
-        self._resendable: tuple[Alert, str, Draft] | None = None
+        self._resendable: dict[str, tuple[Alert, Message]] = {}
+        """By chat: the alert that offers to send a draft again, and that draft."""
         self.current = self._blank()
         self.signals.draft_changed.connect(self._withdraw_stale_retry)
         services.options.changed.connect(lambda: self.current.set_system(services.options.system))
@@ -110,10 +115,10 @@ class Chats(QObject):
 
             send(read_attachment(path, cancel))
 
-        def listen(answer: Attachment | Done) -> None:
+        def listen(answer: Document | Done) -> None:
             if chat not in self._alive():  # It has been deleted.
                 return
-            if isinstance(answer, Attachment):
+            if isinstance(answer, Document):
                 chat.attach(answer)
                 if answer.note:
                     self._services.alerts.show(Alert(answer.note, is_error=False))
@@ -136,7 +141,7 @@ class Chats(QObject):
 
         chat, edit = self.current.record.id, self.current.outbox.edit
         self.current.set_edit(None)
-        if edit and edit.unsaved:
+        if edit and not edit.unsaved.is_blank:
             self._services.alerts.show(
                 Alert("Discarded the edit.", AlertAction("Undo", undo), is_error=False)
             )
@@ -193,16 +198,15 @@ class Chats(QObject):
                 self.current.regenerate(node) if node else self.current.send()
 
         chat, alert = failed.record.id, Alert(cause, AlertAction("Try again", retry))
-        self._resendable = None if node else (alert, chat, failed.outbox.draft)
+        if node is None:
+            self._resendable[chat] = alert, failed.outbox.draft
         self._services.alerts.show(alert)
 
     def _withdraw_stale_retry(self) -> None:
-        """It must not send words that are still being written."""
-        if self._resendable:
-            alert, chat, draft = self._resendable
-            if chat == self.current.record.id and draft != self.current.outbox.draft:
-                self._resendable = None
-                self._services.alerts.dismiss(alert)
+        """Dismiss "Try again" once the draft changes, or it would send unfinished text."""
+        chat = self.current.record.id
+        if chat in self._resendable and self._resendable[chat][1] != self.current.outbox.draft:
+            self._services.alerts.dismiss(self._resendable.pop(chat)[0])
 
     def _offer_undo(self, chat: str, removed: Removed) -> None:
         """One Undo covers all the deletions since it appeared: they come back only in order."""

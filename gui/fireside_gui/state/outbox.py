@@ -1,28 +1,34 @@
 """What the user has written and the model has not yet been given."""
 
-import functools
 from typing import NamedTuple
 
-from fireside.chats.records import ChatRecord, Draft, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
+from fireside.values.messages import Message
 from fireside_gui.state.chat_repository import ChatRepository
 
 
 class Edit(NamedTuple):
+    """A message that is being edited, and the text in the editor."""
+
     node: Node
     text: str
 
     @property
-    def unsaved(self) -> Draft:
-        return Draft("" if self.text == self.node.text else self.text)
+    def unsaved(self) -> Message:
+        """The changed text as a draft; blank if nothing has changed."""
+        return draft_of("" if self.text == self.node.text else self.text)
 
 
 class Outbox:
-    """All of it is saved as one draft, so after a crash all of it is in the composer."""
+    """A chat's draft, queued messages and open edit.
+
+    All of it is saved as one draft, so after a crash all of it is in the composer.
+    """
 
     def __init__(self, repository: ChatRepository, record: ChatRecord) -> None:
         self.draft = record.draft
-        self.queued: list[Draft] = []
+        self.queued: list[Message] = []
         self.edit: Edit | None = None
         self.files_being_read = 0
         self._repository = repository
@@ -33,19 +39,19 @@ class Outbox:
 
     def enqueue(self) -> None:
         self.queued.append(self.draft)
-        self.draft = Draft()
+        self.draft = EMPTY_DRAFT
 
-    def hand_back(self, *unsent: Draft) -> None:
+    def return_to_draft(self, *unsent: Message) -> None:
         """Put messages before whatever has been typed since."""
-        self.draft = functools.reduce(Draft.before, (*unsent, self.draft))
+        self.draft = joined_drafts(*unsent, self.draft)
 
-    def hand_back_queue(self, *first: Draft) -> None:
+    def return_queue_to_draft(self, *first: Message) -> None:
         queued, self.queued = self.queued, []
-        self.hand_back(*first, *queued)
+        self.return_to_draft(*first, *queued)
 
     def saving(self) -> Change:
         """Return the change that saves the present state."""
         edited = [self.edit.unsaved] if self.edit else []
-        whole = functools.reduce(Draft.before, (*edited, *self.queued, self.draft))
+        whole = joined_drafts(*edited, *self.queued, self.draft)
         before, self._record.draft = self._record.draft, whole
         return lambda writer: writer.set_draft(self._record, whole, before)

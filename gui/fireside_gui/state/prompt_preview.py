@@ -5,10 +5,10 @@ import json
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from fireside.chats.records import Attachment
 from fireside.remote.body import body_for
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
+from fireside.values.parts import Document
 from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
@@ -27,7 +27,7 @@ class PromptPreview(QObject):
         self.problem = ""
         self.remote_request = ""
         """For a remote model, which has no `view`: what its server would be sent."""
-        self.costs: dict[Attachment, int] = {}
+        self.costs: dict[Document, int] = {}
         """The tokens in each of the draft's attachments."""
         self._backend, self._models = services.backend, services.models
         self._chats = chats
@@ -62,7 +62,7 @@ class PromptPreview(QObject):
             except FiresideError as error:
                 self._show(None, str(error))
         elif not chat.run:
-            files = chat.outbox.draft.attachments
+            files = chat.outbox.draft.documents
             self.costs = {each: self.costs[each] for each in files if each in self.costs}
             for each in set(files) - self.costs.keys():
                 self._tickets.append(
@@ -75,7 +75,7 @@ class PromptPreview(QObject):
             else:
                 self._tickets.append(self._backend.submit(request, self._on_view))
 
-    def _on_count(self, attachment: Attachment, answer: Answer) -> None:
+    def _on_count(self, attachment: Document, answer: Answer) -> None:
         if isinstance(answer, int):
             self.costs[attachment] = answer
             self.changed.emit()
@@ -84,7 +84,7 @@ class PromptPreview(QObject):
         chat = self._chats.current
         if isinstance(answer, PromptView):
             self._show(answer, "")
-            if not chat.outbox.draft:
+            if chat.outbox.draft.is_blank:
                 chat.mark_dropped(answer.dropped_messages)
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))

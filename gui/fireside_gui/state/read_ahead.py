@@ -1,11 +1,11 @@
 """Having the model read, before Enter, what it will need after it."""
 
-import dataclasses
 import re
 
 from PySide6.QtCore import QObject, QTimer
 
 from fireside.values.errors import FiresideError
+from fireside.values.messages import amended
 from fireside.values.work import ReadAhead
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
@@ -56,7 +56,7 @@ class ReadingAhead(QObject):
 
     def _on_draft(self) -> None:
         draft = self._chats.current.outbox.draft
-        settled = (draft.attachments, _finished_words(draft.text))
+        settled = (draft.parts, _finished_words(draft.content))
         if settled != self._settled:
             self._words.start(0)  # After the key has been painted.
         self._settled = settled
@@ -66,12 +66,13 @@ class ReadingAhead(QObject):
         chat, draft = self._chats.current, self._chats.current.outbox.draft
         is_local = self._models.is_ready and not self._models.remote
         is_free = is_local and not (self._chats.busy or chat.outbox.edit)
-        if not (is_free and self._settings.get("read_ahead", True) and (draft or to_the_reply)):
+        is_wanted = to_the_reply or not draft.is_blank
+        if not (is_free and self._settings.get("read_ahead", True) and is_wanted):
             return
-        is_whole = to_the_reply and bool(draft)
-        text = draft.text if is_whole else _finished_words(draft.text)
+        is_whole = to_the_reply and not draft.is_blank
+        text = draft.content if is_whole else _finished_words(draft.content)
         try:
-            request = chat.request_with(dataclasses.replace(draft, text=text))
+            request = chat.request_with(amended(draft, content=text))
         except FiresideError:
             return  # The composer says why.
         self._backend.read_ahead(ReadAhead(request, is_whole))

@@ -5,11 +5,14 @@ from typing import Any
 
 from fireside.chats.records import Node
 from fireside.values.events import Piece, Progress, Reply
+from fireside.values.messages import Message
 from fireside.values.work import Ticket
 from fireside_gui.state.branch import Branch
 
 
 class ReplyRun:
+    """Saves a reply's pieces as they come. `node` is `None` until the first one."""
+
     def __init__(
         self, branch: Branch, ticket: Ticket, setup: dict[str, Any], continued: Node | None
     ) -> None:
@@ -41,6 +44,6 @@ class ReplyRun:
 
     def _node(self) -> Node:
         if self.node is None:
-            self.node = Node(role="assistant", setup=self._setup)
+            self.node = Node(Message("assistant", ""), setup=self._setup)
             self._branch.add(self.node)
         return self.node

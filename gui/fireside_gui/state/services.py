@@ -6,11 +6,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from fireside.chats.records import ChatRecord, Node
+from fireside.chats.records import ChatRecord
 from fireside.files.cache_folder import CacheFolder
 from fireside.formats.saved import NamedFormat
 from fireside.values.cancel import Cancel
+from fireside.values.messages import Message, amended, check_size
 from fireside.values.options import Options, declared
+from fireside.values.parts import Text
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.work import DeleteCache, Ticket
@@ -36,6 +38,8 @@ class ChatSignals(QObject):
 
 @dataclass(frozen=True)
 class Services:
+    """The application-wide state that every chat uses, and the requests built from it."""
+
     backend: Backend
     alerts: Alerts
     repository: ChatRepository
@@ -44,11 +48,16 @@ class Services:
     options: ReplyOptions
     formats: Formats
 
-    def request(self, chat: ChatRecord, said: list[Node], named: NamedFormat | None) -> TurnRequest:
-        asking = next((node for node in reversed(said) if node.role == "user"), None)
-        preface = named.format.instruction if named and named.tells else ""
+    def request(
+        self, chat: ChatRecord, messages: list[Message], named: NamedFormat | None
+    ) -> TurnRequest:
+        """Return the request for a reply, with the present settings and the format `named`."""
+        if named and named.tells:
+            messages = _with_instruction(messages, named.format.instruction)
+        if messages:
+            check_size(messages[-1])
         return TurnRequest(
-            messages=tuple(node.message(preface if node is asking else "") for node in said),
+            messages=tuple(messages),
             template=self.templates.current,
             system=chat.system,
             stop=tuple(self.options.stop),
@@ -61,6 +70,8 @@ class Services:
         )
 
     def ask(self, request: TurnRequest, listener: Listener) -> Ticket:
+        """Send a request to the remote model if one is in use, or else to the engine."""
+
         def job(cancel: Cancel, send: Listener) -> None:
             from fireside.remote.client import RemoteTurn
 
@@ -72,7 +83,7 @@ class Services:
         return self.backend.submit(request, listener)
 
     def forget_state(self, chat: str) -> None:
-        """Delete what the model's memory and the prompt cache hold of a chat."""
+        """Delete what the KV cache and the prompt cache hold of a chat."""
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
         self.backend.submit(DeleteCache(chat), id)
 
@@ -99,6 +110,18 @@ class Services:
             "overflow": _stored(request.overflow),
             "engine": _stored(self.models.engine_in_use),
         }
+
+
+def _with_instruction(messages: list[Message], instruction: str) -> list[Message]:
+    """Add a format's instruction to the user's last message.
+
+    It goes after the documents, so that they stay in the KV cache when the next turn omits it.
+    """
+    for at in reversed(range(len(messages))):
+        if (last := messages[at]).role == "user":
+            told = amended(last, parts=(*last.parts, Text(instruction)))
+            return [*messages[:at], told, *messages[at + 1 :]]
+    return messages
 
 
 def _stored(options: Options) -> dict[str, Any]:

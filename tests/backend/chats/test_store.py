@@ -6,50 +6,13 @@ import hypothesis.strategies as st
 import pytest
 from hypothesis import given
 
-from fireside import FiresideError
+from fireside import FiresideError, Message
 from fireside.chats import backups, words
-from fireside.chats import database as database_module
 from fireside.chats.database import DamagedError, Database, database_path
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from tests.helpers import save_chat
-
-# What version 1 wrote for a chat with a reply that was still being written.
-VERSION_1 = """
-INSERT INTO chats VALUES (1, 'c1', 'Old', 1.0, 2.0, 1, 11, NULL, 'Be kind.', 'draft');
-INSERT INTO draft_files VALUES ('c1', '[{"name": "d.txt", "text": "d", "note": ""}]');
-INSERT INTO messages VALUES (10, 'c1', NULL, 'user', 1.0, 1, NULL, NULL, 0, 'Q', '', '[]');
-INSERT INTO messages VALUES (11, 'c1', 10, 'assistant', 2.0, 0, 'h', '{"finish": "length",
-    "prompt_tokens": 5, "reused_tokens": 0, "generated_tokens": 2, "dropped_messages": 0,
-    "first_token_seconds": 0.1, "tokens_per_second": 9.0, "seed": 7, "gpu": false}',
-    1.5, 'A', 'Hm', '[]');
-INSERT INTO setups VALUES ('c1', 'h', '{"model": "M"}');
-INSERT INTO pieces VALUES (1, 11, 'B', '');
-PRAGMA user_version = 1;
-"""
-
-
-def test_version_1_opens_whole_and_a_later_migration_runs(home, monkeypatch):
-    home.mkdir()
-    with closing(sqlite3.connect(database_path())) as raw:
-        raw.executescript(database_module.MIGRATIONS[0] + VERSION_1)
-    later = (*database_module.MIGRATIONS, "CREATE TABLE later (x); INSERT INTO later VALUES (4)")
-    monkeypatch.setattr(database_module, "MIGRATIONS", later)
-    with closing(Database(database_path())) as database:
-        chat, (question, reply) = (
-            ChatReader(database).chat("c1"),
-            ChatReader(database).path("c1", 11),
-        )
-        assert database.value("SELECT x FROM later") == 4
-    assert (chat.title, chat.system, chat.draft.text, chat.draft.attachments[0].name) == (
-        "Old",
-        "Be kind.",
-        "draft",
-        "d.txt",
-    )
-    assert (question.pinned, reply.text, reply.reasoning) == (True, "AB", "Hm")
-    assert (reply.setup, reply.outcome.seed) == ({"model": "M"}, 7)
 
 
 def test_a_newer_database_is_refused_untouched(home):
@@ -63,7 +26,7 @@ def test_a_newer_database_is_refused_untouched(home):
 
 
 def test_pieces_can_be_gathered_by_another_process_in_mid_reply(database):
-    chat, reply = ChatRecord(), Node(role="assistant")
+    chat, reply = ChatRecord(), Node(Message("assistant", ""))
     writer = ChatWriter(database)
     writer.add(chat, reply)
     writer.append(reply.id, "one\0 ", "a")
@@ -79,7 +42,7 @@ def test_a_message_outlives_another_windows_deletions(database):
     (chat, (question, answer)), writer = save_chat("T", "q", "a"), ChatWriter(database)
     writer.remove(chat.id, answer)
     writer.set_deleted(chat.id, True)
-    writer.add(chat, late := Node(role="user", text="late", parent=answer.id))
+    writer.add(chat, late := Node(Message("user", "late"), parent=answer.id))
     assert [each.id for each in ChatReader(database).path(chat.id, late.id)] == [
         question.id,
         late.id,
@@ -145,7 +108,7 @@ def test_a_hit_is_located_in_the_original_text():
 
 
 @pytest.mark.parametrize(
-    "damage", ["SET outcome = '{'", "SET attachments = '[3]'", "SET parent = 5", "SET text = x'ff'"]
+    "damage", ["SET outcome = '{'", "SET role = 'x'", "SET parent = 5", "SET text = x'ff'"]
 )
 def test_jan_3693_a_damaged_chat_is_named_and_the_others_open(database, damage):
     (bad, _), (good, _) = save_chat("Bad", "q", "a"), save_chat("Good", "q", "a")

@@ -1,7 +1,8 @@
 import json
 from html.parser import HTMLParser
 
-from fireside.chats.records import Attachment, Node
+from fireside import Document, Message
+from fireside.chats.records import Node
 from fireside.chats.writer import ChatWriter
 from tests.documents import pdf
 from tests.helpers import save_chat
@@ -47,10 +48,8 @@ def test_html_loads_nothing_and_runs_nothing(cli):
 
 def test_json_holds_every_branch(cli, database):
     chat, (question, _) = save_chat("T", "q", "one", system="S")
-    other = Node(
-        role="assistant", parent=question.id, text="two", reasoning="Hm", setup={"model": "M"}
-    )
-    other.attachments = (Attachment("a.txt", "text"),)
+    message = Message("assistant", "two", parts=[Document("a.txt", "text")], reasoning="Hm")
+    other = Node(message, parent=question.id, setup={"model": "M"})
     ChatWriter(database).add(chat, other)
     [exported] = json.loads(cli("export", chat.id, "--format", "json").out)["chats"]
     first, one, two = exported["messages"]

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fireside import Cancel, Template
+from fireside import Cancel, Document, Message, Template
 from fireside.chats.database import Database
 from fireside.chats.importing.report import Report
 from fireside.chats.importing.run import Import
 from fireside.chats.reader import ChatReader
-from fireside.chats.records import Attachment, ChatRecord, Draft, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import InputError
 from tests import foreign_chats as foreign
@@ -212,13 +212,15 @@ def test_a_stopped_import_leaves_whole_chats_only(database, reader, tmp_path, mo
 
 
 def test_the_whole_library_comes_back_unchanged(cli, database, home, tmp_path, load, babbler):
-    files = (Attachment("a.txt", "x\r\ny\u2028", "Page 2 has no text."),)
-    record, nodes = save_chat("Ours", "Q", "A", system="S", pinned=True, draft=Draft("d", files))
-    reply = Node(role="assistant", parent=nodes[0].id, text="B", reasoning="r", pinned=True)
+    files = (Document("a.txt", "x\r\ny\u2028", "Page 2 has no text."),)
+    record, nodes = save_chat("Ours", "Q", "A", system="S", pinned=True, draft=draft_of("d", files))
+    reply = Node(
+        Message("assistant", "B", parts=files, reasoning="r", pinned=True), parent=nodes[0].id
+    )
     reply.end(load(babbler).reply("hi", sampling=greedy(3)))
-    reply.setup, reply.attachments = {"model": "m", "template": {"name": "t"}}, files
+    reply.setup = {"model": "m", "template": {"name": "t"}}
     ChatWriter(database).add(record, reply)
-    ChatWriter(database).set_draft(ChatRecord(), Draft("only a draft"), Draft())
+    ChatWriter(database).set_draft(ChatRecord(), draft_of("only a draft"), EMPTY_DRAFT)
     for write in EVERY_FORMAT:
         cli("import", write(tmp_path / write.__name__))
     exported = cli("export", "--all").out
@@ -237,7 +239,7 @@ def test_an_imported_chat_suits_a_strict_template(cli, reader, tmp_path, load, b
         "import",
         save(tmp_path / "a.json", [chatgpt_chat(said=(*said, ("c", "b", "user", ASK, "")))]),
     )
-    messages = [node.message() for node in only_chat(reader)[1]]
+    messages = [node.message for node in only_chat(reader)[1]]
     assert "Ho" in load(babbler).prompt(messages, template=template).text
 
 

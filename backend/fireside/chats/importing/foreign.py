@@ -7,7 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from fireside.chats.records import Attachment, ChatRecord, Draft, Node, id_at, title_for
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, id_at, title_for
+from fireside.values.messages import amended
+from fireside.values.parts import Document
+from fireside.values.text import well_formed
 
 LEFT_OUT = "[left out: a picture or file]"
 """Stands for a message that had nothing else."""
@@ -30,7 +33,7 @@ class ImportedMessage:
     reasoning_seconds: float = 0.0
     created: float | None = None
     model: str = ""
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[Document, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,10 @@ class ForeignChat:
         created = self.created or min(times, default=self.updated or time.time())
         nodes, landed = self._nodes(created)
         first = next((each for each in nodes if each.role == "user"), None)
-        opening = Draft(first.text, first.attachments) if first else Draft()
+        opening = first.message if first else EMPTY_DRAFT
         # Without an id, a renamed chat comes in twice. That is better than two becoming one.
         names = [each.key for each in self.messages[:1]]
-        identity = self.key or f"{self.created} {self.title} {names} {opening.text}"
+        identity = self.key or f"{self.created} {self.title} {names} {opening.content}"
         record = ChatRecord(
             id=id_for(f"{self.app} {identity}"),
             title=" ".join(self.title.split()) or title_for(opening),
@@ -117,14 +120,18 @@ class ForeignChat:
     def _node(self, said: ImportedMessage, parent: Node | None, began: float) -> Node:
         created = said.created or (parent.created if parent else began)
         setup = {"model": said.model or self.app, "imported_from": self.app}
+        message = amended(
+            EMPTY_DRAFT,
+            role=said.role,
+            content=said.text,
+            parts=said.attachments,
+            reasoning=said.reasoning,
+        )
         return Node(
-            role="user" if said.role == "user" else "assistant",
+            message,
             id=id_at(created),
             parent=parent.id if parent else None,
-            text=said.text,
-            reasoning=said.reasoning,
             reasoning_seconds=said.reasoning_seconds,
-            attachments=said.attachments,
             created=created,
             setup={} if said.role == "user" else setup,
         )
@@ -147,7 +154,7 @@ class ForeignChat:
 
 def id_for(identity: str) -> str:
     """Return a chat id that is the same at every import."""
-    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256(well_formed(identity).encode()).hexdigest()[:16]
 
 
 def _youngest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:

@@ -2,7 +2,7 @@
 
 from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
 from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
-from fireside.chats.records import Attachment
+from fireside.values.parts import Document
 
 
 def recognises(item: Json) -> bool:
@@ -48,7 +48,7 @@ def read(item: Json) -> Tree:
             reasoning=text(message.get("reasoningContent")) or text(message.get("thinking")),
             created=seconds(message.get("timestamp")),
             model=text(message.get("model")),
-            attachments=tuple(Attachment(text(it.get("name")), it["content"]) for it in files),
+            attachments=tuple(Document(text(it.get("name")), it["content"]) for it in files),
         )
         chat.left_out["picture or file"] += len(extras) - len(files)
         chat.left_out["tool call"] += said.role == "tool"

@@ -23,7 +23,7 @@ def merge(database: Database, tree: Tree) -> Outcome:
         if stored is None:
             writer.add_tree(dataclasses.replace(record, head=ids[record.head]), fresh)
         elif fresh:
-            writer.graft(record.id, fresh)
+            writer.add_nodes(record.id, fresh)
             _reattach_followers(writer, tree, ids, {each.id for each in fresh})
             if record.updated >= stored.updated:
                 writer.catch_up_with(dataclasses.replace(record, head=ids[record.head]))
@@ -68,5 +68,4 @@ def _reattach_followers(
 
 
 def _content(node: Node) -> tuple[object, ...]:
-    # As the database has it: without half of a surrogate pair.
-    return node.role, *(each.encode(errors="replace") for each in (node.text, node.reasoning))
+    return node.role, node.text, node.reasoning

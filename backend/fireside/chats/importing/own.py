@@ -1,106 +1,143 @@
-"""Fireside's own JSON export, which comes back exactly as it was."""
+"""Reading Fireside's own JSON export, so that a chat comes back exactly as it was."""
 
-import dataclasses
 import math
 import re
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
 
 from fireside.chats.export import JSON_VERSION
 from fireside.chats.importing.foreign import BrokenError, Tree, id_for
 from fireside.chats.importing.loose import Json, seconds
-from fireside.chats.records import Attachment, ChatRecord, Draft, Node, new_id
+from fireside.chats.records import ChatRecord, Node, draft_of
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
+from fireside.values.messages import Message, amended
+from fireside.values.parts import Document
 
+_READABLE_VERSIONS = "|".join(str(each) for each in range(1, JSON_VERSION + 1))
 # As Fireside writes it. Such a file is read a chat at a time, and so even if it is cut off.
-START = re.compile(rf'{{\s*"format": "fireside",\s*"version": {JSON_VERSION},\s*"chats": \[')
-T = TypeVar("T")
+START = re.compile(
+    rf'{{\s*"format": "fireside",\s*"version": (?:{_READABLE_VERSIONS}),\s*"chats": \['
+)
 _LARGEST_ID = 2**62
-_OUTCOME_TYPES: dict[object, Any] = {float: int | float, int: int, bool: bool, str: str}
+_Id = int | Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
+
+
+class _Attachment(Struct):
+    name: str | None = None
+    text: str | None = None
+    note: str | None = None
+
+
+class _Draft(Struct, kw_only=True):
+    text: str | None = None
+    attachments: list[_Attachment] | None = None
+
+    def message(self) -> Message:
+        files = self.attachments or ()
+        parts = (Document(it.name or "", it.text or "", it.note or "") for it in files)
+        return draft_of(self.text or "", parts)
+
+
+class _Message(_Draft, kw_only=True):
+    role: Literal["user", "assistant"]
+    id: _Id
+    parent: _Id | None = None
+    reasoning: str | None = None
+    reasoning_seconds: float | None = None
+    created: Any = None
+    pinned: bool | None = None
+    setup: Json | None = None
+    outcome: Json | None = None
+
+
+class _Setup(Struct):
+    """The fields of a setup that the window looks into. The others are kept unchecked."""
+
+    template: Json = {}
+    sampling: Json = {}
+
+
+class _Chat(Struct):
+    messages: list[_Message]
+    id: str | None = None
+    title: str | None = None
+    created: Any = None
+    updated: Any = None
+    pinned: bool | None = None
+    head: _Id | None = None
+    system: str | None = None
+    draft: _Draft | None = None
 
 
 def is_export(document: Json) -> bool:
+    """Return whether a JSON object is an export of Fireside's, of any version."""
     return document.get("format") == "fireside" and isinstance(document.get("chats"), list)
 
 
 def chats_in(document: Json, name: str) -> list[Any]:
-    if document.get("version", JSON_VERSION) != JSON_VERSION:
+    """Return the unread chats of an export of this or an earlier version."""
+    try:
+        version = msgspec.convert(document.get("version", 1), Annotated[int, Meta(ge=1)])
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} is damaged: its version must be a number from 1 up.") from error
+    if version > JSON_VERSION:
         raise InputError(f"{name} is from a newer Fireside.")
     return list(document["chats"])
 
 
-def read(chat: Json) -> Tree:
-    nodes = sorted(map(_node, chat["messages"]), key=lambda node: node.id)
+def read(item: Json) -> Tree:
+    """Read one chat. A field of the wrong type raises a `BrokenError` that names it."""
+    try:
+        chat = msgspec.convert(item, _Chat)
+        nodes = sorted(map(_node, chat.messages), key=lambda node: node.id)
+    except msgspec.ValidationError as error:
+        raise BrokenError(f"it is damaged ({error})") from error
     earlier: set[int | None] = {None}
     for node in nodes:
         if node.parent not in earlier or node.id in earlier:
             raise BrokenError("a message is missing or there twice")
         earlier.add(node.id)
-    name, draft, head = _field(chat, "id", ""), _field(chat, "draft", Json()), _id(chat.get("head"))
+    name, head = chat.id or "", None if chat.head is None else _id(chat.head)
     record = ChatRecord(
         # The id goes into the names of cache files.
-        id=name if re.fullmatch("[A-Za-z0-9]{1,64}", name) else id_for(name or repr(chat)),
-        title=_field(chat, "title", ""),
-        pinned=_field(chat, "pinned", False),
+        id=name if re.fullmatch("[A-Za-z0-9]{1,64}", name) else id_for(name or repr(item)),
+        title=chat.title or "",
+        pinned=bool(chat.pinned),
         head=head if head and head in earlier else nodes[-1].id if nodes else None,
-        system=_field(chat, "system", ""),
-        draft=Draft(_field(draft, "text", ""), _attachments(draft)),
+        system=chat.system or "",
+        draft=(chat.draft or _Draft()).message(),
     )
-    record.created = seconds(chat.get("created")) or record.created
-    record.updated = seconds(chat.get("updated")) or record.created
+    record.created = seconds(chat.created) or record.created
+    record.updated = seconds(chat.updated) or record.created
     return Tree(record, nodes, is_ours=True)
 
 
-def _node(message: Json) -> Node:
-    if message["role"] not in ("user", "assistant"):
-        raise BrokenError("a message has no known role")
-    setup = _field(message, "setup", Json())
-    for name in ("template", "sampling"):
-        _field(setup, name, Json())
-    thought_for = float(message.get("reasoning_seconds") or 0)
-    node = Node(
-        role=message["role"],
-        id=_id(message["id"]) or new_id(),
-        parent=_id(message.get("parent")),
-        text=_field(message, "text", ""),
-        reasoning=_field(message, "reasoning", ""),
-        attachments=_attachments(message),
-        pinned=_field(message, "pinned", False),
-        setup=setup,
-        outcome=_outcome(_field(message, "outcome", Json())),
-        reasoning_seconds=thought_for if math.isfinite(thought_for) else 0,
+def _node(stored: _Message) -> Node:
+    msgspec.convert(stored.setup or {}, _Setup)
+    message = amended(
+        stored.message(),
+        role=stored.role,
+        reasoning=stored.reasoning or "",
+        pinned=bool(stored.pinned),
     )
-    node.created = seconds(message.get("created")) or node.created
+    duration = stored.reasoning_seconds or 0
+    node = Node(
+        message,
+        id=_id(stored.id),
+        parent=None if stored.parent is None else _id(stored.parent),
+        setup=stored.setup or {},
+        reasoning_seconds=duration if math.isfinite(duration) else 0,
+    )
+    if stored.outcome:  # The message holds the reply's text.
+        node.outcome = msgspec.convert(stored.outcome | {"text": "", "reasoning": ""}, Reply)
+    node.created = seconds(stored.created) or node.created
     return node
 
 
-def _outcome(stored: Json) -> Reply | None:
-    if not stored:
-        return None
-    kinds = {each.name: each.type for each in dataclasses.fields(Reply)}
-    del kinds["text"], kinds["reasoning"]  # The message has those.
-    known = {name: value for name, value in stored.items() if name in kinds}
-    for name, value in known.items():
-        if not isinstance(value, _OUTCOME_TYPES.get(kinds[name], str | bool)):
-            raise BrokenError(f"its {name} is of the wrong type")
-    return Reply(text="", reasoning="", **known)
-
-
-def _attachments(owner: Json) -> tuple[Attachment, ...]:
-    return tuple(
-        Attachment(*(_field(each, name, "") for name in ("name", "text", "note")))
-        for each in _field(owner, "attachments", list[Json]())
-    )
-
-
-def _field(owner: Json, name: str, default: T) -> T:
-    value = default if owner.get(name) is None else owner[name]
-    if not isinstance(value, type(default)):
-        raise BrokenError(f"its {name} is of the wrong type")
-    return value
-
-
-def _id(value: Any) -> int | None:
-    if value is not None and not 0 < int(value) < _LARGEST_ID:
+def _id(value: int | str) -> int:
+    if not 0 < int(value) < _LARGEST_ID:
         raise BrokenError("a message's id is out of range")
-    return None if value is None else int(value)
+    return int(value)

@@ -69,7 +69,7 @@ class Import:
     def _take_one(self, entry: Entry) -> None:
         try:
             tree = entry.read()
-            if tree.nodes or tree.record.draft:
+            if tree.nodes or not tree.record.draft.is_blank:
                 outcome = merge(self._database, tree)
                 self._report.outcomes[outcome] += 1
                 self._report.left_out += tree.left_out if outcome != "known" else Counter()

@@ -1,0 +1,206 @@
+"""The state machine of one chat's replies: starting, stopping, and waiting for a model.
+
+    Idle ──start──▶ Replying ──stop──▶ Stopping ──the engine's `Done`──▶ Idle
+    Idle ──an action needs a model that is loading──▶ WaitingForModel ──loaded──▶ Idle
+
+A reply that ends by itself goes from Replying to Idle. Each chat has its own machine and its own
+ticket, so any number of chats can be replying at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fireside.chats.records import Node
+from fireside.formats.saved import format_of
+from fireside.values.errors import FiresideError
+from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.work import Answer, Done
+from fireside_gui.state.alerts import Alert
+from fireside_gui.state.branch import Branch
+from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.services import ChatSignals, Services
+
+Action = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Idle:
+    """No reply is running, and no action is waiting."""
+
+
+@dataclass(frozen=True)
+class WaitingForModel:
+    """`action`, such as Regenerate, runs once the model that is loading is ready."""
+
+    action: Action
+
+
+@dataclass
+class Replying:
+    """The engine or a remote server has the request."""
+
+    run: ReplyRun
+    rollback: Action | None
+    """Undoes what was prepared for the reply, if the reply produces no message."""
+    retry_from: Node | None
+    """What "Try again" regenerates in that case. With none, it sends the draft again."""
+    next_state: Idle | WaitingForModel = field(default_factory=Idle)
+
+
+@dataclass
+class Stopping:
+    """The reply is cancelled. Its last text is awaited, and then `actions` run in order."""
+
+    reply: Replying
+    actions: list[Action] = field(default_factory=list)
+
+
+State = Idle | WaitingForModel | Replying | Stopping
+
+
+@dataclass(frozen=True)
+class ReplyHooks:
+    """How a `ReplyControl` calls back into its chat."""
+
+    failed: Callable[[FiresideError, Node | None], object]
+    """Gets the error, and the message to regenerate, if any."""
+    ended: Action
+    status_changed: Action
+    dropped: Callable[[tuple[int, ...]], object]
+    """Gets the indexes of the messages that no longer fit the context."""
+
+
+class ReplyControl:
+    """Runs one reply at a time into a branch, and delays changes to it until the reply stops."""
+
+    def __init__(
+        self, services: Services, branch: Branch, signals: ChatSignals, hooks: ReplyHooks
+    ) -> None:
+        self.state: State = Idle()
+        self.signals = signals
+        self._services, self._branch, self._hooks = services, branch, hooks
+
+    @property
+    def run(self) -> ReplyRun | None:
+        """The reply that is running or stopping."""
+        return self._reply.run if self._reply else None
+
+    def start(
+        self,
+        *,
+        rollback: Action | None = None,
+        retry_from: Node | None = None,
+        continued: Node | None = None,
+    ) -> None:
+        """Ask for a reply to the branch as it stands, or for more of the reply `continued`."""
+        before, services = self.state, self._services
+        assert isinstance(before, Idle | WaitingForModel)
+        named = format_of(continued.setup) if continued else services.formats.chosen
+        try:
+            request = services.request(self._branch.record, self._branch.messages(), named)
+        except FiresideError as error:
+            self._conclude(error, rollback, retry_from, [])
+            return
+        ticket = services.ask(request, self._on_answer)
+        run = ReplyRun(self._branch, ticket, services.setup(request, named), continued)
+        self.state = Replying(run, rollback, retry_from, before)
+        self.signals.changed.emit()
+
+    def stop(self, then: Action | None = None) -> None:
+        """Stop any reply, drop any action that waits for a model, and then do `then`."""
+        if isinstance(self.state, Replying):
+            self.state = Stopping(self.state)
+        if not isinstance(self.state, Stopping):
+            self.state = Idle()
+            self._attempt(then)
+            return
+        self.state.reply.next_state = Idle()
+        self.state.actions += [then] if then else []
+        run = self.state.reply.run
+        run.ticket.cancel.set()
+        # With no text to keep, there is no need to wait: the request may still be in a queue.
+        if not run.has_begun or (run.progress and not run.node):
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """End any reply now, without waiting for the engine."""
+        if run := self.run:
+            self._services.backend.abandon(run.ticket)
+            run.end(None)
+            self._on_done(None)
+
+    def wait_for_model(self, action: Action) -> None:
+        """Have `resume` do `action`. A reply that is running goes on meanwhile."""
+        if self._reply:
+            self._reply.next_state = WaitingForModel(action)
+        else:
+            self.state = WaitingForModel(action)
+        self._hooks.status_changed()
+
+    def resume(self) -> None:
+        """Once the load is over, do the action that waited for it, unless the load failed."""
+        waiting = self._reply.next_state if self._reply else self.state
+        models = self._services.models
+        if isinstance(waiting, WaitingForModel) and not models.coming:
+            self.stop(then=waiting.action if models.is_ready else None)
+
+    @property
+    def _reply(self) -> Replying | None:
+        state = self.state.reply if isinstance(self.state, Stopping) else self.state
+        return state if isinstance(state, Replying) else None
+
+    def _attempt(self, action: Action | None) -> None:
+        try:
+            if action:
+                action()
+        except FiresideError as error:
+            self._services.alerts.show(Alert(str(error)))
+        self.signals.changed.emit()
+        self._hooks.status_changed()
+
+    def _on_answer(self, answer: Answer) -> None:
+        run = self.run
+        assert run
+        was_waiting, run.has_begun = not run.has_begun, True
+        match answer:
+            case Piece():
+                was_waiting |= run.node is None
+                run.take(answer)
+                self.signals.changed.emit()
+            case Progress(_, done, total):
+                run.progress = answer if done < total else None
+            case ContextUse(used, size, dropped):
+                self._hooks.dropped(dropped)
+                self.signals.use_changed.emit(used, size)
+            case Notice(text):
+                self._services.alerts.show(Alert(text, is_error=False))
+            case Reply():
+                run.end(answer)
+                self.signals.replied.emit(answer.text)
+            case Done(error):
+                self._on_done(error)
+        if was_waiting or isinstance(answer, Progress):
+            self.signals.status_changed.emit()
+
+    def _on_done(self, error: FiresideError | None) -> None:
+        reply = self._reply
+        assert reply
+        actions = self.state.actions if isinstance(self.state, Stopping) else []
+        self.state, node = reply.next_state, reply.run.node
+        self._conclude(error, None if node else reply.rollback, node or reply.retry_from, actions)
+
+    def _conclude(
+        self,
+        error: FiresideError | None,
+        rollback: Action | None,
+        retry_from: Node | None,
+        actions: list[Action],
+    ) -> None:
+        if rollback:
+            self._attempt(rollback)
+        if error:
+            self._hooks.failed(error, retry_from)
+        self.signals.changed.emit()
+        for action in actions:
+            self.stop(then=action)  # The action before it may have started another reply.
+        self._hooks.ended()
