@@ -119,8 +119,8 @@ class ChatWriter:
             for node in nodes:
                 self._insert(chat, node)
 
-    def catch_up_with(self, chat: ChatRecord) -> None:
-        """Show the branch that a newer copy of the chat shows."""
+    def adopt_head(self, chat: ChatRecord) -> None:
+        """Take the head and the time of a newer copy of the chat."""
         update = "UPDATE chats SET head = coalesce(?, head), updated = ? WHERE id = ?"
         self._run(update, chat.head, chat.updated, chat.id)
 

@@ -18,7 +18,7 @@ _THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
 class BrokenError(Exception):
-    """Says why a chat is skipped."""
+    """A chat cannot be imported. The message says why, for the report."""
 
 
 @dataclass(kw_only=True)
@@ -38,7 +38,7 @@ class ImportedMessage:
 
 @dataclass(frozen=True)
 class Tree:
-    """A chat, ready to be saved. Parents come first, and the ids are only wishes."""
+    """A chat, ready to be saved. Parents come first, and a taken id is replaced on saving."""
 
     record: ChatRecord
     nodes: list[Node]
@@ -49,6 +49,8 @@ class Tree:
 
 @dataclass(kw_only=True)
 class ForeignChat:
+    """A chat as a reader found it, with messages that name their parents by the app's ids."""
+
     app: str
     key: str | None
     title: str = ""
@@ -62,9 +64,10 @@ class ForeignChat:
     """What Fireside has no place for, by its noun."""
 
     def tree(self) -> Tree:
+        """Convert the chat to Fireside's records."""
         times = [each.created for each in self.messages if each.created]
         created = self.created or min(times, default=self.updated or time.time())
-        nodes, landed = self._nodes(created)
+        nodes, node_ids = self._nodes(created)
         first = next((each for each in nodes if each.role == "user"), None)
         opening = first.message if first else EMPTY_DRAFT
         # Without an id, a renamed chat comes in twice. That is better than two becoming one.
@@ -76,7 +79,7 @@ class ForeignChat:
             created=created,
             updated=self.updated or max(times, default=created),
             pinned=self.pinned,
-            head=landed.get(self.head) or max((each.id for each in nodes), default=None),
+            head=node_ids.get(self.head) or max((each.id for each in nodes), default=None),
             system=self.system or self._first_system_text(),
         )
         return Tree(record, nodes, self.left_out)
@@ -90,64 +93,63 @@ class ForeignChat:
     def _nodes(self, began: float) -> tuple[list[Node], dict[str | None, int | None]]:
         """Also return the node that each message became, or follows if it became none."""
         nodes: dict[int, Node] = {}
-        reached: dict[str | None, Node | None] = {}
-        unspent: dict[
-            str | None, ImportedMessage | None
-        ] = {}  # Reasoning that waits for its answer.
-        youngest: dict[int | None, int] = {}
-        for said, is_last in self._parents_first():
-            parent, thought = reached.get(said.parent), unspent.get(said.parent)
-            reached[said.key], unspent[said.key] = parent, thought
-            if said.role == "assistant":
-                said = _with_reasoning(said, thought)
-                if said.reasoning and not said.text and not is_last:
-                    unspent[said.key] = said
+        node_of: dict[str | None, Node | None] = {}
+        # Reasoning that the app stored as a message of its own, until its answer is node_of.
+        pending_reasoning: dict[str | None, ImportedMessage | None] = {}
+        newest_child: dict[int | None, int] = {}
+        for imported, is_last in self._parents_first():
+            parent, thought = node_of.get(imported.parent), pending_reasoning.get(imported.parent)
+            node_of[imported.key], pending_reasoning[imported.key] = parent, thought
+            if imported.role == "assistant":
+                imported = _with_reasoning(imported, thought)
+                if imported.reasoning and not imported.text and not is_last:
+                    pending_reasoning[imported.key] = imported
                     continue
-            if said.role in ("user", "assistant") and (
-                said.text or said.reasoning or said.attachments
+            if imported.role in ("user", "assistant") and (
+                imported.text or imported.reasoning or imported.attachments
             ):
-                node = self._node(said, parent, began)
-                node.id = max(node.id, youngest.get(node.parent, node.parent or 0) + 1)
+                node = self._node(imported, parent, began)
+                node.id = max(node.id, newest_child.get(node.parent, node.parent or 0) + 1)
                 while node.id in nodes:
                     node.id += 1
-                youngest[node.parent] = node.id
-                reached[said.key], unspent[said.key] = node, None
+                newest_child[node.parent] = node.id
+                node_of[imported.key], pending_reasoning[imported.key] = node, None
                 nodes[node.id] = node
         return list(nodes.values()), {
-            key: node.id if node else None for key, node in reached.items()
+            key: node.id if node else None for key, node in node_of.items()
         }
 
-    def _node(self, said: ImportedMessage, parent: Node | None, began: float) -> Node:
-        created = said.created or (parent.created if parent else began)
-        setup = {"model": said.model or self.app, "imported_from": self.app}
+    def _node(self, imported: ImportedMessage, parent: Node | None, began: float) -> Node:
+        created = imported.created or (parent.created if parent else began)
+        setup = {"model": imported.model or self.app, "imported_from": self.app}
         message = amended(
             EMPTY_DRAFT,
-            role=said.role,
-            content=said.text,
-            parts=said.attachments,
-            reasoning=said.reasoning,
+            role=imported.role,
+            content=imported.text,
+            parts=imported.attachments,
+            reasoning=imported.reasoning,
         )
         return Node(
             message,
             id=id_at(created),
             parent=parent.id if parent else None,
-            reasoning_seconds=said.reasoning_seconds,
+            reasoning_seconds=imported.reasoning_seconds,
             created=created,
-            setup={} if said.role == "user" else setup,
+            setup={} if imported.role == "user" else setup,
         )
 
     def _parents_first(self) -> Iterator[tuple[ImportedMessage, bool]]:
         """Yield each message, and whether it ends a reply. One whose parent is gone is a root."""
         known = {each.key: each for each in self.messages}
         children: dict[str | None, list[ImportedMessage]] = defaultdict(list)
-        for said in known.values():
-            children[said.parent if said.parent in known else None].append(said)
-        waiting, count = _youngest_first(children[None]), 0
+        for imported in known.values():
+            children[imported.parent if imported.parent in known else None].append(imported)
+        waiting, count = _newest_first(children[None]), 0
         while waiting:
-            said, count = waiting.pop(), count + 1
-            followers = children[said.key]
-            yield said, all(each.role == "user" for each in followers)
-            waiting += _youngest_first(followers)
+            imported, count = waiting.pop(), count + 1
+            followers = children[imported.key]
+            yield imported, all(each.role == "user" for each in followers)
+            waiting += _newest_first(followers)
         if count < len(known):
             raise BrokenError("its messages follow each other in a circle")
 
@@ -157,9 +159,9 @@ def id_for(identity: str) -> str:
     return hashlib.sha256(well_formed(identity).encode()).hexdigest()[:16]
 
 
-def _youngest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
+def _newest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
     are_dated = all(each.created for each in versions)
-    return sorted(versions, key=lambda said: said.created or 0 if are_dated else 0)[::-1]
+    return sorted(versions, key=lambda imported: imported.created or 0 if are_dated else 0)[::-1]
 
 
 def _with_reasoning(reply: ImportedMessage, earlier: ImportedMessage | None) -> ImportedMessage:

@@ -1,10 +1,10 @@
-"""One of GPT4All's `.chat` files, which is a big-endian Qt data stream."""
+"""Reading one of GPT4All's `.chat` files, which is a big-endian Qt data stream."""
 
 import io
 import struct
 
 from fireside.chats.importing.foreign import BrokenError, ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.loose import seconds
+from fireside.chats.importing.lenient import seconds
 
 MAGIC = bytes.fromhex("F5D553CC")
 _VERSIONS = (11, 12)
@@ -39,6 +39,7 @@ class _Stream:
 
 
 def read(data: bytes) -> Tree:
+    """Read the one chat in a file."""
     stream = _Stream(data.removeprefix(MAGIC))
     if (version := stream.number("i")) not in _VERSIONS:
         raise BrokenError(f"it is in GPT4All's format {version}, and Fireside reads 11 and 12")
@@ -47,22 +48,22 @@ def read(data: bytes) -> Tree:
         stream.text()  # A collection of documents.
     chat = ForeignChat(app="GPT4All", key=key, title=own_title or name, created=seconds(created))
     for number in range(stream.number("i")):
-        said = ImportedMessage(key=str(number), parent=chat.head, role="", model=model)
-        _read_item(stream, version, said, chat)
-        chat.messages.append(said)
-        chat.head = said.key
+        imported = ImportedMessage(key=str(number), parent=chat.head, role="", model=model)
+        _read_item(stream, version, imported, chat)
+        chat.messages.append(imported)
+        chat.head = imported.key
     return chat.tree()
 
 
-def _read_item(stream: _Stream, version: int, said: ImportedMessage, chat: ForeignChat) -> None:
+def _read_item(stream: _Stream, version: int, imported: ImportedMessage, chat: ForeignChat) -> None:
     stream.take(4 if version == 11 else 0)  # An id.
-    kind, said.text = stream.text(), stream.text()
+    kind, imported.text = stream.text(), stream.text()
     if kind not in _ROLES:
         raise BrokenError("it holds a message of an unknown kind")
-    said.role = _ROLES[kind]
+    imported.role = _ROLES[kind]
     stream.text()  # The user's own correction of a reply.
     stream.take(4)  # Flags.
-    is_error = said.role == "assistant" and stream.number("?")
+    is_error = imported.role == "assistant" and stream.number("?")
     for _ in stream.items():  # Sources.
         for _ in range(7):
             stream.text()
@@ -70,26 +71,26 @@ def _read_item(stream: _Stream, version: int, said: ImportedMessage, chat: Forei
     for _ in stream.items():
         stream.blob(), stream.blob()
         chat.left_out["picture or file"] += 1
-    if version >= 12 and (texts := _read_parts(stream, said, chat)):
-        said.text = "".join(texts) or said.text
+    if version >= 12 and (texts := _read_parts(stream, imported, chat)):
+        imported.text = "".join(texts) or imported.text
     if is_error:
-        said.role = ""
+        imported.role = ""
 
 
-def _read_parts(stream: _Stream, said: ImportedMessage, chat: ForeignChat) -> list[str]:
-    """Return the text of a reply's parts, and give `said` their reasoning."""
+def _read_parts(stream: _Stream, imported: ImportedMessage, chat: ForeignChat) -> list[str]:
+    """Return the text of a reply's parts, and give `imported` their reasoning."""
     texts = []
     for _ in stream.items():
         kind, text = stream.text(), stream.text()
         if kind == "Think: ":
-            said.reasoning += text.replace("<think>", "").replace("</think>", "")
-            said.reasoning_seconds += max(0, stream.number("i")) / 1000
+            imported.reasoning += text.replace("<think>", "").replace("</think>", "")
+            imported.reasoning_seconds += max(0, stream.number("i")) / 1000
         elif kind == "ToolCall: ":
             _skip_tool_call(stream)
             chat.left_out["tool call"] += 1
         elif kind in ("Text: ", "Response: "):
             texts.append(text)
-        texts += _read_parts(stream, said, chat)
+        texts += _read_parts(stream, imported, chat)
     return texts
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fireside.chats.importing.loose import Json
+from fireside.chats.importing.lenient import Json
 from fireside.files.text import decode_text
 from fireside.values.cancel import Cancel, raise_if_set
 
@@ -14,13 +14,16 @@ _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
 class JsonText:
+    """A file's text, parsed an item at a time. Parsing checks `cancel` after each object."""
+
     def __init__(self, data: bytes, name: str, cancel: Cancel) -> None:
-        def pass_on(item: Json) -> Json:  # Being Python, this also lets the window's thread run.
+        def check_cancel(item: Json) -> Json:
+            # Running Python code here also releases the GIL to the window's thread.
             raise_if_set(cancel)
             return item
 
         self._text = _decoded(data, name).strip()
-        self._decoder = json.JSONDecoder(object_hook=pass_on, strict=False)
+        self._decoder = json.JSONDecoder(object_hook=check_cancel, strict=False)
 
     def after(self, start: re.Pattern[str]) -> int:
         """Return where the text goes on, if it begins so; else 0."""

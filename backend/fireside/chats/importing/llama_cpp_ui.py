@@ -1,57 +1,98 @@
-"""The export of llama.cpp's web UI."""
+"""Reading the export of llama.cpp's web UI."""
+
+from typing import Any
+
+from msgspec import Struct
 
 from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
+from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds
 from fireside.values.parts import Document
 
 
+class _Extra(Struct):
+    """An attachment. Only a text file has `content`."""
+
+    name: str = ""
+    content: str = ""
+
+
+class _Message(Struct, rename="camel"):
+    id: Id = None
+    parent: Id = None
+    role: str = ""
+    content: Any = None
+    reasoning_content: str = ""
+    thinking: str = ""
+    timestamp: Any = None
+    model: str = ""
+    extra: list[_Extra] = []
+
+
+class _Session(Struct, rename="camel"):
+    id: Id = None
+    name: str = ""
+    last_modified: Any = None
+    pinned: bool = False
+    curr_node: Id = None
+
+
+class _Export(Struct):
+    conv: Json
+    messages: list[Json]
+
+
+class _Line(Struct):
+    type: str = ""
+    message: Json = {}
+
+
 def recognises(item: Json) -> bool:
+    """Return whether a JSON object is one of the web UI's conversations."""
     return isinstance(item.get("conv"), dict) and "messages" in item
-
-
-def is_session(line: Json) -> bool:
-    return line.get("type") == "session" and "id" in line
 
 
 def from_lines(lines: list[Json]) -> list[Json]:
     """Return JSON Lines in the older form, one object for each chat."""
     chats: list[Json] = []
-    for line in lines:
-        if is_session(line):
-            chats.append({"conv": line, "messages": []})
-        elif line.get("type") == "message" and chats:
-            chats[-1]["messages"].append(fields(line.get("message")))
+    for entry in lines:
+        line = lenient(entry, _Line)
+        if line.type == "session" and "id" in entry:
+            chats.append({"conv": entry, "messages": []})
+        elif line.type == "message" and chats:
+            chats[-1]["messages"].append(line.message)
     return chats
 
 
 def read(item: Json) -> Tree:
-    session = item["conv"]
+    """Read one conversation. A message whose parent is unknown follows the one before it."""
+    export = lenient(item, _Export)
+    session = lenient(export.conv, _Session)
     chat = ForeignChat(
         app="llama.cpp",
-        key=key(session.get("id")),
-        title=text(session.get("name")),
-        updated=seconds(session.get("lastModified")),
-        pinned=session.get("pinned") is True,
-        head=key(session.get("currNode")),
+        key=key(session.id),
+        title=session.name,
+        updated=seconds(session.last_modified),
+        pinned=session.pinned,
+        head=key(session.curr_node),
     )
-    known, before = {key(message.get("id")) for message in item["messages"]}, None
-    for number, message in enumerate(item["messages"]):
-        extras = objects(message.get("extra"))
-        files = [each for each in extras if text(each.get("content"))]
-        parent = key(message.get("parent"))
-        is_root = parent in (None, "-1") and "parent" in message
-        said = ImportedMessage(
-            key=key(message.get("id")) or f"line {number}",
+    messages = [lenient(each, _Message) for each in export.messages]
+    known, before = {key(message.id) for message in messages}, None
+    for number, message in enumerate(messages):
+        files = tuple(Document(it.name, it.content) for it in message.extra if it.content)
+        parent = key(message.parent)
+        is_root = parent in (None, "-1") and "parent" in export.messages[number]
+        imported = ImportedMessage(
+            key=key(message.id) or f"line {number}",
             parent=parent if is_root or (parent and parent in known) else before,
-            role=text(message.get("role")),
-            text=content(message.get("content")),
-            reasoning=text(message.get("reasoningContent")) or text(message.get("thinking")),
-            created=seconds(message.get("timestamp")),
-            model=text(message.get("model")),
-            attachments=tuple(Document(text(it.get("name")), it["content"]) for it in files),
+            role=message.role,
+            text=content(message.content),
+            reasoning=message.reasoning_content or message.thinking,
+            created=seconds(message.timestamp),
+            model=message.model,
+            attachments=files,
         )
-        chat.left_out["picture or file"] += len(extras) - len(files)
-        chat.left_out["tool call"] += said.role == "tool"
-        chat.messages.append(said)
-        before = said.key
+        chat.left_out["picture or file"] += len(message.extra) - len(files)
+        chat.left_out["tool call"] += imported.role == "tool"
+        chat.messages.append(imported)
+        before = imported.key
     return chat.tree()

@@ -13,7 +13,7 @@ from fireside.chats.writer import ChatWriter
 
 
 def merge(database: Database, tree: Tree) -> Outcome:
-    """The chat comes in whole or not at all. What was done to it here is kept."""
+    """Add a chat, or its new messages, in one transaction. Local changes to it are kept."""
     reader, writer, record = ChatReader(database), ChatWriter(database), tree.record
     with database.transaction():
         was_there = reader.chat(record.id) is not None
@@ -26,7 +26,7 @@ def merge(database: Database, tree: Tree) -> Outcome:
             writer.add_nodes(record.id, fresh)
             _reattach_followers(writer, tree, ids, {each.id for each in fresh})
             if record.updated >= stored.updated:
-                writer.catch_up_with(dataclasses.replace(record, head=ids[record.head]))
+                writer.adopt_head(dataclasses.replace(record, head=ids[record.head]))
     return "new" if not was_there else "grown" if fresh else "known"
 
 
@@ -43,11 +43,11 @@ def _place(
     anchors: dict[int | None, int | None] = {None: None}
     fresh: dict[int, Node] = {}
     for node in tree.nodes:
-        twin, twins = by_id.get(node.id), by_content[anchors[node.parent], _content(node)]
-        if twin and twin.role == node.role and twin.text.startswith(node.text):
-            ids[node.id] = anchors[node.id] = twin.id
-        elif twins:
-            ids[node.id] = anchors[node.id] = twins.pop()
+        same_id, same_content = by_id.get(node.id), by_content[anchors[node.parent], _content(node)]
+        if same_id and same_id.role == node.role and same_id.text.startswith(node.text):
+            ids[node.id] = anchors[node.id] = same_id.id
+        elif same_content:
+            ids[node.id] = anchors[node.id] = same_content.pop()
         else:
             free = max(node.id, (ids[node.parent] or 0) + 1)
             while free in fresh or reader.has(free):

@@ -1,4 +1,4 @@
-"""Quick looks at the disk, before anything is imported."""
+"""Finding other apps' chats on this computer, and telling whether a file may hold chats."""
 
 import os
 import re
@@ -14,6 +14,8 @@ _POSSIBLE_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]|PK\x03\x04|\xf5
 
 
 class Nearby(NamedTuple):
+    """A folder in which another app keeps chats, and their number."""
+
     app: str
     folder: Path
     chats: int

@@ -2,9 +2,12 @@
 
 import html
 import re
+from typing import Any
 
-from fireside.chats.importing.foreign import BrokenError, ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.loose import Json, content, fields, key, objects, seconds, text
+from msgspec import Struct, field
+
+from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
+from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds
 
 _REASONING = re.compile(
     r'<details type="reasoning"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)',
@@ -12,50 +15,86 @@ _REASONING = re.compile(
 )
 
 
+class _Message(Struct, rename="camel"):
+    parent_id: Id = None
+    role: str = ""
+    content: Any = None
+    timestamp: Any = None
+    model: str = ""
+    files: list[Any] = []
+
+
+class _History(Struct, rename="camel"):
+    messages: dict[str, Json]
+    current_id: Id = None
+
+
+class _Params(Struct):
+    system: str = ""
+
+
+class _Chat(Struct):
+    id: Id = None
+    title: str = ""
+    timestamp: Any = None
+    system: str = ""
+    params: _Params = field(default_factory=_Params)
+    history: Json = {}
+
+
+class _Row(Struct):
+    """The database row around a chat. An export of a bare chat has none."""
+
+    chat: Json = {}
+    id: Id = None
+    title: str = ""
+    created_at: Any = None
+    updated_at: Any = None
+    pinned: bool = False
+
+
 def recognises(item: Json) -> bool:
-    return "messages" in fields(_inner(item).get("history"))
+    """Return whether a JSON object is one of Open WebUI's chats."""
+    return "messages" in lenient(lenient(item, _Row).chat or item, _Chat).history
 
 
 def read(item: Json) -> Tree:
-    inner = _inner(item)
-    messages = inner["history"]["messages"]
-    if not isinstance(messages, dict):
-        raise BrokenError("it has no messages")
+    """Read one chat, with all its branches."""
+    row = lenient(item, _Row)
+    stored = lenient(row.chat or item, _Chat)
+    history = lenient(stored.history, _History)
     chat = ForeignChat(
         app="Open WebUI",
-        key=key(item.get("id")) or key(inner.get("id")),
-        title=text(inner.get("title")) or text(item.get("title")),
-        created=seconds(item.get("created_at")) or seconds(inner.get("timestamp")),
-        updated=seconds(item.get("updated_at")),
-        pinned=item.get("pinned") is True,
-        system=text(fields(inner.get("params")).get("system")) or text(inner.get("system")),
-        head=key(inner["history"].get("currentId")),
+        key=key(row.id) or key(stored.id),
+        title=stored.title or row.title,
+        created=seconds(row.created_at) or seconds(stored.timestamp),
+        updated=seconds(row.updated_at),
+        pinned=row.pinned,
+        system=stored.params.system or stored.system,
+        head=key(history.current_id),
     )
-    for name, message in messages.items():
-        said = ImportedMessage(
+    for name, entry in history.messages.items():
+        message = lenient(entry, _Message)
+        imported = ImportedMessage(
             key=name,
-            parent=key(message.get("parentId")),
-            role=text(message.get("role")),
-            text=content(message.get("content")),
-            created=seconds(message.get("timestamp")),
-            model=text(message.get("model")),
+            parent=key(message.parent_id),
+            role=message.role,
+            text=content(message.content),
+            created=seconds(message.timestamp),
+            model=message.model,
         )
-        if said.role == "assistant":
-            _unfold_reasoning(said)
-        chat.left_out["picture or file"] += len(objects(message.get("files")))
-        chat.messages.append(said)
+        if imported.role == "assistant":
+            _extract_reasoning(imported)
+        chat.left_out["picture or file"] += len(message.files)
+        chat.messages.append(imported)
     return chat.tree()
 
 
-def _inner(item: Json) -> Json:
-    return fields(item.get("chat")) or item
-
-
-def _unfold_reasoning(said: ImportedMessage) -> None:
-    """It is kept in the text, as a quotation inside HTML."""
-    blocks = _REASONING.findall(said.text)
+def _extract_reasoning(imported: ImportedMessage) -> None:
+    """Move the reasoning out of the text, where Open WebUI keeps it as a quotation in HTML."""
+    blocks = _REASONING.findall(imported.text)
     quoted = "\n\n".join(body.strip() for _, body in blocks)
     durations = re.findall(r'duration="(\d{1,6})"', " ".join(tag for tag, _ in blocks))
-    said.reasoning = re.sub(r"(?m)^> ?", "", html.unescape(quoted))
-    said.reasoning_seconds = sum(map(float, durations))
-    said.text = _REASONING.sub("", said.text)
+    imported.reasoning = re.sub(r"(?m)^> ?", "", html.unescape(quoted))
+    imported.reasoning_seconds = sum(map(float, durations))
+    imported.text = _REASONING.sub("", imported.text)

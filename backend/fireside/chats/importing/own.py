@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from fireside.chats.export import JSON_VERSION
 from fireside.chats.importing.foreign import BrokenError, Tree, id_for
-from fireside.chats.importing.loose import Json, seconds
+from fireside.chats.importing.lenient import Json, seconds
 from fireside.chats.records import ChatRecord, Node, draft_of
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
@@ -89,12 +89,9 @@ def chats_in(document: Json, name: str) -> list[Any]:
 
 
 def read(item: Json) -> Tree:
-    """Read one chat. A field of the wrong type raises a `BrokenError` that names it."""
-    try:
-        chat = msgspec.convert(item, _Chat)
-        nodes = sorted(map(_node, chat.messages), key=lambda node: node.id)
-    except msgspec.ValidationError as error:
-        raise BrokenError(f"it is damaged ({error})") from error
+    """Read one chat. A field of the wrong type raises `msgspec.ValidationError`."""
+    chat = msgspec.convert(item, _Chat)
+    nodes = sorted(map(_node, chat.messages), key=lambda node: node.id)
     earlier: set[int | None] = {None}
     for node in nodes:
         if node.parent not in earlier or node.id in earlier:

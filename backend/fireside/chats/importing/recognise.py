@@ -8,10 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from msgspec import Struct, field
+
 from fireside.chats.importing import chatgpt, gpt4all, jan, llama_cpp_ui, lm_studio, open_webui, own
 from fireside.chats.importing.foreign import BrokenError, Tree
 from fireside.chats.importing.json_items import JsonText
-from fireside.chats.importing.loose import Json, fields, text
+from fireside.chats.importing.lenient import Json, lenient
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.wording import count
@@ -19,15 +21,15 @@ from fireside.values.wording import count
 File = Path | zipfile.Path
 Read = Callable[[], Tree]
 _LIST_START = re.compile(r"\[")
-_STRANGERS_BEFORE_GIVING_UP = 100
+_MOST_UNRECOGNISED_ITEMS = 100
 _FORMATS = (chatgpt, open_webui, lm_studio, llama_cpp_ui)
 # Only to tell a damaged export from a file that was never one.
 _USUAL_NAME = re.compile(r"^conversations(-\d+)?\.json$|\.conversation\.json$|^gpt4all-.*\.chat$")
 _OWN_START = re.compile(rb'\W*format"\s*:\s*"fireside"')
 
 
-class Entry(NamedTuple):
-    """A chat that has yet to be read."""
+class UnreadChat(NamedTuple):
+    """A chat in a file: its name for messages, and the call that reads it."""
 
     name: str
     read: Read
@@ -35,11 +37,23 @@ class Entry(NamedTuple):
     """How far into its file it ends."""
 
 
-def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterator[Entry]:
-    """Yield nothing for a file that holds no chats."""
+class _Titled(Struct):
+    title: str = ""
+    name: str = ""
+
+
+class _TitledItem(_Titled):
+    """The places where the apps keep a chat's title."""
+
+    chat: _Titled = field(default_factory=_Titled)
+    conv: _Titled = field(default_factory=_Titled)
+
+
+def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterator[UnreadChat]:
+    """Yield each chat in a file, unread; nothing if it holds none. `warn` gets lesser damage."""
     data = file.read_bytes()
     if data.startswith(gpt4all.MAGIC):
-        yield Entry(file.name, functools.partial(gpt4all.read, data))
+        yield UnreadChat(file.name, functools.partial(gpt4all.read, data))
         return
     is_expected = bool(_USUAL_NAME.search(file.name) or _OWN_START.match(data))
     try:
@@ -68,35 +82,37 @@ def _in_list(
     reader_of: Callable[[Any], Read | None],
     *,
     is_expected: bool,
-) -> Iterator[Entry]:
-    strangers: list[Entry] = []  # Broken chats, if any other item turns out to be a chat.
+) -> Iterator[UnreadChat]:
+    unrecognised: list[UnreadChat] = []  # Broken chats, if any other item turns out to be a chat.
     number = 0
     try:
         for number, (item, share) in enumerate(items, 1):
             title = _name_of(item, f"chat {number} of {name}")
             if read := reader_of(item):
                 is_expected = True
-                yield Entry(title, read, share)
-            elif is_expected or number < _STRANGERS_BEFORE_GIVING_UP:
-                strangers.append(_broken(title, "it has no messages"))
+                yield UnreadChat(title, read, share)
+            elif is_expected or number < _MOST_UNRECOGNISED_ITEMS:
+                unrecognised.append(_broken(title, "it has no messages"))
             else:
                 return
     except (ValueError, RecursionError):
-        strangers.append(_broken(f"all after chat {number} of {name}", "the file is damaged"))
-    yield from strangers if is_expected else ()
+        unrecognised.append(_broken(f"all after chat {number} of {name}", "the file is damaged"))
+    yield from unrecognised if is_expected else ()
 
 
-def _in_objects(lines: list[Json], file: File, cancel: Cancel) -> list[Entry]:
+def _in_objects(lines: list[Json], file: File, cancel: Cancel) -> list[UnreadChat]:
     if any(map(jan.is_message, lines)) or (file.name == jan.MESSAGES and _thread(file, cancel)):
         thread, folder = _thread(file, cancel), _folder_of(file).name
-        return [Entry(_name_of(thread, folder), functools.partial(jan.read, thread, lines, folder))]
+        return [
+            UnreadChat(_name_of(thread, folder), functools.partial(jan.read, thread, lines, folder))
+        ]
     readers: list[tuple[Any, Read | None]]
     if len(lines) == 1 and own.is_export(lines[0]):
         readers = [(it, _own_reader(it)) for it in own.chats_in(lines[0], file.name)]
     else:
         readers = [(it, _reader_of(it)) for it in llama_cpp_ui.from_lines(lines) or lines]
     return [
-        Entry(_name_of(item, f"chat {number} of {file.name}"), read, number / len(readers))
+        UnreadChat(_name_of(item, f"chat {number} of {file.name}"), read, number / len(readers))
         for number, (item, read) in enumerate(readers, 1)
         if read
     ]
@@ -118,19 +134,20 @@ def _own_reader(item: Any) -> Read:
 
 
 def _reader_of(item: Any) -> Read | None:
-    kind = next((each for each in _FORMATS if each.recognises(fields(item))), None)
+    formats = _FORMATS if isinstance(item, dict) else ()
+    kind = next((each for each in formats if each.recognises(item)), None)
     return functools.partial(kind.read, item) if kind else None
 
 
 def _name_of(item: Any, otherwise: str) -> str:
-    owners = (fields(item), fields(fields(item).get("chat")), fields(fields(item).get("conv")))
-    titles = (text(owner.get(name)) for owner in owners for name in ("title", "name"))
+    outer = lenient(item, _TitledItem)
+    titles = (text for it in (outer, outer.chat, outer.conv) for text in (it.title, it.name))
     title = " ".join(next(filter(None, titles), "").split())
     return f"“{title[:80]}”" if title else otherwise
 
 
-def _broken(name: str, reason: str) -> Entry:
+def _broken(name: str, reason: str) -> UnreadChat:
     def refuse() -> Tree:
         raise BrokenError(reason)
 
-    return Entry(name, refuse)
+    return UnreadChat(name, refuse)

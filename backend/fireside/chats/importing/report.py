@@ -1,4 +1,4 @@
-"""What an import has to say."""
+"""The result of an import, and its summary for the user."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ Outcome = Literal["new", "grown", "known"]
 
 
 class NoChatsError(InputError):
+    """A file or folder holds no chats in any known format."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(
             f"{path.name} holds no chats that Fireside knows. It reads its own exports, and those "
@@ -21,6 +23,8 @@ class NoChatsError(InputError):
 
 @dataclass
 class Report:
+    """Counts of the chats by outcome and of what was left out. `str` gives the summary."""
+
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)

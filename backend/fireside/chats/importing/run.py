@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import msgspec
+
 from fireside.chats.database import DamagedError, Database
 from fireside.chats.importing import jan
 from fireside.chats.importing.foreign import BrokenError
 from fireside.chats.importing.json_items import LARGEST_FILE
 from fireside.chats.importing.merge import merge
-from fireside.chats.importing.recognise import Entry, File, entries
+from fireside.chats.importing.recognise import File, UnreadChat, entries
 from fireside.chats.importing.report import NoChatsError, Report
 from fireside.files.walk import files_under
 from fireside.values.cancel import Cancel, raise_if_set
@@ -24,10 +26,12 @@ from fireside.values.wording import size
 _SUFFIXES = (".json", ".jsonl", ".chat")
 _REPORT_SECONDS = 0.1
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
-_MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 class Import:
+    """Reads chats into a database, each in a transaction of its own, and fills in a `Report`."""
+
     def __init__(
         self, database: Database, report: Report, cancel: Cancel, progress: OnProgress
     ) -> None:
@@ -36,7 +40,7 @@ class Import:
         self._reported = 0.0
 
     def take(self, path: Path) -> None:
-        """A stop is no error: the report says what came in before it."""
+        """Import a file, a zip or a folder. Cancelling is no error: the report says so."""
         try:
             with ExitStack() as archives:
                 self._take_all(path, list(self._files(path, archives)))
@@ -54,7 +58,7 @@ class Import:
                     raise_if_set(self._cancel)
                     found += 1
                     self._take_one(entry)
-                    self._tell(done + round(length * entry.share), total)
+                    self._report_progress(done + round(length * entry.share), total)
             except (*_UNREADABLE, InputError) as error:
                 failure = error if isinstance(error, InputError) else _unreadable(file, error)
                 if len(files) == 1:
@@ -66,7 +70,7 @@ class Import:
             raise NoChatsError(path)
         self._progress(Progress("import", total, total))
 
-    def _take_one(self, entry: Entry) -> None:
+    def _take_one(self, entry: UnreadChat) -> None:
         try:
             tree = entry.read()
             if tree.nodes or not tree.record.draft.is_blank:
@@ -75,10 +79,12 @@ class Import:
                 self._report.left_out += tree.left_out if outcome != "known" else Counter()
         except BrokenError as error:
             self._report.warnings.append(f"Skipped {entry.name}: {error}.")
-        except _MISSHAPEN:
+        except msgspec.ValidationError as error:
+            self._report.warnings.append(f"Skipped {entry.name}: it is damaged ({error}).")
+        except _MALFORMED:
             self._report.warnings.append(f"Skipped {entry.name}: it is damaged.")
         except StorageError as error:
-            if not isinstance(error.__cause__, (*_MISSHAPEN, DamagedError)):
+            if not isinstance(error.__cause__, (*_MALFORMED, DamagedError)):
                 raise
             self._report.warnings.append(f"Skipped {entry.name}: its copy here is damaged.")
 
@@ -103,7 +109,7 @@ class Import:
         except _UNREADABLE as error:
             raise _unreadable(path, error) from error
 
-    def _tell(self, done: int, total: int) -> None:
+    def _report_progress(self, done: int, total: int) -> None:
         if done < total and (now := time.monotonic()) - self._reported >= _REPORT_SECONDS:
             self._reported = now
             self._progress(Progress("import", done, total))
