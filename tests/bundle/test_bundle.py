@@ -209,7 +209,8 @@ def test_it_needs_only_libraries_that_the_deb_depends_on(program):
 
 def test_the_licences_are_there(program):
     licences = program.with_name("licenses")
-    for name in ("llama.cpp", "llama_cpp_python", "numpy", "Python", "Qt", "pypdfium2", "libgomp1"):
+    libraries = ("llama_cpp_python", "msgspec", "numpy", "pypdfium2")
+    for name in ("llama.cpp", "Python", "Qt", "libgomp1", *libraries):
         assert any(path.is_file() for path in (licences / name).rglob("*")), name
 
 
