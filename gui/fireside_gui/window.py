@@ -14,8 +14,8 @@ from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_box import local_files
 from fireside_gui.chat.message_editor import MessageEditor
 from fireside_gui.chat.prompt_dialog import PromptDialog
-from fireside_gui.chat.sheet import SIDE_MARGIN
 from fireside_gui.chat.transcript import Transcript
+from fireside_gui.chat.transcript_view import SIDE_MARGIN
 from fireside_gui.models.browser import ModelBrowser
 from fireside_gui.models.picker import ModelPicker
 from fireside_gui.settings.format_editor import FormatEditor
@@ -109,7 +109,7 @@ class MainWindow(QWidget):
             self.sidebar.list.editItem(self.sidebar.list.currentItem())
 
     def zoom_by(self, step: int) -> None:
-        if (zoom := self.transcript.typesetter.formats.zoom + step) in _ZOOMS:
+        if (zoom := self.transcript.typesetter.styles.zoom + step) in _ZOOMS:
             self.state.settings.set("zoom", zoom)
 
     def escape(self) -> None:

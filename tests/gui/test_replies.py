@@ -134,7 +134,7 @@ def test_words_added_without_parsing_show_as_if_parsed(start):
 def test_a_streamed_reply_looks_as_it_does_when_reopened(start, scripted, monkeypatch):
     for name in ("_FRAME_MS", "_FRUGAL_FRAME_MS"):
         monkeypatch.setattr(f"fireside_gui.state.backend.{name}", 0)
-    monkeypatch.setattr("fireside_gui.chat.transcript._REST_PER_WORK", 0)
+    monkeypatch.setattr("fireside_gui.chat.transcript._IDLE_PER_REFRESH", 0)
     user = start(scripted(*(bytes([byte]) for byte in RICH.encode())))
     user.ask("hi")
     user.wait(lambda: user.window.transcript.assets.is_idle)

@@ -9,6 +9,8 @@ _lock = threading.Lock()  # The typesetter keeps its glyphs in shared caches.
 
 
 class Formula(NamedTuple):
+    """A drawn formula, with its size around the baseline in pixels."""
+
     svg: str
     width: float
     ascent: float
@@ -16,7 +18,7 @@ class Formula(NamedTuple):
 
 
 def draw_formula(latex: str, size: float, color: str, *, is_display: bool) -> Formula | None:
-    """Return `None` for what cannot be drawn; the caller shows its source."""
+    """Draw LaTeX, or return `None` if it cannot be drawn; the caller then shows its source."""
     with _lock, warnings.catch_warnings(action="ignore"):
         import ziamath
 

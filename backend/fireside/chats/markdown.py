@@ -19,7 +19,7 @@ _LONGEST_FORMULA, _MOST_LINES = 2000, 40
 
 
 def parser() -> MarkdownIt:
-    """Formulas become `math` and `math_block` tokens."""
+    """Return a Markdown parser in which formulas become `math` and `math_block` tokens."""
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
     # A reference defined late would change text that has long been shown.
     markdown.enable(["table", "strikethrough"]).disable("reference")

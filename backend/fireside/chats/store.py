@@ -1,4 +1,4 @@
-"""A database that goes on working while the disk does not."""
+"""A database for the window that keeps working, in memory, while the disk refuses writes."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -14,15 +14,15 @@ Change = Callable[[ChatWriter], object]
 
 
 class Store:
-    """After a failed write, a copy in memory takes all reads and changes until `catch_up` works."""
+    """After a failed write, a copy in memory takes all reads and changes until `flush` works."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.trouble: StorageError | None = None
+        self.error: StorageError | None = None
         self._disk: Database | None = None
         self._copy: Database | None = None
-        self._backlog: deque[Sequence[Change]] = deque()
-        self.catch_up()
+        self._unsaved: deque[Sequence[Change]] = deque()
+        self.flush()
 
     @property
     def reader(self) -> ChatReader:
@@ -31,48 +31,49 @@ class Store:
         return ChatReader(database)
 
     @property
-    def is_behind(self) -> bool:
-        return bool(self._backlog)
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved)
 
     def save(self, changes: Sequence[Change]) -> None:
         """Make the changes in one transaction."""
-        self._backlog.append(changes)
+        self._unsaved.append(changes)
         if self._copy:
             _try(self._copy, changes)
         else:
-            self.catch_up()
+            self.flush()
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
+        """Try to write the unsaved changes to the disk. A failure is left in `error`."""
         try:
             disk = self._connect()
-            while self._backlog:
-                _apply(disk, self._backlog[0])
-                self._backlog.popleft()
+            while self._unsaved:
+                _apply(disk, self._unsaved[0])
+                self._unsaved.popleft()
         except StorageError as error:
-            self.trouble = error
+            self.error = error
             if not self._copy:
                 self._copy = copy_in_memory(self._disk, self.path)
-                for changes in self._backlog:
+                for changes in self._unsaved:
                     _try(self._copy, changes)
         else:
             if self._copy:
                 self._copy.close()
-            self.trouble = self._copy = None
+            self.error = self._copy = None
 
-    def let_go(self) -> None:
-        """Close the file. `catch_up` opens it again."""
+    def close_file(self) -> None:
+        """Close the file. `flush` opens it again."""
         if self._disk:
             self._disk.close()
             self._disk = None
 
     def close(self) -> None:
-        self.let_go()
+        self.close_file()
         if self._copy:
             self._copy.close()
 
     def _connect(self) -> Database:
         if self._disk and self._disk.has_moved():  # Another window has set it aside.
-            self.let_go()
+            self.close_file()
         if self._disk is None:
             self._disk = Database(self.path)
             self._disk.defer_checkpoints()

@@ -14,6 +14,7 @@ _EXCERPT_BEFORE, _EXCERPT_LENGTH = 14, 90
 
 
 def folded(text: str) -> str:
+    """Return text in lower case and without accents."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
@@ -21,6 +22,7 @@ def folded(text: str) -> str:
 
 
 def indexed(text: str) -> str:
+    """Return text as the index stores it: folded, and with spaces in scripts that have none."""
     return _SINGLES.sub(r" \1 ", folded(text))
 
 
@@ -49,6 +51,7 @@ def locate(text: str, query: str) -> range:
 
 
 def excerpt(text: str, query: str) -> str:
+    """Return a line of `text` around the first word of the query."""
     start = max(0, locate(text, query).start - _EXCERPT_BEFORE)
     return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())
 

@@ -21,6 +21,8 @@ _HELP = (
 
 
 class TerminalChat:
+    """Reads messages from the terminal and streams the replies, until the input ends."""
+
     def __init__(self, session: Session, request: TurnRequest, parse_special: bool) -> None:
         self._session = session
         self._request = request

@@ -12,11 +12,13 @@ from fireside.cli.console import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `fireside chats`."""
     parser.add_argument("query", metavar="QUERY", nargs="*", help="words that must all occur")
     parser.add_argument("--json", action="store_true", help="print one array")
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    """Print the chats, or those that match the query."""
     with reading_chats() as reader:
         found = reader.search(" ".join(arguments.query)) if arguments.query else reader.listing()
     times = [datetime.fromtimestamp(each.updated).astimezone() for each in found]
@@ -33,6 +35,7 @@ def execute(arguments: argparse.Namespace) -> None:
 
 @contextmanager
 def reading_chats() -> Iterator[ChatReader]:
+    """Yield a reader of the saved chats, without creating a database if there is none."""
     path = database_path()
     with closing(Database(path if path.exists() else None)) as database:
         yield ChatReader(database)

@@ -9,6 +9,7 @@ from fireside.values.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `fireside export`."""
     parser.add_argument(
         "id", metavar="ID", nargs="?", help="from `fireside chats`; its start is enough"
     )
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    """Write the chosen chats to standard output."""
     from fireside.chats.export import export, export_all
 
     if arguments.all == (arguments.id is not None):

@@ -11,10 +11,12 @@ from fireside.values.cancel import Cancel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `fireside import`."""
     parser.add_argument("path", metavar="PATH", type=Path, help="a file, a zip or a folder")
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    """Import the path, and print what came in, even after an error or Ctrl-C."""
     from fireside.chats.importing.run import Import
 
     report = Report()

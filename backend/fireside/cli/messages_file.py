@@ -11,6 +11,7 @@ _MAX_BYTES = 200_000_000
 
 
 def read_messages(path: Path) -> list[Message]:
+    """Read a JSON list of messages. An error names the file and the message at fault."""
     try:
         entries = json.loads(read_text(path, _MAX_BYTES))
     except json.JSONDecodeError as error:

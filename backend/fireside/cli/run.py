@@ -33,6 +33,7 @@ from fireside.values.work import Answer, Load, ShowPrompt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `fireside run`."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")
@@ -63,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    """Load the model, and write one reply or start a chat in the terminal."""
     one_shot = arguments.json or arguments.show_prompt or arguments.prompt is not None
     chats = not one_shot and sys.stdin is not None and sys.stdin.isatty()
     request = _request(arguments, chats)

@@ -12,6 +12,8 @@ _LONGEST_TEXT = 600
 
 
 class AlertBar(QWidget):
+    """Shows each current alert as a card, with its action and a button to dismiss it."""
+
     def __init__(self, alerts: Alerts) -> None:
         super().__init__()
         self._alerts = alerts
@@ -36,14 +38,14 @@ class AlertBar(QWidget):
         text.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         layout = row(text, margins=(14, 8, 6, 8))
         if remedy := alert.remedy:
-            layout.addWidget(Button(remedy.label, lambda: self._mend(alert, remedy), "link"))
+            layout.addWidget(Button(remedy.label, lambda: self._run_action(alert, remedy), "link"))
         dismiss = Button(
             "", lambda: self._alerts.dismiss(alert), "flat", icon_name="close", name="Dismiss"
         )
         layout.addWidget(dismiss)
         return frame(layout, "error" if alert.is_error else "alert")
 
-    def _mend(self, alert: Alert, remedy: AlertAction) -> None:
+    def _run_action(self, alert: Alert, remedy: AlertAction) -> None:
         self._alerts.dismiss(alert)
         try:
             remedy.run()

@@ -5,7 +5,7 @@ import itertools
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
-from fireside_gui.chat.formats import BUBBLE_PADDING_X, BUBBLE_PADDING_Y, CODE_PADDING, INDENT
+from fireside_gui.chat.text_styles import BUBBLE_PADDING_X, BUBBLE_PADDING_Y, CODE_PADDING, INDENT
 from fireside_gui.chat.typesetter import Typesetter
 from fireside_gui.theme.colors import colors
 
@@ -13,7 +13,7 @@ _BEYOND = 40  # Takes a corner out of sight, where a shape goes on outside the p
 
 
 def paint_backdrop(painter: QPainter, typesetter: Typesetter, indexes: range) -> None:
-    """Paint for the parts at `indexes`, in the document's coordinates."""
+    """Paint the bubbles, code cards and rules of parts at `indexes`, in document coordinates."""
     placed = typesetter.placed
 
     def family(index: int) -> str:
@@ -40,6 +40,7 @@ def paint_backdrop(painter: QPainter, typesetter: Typesetter, indexes: range) ->
 
 
 def paint_mark(painter: QPainter, box: QRectF) -> None:
+    """Paint a bar in the accent colour: a reply's caret, or the marker of the selected message."""
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(colors().accent))
     painter.drawRoundedRect(box, 1.5, 1.5)
@@ -81,7 +82,7 @@ def _lines(painter: QPainter, typesetter: Typesetter, index: int) -> None:
         painter.setPen(QColor(scheme.line))
         painter.drawLine(QLineF(box.left(), middle, box.right(), middle))
     if part.kind == "divider":
-        metrics = QFontMetricsF(typesetter.formats.characters(part).font())
+        metrics = QFontMetricsF(typesetter.styles.characters(part).font())
         side = (
             box.width() - metrics.horizontalAdvance("".join(each.text for each in part.spans))
         ) / 2 - 12

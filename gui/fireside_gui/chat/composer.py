@@ -1,4 +1,4 @@
-"""Where the user writes."""
+"""The composer: the message box, its attachments, and the Send or Stop button."""
 
 import functools
 from pathlib import Path
@@ -18,6 +18,8 @@ from fireside_gui.widgets.flow import FlowLayout
 
 
 class Composer(QFrame):
+    """Shows the open chat's draft, and passes each change to the `Chat`."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
@@ -33,10 +35,10 @@ class Composer(QFrame):
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
-        foot = row(attach, self.format, self.reasoning, STRETCH, self.meter, 4, self.button)
+        footer = row(attach, self.format, self.reasoning, STRETCH, self.meter, 4, self.button)
         self.setProperty("look", "composer")
         self.setLayout(
-            column(self._files, self.box, self.problem, foot, spacing=6, margins=(10, 12, 12, 10))
+            column(self._files, self.box, self.problem, footer, spacing=6, margins=(10, 12, 12, 10))
         )
         self.setFocusProxy(self.box)
         self.box.entered.connect(self._send)

@@ -16,6 +16,8 @@ _LONGEST_NAME = 24
 
 
 class FormatButton(Button):
+    """Names the format that constrains the next reply, and opens a menu of the others."""
+
     def __init__(self, formats: Formats, models: Models) -> None:
         super().__init__("", self.pop_up, "toggle")
         self._formats, self._models = formats, models

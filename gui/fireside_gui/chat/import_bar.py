@@ -8,11 +8,13 @@ from fireside_gui.widgets.basic import STRETCH, Button, TextBox, column, row
 
 
 class ImportBar(Activity):
+    """A progress bar with a Stop button, visible while an import runs."""
+
     def __init__(self, imports: Imports) -> None:
         super().__init__("Progress of the import", Button("Stop importing", imports.stop, "link"))
         self._imports = imports
         imports.changed.connect(self._refresh)
-        imports.warnings_requested.connect(lambda warnings: Problems(self, warnings).show())
+        imports.warnings_requested.connect(lambda warnings: ImportWarnings(self, warnings).show())
         self.hide()
 
     def _refresh(self) -> None:
@@ -20,7 +22,9 @@ class ImportBar(Activity):
         self.show_progress(self._imports.progress, "Looking for chats…")
 
 
-class Problems(QDialog):
+class ImportWarnings(QDialog):
+    """Lists the chats and files that an import skipped."""
+
     def __init__(self, parent: QWidget, warnings: list[str]) -> None:
         super().__init__(parent)
         box = TextBox("What was not imported", "output")

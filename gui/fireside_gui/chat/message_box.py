@@ -84,4 +84,5 @@ class MessageBox(TextBox):
 
 
 def local_files(data: QMimeData) -> list[Path]:
+    """Return the paths of the local files in a paste or a drop."""
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]

@@ -8,6 +8,8 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 
 
 class MessageEditor(QFrame):
+    """Edits a copy of a saved message. Saving starts a new branch with it."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state

@@ -1,4 +1,4 @@
-"""How full the model's window is."""
+"""The meter of how much of the model's context is in use."""
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -7,6 +7,8 @@ from fireside_gui.widgets.basic import Label, row, tooltip
 
 
 class ContextMeter(QWidget):
+    """Shows the tokens in use: from the prompt preview when idle, and live during a reply."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
@@ -16,11 +18,11 @@ class ContextMeter(QWidget):
         self.label = Label(look="hint")
         self.setLayout(row(self._bar, self.label, spacing=6))
         self.setToolTip(tooltip("Tokens in the model's view, your draft included"))
-        state.prompt_preview.changed.connect(self._on_outlook)
+        state.prompt_preview.changed.connect(self._on_preview)
         state.chats.signals.use_changed.connect(self._show)
         self.hide()
 
-    def _on_outlook(self) -> None:
+    def _on_preview(self) -> None:
         view = self._state.prompt_preview.view
         if view:
             self._show(len(view.tokens), view.window)

@@ -1,7 +1,7 @@
-"""Which of a chat's messages are set, and their parts. A long chat costs what a short one does."""
+"""Choosing which messages the transcript lays out, so that a long chat costs no more."""
 
 from fireside.chats.records import Node
-from fireside_gui.chat.parts import Look, MessageParts, divider
+from fireside_gui.chat.message_layout import DisplayState, MessageLayout, divider
 from fireside_gui.chat.typesetter import Messages
 from fireside_gui.state.branch import PAGE
 from fireside_gui.state.chat import Chat
@@ -11,11 +11,13 @@ _MOST = 3 * PAGE
 
 
 class Pages:
+    """A sliding range of at most three pages of a branch, with each message's cached layout."""
+
     def __init__(self, chat: Chat, assets: Assets) -> None:
         self.unfolded: set[int] = set()
         self._chat, self._branch = chat, chat.branch
         self._assets = assets
-        self._parts: dict[int, MessageParts] = {}
+        self._parts: dict[int, MessageLayout] = {}
         self._first = 0
         self._end: int | None = None
         """The id of the first message past those shown; `None` shows through the last."""
@@ -48,7 +50,7 @@ class Pages:
         self._show(max(start, end + PAGE - _MOST), end + PAGE)
 
     def trim(self) -> None:
-        """Let go of the oldest messages, when a chat has grown long while it was open."""
+        """Drop the oldest messages from the range, when a chat has grown long while it was open."""
         start, end = self._bounds()
         if end - start > _MOST:
             self.go_to_end()
@@ -58,9 +60,11 @@ class Pages:
         return [block.code for block in parts.reply.code_blocks] if parts else []
 
     def drop_incomplete(self) -> None:
+        """Forget the layouts that were made before a formula or a highlighter was ready."""
         self._parts = {id_: each for id_, each in self._parts.items() if not each.lacks_assets}
 
     def messages(self) -> Messages:
+        """Return the id and the display parts of each message in the range."""
         start, end = self._bounds()
         if start == end:  # The branch has changed, and has nothing here.
             self.go_to_end()
@@ -69,10 +73,10 @@ class Pages:
         self._parts = {
             node.id: known[node.id]
             if node.id in known and known[node.id].node is node
-            else MessageParts(node, self._assets)
+            else MessageLayout(node, self._assets)
             for node in nodes
         }
-        return [(node.id, self._parts[node.id].get(self._look(node))) for node in nodes]
+        return [(node.id, self._parts[node.id].get(self._display_state(node))) for node in nodes]
 
     def _bounds(self) -> tuple[int, int]:
         branch = self._branch
@@ -88,7 +92,7 @@ class Pages:
         self._first = (nodes[max(0, start)].parent or 0) + 1 if nodes else 0
         self._end = nodes[end].id if end < len(nodes) else None
 
-    def _look(self, node: Node) -> Look:
+    def _display_state(self, node: Node) -> DisplayState:
         chat, versions = self._chat, self._branch.siblings(node)
         is_last, line = node is self._branch.nodes[-1], None
         if chat.dropped and node.id == chat.dropped[-1]:
@@ -96,7 +100,7 @@ class Pages:
                 len(chat.dropped), has_pins=len(chat.dropped) <= self._branch.place(node.id)
             )
         is_writing = is_last and chat.run is not None
-        return Look(
+        return DisplayState(
             versions.index(node.id) + 1,
             len(versions),
             node.id in self.unfolded,

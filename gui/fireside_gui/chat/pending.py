@@ -13,6 +13,8 @@ _QUEUED_WIDTH = 300
 
 
 class Pending(QWidget):
+    """Shows the progress of prefill and of loading a model, and the queued messages."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
@@ -34,7 +36,8 @@ class Pending(QWidget):
     def _refresh(self) -> None:
         chat, models = self._state.chat, self._state.models
         run, busy = chat.run, self._state.chats.busy
-        is_behind_another = run and not run.has_begun and len(busy) > 1
+        # The engine answers as soon as it has room for a turn. A remote server has its own queue.
+        is_behind_another = run and not run.has_begun and len(busy) > 1 and not models.remote
         self.reading.setVisible(bool(run and (run.progress or not run.node)))
         self.reading.show_progress(
             run.progress if run else None,

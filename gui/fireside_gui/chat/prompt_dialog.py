@@ -13,6 +13,8 @@ _REMOTE_LEGEND = "The server applies the template, and decides what fits. Your d
 
 
 class PromptDialog(QDialog):
+    """Shows the prompt for the open chat and its draft, or the request to a remote server."""
+
     def __init__(self, parent: QWidget, prompt_preview: PromptPreview) -> None:
         super().__init__(parent)
         self._prompt_preview = prompt_preview
@@ -20,8 +22,10 @@ class PromptDialog(QDialog):
         self.text = MarkupView("The prompt")
         legend = self._legend = Label(_LEGEND, "hint")
         legend.setMinimumWidth(1)
-        foot = row(legend, STRETCH, Button("Close", self.reject))
-        self.setLayout(column(self.summary, self.text, foot, spacing=10, margins=(20, 18, 20, 16)))
+        footer = row(legend, STRETCH, Button("Close", self.reject))
+        self.setLayout(
+            column(self.summary, self.text, footer, spacing=10, margins=(20, 18, 20, 16))
+        )
         self.setWindowTitle("What the model sees – Fireside")
         self.resize(720, 560)
         prompt_preview.changed.connect(self._refresh)

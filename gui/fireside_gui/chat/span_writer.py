@@ -16,7 +16,7 @@ from PySide6.QtSvg import QSvgRenderer
 
 from fireside.chats.formulas import Formula
 from fireside.chats.links import is_web_address
-from fireside_gui.chat.formats import Formats
+from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Span, Spans
 from fireside_gui.theme.colors import colors
@@ -30,11 +30,13 @@ _Vertical = QTextCharFormat.VerticalAlignment
 
 
 class SpanWriter:
+    """Inserts styled text at a cursor. Icons and formulas go in as pictures."""
+
     def __init__(
-        self, document: QTextDocument, formats: Formats, assets: Assets, pixel_ratio: float
+        self, document: QTextDocument, styles: TextStyles, assets: Assets, pixel_ratio: float
     ) -> None:
         self._document = document
-        self._formats = formats
+        self._styles = styles
         self._assets = assets
         self._pixel_ratio = pixel_ratio
         self._pictures: dict[object, str] = {}
@@ -42,7 +44,7 @@ class SpanWriter:
     def write(self, cursor: QTextCursor, message: int, part: Part, spans: Spans) -> None:
         for span in spans:
             is_web = is_web_address(span.link)
-            style = self._formats.characters(part, span.styles | {"web"} if is_web else span.styles)
+            style = self._styles.characters(part, span.styles | {"web"} if is_web else span.styles)
             if span.link:
                 style = QTextCharFormat(style)
                 style.setAnchor(True)
@@ -57,7 +59,7 @@ class SpanWriter:
         sliver = QTextBlockFormat()
         sliver.setLineHeight(2, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
         cursor.mergeBlockFormat(sliver)
-        table = cursor.insertTable(len(part.rows), len(part.rows[0]), self._formats.table(part))
+        table = cursor.insertTable(len(part.rows), len(part.rows[0]), self._styles.table(part))
         for row, cells in enumerate(part.rows):
             for column, (spans, alignment) in enumerate(cells):
                 cell, block = table.cellAt(row, column), QTextBlockFormat()
@@ -74,7 +76,7 @@ class SpanWriter:
         cursor.setBlockFormat(sliver)
 
     def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
-        side = _ICON + self._formats.zoom
+        side = _ICON + self._styles.zoom
         if name not in self._pictures:
             color = colors().accent if name == "pinned" else colors().quiet
             self._add_picture(name, icon(name, color).pixmap(2 * side).toImage())
@@ -91,7 +93,7 @@ class SpanWriter:
         # Qt centres a picture half an x-height above the baseline, so pad it to be centred there.
         middle = size * 0.27
         half = max(formula.ascent - middle, formula.descent + middle)
-        scale = min(1, self._formats.width * 0.9 / formula.width)
+        scale = min(1, self._styles.width * 0.9 / formula.width)
         box = QRectF(0, 0, round(formula.width * scale) + 1, round(2 * half * scale) + 1)
         if formula not in self._pictures:
             self._add_picture(

@@ -1,4 +1,4 @@
-"""The open chat on a sheet, and the actions on its messages."""
+"""The transcript of the open chat, and the actions on its messages."""
 
 import time
 from collections.abc import Callable
@@ -19,10 +19,10 @@ from fireside.chats import words
 from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
+from fireside_gui.chat.message_layout import HINTS, details
 from fireside_gui.chat.pages import Pages
-from fireside_gui.chat.parts import HINTS, details
 from fireside_gui.chat.pending import Pending
-from fireside_gui.chat.sheet import Sheet
+from fireside_gui.chat.transcript_view import TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
@@ -30,17 +30,19 @@ from fireside_gui.widgets.basic import Button, tooltip
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
-_REST_PER_WORK = 4  # A part that is slow to set, such as a huge table, is set less often.
+_IDLE_PER_REFRESH = 4  # So a slow refresh, as of a huge table, happens less often.
 
 
-class Transcript(Sheet):
+class Transcript(TranscriptView):
+    """Keeps a `TranscriptView` in step with the open chat, and handles clicks on its links."""
+
     def __init__(self, state: AppState) -> None:
         self.pending = Pending(state)
         self.assets = Assets(state, state.backend)
         super().__init__(self.assets, self.pending)
         self._state = state
         self._pages = Pages(state.chat, self.assets)
-        self._rested_at = 0.0
+        self._next_refresh_at = 0.0
         self._was_editing = False
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
         self._latest.setParent(self)
@@ -117,6 +119,7 @@ class Transcript(Sheet):
         )
 
     def act(self, action: str, node: Node) -> None:
+        """Do an action on a message. `action` is the scheme of one of its links."""
         chat, (name, _, number) = self._state.chat, action.partition(".")
         actions: dict[str, Callable[[], object]] = {
             "copy": lambda: self._copy(node.text),
@@ -174,7 +177,7 @@ class Transcript(Sheet):
             self._pages.trim()
             self.follows, self.selected = True, None
         self._last_message = last.id if last else None
-        wait = self._rested_at - time.monotonic() if chat.run and chat.run.node else 0
+        wait = self._next_refresh_at - time.monotonic() if chat.run and chat.run.node else 0
         if wait <= 0:
             self._refresh()
         elif not self._later.isActive():
@@ -185,7 +188,7 @@ class Transcript(Sheet):
         self._later.stop()
         self.set_messages(self._pages.messages())
         self._offer_latest()
-        self._rested_at = began + _REST_PER_WORK * min(0.1, time.monotonic() - began)
+        self._next_refresh_at = began + _IDLE_PER_REFRESH * min(0.1, time.monotonic() - began)
 
     def _on_status(self) -> None:
         chat, run = self._state.chat, self._state.chat.run
@@ -197,7 +200,7 @@ class Transcript(Sheet):
     def _on_assets(self) -> None:
         anchor = None if self.follows else self._anchor()
         self._pages.drop_incomplete()
-        self._is_setting = True
+        self._is_updating = True
         self.typesetter.forget_incomplete()
         self._refresh()
         if anchor:

@@ -1,4 +1,4 @@
-"""Sets messages in one text document, changing as little of it as it can."""
+"""Writing messages into one `QTextDocument`, changing as little of it as possible."""
 
 import bisect
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QTextBlock, QTextCursor, QTextDocument
 
-from fireside_gui.chat.formats import CONTROLS, INDENT, Formats
 from fireside_gui.chat.span_writer import SOURCE, SpanWriter
+from fireside_gui.chat.text_styles import CONTROLS, INDENT, TextStyles
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import LINE_BREAK, Part, Spans, styled
 
@@ -16,6 +16,8 @@ Messages = Sequence[tuple[int, list[Part]]]
 
 
 class Placed(NamedTuple):
+    """A display part that is in the document."""
+
     message: int
     part: Part
     start: int
@@ -23,19 +25,21 @@ class Placed(NamedTuple):
 
 
 class Typesetter:
+    """Rewrites the document only from the first display part that differs."""
+
     def __init__(
-        self, document: QTextDocument, formats: Formats, assets: Assets, pixel_ratio: float
+        self, document: QTextDocument, styles: TextStyles, assets: Assets, pixel_ratio: float
     ) -> None:
         self.placed: list[Placed] = []
-        self.formats = formats
+        self.styles = styles
         self._document = document
         self._assets = assets
-        self._writer = SpanWriter(document, formats, assets, pixel_ratio)
+        self._writer = SpanWriter(document, styles, assets, pixel_ratio)
         self._shown: Messages = []
-        self._first_lacking: int | None = None
+        self._first_missing_asset: int | None = None
         document.setUndoRedoEnabled(False)
         document.setIndentWidth(INDENT)
-        document.setDefaultFont(formats.characters(Part("text")).font())
+        document.setDefaultFont(styles.characters(Part("text")).font())
         option = document.defaultTextOption()
         option.setTabStopDistance(32)
         document.setDefaultTextOption(option)
@@ -59,9 +63,9 @@ class Typesetter:
         self._remove_from(0)
 
     def forget_incomplete(self) -> None:
-        """Take out everything from the first formula that was not ready, to be set again."""
-        if self._first_lacking is not None:
-            self._remove_from(self._first_lacking)
+        """Remove everything from the first formula that was not ready, so `update` rewrites it."""
+        if self._first_missing_asset is not None:
+            self._remove_from(self._first_missing_asset)
 
     def end(self) -> QTextCursor:
         cursor = QTextCursor(self._document)
@@ -82,7 +86,7 @@ class Typesetter:
         lines, style = block.layout(), block.blockFormat()
         last = lines.lineAt(lines.lineCount() - 1)
         left = style.leftMargin() + style.indent() * INDENT
-        width = self.formats.width - left - style.rightMargin()
+        width = self.styles.width - left - style.rightMargin()
         return QRectF(
             lines.position().x() + left, lines.position().y(), width, last.rect().bottom()
         )
@@ -149,20 +153,20 @@ class Typesetter:
             )
             cursor.removeSelectedText()
             del self.placed[index:]
-        if self._first_lacking is not None and self._first_lacking >= index:
-            self._first_lacking = None
+        if self._first_missing_asset is not None and self._first_missing_asset >= index:
+            self._first_missing_asset = None
 
     def _append(self, message: int, part: Part) -> None:
         cursor, before = self.end(), self.placed[-1] if self.placed else None
         begins_message = before is None or before.message != message
-        block = self.formats.block(
+        block = self.styles.block(
             part, before.part if before else None, begins_message=begins_message
         )
         if before:
-            cursor.insertBlock(block, self.formats.characters(part))
+            cursor.insertBlock(block, self.styles.characters(part))
         else:
             cursor.setBlockFormat(block)
-            cursor.setBlockCharFormat(self.formats.characters(part))
+            cursor.setBlockCharFormat(self.styles.characters(part))
         self.placed.append(Placed(message, part, cursor.position()))
         marker = (styled(f"{part.marker} \t", "quiet"),) if part.marker else ()
         self._write(len(self.placed) - 1, cursor, message, part, marker + part.spans)
@@ -175,8 +179,8 @@ class Typesetter:
             self._writer.write_table(cursor, message, part)
         else:
             self._writer.write(cursor, message, part, spans)
-        if misses != self._assets.misses and self._first_lacking is None:
-            self._first_lacking = index
+        if misses != self._assets.misses and self._first_missing_asset is None:
+            self._first_missing_asset = index
 
 
 def _gain(old: Spans, new: Spans) -> Spans | None:

@@ -15,7 +15,7 @@ _PAGE = 40
 
 
 class ChatList(QListWidget):
-    """Reads a page at a time, as it is scrolled."""
+    """The list of chats. It reads them from the database a page at a time, as it is scrolled."""
 
     opened = Signal()
 

@@ -17,6 +17,7 @@ _AGES = ((0, "Today"), (1, "Yesterday"), (7, "Last 7 days"), (30, "Last 30 days"
 
 
 def heading_for(chat: Listing, today: date) -> str:
+    """Return the heading that a chat is listed under, such as Pinned or Today."""
     if chat.pinned:
         return "Pinned"
     day = date.fromtimestamp(chat.updated)
@@ -24,6 +25,8 @@ def heading_for(chat: Listing, today: date) -> str:
 
 
 class RowPainter(QStyledItemDelegate):
+    """Paints a heading, or a chat with its title and any excerpt from a search."""
+
     def __init__(self, parent: QWidget, status_of: Callable[[Listing], tuple[bool, bool]]) -> None:
         """`status_of` says whether a chat is open, and whether it is busy."""
         super().__init__(parent)

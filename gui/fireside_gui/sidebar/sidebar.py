@@ -1,4 +1,4 @@
-"""The left side: a new chat, search, the list, and the way to other places."""
+"""The sidebar: New chat, search, the list of chats, Models and Preferences."""
 
 from collections.abc import Callable
 
@@ -17,6 +17,8 @@ _SEARCH_PAUSE_MS = 80
 
 
 class Sidebar(QFrame):
+    """Arranges the sidebar, and runs a search after a pause in typing."""
+
     def __init__(self, state: AppState, show_preferences: Callable[[], object]) -> None:
         super().__init__()
         self._state = state

@@ -1,4 +1,4 @@
-"""The saved chats: keeping them safe, and telling the user when they are not."""
+"""Saving chats from the window, and telling the user when the database fails."""
 
 import functools
 import time
@@ -36,19 +36,19 @@ class ChatRepository(QObject):
         self._backend = backend
         self._alerts = alerts
         self._path = database_path()
-        self._trouble: Alert | None = None
+        self._error_alert: Alert | None = None
         self._retry = self._timer(_RETRY_MS, self.flush)
         self._checkpoint = self._timer(_CHECKPOINT_MS, self._flush_log)
         self._backup = self._timer(_FIRST_BACKUP_MS, self._back_up)
         if failure := finishing(self._set_aside_if_unreadable).error:
             alerts.show(Alert(str(failure)))
         self._store = Store(self._path)
-        if not self._store.trouble:
+        if not self._store.error:
             self.save(
                 lambda writer: writer.gather_pieces(),
                 lambda writer: writer.purge(deleted_before=time.time() - _UNDO_SECONDS),
             )
-        self._show_trouble()
+        self._show_error()
 
     @property
     def reader(self) -> ChatReader:
@@ -57,7 +57,7 @@ class ChatRepository(QObject):
     def save(self, *changes: Change, relists: bool = False) -> None:
         """Make the changes in one transaction; if the disk refuses, as soon as it allows."""
         self._store.save(changes)
-        self._show_trouble()
+        self._show_error()
         for timer in (self._backup, self._checkpoint):
             if not timer.isActive():
                 timer.start()
@@ -66,9 +66,9 @@ class ChatRepository(QObject):
 
     def flush(self) -> bool:
         """Try now to save all that waits, and return whether that worked."""
-        self._store.catch_up()
-        self._show_trouble()
-        return not self._store.is_behind
+        self._store.flush()
+        self._show_error()
+        return not self._store.has_unsaved
 
     def report(self, error: StorageError) -> None:
         self._alerts.show(Alert(str(error), self._remedy(error)))
@@ -92,7 +92,7 @@ class ChatRepository(QObject):
             text = " ".join([str(done.error or f"Exported to {target}."), *warnings])
             self._alerts.show(Alert(text, is_error=bool(done.error or warnings)))
 
-        if self._store.trouble:  # Only this thread has the unsaved text.
+        if self._store.error:  # Only this thread has the unsaved text.
             finish(finishing(lambda: write(self.reader)))
         else:
             self._backend.spawn(job, finish)
@@ -105,26 +105,26 @@ class ChatRepository(QObject):
         timer.timeout.connect(action)
         return timer
 
-    def _show_trouble(self) -> None:
-        error = self._store.trouble
+    def _show_error(self) -> None:
+        error = self._store.error
         if error and not self._retry.isActive() and not isinstance(error, NewerError):
             self._retry.start()
-        if error and not self._trouble:
+        if error and not self._error_alert:
             consequence = "Your text is still here, and is saved as soon as that is mended."
             if isinstance(error, NewerError):
                 consequence = "Chats in this window will not be saved."
-            self._trouble = Alert(f"{error} {consequence}", self._remedy(error), stays=True)
-            self._alerts.show(self._trouble)
-        elif self._trouble and not error:
-            self._alerts.dismiss(self._trouble)
-            self._trouble = None
+            self._error_alert = Alert(f"{error} {consequence}", self._remedy(error), stays=True)
+            self._alerts.show(self._error_alert)
+        elif self._error_alert and not error:
+            self._alerts.dismiss(self._error_alert)
+            self._error_alert = None
             self.changed.emit()
 
     def _remedy(self, error: StorageError) -> AlertAction | None:
         return AlertAction("Repair", self._repair) if isinstance(error, DamagedError) else None
 
     def _flush_log(self) -> None:
-        if not self._store.trouble:
+        if not self._store.error:
             self._backend.spawn(lambda *_: checkpoint(self._path), id)
 
     def _back_up(self) -> None:
@@ -133,7 +133,7 @@ class ChatRepository(QObject):
                 self.report(done.error)
 
         self._backup.setInterval(_NEXT_BACKUP_MS)
-        if not self._store.trouble:
+        if not self._store.error:
             self._backend.spawn(lambda *_: backups.back_up(self._path), finish)
 
     def _set_aside_if_unreadable(self) -> None:
@@ -153,7 +153,7 @@ class ChatRepository(QObject):
             )
 
     def _repair(self) -> None:
-        self._store.let_go()
+        self._store.close_file()
         try:
             self._recover(backups.set_aside(self._path))
         finally:

@@ -26,6 +26,8 @@ _MOST_NAMED = 2
 
 
 class Imports(QObject):
+    """Queues paths to import, runs each on a thread, and reports the total in an alert."""
+
     changed = Signal()
     finished = Signal()
     warnings_requested = Signal(list)
@@ -64,6 +66,8 @@ class Imports(QObject):
             self._running.cancel.set()
 
     def offer_nearby(self, *, if_first_time: bool = False) -> None:
+        """Look for other apps' chats on this computer, and offer to import them."""
+
         def offer(answer: list[Nearby] | Done) -> None:
             if isinstance(answer, Done):
                 return

@@ -38,6 +38,7 @@ class Outbox:
         self._repository.save(self.saving(), relists=relists)
 
     def enqueue(self) -> None:
+        """Move the draft to the end of the queue."""
         self.queued.append(self.draft)
         self.draft = EMPTY_DRAFT
 
@@ -46,6 +47,7 @@ class Outbox:
         self.draft = joined_drafts(*unsent, self.draft)
 
     def return_queue_to_draft(self, *first: Message) -> None:
+        """Put `first` and all queued messages before whatever has been typed since."""
         queued, self.queued = self.queued, []
         self.return_to_draft(*first, *queued)
 

@@ -1,4 +1,4 @@
-"""What a chat works with, and how it tells the views."""
+"""The shared services that a `Chat` uses, and the signals by which it updates the views."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from fireside_gui.state.templates import Templates
 
 
 class ChatSignals(QObject):
-    """The views listen to one of these. A chat in the background is given another."""
+    """A chat's signals. Views connect to one instance; background chats get an unconnected one."""
 
     opened = Signal()
     changed = Signal()

@@ -138,13 +138,13 @@ def test_without_room_the_chats_are_shown_and_the_upgrade_waits(old, monkeypatch
         patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=100_000))
         store = Store(old)
     with closing(store):
-        assert "are unchanged. The disk is too full" in str(store.trouble)
+        assert "are unchanged. The disk is too full" in str(store.error)
         assert "".join(export_all(store.reader, pytest.fail)) == frozen_text("export.json")
         chat = store.reader.listing()[0].id
         store.save([lambda writer: writer.rename(chat, "Meanwhile")])
         assert dump(old) == before
-        store.catch_up()
-        assert (store.trouble, store.reader.chat(chat).title) == (None, "Meanwhile")
+        store.flush()
+        assert (store.error, store.reader.chat(chat).title) == (None, "Meanwhile")
 
 
 @posix_only

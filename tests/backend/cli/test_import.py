@@ -243,6 +243,29 @@ def test_an_imported_chat_suits_a_strict_template(cli, reader, tmp_path, load, b
     assert "Ho" in load(babbler).prompt(messages, template=template).text
 
 
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"version": 2}, "is from a newer Fireside"),
+        ({"version": "1"}, "its version must be a number"),
+        (
+            {"chats": [{"title": "T", "messages": [{"id": "1", "role": "user", "text": 3}]}]},
+            "got `int` - at `$.messages[0].text`",
+        ),
+    ],
+)
+def test_an_export_that_cannot_be_read_says_why(cli, tmp_path, change, problem):
+    path = save(tmp_path / "a.json", {"format": "fireside", "version": 1, "chats": []} | change)
+    assert problem in cli("import", path).err
+
+
+def test_a_later_fireside_reads_this_versions_export(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("fireside.chats.importing.own.JSON_VERSION", 2)
+    chat = {"messages": [{"id": "1", "role": "user", "text": "hi"}]}
+    path = save(tmp_path / "a.json", {"version": 1, "format": "fireside", "chats": [chat]})
+    assert cli("import", path).out == "Imported 1 chat.\n"
+
+
 def _places(value, path=()):
     yield path
     inside = (

@@ -1,4 +1,4 @@
-"""How each kind of part, and each span, is set."""
+"""Qt's block, character and table formats for each kind of display part."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import (
@@ -33,7 +33,9 @@ _SPACE_ABOVE: dict[Kind, int] = {
 _Align = Qt.AlignmentFlag
 
 
-class Formats:
+class TextStyles:
+    """The formats for one column width and zoom, in the present theme."""
+
     def __init__(self, width: float, zoom: int) -> None:
         self.width = width
         self.zoom = zoom

@@ -1,4 +1,4 @@
-"""A reply that was written in a format, and the verdict on it."""
+"""Laying out a reply that was constrained by a format, and saying whether it is valid."""
 
 from fireside.chats.records import Node
 from fireside.formats.json_text import indented
@@ -9,7 +9,7 @@ from fireside_gui.text.reply import ReplyText
 
 
 def body(text: str, named: NamedFormat, reply: ReplyText) -> list[Part]:
-    """A document is not Markdown: it shows as highlighted JSON, or else just as it is."""
+    """Return the reply's parts. Constrained text is not Markdown: it shows as JSON or verbatim."""
     found = [at for trigger in named.triggers if (at := text.find(trigger)) >= 0]
     start = min(found, default=len(text)) if named.triggers else 0
     lead, document = reply.parts(text[:start]), text[start:]
@@ -22,7 +22,8 @@ def body(text: str, named: NamedFormat, reply: ReplyText) -> list[Part]:
     return lead + [Part("text", (styled(each),)) for each in plain_chunks(document.strip("\n"))]
 
 
-def verdict(node: Node, named: NamedFormat) -> Part:
+def validity(node: Node, named: NamedFormat) -> Part:
+    """Return the line that says whether the reply follows its format."""
     outcome = node.outcome
     if outcome is None or outcome.finish != "end":
         word, color, reason = "Cut short", "accent", ""

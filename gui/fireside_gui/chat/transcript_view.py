@@ -1,25 +1,25 @@
-"""The scrolling page that messages are set on."""
+"""The scrolling text view under `Transcript`: layout, painting and following new text."""
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRectF, Qt, QUrl
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from fireside_gui.chat.backdrop import paint_backdrop, paint_mark
-from fireside_gui.chat.formats import Formats
+from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.chat.typesetter import Messages, Typesetter
 from fireside_gui.text.assets import Assets
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import COLUMN_WIDTH, font
 
 SIDE_MARGIN = 24
-_TOP_MARGIN, _FOOT_GAP, _BOTTOM_MARGIN = 34, 12, 10
+_TOP_MARGIN, _FOOTER_GAP, _BOTTOM_MARGIN = 34, 12, 10
 _OVERLAP = 30  # How far a part's shape can reach beyond its text.
 
 
-class Sheet(QTextBrowser):
-    """One document, so that text can be selected across messages. `foot` follows the last."""
+class TranscriptView(QTextBrowser):
+    """One document, so that text can be selected across messages. `footer` follows the last."""
 
-    def __init__(self, assets: Assets, foot: QWidget) -> None:
+    def __init__(self, assets: Assets, footer: QWidget) -> None:
         super().__init__(openLinks=False)
         self.follows = True
         self.greeting = ""
@@ -28,11 +28,11 @@ class Sheet(QTextBrowser):
         self._assets = assets
         self._hovered: int | None = None
         self._messages: Messages = []
-        self._is_setting = False
-        self.typesetter = Typesetter(self.document(), Formats(0, 0), assets, 1)
-        self._foot = foot
-        foot.setParent(self.viewport())
-        foot.installEventFilter(self)
+        self._is_updating = False
+        self.typesetter = Typesetter(self.document(), TextStyles(0, 0), assets, 1)
+        self._footer = footer
+        footer.setParent(self.viewport())
+        footer.installEventFilter(self)
         self.setAcceptDrops(False)
         self.setTabChangesFocus(True)
         flags = Qt.TextInteractionFlag
@@ -42,16 +42,16 @@ class Sheet(QTextBrowser):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.verticalScrollBar().valueChanged.connect(self._on_scroll)
         self.verticalScrollBar().rangeChanged.connect(self._keep_following)
-        self.document().documentLayout().documentSizeChanged.connect(self._place_foot)
+        self.document().documentLayout().documentSizeChanged.connect(self._place_footer)
 
-    def set_messages(self, messages: Messages, *, anew: Formats | None = None) -> None:
+    def set_messages(self, messages: Messages, *, new_styles: TextStyles | None = None) -> None:
         """Show these messages. What is being read stays where it is on the screen."""
         anchor = None if self.follows else self._anchor()
-        caret, self._messages, self._is_setting = self._caret(), messages, True
-        if anew:
+        caret, self._messages, self._is_updating = self._caret(), messages, True
+        if new_styles:
             self.typesetter.clear()
             self.typesetter = Typesetter(
-                self.document(), anew, self._assets, self.devicePixelRatio()
+                self.document(), new_styles, self._assets, self.devicePixelRatio()
             )
         if self.typesetter.update(messages):
             self.viewport().update()
@@ -61,10 +61,10 @@ class Sheet(QTextBrowser):
             for place in (caret, self._caret()):
                 self.viewport().update(place.toAlignedRect())
         self._keep_following()
-        self._is_setting = False
+        self._is_updating = False
 
     def set_zoom(self, zoom: int) -> None:
-        self.set_messages(self._messages, anew=Formats(self.typesetter.formats.width, zoom))
+        self.set_messages(self._messages, new_styles=TextStyles(self.typesetter.styles.width, zoom))
 
     def scroll_to(self, message: int, below_top: float) -> None:
         if indexes := self.typesetter.indexes_of(message):
@@ -125,11 +125,11 @@ class Sheet(QTextBrowser):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange and hasattr(self, "_foot"):
-            self.set_zoom(self.typesetter.formats.zoom)
+        if event.type() == QEvent.Type.StyleChange and hasattr(self, "_footer"):
+            self.set_zoom(self.typesetter.styles.zoom)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.LayoutRequest and watched is self._foot:
+        if event.type() == QEvent.Type.LayoutRequest and watched is self._footer:
             self._lay_out()
         return super().eventFilter(watched, event)
 
@@ -147,7 +147,7 @@ class Sheet(QTextBrowser):
                 )
         if self.selected is not None and (parts := typesetter.indexes_of(self.selected)):
             box = typesetter.shape(parts[0]).united(typesetter.shape(parts[-1]))
-            paint_mark(painter, QRectF(self._foot.x() - 13, box.top() - 4, 3, box.height() + 8))
+            paint_mark(painter, QRectF(self._footer.x() - 13, box.top() - 4, 3, box.height() + 8))
 
     def _hover(self, message: int | None) -> None:
         if message != self._hovered:
@@ -156,7 +156,7 @@ class Sheet(QTextBrowser):
 
     def _index_at(self, height: int) -> int:
         return self.typesetter.index_at(
-            self.cursorForPosition(QPoint(self._foot.x(), height)).position()
+            self.cursorForPosition(QPoint(self._footer.x(), height)).position()
         )
 
     def _anchor(self) -> tuple[int, float] | None:
@@ -171,32 +171,34 @@ class Sheet(QTextBrowser):
         return QRectF(place.x() + 3, place.y(), 4, place.height())
 
     def _lay_out(self) -> None:
-        """Centre the reading column, and leave room below it for the foot."""
+        """Centre the reading column, and leave room below it for the footer."""
         width = min(COLUMN_WIDTH, self.width() - 2 * SIDE_MARGIN)
-        left, height = (self.width() - width) // 2, self._foot.sizeHint().height()
+        left, height = (self.width() - width) // 2, self._footer.sizeHint().height()
         root = self.document().rootFrame()
         margins = root.frameFormat()
         margins.setLeftMargin(left)
         margins.setRightMargin(self.viewport().width() - left - width)
         margins.setTopMargin(_TOP_MARGIN)
-        margins.setBottomMargin(_FOOT_GAP + max(height, 26) + _BOTTOM_MARGIN)
+        margins.setBottomMargin(_FOOTER_GAP + max(height, 26) + _BOTTOM_MARGIN)
         if margins != root.frameFormat():  # Setting it lays the whole document out again.
             root.setFrameFormat(margins)
-        self._foot.setGeometry(left, self._foot.y(), width, height)
-        if width != self.typesetter.formats.width:
-            self.set_messages(self._messages, anew=Formats(width, self.typesetter.formats.zoom))
-        self._place_foot()
+        self._footer.setGeometry(left, self._footer.y(), width, height)
+        if width != self.typesetter.styles.width:
+            self.set_messages(
+                self._messages, new_styles=TextStyles(width, self.typesetter.styles.zoom)
+            )
+        self._place_footer()
 
-    def _place_foot(self) -> None:
+    def _place_footer(self) -> None:
         room = self.document().rootFrame().frameFormat().bottomMargin()
         bottom = self.document().size().height() - self.verticalScrollBar().value()
-        self._foot.move(
-            self._foot.x(), round(bottom - room + _FOOT_GAP) if self._messages else _TOP_MARGIN
+        self._footer.move(
+            self._footer.x(), round(bottom - room + _FOOTER_GAP) if self._messages else _TOP_MARGIN
         )
 
     def _on_scroll(self, value: int) -> None:
-        self._place_foot()
-        if not self._is_setting:
+        self._place_footer()
+        if not self._is_updating:
             self.follows = value >= self.verticalScrollBar().maximum() - 2
             self.on_scrolled()
 
