@@ -45,6 +45,9 @@ def upgrade(connection: sqlite3.Connection, path: Path | None) -> None:
         for migration in schema.MIGRATIONS[version:]:
             migration(connection)
         connection.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+    if version:  # The log is now as large as the database, and would stay so until it is closed.
+        with suppress(sqlite3.Error):
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def delete_copy(path: Path) -> None:

@@ -99,6 +99,7 @@ def open_in_child(path, preparation):
 def test_attachments_are_stored_once_and_the_copy_goes(old):
     with closing(Database(old)) as database:
         counts = [database.value(f"SELECT count(*) FROM {it}") for it in ("parts", "blobs")]
+        assert Path(f"{old}-wal").stat().st_size == 0
     assert (counts, list(old.parent.iterdir())) == ([6, 2], [old])
 
 
