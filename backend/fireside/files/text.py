@@ -34,6 +34,7 @@ def _decoded(data: bytes, name: str) -> str:
     encoding = chardet.detect(
         data,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["cp1257", "iso8859-13"],  # It takes short Western texts for Baltic.
         max_bytes=len(data),
         prefer_superset=True,
         compat_names=False,

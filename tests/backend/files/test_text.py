@@ -9,6 +9,8 @@ WESTERN = [
     "It’s a “naïve” plan, and it costs €5 – or so they say.\n",
     "Søren bor på Fyn, og hver søndag går han en tur ved åen.",
     "¿Qué año es? El niño pequeño comió en la estación mañana.",
+    "It’s “naïve”: €5\n",
+    "café…” “É”",
     "café",
     "£5",
 ]
