@@ -31,16 +31,16 @@ def through_library(model: LoadedModel) -> float:
 
 def bare(model: LoadedModel) -> float:
     """Evaluate the last reply's tokens again, one at a time, with no sampling and no text."""
-    memory = model.context.memory
-    tokens = model.context.tokens[-(TOKENS - 1) :]
-    assert memory.cut(len(memory) - len(tokens))
+    sequence, pointer = model.slots.idle[-1].sequence, model.context.pointer
+    tokens = model.slots.idle[-1].tokens[-(TOKENS - 1) :]
+    assert sequence.cut(len(sequence) - len(tokens))
     no_callback: Any = llama_cpp.ggml_abort_callback(0)
-    llama_cpp.llama_set_abort_callback(memory.pointer, no_callback, None)
-    slot = (llama_cpp.llama_token * 1)()
-    batch = llama_cpp.llama_batch_get_one(slot, 1)
+    llama_cpp.llama_set_abort_callback(pointer, no_callback, None)
+    token = (llama_cpp.llama_token * 1)()
+    batch = llama_cpp.llama_batch_get_one(token, 1)
     began = time.perf_counter()
-    for slot[0] in tokens:
-        llama_cpp.llama_decode(memory.pointer, batch)
+    for token[0] in tokens:
+        llama_cpp.llama_decode(pointer, batch)
     return len(tokens) / (time.perf_counter() - began)
 
 

@@ -25,6 +25,7 @@ from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from fireside.decode.feeder import TokenFeeder
 from fireside.decode.sampling import Sampler
+from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.slot import Slot
 from fireside.values.messages import Message
 
@@ -135,6 +136,10 @@ def long_reply(model: Path) -> None:
         gaps.append(time.perf_counter() - last[0])
         last[0] = time.perf_counter()
 
+    def skip_decoding(feeder: TokenFeeder, _most_to_come: int) -> list[DecodeRequest]:
+        feeder.pending = []
+        return [DecodeRequest.pause(0)]
+
     def next_token(*_unused: object) -> int:
         time.sleep(0.003)
         return next(script)
@@ -143,8 +148,8 @@ def long_reply(model: Path) -> None:
         WindowDriver(model, {"max_tokens": len(tokens)}) as driver,
         mock.patch.object(Sampler, "choose", next_token),
         # Plain functions: a mock would record its calls, and that takes time.
-        mock.patch.multiple(Slot, extend=lambda *_: True, sync=lambda *_: iter(())),
-        mock.patch.multiple(TokenFeeder, logits=lambda *_: None, _guess=lambda *_: []),
+        mock.patch.multiple(Slot, sync=lambda *_: iter(())),
+        mock.patch.multiple(TokenFeeder, logits=lambda *_: None, decode=skip_decoding),
     ):
         ticker = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(tick)

@@ -13,7 +13,6 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from fireside.values.events import Reply
-from fireside.values.work import Count
 from fireside_gui.app import open_window
 from fireside_gui.state.chat import Chat
 from fireside_gui.theme import style
@@ -63,13 +62,11 @@ class WindowDriver:
     def stop(self) -> float:
         """Press Stop, and return the seconds until the engine is idle and the button says Send."""
         assert self.chat.run
-        began = time.perf_counter()
+        began, worker = time.perf_counter(), self.window.state.backend.worker
         self.window.composer.button.click()
         self.wait_until(lambda: not self.chat.run)
-        # The worker takes requests in turn, so it answers this one only once it has stopped.
-        loop = QEventLoop()
-        self.window.state.backend.submit(Count(""), lambda _answer: loop.quit())
-        loop.exec()
+        while worker.activity:
+            time.sleep(0.0005)
         return time.perf_counter() - began
 
     def wait_until(self, condition: Callable[[], object]) -> None:

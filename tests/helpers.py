@@ -3,7 +3,7 @@ from contextlib import closing
 import gguf
 import numpy as np
 
-from fireside import Message, Sampling
+from fireside import Cancel, Message, Sampling
 from fireside.chats.database import Database, database_path
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
@@ -62,3 +62,12 @@ def save_chat(title, *texts, **fields):
     with closing(Database(database_path())) as database:
         ChatWriter(database).add_tree(record, nodes)
     return record, nodes
+
+
+def fresh_logits(model, tokens):
+    """Return the logits after `tokens`, from a `LoadedModel` that is used for nothing else."""
+    slot, size = model.slots.idle[-1], model.context.batch_size
+    slot.clear()
+    for start in range(0, len(tokens), size):
+        slot.extend(tokens[start : start + size], Cancel())
+    return slot.sequence.logits[-1]

@@ -1,4 +1,4 @@
-"""The door for Python programs."""
+"""The Python API: `pull`, `load` and the `Model` that it returns."""
 
 import os
 import threading
@@ -65,6 +65,7 @@ class Model:
 
     @property
     def name(self) -> str:
+        """The model's name, for showing to a user."""
         return self._loaded.info.name
 
     @property

@@ -156,24 +156,24 @@ def start(qtbot):
 @pytest.fixture
 def endless(scripted, monkeypatch):
     """A model that talks until it is stopped, at about the pace of a real one."""
-    evaluate = LlamaContext.evaluate
+    decode = LlamaContext.decode
 
     def slowly(*arguments):
         time.sleep(0.005)
-        return evaluate(*arguments)
+        return decode(*arguments)
 
-    monkeypatch.setattr(LlamaContext, "evaluate", slowly)
+    monkeypatch.setattr(LlamaContext, "decode", slowly)
     return scripted("tick\n", "tock\n", name="endless", loop=True)
 
 
 @pytest.fixture
 def sent(monkeypatch):
     """The requests of the turns that the engine has run."""
-    requests, run = [], LoadedModel.run
+    requests, turn = [], LoadedModel.turn
 
-    def recording(model, request, *others):
+    def recording(model, request, *others, **options):
         requests.append(request)
-        return run(model, request, *others)
+        return turn(model, request, *others, **options)
 
-    monkeypatch.setattr(LoadedModel, "run", recording)
+    monkeypatch.setattr(LoadedModel, "turn", recording)
     return requests

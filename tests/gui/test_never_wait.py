@@ -1,19 +1,30 @@
 import threading
 
+import pytest
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog
 
 from fireside.engine import tuning
-from fireside.native.context import LlamaContext
 from tests.helpers import save_chat
 
 
-def context_of(user):
-    return user.state.backend.worker._model.context
-
-
 def text_in_memory(user):
-    context = context_of(user)
-    return b"".join(map(context.memory.weights.vocabulary.piece, list(context.tokens))).decode()
+    model = user.state.backend.worker._runner.model
+    tokens = [token for slot in model.slots.idle.copy() for token in slot.tokens.copy()]
+    return b"".join(map(model.context.weights.vocabulary.piece, tokens)).decode()
+
+
+def come_to_rest(user):
+    """Wait until no timer of reading ahead is running, and the engine has nothing left to do."""
+    timers, worker = user.state.reading_ahead.findChildren(QTimer), user.state.backend.worker
+    assert timers
+    user.wait(
+        lambda: (
+            not any(each.isActive() for each in timers)
+            and worker._started_ahead is worker._ahead
+            and not worker.activity
+        )
+    )
 
 
 def test_enter_after_a_pause_finds_everything_read(start, babbler):
@@ -26,24 +37,25 @@ def test_enter_after_a_pause_finds_everything_read(start, babbler):
     user.wait(lambda: text_in_memory(user).endswith(f"{user.texts[1]}\nuser\n"))
 
 
-def test_an_opened_chat_is_read_and_then_the_engine_rests(start, babbler, monkeypatch):
+def test_an_opened_chat_is_read_and_then_the_engine_rests(start, babbler):
     save_chat("Old", "Question", "Answer")
     user = start(babbler)
     user.open_chat("Old")
     user.wait(lambda: text_in_memory(user).endswith("Answer\nuser\n"))
-    batches = []
-    monkeypatch.setattr(LlamaContext, "evaluate", lambda *arguments: batches.append(arguments))
-    user.qtbot.wait(800)
-    assert batches == []
+    come_to_rest(user)
+    assert text_in_memory(user).endswith("Answer\nuser\n")
 
 
-def test_it_can_be_switched_off(start, babbler):
+@pytest.mark.parametrize("is_on", [True, False])
+def test_it_can_be_switched_off(start, babbler, is_on):
     user = start()
-    user.window.preferences.read_ahead.click()
+    if not is_on:
+        user.window.preferences.read_ahead.click()
     user.state.models.open(babbler)
     user.wait_for_model().qtbot.keyClicks(user.window.composer.box, "Hello you ")
-    user.qtbot.wait(800)
-    assert text_in_memory(user) == ""
+    come_to_rest(user)
+    assert (user.state.backend.worker._ahead is not None) == is_on
+    user.wait(lambda: bool(text_in_memory(user)) == is_on)
 
 
 def test_tuning_reports_and_a_stopped_one_leaves_the_model_loaded(start, babbler, monkeypatch):
@@ -51,8 +63,8 @@ def test_tuning_reports_and_a_stopped_one_leaves_the_model_loaded(start, babbler
         assert may_go_on.wait(60)
         return compare_really(*_unused)
 
-    may_go_on, compare_really = threading.Event(), tuning._Bench.compare
-    monkeypatch.setattr(tuning._Bench, "compare", compare)
+    may_go_on, compare_really = threading.Event(), tuning._Trials.compare
+    monkeypatch.setattr(tuning._Trials, "compare", compare)
     monkeypatch.setattr(tuning, "_DEEPEST", 64)
     user = start(babbler)
     user.state.models.engine_requested.emit()

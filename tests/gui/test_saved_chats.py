@@ -127,22 +127,47 @@ def test_search_finds_a_message_on_another_branch(start, scripted):
     assert user.texts == ["walrus", "Hello"]
 
 
-def test_switching_chats_leaves_a_reply_running(start, endless):
+def test_replies_stream_in_two_chats_at_once_and_each_has_its_own_stop(start, endless):
     user = start(endless)
+    user.state.options.set_sampling("max_tokens", 10**6)
     user.send("first")
     user.wait(lambda: "tock" in user.transcript)
-    reply = user.nodes[1]
+    first = user.nodes[1]
     user.keys("Ctrl+N")
-    length = len(reply.text)
     user.send("second")
-    user.wait(lambda: len(reply.text) > length + 50)
-    assert ("tick" in user.transcript, "Waiting for another chat" in user.labels()) == (False, True)
+    user.wait(lambda: "tock" in user.transcript)
+    second, length = user.nodes[1], len(first.text)
+    user.wait(lambda: len(first.text) > length + 50 and len(second.text) > 50)
     user.click("Stop")
-    assert user.draft == "second"
+    user.wait_for_reply()
+    length = len(first.text)
+    user.wait(lambda: len(first.text) > length + 50)
+    assert second.outcome.finish == "cancelled"
     user.open_chat("first")
     user.click("Stop")
     user.wait_for_reply()
-    assert user.transcript.count("tick") == reply.text.count("tick")
+    assert user.transcript.count("tick") == first.text.count("tick")
+
+
+def test_a_reply_that_must_wait_for_another_says_so(start, endless):
+    user = start()
+    user.state.settings.set_for_model(endless, "engine", {"parallel": 1})
+    user.state.models.open(endless)
+    user.wait_for_model().send("first")
+    user.wait(lambda: "tock" in user.transcript)
+    user.keys("Ctrl+N")
+    user.send("second")
+    user.wait(lambda: "Waiting for another chat" in user.labels())
+    assert "tick" not in user.transcript
+    user.click("Stop")
+    assert user.draft == "second"
+    user.send("second")
+    user.open_chat("first")
+    user.click("Stop")
+    user.wait(lambda: "second" in user.titles)
+    user.open_chat("second")
+    user.wait(lambda: "tock" in user.transcript)
+    assert "Waiting for another chat" not in user.labels()
 
 
 def test_two_windows_on_one_chat_lose_nothing(start, scripted, database):

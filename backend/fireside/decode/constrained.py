@@ -19,7 +19,7 @@ _QUOTED = 24
 
 @dataclass(frozen=True)
 class ConstraintStart:
-    """How a reply comes to its document."""
+    """What may come before the constrained document in a reply."""
 
     triggers: Sequence[str] = ()
     openings: Sequence[Sequence[int]] = ()
@@ -29,57 +29,60 @@ class ConstraintStart:
 
 
 class ConstrainedSampler:
-    """Each token that it returns must be fed to the reader before it is asked again."""
+    """Samples only tokens that a grammar allows, once any reasoning or trigger is past.
+
+    Each token that it returns must be fed to the reader before it is asked again.
+    """
 
     def __init__(
         self,
-        follower: GrammarMatcher,
+        matcher: GrammarMatcher,
         table: TokenTable,
         sampler: Sampler,
         reader: ReplyReader,
-        beginning: ConstraintStart,
+        start: ConstraintStart,
     ) -> None:
         self.has_begun = False
         self.document = bytearray()
-        self._follower, self._table = follower, table
+        self._matcher, self._table = matcher, table
         self._sampler, self._reader = sampler, reader
-        self._triggers = [each.encode(errors="replace") for each in beginning.triggers]
+        self._triggers = [each.encode() for each in start.triggers]
         specials = table.vocabulary.specials
-        self._trigger_tokens = {specials[each] for each in beginning.triggers if each in specials}
+        self._trigger_tokens = {specials[each] for each in start.triggers if each in specials}
         self._before_trigger = b""
-        self._asides = list(beginning.openings)
+        self._preambles = list(start.openings)
         """What may come before the document: the rest of a tag, or a break after reasoning."""
-        self._is_in_aside = False
+        self._is_in_preamble = False
         self._forced: deque[int] = deque()
         self._accepted: deque[int] = deque()
         self._count = 0
-        self._prepare(beginning)
+        self._prepare(start)
 
     def is_whole(self) -> bool:
-        may_begin = not (self._triggers or self._reader.is_reasoning or self._is_in_aside)
-        return (self.has_begun or may_begin) and not self._accepted and self._follower.is_complete()
+        may_begin = not (self._triggers or self._reader.is_reasoning or self._is_in_preamble)
+        return (self.has_begun or may_begin) and not self._accepted and self._matcher.is_complete()
 
     def is_over(self) -> bool:
-        return self.has_begun and not self._accepted and self._follower.is_exhausted()
+        return self.has_begun and not self._accepted and self._matcher.is_exhausted()
 
     def forced(self) -> int | None:
-        """Return the next token, if the model has no say in it."""
+        """Return the next token, if the grammar allows only one."""
         if self._accepted:
-            return self._said(self._accepted.popleft())
+            return self._emit(self._accepted.popleft())
         may_differ = (
-            self._triggers or self._asides or self._reader.is_reasoning or self._reader.text
+            self._triggers or self._preambles or self._reader.is_reasoning or self._reader.text
         )
         if not self._forced and (self.has_begun or not may_differ):
-            self._forced += self._follower.forced()
-        return self._said(self._add(self._forced.popleft())) if self._forced else None
+            self._forced += self._matcher.forced()
+        return self._emit(self._add(self._forced.popleft())) if self._forced else None
 
     def choose(self, logits: Logits) -> int:
         if self.has_begun:
             token = self._add(self._pick(logits, self._document_mask(logits)))
         elif self._triggers:
-            token = self._watch(self._sampler.pick(logits))
+            token = self._look_for_trigger(self._sampler.pick(logits))
         elif self._reader.is_reasoning:
-            self._asides = [[each] for each in self._table.breaks]
+            self._preambles = [[each] for each in self._table.breaks]
             mask = np.ones(len(logits), np.bool_)
             mask[self._table.ends] = False
             token = self._pick(logits, mask)
@@ -87,20 +90,18 @@ class ConstrainedSampler:
             self._resume(self._reader.text.encode())
             return self.choose(logits)
         else:
-            token = self._begin_or_step_aside(logits)
-        return self._said(token)
+            token = self._begin_document_or_preamble(logits)
+        return self._emit(token)
 
-    def _prepare(self, beginning: ConstraintStart) -> None:
-        for trigger in beginning.triggers:
+    def _prepare(self, start: ConstraintStart) -> None:
+        for trigger in start.triggers:
             token = self._table.vocabulary.specials.get(trigger)
             if not (
-                self._start_at(token)
-                if token is not None
-                else self._start_with(trigger.encode(errors="replace"))
+                self._start_at(token) if token is not None else self._start_with(trigger.encode())
             ):
                 raise unusable_trigger(trigger)
         self._start_with(b"")
-        text = beginning.text.encode(errors="replace")
+        text = start.text.encode()
         if found := self._find_trigger(text):
             self._resume(text[found.start :])
         elif text and not self._triggers:
@@ -116,7 +117,7 @@ class ConstrainedSampler:
         self._begin()
 
     def _start_with(self, text: bytes, *, with_tags: bool = False) -> bool:
-        self._follower.start()
+        self._matcher.start()
         self.document[:] = text
         table = self._table
         tokens = (
@@ -124,12 +125,12 @@ class ConstrainedSampler:
             if with_tags
             else table.tokenize(text)
         )
-        return all(map(self._follower.accept, tokens))
+        return all(map(self._matcher.accept, tokens))
 
     def _start_at(self, control: int) -> bool:
         """A grammar may name the control token, or spell it out."""
         spelled = self._table.vocabulary.spelling(control).encode()
-        return (self._start_with(b"") and self._follower.accept(control)) or self._start_with(
+        return (self._start_with(b"") and self._matcher.accept(control)) or self._start_with(
             spelled
         )
 
@@ -138,25 +139,25 @@ class ConstrainedSampler:
         self._reader.take_literally()
 
     def _document_mask(self, logits: Logits) -> Mask:
-        mask = self._follower.mask(logits, self._sampler.shortlist)
-        mask[self._table.ends] = self._follower.is_complete()
+        mask = self._matcher.mask(logits, self._sampler.shortlist)
+        mask[self._table.ends] = self._matcher.is_complete()
         return mask
 
-    def _begin_or_step_aside(self, logits: Logits) -> int:
+    def _begin_document_or_preamble(self, logits: Logits) -> int:
         begins = (
-            np.zeros(len(logits), np.bool_) if self._is_in_aside else self._document_mask(logits)
+            np.zeros(len(logits), np.bool_) if self._is_in_preamble else self._document_mask(logits)
         )
         mask = begins.copy()
-        mask[[each[0] for each in self._asides]] = True
+        mask[[each[0] for each in self._preambles]] = True
         token = self._pick(logits, mask)
         # A whole tag, or a break after reasoning, is never the document's. Part of a tag may be.
-        if begins[token] and [token] not in self._asides:
+        if begins[token] and [token] not in self._preambles:
             return self._add(token)
-        self._asides = [each[1:] for each in self._asides if each[0] == token and each[1:]]
-        self._is_in_aside = bool(self._asides)
+        self._preambles = [each[1:] for each in self._preambles if each[0] == token and each[1:]]
+        self._is_in_preamble = bool(self._preambles)
         return token
 
-    def _watch(self, token: int) -> int:
+    def _look_for_trigger(self, token: int) -> int:
         """Begin the document if the token completes a trigger."""
         piece = self._table.pieces[token]
         if self._reader.is_reasoning:
@@ -191,13 +192,13 @@ class ConstrainedSampler:
             self._begin()
         if not self._table.vocabulary.is_end(token):
             piece = self._table.pieces[token]
-            if not self._follower.accept(token):
+            if not self._matcher.accept(token):
                 text = piece.decode(errors="replace")
                 raise FormatError(f"The format rejected {text!r} (id {token}) {self._place()}.")
             self.document += piece
         return token
 
-    def _said(self, token: int) -> int:
+    def _emit(self, token: int) -> int:
         self._count += 1
         self._sampler.accept(token)
         return token

@@ -1,6 +1,6 @@
 """The one token loop."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 from fireside.decode.constrained import ConstrainedSampler
@@ -8,6 +8,7 @@ from fireside.decode.feeder import TokenFeeder
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
 from fireside.decode.timer import TokenTimer
+from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
 
@@ -15,64 +16,51 @@ _REPORT_EVERY = 16
 
 
 @dataclass(frozen=True)
-class Room:
-    """How far a reply may go."""
+class TokenLoop:
+    """Samples a reply. Its parts hold all the state, so it can be left and entered again."""
 
-    limit: int
-    make: Callable[[list[int]], Iterator[Event]] | None
-    """Adds tokens to a full context. Without it, a full context ends the reply."""
-    report: Callable[[int], Event]
-    is_wanted: Callable[[], bool]
-    """Whether someone else needs the context now."""
-    lend: Callable[[list[int]], Iterator[Event]]
-    """Lets them have it, then takes it back and adds the tokens."""
+    feeder: TokenFeeder
+    sampler: Sampler | ConstrainedSampler
+    reader: ReplyReader
+    timer: TokenTimer
+    max_tokens: int
+    stops_when_full: bool
+    context_use: Callable[[int], Event]
+    cancel: Cancel
 
+    def run(self) -> Generator[Event | DecodeRequest, None, Finish | None]:
+        """Extend a slot that is in sync. Return why the reply ended, or nothing if it needs room.
 
-def generate(
-    feed: TokenFeeder,
-    chooser: Sampler | ConstrainedSampler,
-    reader: ReplyReader,
-    timer: TokenTimer,
-    room: Room,
-    cancel: Cancel,
-) -> Generator[Event, None, Finish]:
-    """Extend a context that is in sync, and return why that ended.
+        Tokens are decoded only once logits are needed, so forced ones go in one batch.
+        """
+        feeder, timer, context = self.feeder, self.timer, self.feeder.slot.context
+        constrained = self.sampler if isinstance(self.sampler, ConstrainedSampler) else None
+        while not self.cancel.is_set():
+            has_room = len(feeder.pending) < context.batch_size
+            token = constrained.forced() if constrained and has_room else None
+            if token is None:
+                if feeder.pending:
+                    yield from feeder.decode(self.max_tokens - timer.tokens)
+                    continue
+                token = self.sampler.choose(feeder.logits())
+            if context.weights.vocabulary.is_end(token):
+                return "end"
+            timer.count_token()
+            yield from self.reader.feed(token)
+            feeder.add(token)
+            is_full = len(feeder) > context.size
+            if (finish := self._ending(constrained, is_full and self.stops_when_full)) or is_full:
+                return finish
+            if timer.tokens % _REPORT_EVERY == 0 and not self.cancel.is_set():
+                yield self.context_use(len(feeder))
+        return "cancelled"
 
-    Tokens are evaluated only once logits are needed, so forced ones go in one batch.
-    """
-    memory, guide = feed.memory, chooser if isinstance(chooser, ConstrainedSampler) else None
-    while not cancel.is_set():
-        token = guide.forced() if guide and len(feed.unread) < memory.batch_size else None
-        if token is None:
-            if feed.unread:
-                feed.read(room.limit - timer.tokens)
-                continue
-            token = chooser.choose(feed.logits())
-        if memory.weights.vocabulary.is_end(token):
+    def _ending(self, constrained: ConstrainedSampler | None, is_full: bool) -> Finish | None:
+        is_at_limit = self.timer.tokens == self.max_tokens
+        if self.reader.stopped:
+            return "stop"
+        if constrained and (
+            constrained.is_whole() if is_at_limit or is_full else constrained.is_over()
+        ):
             return "end"
-        timer.count_token()
-        yield from reader.feed(token)
-        feed.add(token)
-        is_full = len(feed) > memory.size
-        if finish := _ending(guide, reader, timer.tokens == room.limit, is_full and not room.make):
-            return finish
-        if is_full and room.make:
-            yield from room.make(feed.unread)
-            feed.unread = []
-        elif room.is_wanted():
-            feed.drop_guesses()
-            yield from room.lend(feed.unread)
-            feed.unread = []
-        if timer.tokens % _REPORT_EVERY == 0 and not cancel.is_set():
-            yield room.report(len(feed))
-    return "cancelled"
-
-
-def _ending(
-    guide: ConstrainedSampler | None, reader: ReplyReader, is_at_limit: bool, is_full: bool
-) -> Finish | None:
-    if reader.stopped:
-        return "stop"
-    if guide and (guide.is_whole() if is_at_limit or is_full else guide.is_over()):
-        return "end"
-    return "length" if is_at_limit else "context" if is_full else None
+        return "length" if is_at_limit else "context" if is_full else None

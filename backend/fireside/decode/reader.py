@@ -65,6 +65,11 @@ class ReplyReader:
         is_plain = not self._at_start and self._tags.ignores(text)
         return list(self._show(text, is_last=False) if is_plain else self._split(text))
 
+    def feed_reasoning(self, text: str) -> list[Piece]:
+        """Take reasoning that comes apart from the answer, as from a remote server."""
+        self.reasoning += text
+        return [Piece(text, is_reasoning=True)] if text else []
+
     def finish(self) -> list[Piece]:
         """Release what was held back. The bytes of an unfinished character are dropped."""
         return [*self._split("", is_last=True), *self._show("", is_last=True)]

@@ -14,19 +14,21 @@ _INFILL_CANDIDATES = 100  # It compares every pair.
 
 
 class SamplerChain:
+    """The stages that one reply samples with, in order."""
+
     def __init__(
         self,
         vocabulary: Vocabulary,
         sampling: Sampling,
         seed: int,
         prompt: Sequence[int],
-        window: int,
+        context: int,
     ) -> None:
         self._vocabulary = vocabulary
         self._sampling = sampling
         self._seed = seed
         self._prompt = prompt
-        self._window = window
+        self._context = context
         self._is_greedy = sampling.temperature < _GREEDY_BELOW
         self._top_k = min(max(sampling.top_k, sampling.min_keep), vocabulary.size)
         built = [
@@ -81,7 +83,7 @@ class SamplerChain:
 
     def _with_history(self, last_n: int, make: Callable[[int], Stage]) -> Stage | None:
         """Make a stage that has seen the prompt's last tokens. llama.cpp would read -1 as off."""
-        recent = self._window if last_n < 0 else min(self._window, last_n)
+        recent = self._context if last_n < 0 else min(self._context, last_n)
         if not recent:
             return None
         stage = make(recent)

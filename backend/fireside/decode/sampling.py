@@ -27,11 +27,13 @@ def draw_seed(sampling: Sampling) -> int:
 
 
 class Sampler:
-    def __init__(self, pipeline: SamplerChain, vocabulary_size: int) -> None:
-        self._stages = list(_chained(pipeline.stages))
+    """Runs a sampler chain, on as few candidates as can affect its choice."""
+
+    def __init__(self, sampler_chain: SamplerChain, vocabulary_size: int) -> None:
+        self._stages = list(_chained(sampler_chain.stages))
         self._candidates = Candidates(vocabulary_size)
         self._blocks = np.arange(0, vocabulary_size, _BLOCK)
-        self.shortlist = pipeline.shortlist
+        self.shortlist = sampler_chain.shortlist
         self._peaks_needed = self.shortlist if self.shortlist <= len(self._blocks) else 0
 
     def choose(self, logits: NDArray[np.float32]) -> int:

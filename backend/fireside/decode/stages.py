@@ -10,12 +10,16 @@ from fireside.values.sampling import CustomStage
 
 
 class Stage(Protocol):
+    """One step of a sampler chain: it narrows or reweights the candidates."""
+
     def apply(self, candidates: Candidates) -> None: ...
 
     def accept(self, token: int) -> None: ...
 
 
 class Wrapper:
+    """A stage that does something before or after another one."""
+
     def __init__(self, inner: Stage) -> None:
         self._inner = inner
 
@@ -65,7 +69,7 @@ class Centred(Wrapper):
 
 
 class TailFree:
-    """Keeps tokens until the sorted probabilities have done `share` of their bending."""
+    """Keeps tokens up to `share` of the sorted probabilities' total second derivative."""
 
     def __init__(self, share: float, min_keep: int) -> None:
         self._share = share
@@ -74,16 +78,18 @@ class TailFree:
     def apply(self, candidates: Candidates) -> None:
         order = np.argsort(-candidates.logits, kind="stable")
         weights = np.exp(candidates.logits[order].astype(np.float64) - candidates.logits.max())
-        bending = np.abs(np.diff(weights, 2)).cumsum()
-        if len(bending) and bending[-1] > 1e-6:
-            count = np.searchsorted(bending, self._share * bending[-1], side="right")
+        curvature = np.abs(np.diff(weights, 2)).cumsum()
+        if len(curvature) and curvature[-1] > 1e-6:
+            count = np.searchsorted(curvature, self._share * curvature[-1], side="right")
             candidates.keep(order[: max(int(count), self._min_keep)])
 
     def accept(self, token: int) -> None:
-        """It has no memory."""
+        """Earlier tokens do not matter to it."""
 
 
 class Custom:
+    """A user's Python function, as a stage."""
+
     def __init__(self, function: CustomStage) -> None:
         self._function = function
         self._reply: list[int] = []

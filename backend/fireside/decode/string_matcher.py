@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Scan(NamedTuple):
+    """Text split at its first match."""
+
     clear: str
     """Text that no match can touch any more."""
     match: str = ""

@@ -1,7 +1,8 @@
-"""A model in memory, as the library, the worker and the benchmarks use it."""
+"""A model in memory, as the Python API, the worker and the benchmarks use it."""
 
+import functools
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,15 @@ from typing import Any
 from fireside.decode.feeder import Speculation
 from fireside.decode.speculative.budget import DraftBudget
 from fireside.decode.speculative.draft_model import DraftModel
+from fireside.engine.job import Job, Priority
+from fireside.engine.read_ahead import ReadAheadTurn
+from fireside.engine.scheduler import Scheduler
 from fireside.engine.tuning import remembered, tune
-from fireside.engine.turn import Host, ModelResources, Turn
+from fireside.engine.turn import Turn
+from fireside.engine.turn_prompt import ModelResources
 from fireside.formats.table import TokenTable
 from fireside.kv_cache.fingerprint import fingerprint
+from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.slot import Slot
 from fireside.models.inspect import ModelFile, inspect_adapter, inspect_model
@@ -21,21 +27,25 @@ from fireside.models.locate import locate
 from fireside.native import cpu, runtime
 from fireside.native.context import LlamaContext
 from fireside.native.weights import Weights
+from fireside.prompt.chat_tokenizer import ChatTokenizer
+from fireside.prompt.layout import Layout
 from fireside.prompt.templates import built_in, default_template
-from fireside.prompt.tokenize import Tokenizer
-from fireside.values.cancel import Cancel
+from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine, adapters_of, cache_type_of
 from fireside.values.errors import GpuError, ModelError
-from fireside.values.events import Event, Notice, OnProgress, Progress, PromptView
+from fireside.values.events import Event, OnProgress, Progress, PromptView
 from fireside.values.info import ModelInfo, context_warning
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
+from fireside.values.work import ReadAhead
 
-_MORE = "~"  # Stands for the rest of a message being typed. It is one token, so it fits.
+_USUAL_PARALLEL = 8
 _DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 
 
 class LoadedModel:
+    """Weights, a context with its slots and scheduler, and all else that turns share."""
+
     def __init__(
         self,
         file: ModelFile,
@@ -62,10 +72,11 @@ class LoadedModel:
                 subject = f"{identity} on {gpu_layers} GPU layers"
                 tuning = tune(subject, weights, cancel, progress) if tunes else None
                 engine = remembered(subject, engine)
-                memory = LlamaContext(
-                    weights, engine, engine.context or _automatic_size(file, engine, weights)
-                )
-                stack.callback(memory.close)
+                size = engine.context or _automatic_size(file, engine, weights)
+                parallel = engine.parallel or _USUAL_PARALLEL
+                # One more, so that the window has a slot while the server's are all in use.
+                context = LlamaContext(weights, engine, size, parallel + 1, adapters)
+                stack.callback(context.close)
             except ModelError as error:
                 if gpu_layers and _DEVICE_TROUBLE.search(str(error).replace(file.path.name, "")):
                     layers = file.setting("block_count")
@@ -74,62 +85,79 @@ class LoadedModel:
                 if file.path.name.startswith("sha256-"):
                     raise ModelError(f"{error} Some of Ollama's models load only there.") from error
                 raise
-            memory.use_adapters(adapters)
+            state_identity = _identity(file, identity, context, adapters)
             cache = (
-                PromptCache(_identity(file, identity, memory, adapters)) if engine.cache else None
+                stack.enter_context(closing(PromptCache(state_identity))) if engine.cache else None
             )
-            if cache:
-                stack.callback(cache.close)
-            self.context = Slot(memory, cache)
-            stack.callback(self.context.save)
-            self.table = TokenTable(weights.vocabulary, file.path)
-            stack.callback(self.table.helper.close)
-            self.info = replace(_describe(file, memory, engine), tuning=tuning)
-            drafting = _drafting(file, memory, engine, stack, cancel, progress)
-            self._machinery = ModelResources(self.context, self.info, self.table, drafting)
-            self._resources = stack.pop_all()
-        self._unsaid = context_warning(self.info.context, self.info.trained_context)
+            self.context = context
+            self.info = replace(_describe(file, context, engine), tuning=tuning)
+            has_memory = functools.partial(_has_memory, file, context, engine)
+            self.slots = SlotPool(context, cache, has_memory)
+            stack.callback(self.slots.save)
+            self.scheduler = Scheduler(context, self.slots, parallel)
+            self.table = stack.enter_context(closing(TokenTable(weights.vocabulary, file.path)))
+            self._speculation = None
+            if engine.speculate != "off" and not weights.has_recurrent_state:
+                draft_model = _draft_model(file, context, engine, stack, cancel, progress)
+                budget = DraftBudget(is_gpu=weights.gpu)
+                self._speculation = Speculation(budget, self.scheduler.is_alone, draft_model)
+            self._cleanup = stack.pop_all()
+        self._for_window, self._for_clients = self._resources(False), self._resources(True)
+        self._context_warning = context_warning(self.info.context, self.info.trained_context)
 
-    def run(
-        self, request: TurnRequest, cancel: Cancel, host: Host | None = None
-    ) -> Generator[Event, None, None]:
-        if self._unsaid:
-            yield Notice(self._unsaid)
-            self._unsaid = self._unsaid if host else ""  # The owner has yet to hear it.
+    def turn(self, request: TurnRequest, cancel: Cancel, *, is_client: bool = False) -> Turn:
+        """Return a turn that has yet to be prepared and scheduled."""
+        notices = [self._context_warning] if self._context_warning else []
+        if not is_client:  # The user is told once. Each client may be a new one.
+            self._context_warning = ""
         if request.template is None and self.info.template_is_guess:
-            yield Notice(
+            notices.append(
                 f"This model has no chat template, so {self.info.template.name} is a guess. "
                 f"If the replies look wrong, choose another: {', '.join(built_in())}."
             )
-        yield from Turn(self._machinery, request, cancel, host).run()
+        return Turn(self._for_clients if is_client else self._for_window, request, cancel, notices)
+
+    def read_ahead(self, ahead: ReadAhead, cancel: Cancel) -> ReadAheadTurn:
+        """Return a prefill that is prepared, and has yet to be scheduled."""
+        return ReadAheadTurn(self._for_window, ahead, cancel)
+
+    def run(self, request: TurnRequest, cancel: Cancel) -> Generator[Event, None, None]:
+        """Run one turn on the calling thread, for a caller that has no worker."""
+        turn = self.turn(request, cancel)
+        turn.prepare()
+        yield from self.scheduler.run_alone(Job(turn.run(), Priority.WINDOW, cancel))
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
-        return Turn(self._machinery, request, cancel or Cancel()).view()
-
-    def read_ahead(
-        self, request: TurnRequest, is_whole: bool, cancel: Cancel
-    ) -> Iterator[Progress]:
-        """Unless the last message `is_whole`, read only as far as its end, where it will grow."""
-        if cpu.is_on_battery():
-            return
-        if not is_whole:
-            *earlier, last = request.messages
-            request = replace(
-                request, messages=(*earlier, replace(last, content=last.content + _MORE))
-            )
-        yield from Turn(self._machinery, request, cancel).read_ahead("" if is_whole else _MORE)
-
-    def forget(self, chat: str) -> None:
-        self.context.discard(chat)
-        if self._machinery.drafting and (small := self._machinery.drafting.draft_model):
-            small.context.discard("")  # It does not know whose text it holds.
+        """Return what the model would see. This needs no KV cache."""
+        raise_if_set(cancel := cancel or Cancel())
+        renderer = self._for_window.renderer(request, cancel)
+        return Layout(renderer, self._for_window.chats, request).view()
 
     def count(self, text: str, cancel: Cancel) -> int:
-        return Tokenizer(self.context.memory.weights.vocabulary, cancel).count(text)
+        return self._for_window.chats.tokenizer.count(text, cancel)
+
+    def forget_tokens(self, chat: str) -> None:
+        """Remove a chat from the KV cache."""
+        self.slots.discard(chat)
+        if self._speculation and self._speculation.draft_model:
+            self._speculation.draft_model.slot.clear()  # It does not know whose text it holds.
+
+    def forget_text(self) -> None:
+        """Drop what is remembered of rendering and tokenizing the window's chats."""
+        self._for_window.chats.forget()
 
     def close(self) -> None:
-        """Save the memory, wait for the disk, and free the model."""
-        self._resources.close()
+        """Save the slots to the prompt cache, wait for the disk, and free the model."""
+        for job in self.scheduler.jobs.copy():
+            self.scheduler.remove(job)
+        self._cleanup.close()
+
+    def _resources(self, is_for_clients: bool) -> ModelResources:
+        chats = ChatTokenizer(self.table.vocabulary, self.info.context)
+        needs_checkpoints = self.context.needs_checkpoints
+        return ModelResources(
+            self.info, self.table, chats, self._speculation, needs_checkpoints, is_for_clients
+        )
 
 
 def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
@@ -139,30 +167,34 @@ def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
     return file.footprint.default_context(free, cache_type_of(engine))
 
 
-def _drafting(
+def _has_memory(file: ModelFile, context: LlamaContext, engine: Engine, sequences: int) -> bool:
+    """Whether a second context with so many sequences fits in RAM. A full GPU refuses by itself."""
+    footprint, cache_type = file.footprint, cache_type_of(engine)
+    each = max(footprint.cache(0, cache_type), context.checkpoint_size)
+    need = footprint.cache(context.size, cache_type) + sequences * each
+    return context.weights.gpu or need < cpu.available_memory() - file.size
+
+
+def _draft_model(
     file: ModelFile,
-    memory: LlamaContext,
+    context: LlamaContext,
     engine: Engine,
     stack: ExitStack,
     cancel: Cancel,
     progress: OnProgress,
-) -> Speculation | None:
-    if engine.speculate == "off" or memory.weights.has_recurrent_state:
-        return None
-    budget = DraftBudget(is_gpu=memory.weights.gpu)
+) -> DraftModel | None:
     if engine.draft_model is None:
-        return Speculation(budget)
+        return None
     small = inspect_model(locate(engine.draft_model, cancel, progress))
-    weights = Weights(small.path, -1 if memory.weights.gpu else 0, cancel, lambda _fraction: None)
+    weights = Weights(small.path, -1 if context.weights.gpu else 0, cancel, lambda _fraction: None)
     stack.callback(weights.close)
     if weights.has_recurrent_state:
         raise ModelError(f"{small.name} cannot draft, since its memory cannot be rolled back.")
-    if not weights.vocabulary.is_like(memory.weights.vocabulary):
+    if not weights.vocabulary.is_like(context.weights.vocabulary):
         raise ModelError(f"{small.name} cannot draft for {file.name}: their vocabularies differ.")
-    own = stack.enter_context(
-        closing(LlamaContext(weights, Engine(threads=engine.threads), memory.size))
-    )
-    return Speculation(budget, DraftModel(Slot(own, None), cost=small.size / file.size))
+    own = LlamaContext(weights, Engine(threads=engine.threads), context.size)
+    stack.callback(own.close)
+    return DraftModel(Slot(own, None), cost=small.size / file.size)
 
 
 def _fingerprint(paths: Iterable[Path]) -> str:
@@ -173,32 +205,32 @@ def _fingerprint(paths: Iterable[Path]) -> str:
 
 
 def _identity(
-    file: ModelFile, model: str, memory: LlamaContext, adapters: list[tuple[Path, float]]
+    file: ModelFile, model: str, context: LlamaContext, adapters: list[tuple[Path, float]]
 ) -> dict[str, Any]:
-    # A long-rope model rotates differently once the window is above its original length.
+    # A long-rope model rotates differently once the context is above its original length.
     original = file.setting("rope.scaling.original_context_length")
     return {
-        "long_rope": bool(original and memory.size > original),
+        "long_rope": bool(original and context.size > original),
         "model": model,
         "adapters": [[_fingerprint([path]), scale] for path, scale in adapters],
         "engine": runtime.VERSION,
-        **memory.settings,
+        **context.settings,
     }
 
 
-def _describe(file: ModelFile, memory: LlamaContext, engine: Engine) -> ModelInfo:
-    markup = memory.weights.vocabulary.markup
+def _describe(file: ModelFile, context: LlamaContext, engine: Engine) -> ModelInfo:
+    markup = context.weights.vocabulary.markup
     template, is_guess = default_template(file.chat_template, markup)
     return ModelInfo(
         path=file.path,
         name=file.name,
         quantization=file.quantization,
         size=file.size,
-        need=file.footprint.need(memory.size, cache_type_of(engine)),
-        context=memory.size,
-        trained_context=memory.weights.trained_context,
-        gpu=memory.weights.gpu,
-        takes_every_core=not memory.weights.gpu and memory.threads >= cpu.usable_processors(),
+        need=file.footprint.need(context.size, cache_type_of(engine)),
+        context=context.size,
+        trained_context=context.weights.trained_context,
+        gpu=context.weights.gpu,
+        takes_every_core=not context.weights.gpu and context.threads >= cpu.usable_processors(),
         template=template,
         template_is_guess=is_guess,
         sampling=sampling_from_file(file.metadata),

@@ -13,7 +13,9 @@ import xxhash
 from fireside.files.paths import data_folder
 from fireside.files.record import Json, Record
 from fireside.native import cpu, runtime
-from fireside.native.context import LlamaContext, State
+from fireside.native.batch import SequenceTokens
+from fireside.native.context import LlamaContext
+from fireside.native.sequence import Sequence, State
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine
@@ -27,7 +29,7 @@ _DEEPEST, _SECONDS_TO_FILL = 2048, 12
 _SECONDS_FOR_A_BATCH = 3
 _BATCH_SIZES = (32, 64, 128, 256, 512)
 _READ, _WRITTEN, _ROUNDS = 128, 8, 3
-# The turn that is made fast: so many tokens read, and so many written.
+# Settings are judged by the time of a turn that prefills and generates this many tokens.
 _TURN_READS, _TURN_WRITES = 300, 300
 _CLEARLY_BETTER = 0.95
 
@@ -55,15 +57,15 @@ def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> 
         _record().read()  # Sets a damaged file aside.
     _record().update(lambda _data: None)  # One that cannot be written fails now, not at the end.
     changes = list(_changes(best))
-    bench, gain = _Bench(weights, cancel), 1.0
+    trials, gain = _Trials(weights, cancel), 1.0
     for done, change in enumerate(changes):
         progress(Progress("tune", done, len(changes)))
         try:
-            if (share := bench.compare(best, replace(best, **change))) < _CLEARLY_BETTER:
+            if (share := trials.compare(best, replace(best, **change))) < _CLEARLY_BETTER:
                 best, gain = replace(best, **change), gain / share
         except ModelError as error:  # Not every model can have every setting.
             failure = error
-    if not bench.depth:
+    if not trials.depth:
         raise ModelError(f"Nothing could be measured. {failure}")
     progress(Progress("tune", len(changes), len(changes)))
     found = {name: getattr(best, name) for name in TUNED}
@@ -73,7 +75,7 @@ def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> 
         data["models"] = (known if isinstance(known, dict) else {}) | {_key(model): found}
 
     _record().update(store)
-    return Tuning(best, gain, bench.depth)
+    return Tuning(best, gain, trials.depth)
 
 
 def _changes(usual: Engine) -> Iterator[dict[str, Any]]:
@@ -89,7 +91,7 @@ def _changes(usual: Engine) -> Iterator[dict[str, Any]]:
             yield {"batch_size": size}
 
 
-class _Bench:
+class _Trials:
     """Times settings in the midst of a chat, where they differ most."""
 
     def __init__(self, weights: Weights, cancel: Cancel) -> None:
@@ -99,18 +101,19 @@ class _Bench:
         self._seconds_per_token = 0.0
         self._states: dict[str, State] = {}
 
-    def compare(self, holder: Engine, challenger: Engine) -> float:
-        """Return the challenger's time as a share of the holder's. They take turns."""
-        count = max(_READ, holder.batch_size or 0, challenger.batch_size or 0)
+    def compare(self, best: Engine, challenger: Engine) -> float:
+        """Return the challenger's time as a share of the best's. They take turns."""
+        count = max(_READ, best.batch_size or 0, challenger.batch_size or 0)
         if count > _READ and count * self._seconds_per_token > _SECONDS_FOR_A_BATCH:
             return math.inf  # Stop would be slow with such a batch, too.
         with ExitStack() as stack:
             size = self._deepest + count + _WRITTEN
-            memories = [
+            contexts = [
                 stack.enter_context(closing(LlamaContext(self._weights, each, size)))
-                for each in (holder, challenger)
+                for each in (best, challenger)
             ]
-            rounds = [[self._time(each, count) for each in memories] for _ in range(_ROUNDS)]
+            contestants = [(each, each.open_sequence()) for each in contexts]
+            rounds = [[self._time(*each, count) for each in contestants] for _ in range(_ROUNDS)]
         # Whatever else the computer does can only add time.
         old, new = (
             _TURN_READS * min(reading for reading, _ in times)
@@ -119,36 +122,35 @@ class _Bench:
         )
         return float(new / old)
 
-    def _time(self, memory: LlamaContext, count: int) -> tuple[float, float]:
-        """Return the seconds to read a token, and to write one."""
-        self._fill(memory)
-        writing = sorted(self._evaluate(memory, 1) for _ in range(_WRITTEN))[_WRITTEN // 2]
-        return self._evaluate(memory, count) / count, writing
+    def _time(self, context: LlamaContext, sequence: Sequence, count: int) -> tuple[float, float]:
+        """Return the seconds to prefill a token, and to generate one."""
+        self._fill(context, sequence)
+        writing = sorted(self._decode(context, sequence, 1) for _ in range(_WRITTEN))
+        return self._decode(context, sequence, count) / count, writing[_WRITTEN // 2]
 
-    def _fill(self, memory: LlamaContext) -> None:
-        layout = json.dumps(memory.settings)
-        memory.clear()
-        if layout in self._states and memory.restore(self._states[layout], self.depth):
+    def _fill(self, context: LlamaContext, sequence: Sequence) -> None:
+        layout = json.dumps(context.settings)
+        sequence.clear()
+        if layout in self._states and sequence.restore(self._states[layout], self.depth):
             return
         if self.depth:
-            self._evaluate(memory, self.depth)
+            self._decode(context, sequence, self.depth)
         else:
             seconds = 0.0
-            while seconds < _SECONDS_TO_FILL and len(memory) < self._deepest:
-                seconds += self._evaluate(
-                    memory, min(memory.batch_size, self._deepest - len(memory))
-                )
-            self.depth, self._seconds_per_token = len(memory), seconds / len(memory)
-        self._states[layout] = memory.state()
+            while seconds < _SECONDS_TO_FILL and (left := self._deepest - len(sequence)):
+                seconds += self._decode(context, sequence, min(context.batch_size, left))
+            self.depth, self._seconds_per_token = len(sequence), seconds / len(sequence)
+        self._states[layout] = sequence.state()
 
-    def _evaluate(self, memory: LlamaContext, count: int) -> float:
+    def _decode(self, context: LlamaContext, sequence: Sequence, count: int) -> float:
         # Varied, so that a mixture of experts uses many of them.
-        tokens = [(len(memory) + at) * 7919 % self._weights.vocabulary.size for at in range(count)]
+        size = self._weights.vocabulary.size
+        tokens = [(len(sequence) + at) * 7919 % size for at in range(count)]
         began = time.perf_counter()
-        for start in range(0, count, memory.batch_size):
-            memory.evaluate(tokens[start : start + memory.batch_size], self._cancel)
+        for start in range(0, count, context.batch_size):
+            batch = SequenceTokens(sequence, tokens[start : start + context.batch_size])
+            context.decode([batch], self._cancel)
             raise_if_set(self._cancel)
-        memory.logits()  # A GPU is still at work until these are asked for.
         return time.perf_counter() - began
 
 

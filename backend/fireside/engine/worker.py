@@ -1,11 +1,12 @@
-"""The one thread that owns the model. Requests go in; events come out, each with its ticket."""
+"""The engine's thread. Requests go in; answers come out, each with its ticket."""
 
+import queue
 import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from fireside.engine.agenda import Agenda
+from fireside.engine.client_queue import ClientQueue
 from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.values.cancel import Cancel, raise_if_set
@@ -14,13 +15,15 @@ from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
 from fireside.values.work import (
     Answer,
+    ClientTurn,
     Count,
     DeleteCache,
-    Guest,
+    Done,
     Load,
     ReadAhead,
     Request,
     SaveCache,
+    Send,
     ShowPrompt,
     Ticket,
     Unload,
@@ -29,176 +32,215 @@ from fireside.values.work import (
 )
 
 if TYPE_CHECKING:
-    from fireside.engine.loaded_model import LoadedModel
+    from fireside.engine.runner import ModelRunner
 
-_DOING = {Load: "load", TurnRequest: "reply", Unload: "save", SaveCache: "save"}
-
-
-@dataclass(eq=False)
-class _Ahead:
-    wish: ReadAhead
-    cancel: Cancel
-    batches: Iterator[object] | None = None
+COMPACT_AFTER_SECONDS = 2.0
+"""How long the engine must be idle before the slots of ended turns are given up."""
 
 
 class Worker:
+    """Starts requests in the order they came, and steps the scheduler in between."""
+
     def __init__(self, deliver: Callable[[Ticket, Answer], object]) -> None:
-        """`deliver` is called on the worker's thread."""
+        """`deliver` is called on the engine's thread."""
         self._deliver = deliver
-        self._agenda = Agenda()
-        self._is_closed = self._has_guest = False
-        self._ahead: _Ahead | None = None
+        self._calls: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._interrupt = Cancel()
+        self._requests: deque[tuple[Ticket, Request]] = deque()
         self._unfinished: set[Ticket] = set()
-        self._model: LoadedModel | None = None
+        self._clients = ClientQueue()
+        self._ahead: tuple[ReadAhead, Cancel] | None = None
+        self._started_ahead: tuple[ReadAhead, Cancel] | None = None
+        self._runner: ModelRunner | None = None
+        self._is_closing = False
+        self.activity = ""
+        """What the engine is doing: load, save, reply, read, or nothing."""
         self._thread = threading.Thread(target=self._serve, name="fireside-worker", daemon=True)
         self._thread.start()
 
     @property
     def info(self) -> ModelInfo | None:
-        """Any thread may ask."""
-        return model.info if (model := self._model) else None
+        """The loaded model. Any thread may ask."""
+        return runner.model.info if (runner := self._runner) else None
 
     def submit(self, request: Request) -> Ticket:
-        ticket, ahead = Ticket(), self._ahead
-        if ahead and isinstance(request, TurnRequest) and ahead.wish.leads_to(request):
-            # The batch under way is this turn's now: it is finished, unless the turn is stopped.
-            ticket, self._ahead = Ticket(ahead.cancel), None
-        elif not isinstance(request, ShowPrompt | Count):  # These two fit between its batches.
-            self._end_ahead()
+        """Queue a request of the window's or the terminal's. All come from one thread."""
+        ticket, is_preview = Ticket(), isinstance(request, ShowPrompt | Count)
+        if self._ahead and isinstance(request, TurnRequest) and self._ahead[0].leads_to(request):
+            # The batch being read ahead is this turn's now: it is finished unless the turn stops.
+            ticket, self._ahead = Ticket(self._ahead[1]), None
+        elif not is_preview:
+            self.read_ahead(None)
         self._unfinished.add(ticket)
-        frees_model = isinstance(request, Load | Unload)
-        self._agenda.add(lambda: self._serve_one(ticket, request), ousts_guest=frees_model)
+        self._requests.append((ticket, request))
+        self._wake()
+        if not is_preview:
+            self._interrupt.set()
         return ticket
 
-    def admit(self, guest: Guest) -> Callable[[], None] | None:
-        """Return what withdraws or cancels the guest's turn; nothing if too many are waiting."""
+    def admit(self, client: ClientTurn) -> bool:
+        """Queue a server client's turn, from any thread. Return false if too many are waiting."""
+        is_admitted = self._clients.add(client)
+        self._wake()
+        return is_admitted
 
-        def visit() -> None:
-            self._has_guest = True
-            done = finishing(lambda: self._host(guest, cancel))
-            self._has_guest = False
-            journal.note(doing="")
-            guest.send(done)
+    def withdraw(self, client: ClientTurn) -> None:
+        """End a client's turn, whether it has started or not."""
+        client.cancel.set()
+        self._clients.withdraw(client)
 
-        def withdraw() -> None:
-            cancel.set()
-            self._agenda.withdraw_guest(visit)
-
+    def read_ahead(self, ahead: ReadAhead | None) -> None:
+        """Replace what is being read ahead. Call it on the thread that submits."""
         cancel = Cancel()
-        return withdraw if self._agenda.add_guest(visit) else None
-
-    def read_ahead(self, wish: ReadAhead | None) -> None:
-        """Replace what is done while no request waits. Call it on the thread that submits."""
-        # Typing must not abort each batch, or a long history would never be read.
-        same_chat = self._ahead and wish and self._ahead.wish.turn.chat == wish.turn.chat
-        if self._ahead and not same_chat:
-            self._end_ahead()
-        if wish:
-            ahead = _Ahead(wish, self._ahead.cancel if self._ahead else Cancel())
-            self._ahead = ahead
-            self._agenda.add(lambda: self._read_a_batch(ahead))
+        if self._ahead and ahead and self._ahead[0].turn.chat == ahead.turn.chat:
+            # Typing must not abort each batch, or a long history would never be read.
+            cancel = self._ahead[1]
+        elif self._ahead:
+            self._ahead[1].set()
+        self._ahead = (ahead, cancel) if ahead else None
+        self._wake()
 
     def close(self) -> None:
         """Cancel all work, free the model, and wait for the thread to end."""
-        self._end_ahead()
         for ticket in self._unfinished.copy():
             ticket.cancel.set()
-        self._agenda.add(self._leave, ousts_guest=True)
+        self.submit(_Close())
         self._thread.join()
 
+    def _wake(self) -> None:
+        self._calls.put(lambda: None)
+
     def _serve(self) -> None:
-        while not self._is_closed:
-            self._agenda.next()()
+        while not self._is_closing:
+            # Made before the queues are read, so that no request can come unnoticed by both.
+            self._interrupt = Cancel()
+            while not self._calls.empty():
+                self._calls.get()()
+            self._start_what_is_due()
+            self._note()
+            if self._runner and self._runner.can_step():
+                self._runner.step(self._interrupt)
+            elif not self._is_closing:
+                self._wait()
 
-    def _leave(self) -> None:
-        self._is_closed = True
-        self._unload()
+    def _note(self, activity: str = "") -> None:
+        """Tell the crash journal what the engine is doing, if that has changed."""
+        activity = activity or (self._runner.activity if self._runner else "")
+        if activity != self.activity:
+            self.activity = activity
+            journal.note(doing=activity)
 
-    def _host(self, guest: Guest, cancel: Cancel) -> None:
-        raise_if_set(cancel)
-        if not (self._model and self._model.info.path == guest.model):
-            if guest.engine is None:
-                raise UnavailableError("That model is no longer loaded in Fireside's window.")
-            self._load(Load(guest.model, guest.engine), cancel, guest.send)
-        journal.note(doing="reply")
-        model = self._loaded()
-        for event in model.run(guest.turn(model.info), cancel, self._agenda):
-            guest.send(event)
+    def _wait(self) -> None:
+        runner = self._runner
+        may_compact = runner and runner.is_idle() and runner.model.slots.needs_compacting
+        try:
+            call = self._calls.get(timeout=COMPACT_AFTER_SECONDS if may_compact else None)
+        except queue.Empty:
+            assert runner
+            finishing(runner.model.slots.compact)
+        else:
+            call()
 
-    def _end_ahead(self) -> None:
-        ahead, self._ahead = self._ahead, None
-        if ahead:
-            ahead.cancel.set()
+    def _start_what_is_due(self) -> None:
+        if self._runner and self._started_ahead is not self._ahead:
+            self._runner.stop_reading_ahead()
+        while self._requests and self._may_start(self._requests[0][1]):
+            self._start(*self._requests.popleft())
+        if self._requests or self._is_closing:
+            return
+        while self._clients and (client := self._clients.take_first_if(self._may_start_client)):
+            self._start_client(client)
+        if (ahead := self._ahead) is not self._started_ahead:
+            self._started_ahead = ahead
+            if ahead and self._runner:
+                self._runner.read_ahead(*ahead)
 
-    def _read_a_batch(self, ahead: _Ahead) -> None:
-        """Each batch queues the next, behind any request that has come meanwhile."""
+    def _may_start(self, request: Request) -> bool:
+        """A request that frees the model ends the clients' turns, and waits for the window's."""
+        if self._runner and isinstance(request, Load | Unload):
+            self._runner.cancel_background_work()
+            return self._runner.is_idle()
+        if self._runner and isinstance(request, DeleteCache):
+            return not self._runner.is_replying_in(request.chat)
+        return True
 
-        def step() -> None:
-            turn, is_whole = ahead.wish.turn, ahead.wish.is_whole
-            ahead.batches = ahead.batches or self._loaded().read_ahead(turn, is_whole, ahead.cancel)
-            if next(ahead.batches, None):
-                self._agenda.add(lambda: self._read_a_batch(ahead))
+    def _may_start_client(self, client: ClientTurn) -> bool:
+        if self._runner and self._runner.model.info.path == client.model:
+            return self._runner.has_room_for_client()
+        return not (self._runner and client.engine) or self._runner.is_idle()
 
-        if ahead is self._ahead and not self._has_guest:  # Else each would undo the other.
-            journal.note(doing="read")
-            finishing(step)  # A failure will come again, and be shown, if the turn is asked for.
-            journal.note(doing="")
-
-    def _serve_one(self, ticket: Ticket, request: Request) -> None:
+    def _start(self, ticket: Ticket, request: Request) -> None:
         def send(answer: Answer) -> None:
+            if isinstance(answer, Done):
+                self._unfinished.discard(ticket)
             self._deliver(ticket, answer)
 
-        journal.note(doing=_DOING.get(type(request), "read"))
-        done = finishing(lambda: self._handle(request, ticket.cancel, send))
-        journal.note(doing="reply" if self._has_guest else "")
-        self._unfinished.discard(ticket)
-        send(done)
+        if not isinstance(request, TurnRequest | ShowPrompt | Count):
+            self._note("load" if isinstance(request, Load) else "save")
+            done = finishing(lambda: self._handle(request, ticket.cancel, send))
+            self._note()
+            send(done)
+        elif self._runner is None:
+            send(Done(ModelError("No model is loaded.")))
+        elif isinstance(request, TurnRequest):
+            self._runner.reply(request, ticket.cancel, send)
+        else:
+            self._runner.preview(request, ticket.cancel, send)
 
-    def _handle(self, request: Request, cancel: Cancel, send: Callable[[Answer], None]) -> None:
+    def _handle(self, request: Request, cancel: Cancel, send: Send) -> None:
         match request:
             case Load():
                 self._load(request, cancel, send)
             case Unload():
+                self._is_closing = isinstance(request, _Close)
                 self._unload()
                 journal.note(model="")
                 send(Unloaded())
-            case ShowPrompt(turn):
-                raise_if_set(cancel)
-                send(self._loaded().view(turn, cancel))
-            case Count(text):
-                send(self._loaded().count(text, cancel))
-            case SaveCache() if self._model:
-                self._model.context.save()
+            case SaveCache() if self._runner:
+                self._runner.model.slots.save(clients=False)
             case DeleteCache(chat):
-                if self._model:
-                    self._model.forget(chat)
+                if self._runner:
+                    self._runner.forget(chat)
                 CacheFolder().forget_chat(chat)
-            case TurnRequest():
-                for event in self._loaded().run(request, cancel):
-                    send(event)
 
-    def _load(self, request: Load, cancel: Cancel, send: Callable[[Answer], object]) -> None:
+    def _start_client(self, client: ClientTurn) -> None:
+        def start() -> None:
+            raise_if_set(client.cancel)
+            if not (self._runner and self._runner.model.info.path == client.model):
+                if client.engine is None:
+                    raise UnavailableError("That model is no longer loaded in Fireside's window.")
+                self._note("load")
+                self._load(Load(client.model, client.engine), client.cancel, client.send)
+            assert self._runner
+            request = client.request(self._runner.model.info)
+            self._runner.reply(request, client.cancel, client.send, is_client=True)
+
+        if (done := finishing(start)).error:
+            client.send(done)
+
+    def _load(self, request: Load, cancel: Cancel, send: Send) -> None:
         raise_if_set(cancel)
         journal.note(model=str(request.path), state="")
         try:
-            # Imported here, so that the engine starts on this thread and after the window.
+            # Imported here, so that llama.cpp starts on this thread and after the window.
             from fireside.engine.loaded_model import LoadedModel
+            from fireside.engine.runner import ModelRunner
             from fireside.models.inspect import inspect_model
 
             file = inspect_model(request.path)  # Most bad files thus leave the model in use.
             self._unload()
             send(Unloaded())
-            self._model = LoadedModel(file, request.engine, cancel, send, tunes=request.tunes)
-            send(self._model.info)
+            model = LoadedModel(file, request.engine, cancel, send, tunes=request.tunes)
+            self._runner = ModelRunner(model, self._calls.put)
+            send(model.info)
         finally:
-            journal.note(model=str(self._model.info.path) if self._model else "")
-
-    def _loaded(self) -> "LoadedModel":
-        if self._model is None:
-            raise ModelError("No model is loaded.")
-        return self._model
+            journal.note(model=str(self.info.path) if self.info else "")
 
     def _unload(self) -> None:
-        model, self._model = self._model, None
-        if model:
-            model.close()
+        runner, self._runner = self._runner, None
+        if runner:
+            runner.close()
+
+
+class _Close(Unload):
+    """Ends the engine's thread, once the model is freed."""

@@ -9,6 +9,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
 from fireside.values.reasoning import TAG_PART
+from fireside.values.text import well_formed
 
 _MOST_KEPT = 32
 _helper = functools.cache(HelperProcess)
@@ -57,7 +58,7 @@ def check_triggers(of: Format, triggers: Iterable[str], cancel: Cancel) -> None:
     a control token.
     """
     grammar = check(of, cancel).grammar
-    for trigger in triggers if grammar else ():
+    for trigger in map(well_formed, triggers) if grammar else ():
         is_text = not TAG_PART.fullmatch(trigger)
         if is_text and not _helper().call("grammar.may_begin", grammar, trigger, cancel=cancel):
             raise unusable_trigger(trigger)

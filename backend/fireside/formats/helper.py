@@ -78,7 +78,7 @@ class _Child:
 
     def ask(self, question: object, cancel: Cancel) -> object:
         assert self._process.stdin
-        with suppress(OSError):  # It has died, which its answer says.
+        with suppress(OSError):  # The child has died, which is reported below.
             pickle.dump(question, self._process.stdin)
             self._process.stdin.flush()
         while True:

@@ -1,4 +1,4 @@
-"""What follows a document for the token loop: llguidance, llama.cpp's GBNF, or a user's class."""
+"""Grammar matchers, which say what tokens may come next: llguidance, GBNF, or a user's class."""
 
 import re
 from abc import ABC, abstractmethod
@@ -44,6 +44,9 @@ class GrammarMatcher(ABC):
         """Return the tokens that are known to come next, whatever the model thinks."""
         return []
 
+    def close(self) -> None:  # noqa: B027
+        """The reply has ended: leave what is costly to make to the next one."""
+
     def _mask_of(self, ids: NDArray[np.integer]) -> Mask:
         mask = np.zeros(self._table.vocabulary.size, np.bool_)
         mask[ids] = True
@@ -65,10 +68,15 @@ class _Llguidance(GrammarMatcher):
     def __init__(self, table: TokenTable, grammar: str) -> None:
         super().__init__(table)
         self._grammar = grammar
+        self._matcher = table.take_matcher(grammar)
 
     def start(self) -> None:
-        self._matcher = self._table.matcher(self._grammar)
+        if self._matcher.is_error() or not self._matcher.reset():  # An error cannot be reset.
+            self._matcher = self._table.take_matcher(self._grammar)
         self._require_no_error()
+
+    def close(self) -> None:
+        self._table.keep_matcher(self._grammar, self._matcher)
 
     def mask(self, logits: Logits, enough: int) -> Mask:
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
@@ -97,6 +105,7 @@ class _Gbnf(GrammarMatcher):
     def __init__(self, table: TokenTable, of: Format, cancel: Cancel) -> None:
         super().__init__(table)
         self._format, self._cancel = of, cancel
+        self._helper = table.take_helper()
         self._is_complete = False
         # llama.cpp reads a control token as its spelling, although it may print nothing.
         unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', "", of.text)
@@ -106,7 +115,7 @@ class _Gbnf(GrammarMatcher):
         self._usable[table.ends] = False
 
     def start(self) -> None:
-        self._table.helper.call("gbnf.start", self._table.model, self._format, cancel=self._cancel)
+        self._helper.call("gbnf.start", self._table.model, self._format, cancel=self._cancel)
         self._is_complete = bool(len(self._among(np.array(self._table.ends[:1]))))
 
     def mask(self, logits: Logits, enough: int) -> Mask:
@@ -120,7 +129,7 @@ class _Gbnf(GrammarMatcher):
         return self._mask_of(self._among(self._usable.nonzero()[0]))
 
     def accept(self, token: int) -> bool:
-        is_accepted, self._is_complete = self._table.helper.call(
+        is_accepted, self._is_complete = self._helper.call(
             "gbnf.accept", token, self._table.ends[0], cancel=self._cancel
         )
         return bool(is_accepted)
@@ -128,9 +137,13 @@ class _Gbnf(GrammarMatcher):
     def is_complete(self) -> bool:
         return self._is_complete
 
+    def close(self) -> None:
+        self._table.keep_helper(self._helper)
+
     def _among(self, ids: NDArray[np.integer]) -> NDArray[np.integer]:
-        helper = self._table.helper
-        return helper.call("gbnf.allowed_among", ids, cancel=self._cancel) if len(ids) else ids
+        return (
+            self._helper.call("gbnf.allowed_among", ids, cancel=self._cancel) if len(ids) else ids
+        )
 
 
 class _Custom(GrammarMatcher):

@@ -22,12 +22,13 @@ _LONGEST_TEXT = 4000  # Some tokenizers overflow the stack on one huge word.
 
 
 class TokenTable:
+    """Shared by all turns of one model, on any thread."""
+
     def __init__(self, vocabulary: Vocabulary, model: Path) -> None:
         self.vocabulary = vocabulary
         self.model = model
-        self._matchers: dict[str, LLMatcher] = {}
-        self.helper = HelperProcess()
-        """The process that follows GBNF with this vocabulary."""
+        self._spare_matcher: dict[str, LLMatcher] = {}
+        self._spare_helper: list[HelperProcess] = []
 
     @functools.cached_property
     def pieces(self) -> tuple[bytes, ...]:
@@ -49,18 +50,33 @@ class TokenTable:
         """The tokens that models put between their reasoning and their answer."""
         return [self._ids[each] for each in (b"\n", b"\n\n") if each in self._ids]
 
-    def matcher(self, grammar: str) -> "LLMatcher":
-        """Return a matcher at its start. The last one is kept, with the tables it has built."""
+    def take_matcher(self, grammar: str) -> "LLMatcher":
+        """Return a matcher for one reply: the spare one, with the tables it has built, or a new."""
         from llguidance import LLMatcher
 
-        kept = self._matchers.get(grammar)
-        if kept is None or kept.is_error() or not kept.reset():
-            self._matchers = {grammar: LLMatcher(self._for_llguidance, grammar, log_level=0)}
-        return self._matchers[grammar]
+        spare = self._spare_matcher.pop(grammar, None)
+        return spare or LLMatcher(self._for_llguidance, grammar, log_level=0)
 
-    def give_up_matcher(self) -> None:
-        """Leave the last matcher to the reply that is using it, while another is written."""
-        self._matchers = {}
+    def keep_matcher(self, grammar: str, matcher: "LLMatcher") -> None:
+        if not matcher.is_error():
+            self._spare_matcher = {grammar: matcher}
+
+    def take_helper(self) -> HelperProcess:
+        """Return a process that follows GBNF for one reply, so that a bad grammar ends no other."""
+        try:
+            return self._spare_helper.pop()
+        except IndexError:
+            return HelperProcess()
+
+    def keep_helper(self, helper: HelperProcess) -> None:
+        if self._spare_helper:
+            helper.close()
+        else:
+            self._spare_helper.append(helper)
+
+    def close(self) -> None:
+        while self._spare_helper:
+            self._spare_helper.pop().close()
 
     @functools.cached_property
     def _for_llguidance(self) -> "LLTokenizer":

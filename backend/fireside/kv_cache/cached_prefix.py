@@ -1,4 +1,4 @@
-"""How much of a memory, in the engine or on the disk, can serve a prompt."""
+"""How much of a state, in a slot or in the prompt cache, can serve a prompt."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,16 @@ from fireside.values.timeline import Mask, Timeline, common_prefix, leading
 
 @dataclass(frozen=True, eq=False)
 class CachedPrefix:
-    """What a memory holds."""
+    """The tokens that a state holds, and where it can be cut."""
 
     timeline: Timeline
     exact: int
     """How many of its first tokens are untouched by a shift. The rest have seen dropped text."""
     checkpoints: tuple[int, ...]
+
+    @property
+    def length(self) -> int:
+        return int(np.count_nonzero(self.timeline.kept))
 
     def survivors(self, wanted: Timeline, *, may_shift: bool) -> Mask:
         """Mark the held tokens that stay, through the last one that does.

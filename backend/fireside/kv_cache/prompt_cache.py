@@ -1,4 +1,4 @@
-"""The saved memories of one model. Whatever goes wrong here is a logged miss, never an error."""
+"""The prompt cache: one model's states on disk. Whatever goes wrong here is a logged miss."""
 
 import json
 import logging
@@ -21,6 +21,8 @@ _log = logging.getLogger(__name__)
 
 
 class PromptCache:
+    """Finds, reads and writes the states that share one identity."""
+
     def __init__(self, identity: dict[str, Any]) -> None:
         """`identity` is all that a state depends on, besides its tokens."""
         self._identity = identity
@@ -65,7 +67,7 @@ class PromptCache:
     def store(self, snapshot: Snapshot, chat: str) -> None:
         """Return at once; another thread writes the file."""
         if self._last_write and len(self._unwritten) >= _MOST_UNWRITTEN:
-            self._last_write.result()  # A disk this slow must not fill the memory.
+            self._last_write.result()  # Or a slow disk would fill the RAM with unwritten states.
         prefix = snapshot.prefix
         content = prefix.timeline.history.tobytes() + prefix.timeline.kept.tobytes()
         key = xxhash.xxh3_64_hexdigest(content + repr((prefix.exact, prefix.checkpoints)).encode())
@@ -89,14 +91,14 @@ class PromptCache:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with replacing(path) as file:
                 write_snapshot(file, snapshot, self._identity)
-            self._delete_outgrown(path, snapshot.prefix)
+            self._delete_superseded(path, snapshot.prefix)
             self._folder.trim()
         except OSError as error:
             _log.info("A prompt state was not saved: %s", error)
         finally:
             self._unwritten.pop(path, None)
 
-    def _delete_outgrown(self, newest: Path, prefix: CachedPrefix) -> None:
+    def _delete_superseded(self, newest: Path, prefix: CachedPrefix) -> None:
         """Delete the chat's earlier states that the newest one carries on from."""
         same_chat = newest.name.rpartition("-")[0]
         for path in self._paths():

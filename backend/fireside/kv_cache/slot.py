@@ -1,4 +1,7 @@
-"""The central rule: text is the truth, and the model's memory is a cache of it."""
+"""A slot: one sequence of the KV cache, kept in step with a conversation's tokens.
+
+Text is the truth, and a slot is a cache of it.
+"""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -8,42 +11,58 @@ import numpy as np
 
 from fireside.files import journal
 from fireside.kv_cache.cached_prefix import CachedPrefix
+from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.snapshot import Snapshot
 from fireside.kv_cache.target import SyncTarget, Tentative, Undo
 from fireside.native import cpu
-from fireside.native.context import LlamaContext, State
+from fireside.native.batch import SequenceTokens
+from fireside.native.context import LlamaContext
+from fireside.native.sequence import State
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress, Stage
 from fireside.values.timeline import Mask, Timeline, common_prefix, leading, runs
 
+SyncStep = Progress | DecodeRequest
 _MAX_CHECKPOINTS, _MAX_AHEAD = 6, 4
 _WORTH_SAVING = 256
 _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
-_GUESTS = "_guests"  # Their states go under this name, which no chat can have.
+_CLIENTS = "_guests"  # Stands for the chat in the file names of server clients' states.
 
 
 class Slot:
-    """`tokens` is at all times exactly what the memory holds."""
+    """`tokens` is at all times exactly what the sequence holds."""
 
-    def __init__(self, memory: LlamaContext, cache: PromptCache | None) -> None:
-        self.memory = memory
+    def __init__(self, context: LlamaContext, cache: PromptCache | None) -> None:
+        self.context = context
+        self.sequence = context.open_sequence()
         self.cache = cache
         self.tokens: list[int] = []
-        self._target = SyncTarget(Timeline.of([]))
+        self.target = SyncTarget(Timeline.of([]))
+        """What it was last told to hold."""
         self._shifted_from: int | None = None
         self._checkpoints: dict[int, State] = {}
         self._is_saved = True
         self._tentative = Tentative()
 
-    def sync(self, target: SyncTarget, cancel: Cancel) -> Generator[Progress, None, int]:
-        """Make the memory hold the aim, unless cancelled. Return how many tokens were reused."""
-        if self._leaves_chat(target) or self._would_spoil(target):
+    @property
+    def cells(self) -> int:
+        """Its share of the KV cache, with room to bring back what reading ahead has dropped."""
+        undo = self._tentative.undo
+        return max(len(self.tokens), undo.length if undo else 0)
+
+    def sync(self, target: SyncTarget, cancel: Cancel) -> Generator[SyncStep, None, int]:
+        """Come to hold the target, unless cancelled. Return how many tokens were reused.
+
+        It keeps what matches, restores from the prompt cache if that has more, and asks for the
+        rest to be prefilled.
+        """
+        if self._leaves_chat(target) or self._would_lose_unsaved_state(target):
             self.save()
-        if target.is_guest and not self._target.is_guest:
-            self._clear()
-        if target.cuts != self._target.cuts:
+        if target.is_client and not self.target.is_client:
+            self.clear()
+        if target.cuts != self.target.cuts:
             self._undo_drop()
         if self._is_ready_for(target):
             self._adopt(target)
@@ -55,82 +74,72 @@ class Slot:
         self._rewind(len(survivors))
         self._adopt(target)
         reused = len(self.tokens) if survivors.all() else self._shift(survivors)
-        yield from self._read(reused, cancel)
+        yield from self._prefill(reused, cancel)
         return reused
 
-    def extend(self, batch: Sequence[int], cancel: Cancel, scored: int = 1) -> bool:
-        """Evaluate one batch more. Return false if it was cancelled."""
-        self._is_saved &= self._target.is_tentative
-        try:
-            self.tokens += batch
-            if self.memory.evaluate(batch, cancel, scored):
-                return True
-        except BaseException:
-            self._forget_from(len(self.memory))
-            raise
-        self._forget_from(len(self.memory))
-        return False
+    def extend(self, tokens: list[int], cancel: Cancel, outputs: int = 1) -> bool:
+        """Decode tokens at once, in a batch of their own. Return false if that was cancelled."""
+        return decode_together([(self, SequenceTokens(self.sequence, tokens, outputs))], cancel)
+
+    def record(self, tokens: Sequence[int] = ()) -> None:
+        """Note the `tokens` that the sequence was to get, as far as it really holds them."""
+        self._is_saved &= self.target.is_tentative or not tokens
+        self.tokens += tokens
+        if (length := len(self.sequence)) < len(self.tokens):
+            self._forget_from(length)
 
     def retract(self, count: int) -> None:
         """Forget just the last `count` tokens."""
         kept = self.tokens[:-count]
         self._rewind(len(kept))
         while len(self.tokens) < len(kept):  # A sliding window may have had to go back further.
-            self.extend(kept[len(self.tokens) :][: self.memory.batch_size], Cancel())
+            self.extend(kept[len(self.tokens) :][: self.context.batch_size], Cancel())
 
     def holds(self, target: SyncTarget) -> bool:
-        return target.chat == self._target.chat and self.prefix().timeline.begins_with(
+        return target.chat == self.target.chat and self.prefix().timeline.begins_with(
             target.timeline
         )
-
-    def timeline_with(self, more: Sequence[int]) -> Timeline:
-        return self._target.timeline.held_as([*self.tokens, *more])
 
     def prefix(self) -> CachedPrefix:
         exact = len(self.tokens) if self._shifted_from is None else self._shifted_from
         return CachedPrefix(
-            self._target.timeline.held_as(self.tokens), exact, tuple(self._checkpoints)
+            self.target.timeline.held_as(self.tokens), exact, tuple(self._checkpoints)
         )
 
     def save(self) -> None:
-        """Hand a copy of the memory to the cache, if it is worth keeping."""
+        """Hand a copy of the state to the prompt cache, if it is worth keeping."""
         if not self.cache or self._is_saved:
             return
         if not self._tentative.undo and self._asked_for < _WORTH_SAVING:
             return
-        self._take_back()
-        size = self.memory.state_size() + sum(each.size for each in self._checkpoints.values())
+        self._undo_read_ahead()
+        size = self.sequence.state_size() + sum(each.size for each in self._checkpoints.values())
         has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
         if len(self.tokens) >= _WORTH_SAVING and has_room:
             self.cache.store(
-                self._snapshot(), _GUESTS if self._target.is_guest else self._target.chat
+                self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
             )
         self._is_saved = True
 
-    def discard(self, chat: str) -> None:
-        """Forget a chat if it is the one held, and see that no write of it is under way."""
-        if self._target.chat == chat:
-            self._clear()
-        if self.cache:
-            self.cache.wait()
+    def clear(self) -> None:
+        self._tentative.undo = None
+        self._rewind(0)
 
     @property
     def _asked_for(self) -> int:
         return self._tentative.asked_for(len(self.tokens))
 
-    def _clear(self) -> None:
-        self._tentative.undo = None
-        self._rewind(0)
-
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.prefix(), self.memory.state(), dict(self._checkpoints))
+        return Snapshot(self.prefix(), self.sequence.state(), dict(self._checkpoints))
 
     def _is_ready_for(self, target: SyncTarget) -> bool:
         """Whether even the logits are there, as after reading ahead."""
         held, wanted = self.prefix().timeline, target.timeline
         is_same = len(held.history) == len(wanted.history) and held.begins_with(wanted)
         return (
-            is_same and self.memory.has_logits and (target.may_shift or self._shifted_from is None)
+            is_same
+            and bool(self.sequence.logits)
+            and (target.may_shift or self._shifted_from is None)
         )
 
     def _adopt(self, target: SyncTarget) -> None:
@@ -139,11 +148,9 @@ class Slot:
             self._tentative = Tentative()
         else:
             self._tentative.start = self._asked_for
-        self._target = target
-        if (
-            target.is_tentative and self.memory.needs_checkpoints
-        ):  # The draft will change from here.
-            self._take_checkpoint()
+        self.target = target
+        if target.is_tentative and self.context.needs_checkpoints:
+            self._take_checkpoint()  # The next key may change the draft from here on.
 
     def _prepare_to_drop(self, target: SyncTarget) -> bool:
         """Return false if a draft would drop history that could not be brought back."""
@@ -153,16 +160,16 @@ class Slot:
             return True
         undo = None
         if target.is_tentative:
-            if cpu.available_memory() < 2 * self.memory.state_size():
+            if cpu.available_memory() < 2 * self.sequence.state_size():
                 return False
-            undo = Undo(self._snapshot(), self._target, self._tentative.start)
-        # What was read ahead has seen the text that now goes; read on Enter, it would not have.
-        self._take_back()
+            undo = Undo(self._snapshot(), self.target, self._tentative.start, len(self.tokens))
+        # Tokens read ahead have attended to the turns that now go. Read on Enter, they would not.
+        self._undo_read_ahead()
         self._tentative.undo = undo
         return True
 
-    def _would_spoil(self, target: SyncTarget) -> bool:
-        """Whether reading ahead would cost most of an unsaved state."""
+    def _would_lose_unsaved_state(self, target: SyncTarget) -> bool:
+        """Whether reading ahead would overwrite most of a state that has not been saved."""
         if not target.is_tentative or self._is_saved:
             return False
         shared = common_prefix(self.prefix().timeline.history, target.timeline.history)
@@ -170,52 +177,51 @@ class Slot:
 
     def _undo_drop(self) -> None:
         undo, self._tentative.undo = self._tentative.undo, None
-        if undo and self._take_on(undo.snapshot, undo.target):
+        if undo and self._load_snapshot(undo.snapshot, undo.target):
             self._tentative.start = undo.start
 
-    def _take_back(self) -> None:
-        """Undo all reading ahead."""
+    def _undo_read_ahead(self) -> None:
         self._undo_drop()
         self._rewind(self._asked_for)
 
-    def _take_on(self, snapshot: Snapshot, target: SyncTarget) -> bool:
+    def _load_snapshot(self, snapshot: Snapshot, target: SyncTarget) -> bool:
         self._rewind(0)
         prefix, tokens = snapshot.prefix, snapshot.prefix.timeline.visible.tolist()
-        if not self.memory.restore(snapshot.state, len(tokens)):
+        if not self.sequence.restore(snapshot.state, len(tokens)):
             return False
-        self.tokens, self._target = tokens, replace(target, timeline=prefix.timeline)
+        self.tokens, self.target = tokens, replace(target, timeline=prefix.timeline)
         self._shifted_from = prefix.exact if prefix.exact < len(tokens) else None
         self._checkpoints, self._tentative.start = dict(snapshot.checkpoints), None
         return True
 
     def _leaves_chat(self, target: SyncTarget) -> bool:
-        if target.is_guest != self._target.is_guest or target.chat != self._target.chat:
+        if target.is_client != self.target.is_client or target.chat != self.target.chat:
             return True
         if target.chat:
             return False
-        before = self._target.timeline.history
+        before = self.target.timeline.history
         return common_prefix(before, target.timeline.history) < len(before) - _REGENERATION_MARGIN
 
     def _survivors(self, prefix: CachedPrefix, target: SyncTarget) -> Mask:
         return prefix.survivors(
-            target.timeline, may_shift=target.may_shift and self.memory.can_shift
+            target.timeline, may_shift=target.may_shift and self.context.can_shift
         )
 
     def _reusable(self, prefix: CachedPrefix, target: SyncTarget, *, is_live: bool = False) -> int:
-        count, length = int(self._survivors(prefix, target).sum()), int(prefix.timeline.kept.sum())
-        can_cut = self.memory.can_cut(count) if is_live else not self.memory.needs_checkpoints
+        count, length = int(self._survivors(prefix, target).sum()), prefix.length
+        can_cut = self.sequence.can_cut(count) if is_live else not self.context.needs_checkpoints
         return count if count == length or can_cut else prefix.checkpoint_before(count)
 
     def _restore_if_better(
         self, target: SyncTarget, cancel: Cancel
-    ) -> Generator[Progress, None, None]:
+    ) -> Generator[SyncStep, None, None]:
         to_beat = self._reusable(self.prefix(), target, is_live=True) + _WORTH_RESTORING
-        if not self.cache or to_beat >= target.timeline.kept.sum():
+        if not self.cache or to_beat >= target.length:
             return
         gains = {
             path: self._reusable(prefix, target)
-            for path, prefix in self.cache.prefixes(_GUESTS if target.is_guest else "").items()
-            if prefix.timeline.kept.sum() <= self.memory.size
+            for path, prefix in self.cache.prefixes(_CLIENTS if target.is_client else "").items()
+            if self._has_room_for(prefix)
         }
         for path in sorted(gains, key=gains.__getitem__, reverse=True):
             if gains[path] < to_beat or (
@@ -225,7 +231,7 @@ class Slot:
 
     def _restore(
         self, path: Path, count: int, target: SyncTarget, cancel: Cancel
-    ) -> Generator[Progress, None, bool]:
+    ) -> Generator[SyncStep, None, bool]:
         """Return false if the file turns out to be a miss."""
         assert self.cache
         reading = self.cache.read(path)
@@ -234,17 +240,18 @@ class Slot:
                 done = int(next(reading) * count)
                 if not target.is_tentative:  # Each typed word would begin the file anew.
                     yield Progress("restore", done, count)
+                yield DecodeRequest.pause(target.length)
             return True
         except StopIteration as finished:
             snapshot: Snapshot | None = finished.value
         finally:
             reading.close()
-        if snapshot is None:
+        if snapshot is None or not self._has_room_for(snapshot.prefix):
             return False
         journal.note(state=path.name, restoring=True)
-        is_restored = self._take_on(
+        is_restored = self._load_snapshot(
             snapshot,
-            SyncTarget(snapshot.prefix.timeline, chat=target.chat, is_guest=target.is_guest),
+            SyncTarget(snapshot.prefix.timeline, chat=target.chat, is_client=target.is_client),
         )
         journal.note(restoring=False)
         if not is_restored:
@@ -254,21 +261,25 @@ class Slot:
         yield Progress("restore", count, count)
         return True
 
+    def _has_room_for(self, prefix: CachedPrefix) -> bool:
+        return prefix.length <= self.context.free_cells + len(self.tokens)
+
     def _shift(self, survivors: Mask) -> int:
-        """Close the gaps among the survivors, and return how many those are."""
+        """Remove the tokens that do not survive by a context shift. Return how many are left."""
         first_gap = leading(survivors)
         self._shifted_from = min(first_gap, self.prefix().exact)
         self.tokens = np.array(self.tokens)[survivors].tolist()
-        self.memory.shift_out(runs(~survivors))
-        # The engine moves the keys within the next evaluation, which must not be aborted.
+        self.sequence.shift_out(runs(~survivors))
+        # llama.cpp rotates the keys within the next batch, so that one cannot be left to the
+        # scheduler, which may abort it.
         count = len(self.tokens)
-        self.extend([int(self._target.timeline.visible[count])], Cancel())
+        self.extend([int(self.target.timeline.visible[count])], Cancel())
         return count
 
-    def _read(self, reused: int, cancel: Cancel) -> Generator[Progress, None, None]:
-        timeline = self._target.timeline
+    def _prefill(self, reused: int, cancel: Cancel) -> Generator[SyncStep, None, None]:
+        timeline = self.target.timeline
         tokens = timeline.visible.tolist()
-        marks = {int(timeline.kept[:at].sum()) for at in self._target.resume_points}
+        marks = {int(timeline.kept[:at].sum()) for at in self.target.resume_points}
         last_gap = max(
             (int(timeline.kept[: gap.start].sum()) for gap in runs(~timeline.kept)), default=-1
         )
@@ -279,8 +290,10 @@ class Slot:
             while (start := len(self.tokens)) < len(tokens) and not cancel.is_set():
                 if start in marks:
                     self._take_checkpoint()
-                end = min([start + self.memory.batch_size, *(at for at in marks if at > start)])
-                if self.extend(tokens[start:end], cancel):
+                end = min([start + self.context.batch_size, *(at for at in marks if at > start)])
+                outputs = int(end >= len(tokens))
+                yield DecodeRequest(tokens[start:end], outputs, len(tokens), is_prefill=True)
+                if len(self.tokens) > start:
                     done = len(self.tokens) - reused
                     yield Progress(stage, done, total)
         except Exception:
@@ -290,14 +303,14 @@ class Slot:
             yield Progress(stage, done, done)  # Even a cancelled wait reports its end.
 
     def _rewind(self, keep: int) -> None:
-        """Go back to `keep` tokens, or as near before that as this kind of memory allows."""
+        """Go back to `keep` tokens, or as near before that as this kind of KV cache allows."""
         if keep == len(self.tokens):
             return
-        if not (keep and self.memory.cut(keep)):
+        if not (keep and self.sequence.cut(keep)):
             keep = self.prefix().checkpoint_before(keep)
-            if not (keep and self.memory.return_to(self._checkpoints[keep], keep)):
+            if not (keep and self.sequence.return_to(self._checkpoints[keep], keep)):
                 keep = 0
-                self.memory.clear()
+                self.sequence.clear()
         self._forget_from(keep)
 
     def _forget_from(self, length: int) -> None:
@@ -309,8 +322,17 @@ class Slot:
 
     def _take_checkpoint(self) -> None:
         if self.tokens and len(self.tokens) not in self._checkpoints:
-            self._checkpoints[len(self.tokens)] = self.memory.checkpoint()
+            self._checkpoints[len(self.tokens)] = self.sequence.checkpoint()
         places = sorted(self._checkpoints)[1:]  # The first ends the system prompt.
         surplus = [at for at in places if at <= self._asked_for][: 1 - _MAX_CHECKPOINTS]
         for at in surplus + [at for at in places if at > self._asked_for][:-_MAX_AHEAD]:
             del self._checkpoints[at]
+
+
+def decode_together(batch: list[tuple[Slot, SequenceTokens]], abort: Cancel) -> bool:
+    """Add tokens to several slots of one context. Return false if the batch was aborted."""
+    try:
+        return batch[0][0].context.decode([tokens for _, tokens in batch], abort)
+    finally:
+        for slot, added in batch:
+            slot.record(added.tokens)

@@ -1,4 +1,4 @@
-"""The file that holds a saved memory. docs/long-chats.md describes the format."""
+"""The file that holds a slot's saved state. docs/long-chats.md describes the format."""
 
 import json
 import struct
@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from fireside.kv_cache.cached_prefix import CachedPrefix
-from fireside.native.context import State
+from fireside.native.sequence import State
 from fireside.values.timeline import Timeline
 
 FORMAT_VERSION = 1
@@ -26,6 +26,8 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """A copy of all that a slot holds."""
+
     prefix: CachedPrefix
     state: State
     checkpoints: dict[int, State]

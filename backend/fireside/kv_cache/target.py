@@ -1,7 +1,10 @@
-"""What the memory is to hold, and what of it has only been read ahead."""
+"""What a slot is to hold, and what of it has only been read ahead."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
+
+import numpy as np
 
 from fireside.kv_cache.snapshot import Snapshot
 from fireside.values.timeline import Timeline, runs
@@ -9,32 +12,42 @@ from fireside.values.timeline import Timeline, runs
 
 @dataclass(frozen=True)
 class SyncTarget:
+    """The tokens that a slot is to hold, and whose they are."""
+
     timeline: Timeline
     may_shift: bool = False
     resume_points: Collection[int] = ()
-    """Lengths of the history that a later aim is likely to share."""
+    """Lengths of the history that a later target is likely to share."""
     chat: str = ""
     is_tentative: bool = False
     """Whether it is read ahead. That is never saved, and any history it drops can come back."""
-    is_guest: bool = False
-    """A guest reuses only what guests have read. Else it could learn a chat by trying guesses."""
+    is_client: bool = False
+    """A server client reuses only clients' tokens, or `cached_tokens` would confirm its guesses
+    at a chat of the window's."""
 
-    @property
+    @functools.cached_property
+    def length(self) -> int:
+        return int(np.count_nonzero(self.timeline.kept))
+
+    @functools.cached_property
     def cuts(self) -> list[range]:
         return runs(~self.timeline.kept)
 
 
 @dataclass(frozen=True)
 class Undo:
-    """The memory as it was before a draft made it drop history."""
+    """A slot as it was before a draft made it drop history."""
 
     snapshot: Snapshot
     target: SyncTarget
     start: int | None
+    length: int
 
 
 @dataclass
 class Tentative:
+    """What reading ahead has done to a slot, so that it can be undone."""
+
     start: int | None = None
     """Where reading ahead began, if it has."""
     undo: Undo | None = None

@@ -1,4 +1,4 @@
-"""The tokens still in the running, in the layout that llama.cpp's samplers work on."""
+"""The tokens that may still be sampled, in the layout that llama.cpp's samplers work on."""
 
 import ctypes
 from typing import Any

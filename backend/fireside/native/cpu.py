@@ -1,4 +1,4 @@
-"""This process's share of the computer."""
+"""The cores, RAM and priority that this process has, and whether it runs on battery."""
 
 import os
 import platform
@@ -57,14 +57,14 @@ def available_memory() -> int:
 
 
 def lower_priority() -> None:
-    """Lower it for good: only an administrator may raise a priority again."""
+    """Lower this process's priority until it ends: only an administrator may raise it again."""
     process = psutil.Process()
     if sys.platform == "win32":
         process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         return
     # Linux keeps a priority for each thread, which new threads inherit.
     for id_ in [thread.id for thread in process.threads()] if sys.platform == "linux" else [0]:
-        with suppress(OSError):  # It has ended, or is lower already.
+        with suppress(OSError):  # The thread has ended, or is lower already.
             os.setpriority(
                 os.PRIO_PROCESS, id_, max(_LOW_PRIORITY, os.getpriority(os.PRIO_PROCESS, id_))
             )

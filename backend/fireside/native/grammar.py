@@ -18,10 +18,12 @@ _STANDARD_ERROR = 2
 
 
 class GrammarRefusedError(Exception):
-    """Holds llama.cpp's own words."""
+    """llama.cpp has refused a grammar. The message is what it printed."""
 
 
 class GrammarSampler:
+    """Follows one document through a GBNF grammar."""
+
     def __init__(self, vocabulary: Any, grammar: str, root: str) -> None:
         """With no vocabulary, the grammar is only parsed."""
         runtime.start()
@@ -30,7 +32,7 @@ class GrammarSampler:
             usual = os.dup(_STANDARD_ERROR)
             os.dup2(printed.fileno(), _STANDARD_ERROR)
             try:
-                texts = (each.encode(errors="replace") for each in (grammar, root))
+                texts = (each.encode() for each in (grammar, root))
                 pointer = llama_cpp.llama_sampler_init_grammar(vocabulary, *texts)
             finally:
                 os.dup2(usual, _STANDARD_ERROR)

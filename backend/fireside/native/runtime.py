@@ -31,6 +31,8 @@ _listening = threading.local()
 
 @dataclass(frozen=True)
 class Device:
+    """A processor or a GPU that llama.cpp can run on."""
+
     name: str
     description: str
     is_gpu: bool

@@ -13,6 +13,8 @@ _MIROSTAT_SAMPLE = 100  # Tokens from which it estimates the distribution, as in
 
 
 class NativeStage:
+    """Owns one `llama_sampler`."""
+
     def __init__(self, pointer: "llama_cpp.llama_sampler_p") -> None:
         if not pointer:
             raise ValueError("llama.cpp refused a sampler")
@@ -29,7 +31,7 @@ class NativeStage:
         llama_cpp.llama_sampler_accept(self._pointer, token)
 
     def release(self) -> "llama_cpp.llama_sampler_p":
-        """Give up the sampler to a new owner."""
+        """Return the pointer, which the caller must then free."""
         self._free.detach()
         return self._pointer
 
@@ -66,7 +68,7 @@ def dry(
     recent: int,
     breakers: Sequence[str],
 ) -> NativeStage:
-    texts = (ctypes.c_char_p * len(breakers))(*(each.encode(errors="replace") for each in breakers))
+    texts = (ctypes.c_char_p * len(breakers))(*(each.encode() for each in breakers))
     return NativeStage(
         llama_cpp.llama_sampler_init_dry(
             vocabulary.pointer, multiplier, base, allowed, recent, texts, len(texts)

@@ -18,7 +18,7 @@ _HTML_TAG = re.compile(
 
 
 class Vocabulary:
-    """Valid for as long as the weights that it came from."""
+    """Any thread may use it, for as long as the weights that it came from are loaded."""
 
     def __init__(self, model: llama_cpp.llama_model_p) -> None:
         pointer = llama_cpp.llama_model_get_vocab(model)
@@ -36,11 +36,10 @@ class Vocabulary:
             specials=frozenset(self.specials),
             end_tokens=frozenset(text for text, id_ in self.specials.items() if self.is_end(id_)),
         )
-        self._buffer = ctypes.create_string_buffer(256)
 
     def tokenize(self, text: str) -> list[int]:
         """Return the tokens of `text`, control tokens included, adding no BOS."""
-        data = text.encode(errors="replace")
+        data = text.encode()
         room = len(data) + 8
         while True:
             tokens = (llama_cpp.llama_token * room)()
@@ -54,13 +53,13 @@ class Vocabulary:
     def piece(self, token: int) -> bytes:
         """Return what a token prints, which is nothing for a control token."""
         self.check(token)
+        room = 64
         while True:
-            length = llama_cpp.llama_token_to_piece(
-                self.pointer, token, self._buffer, len(self._buffer), 0, False
-            )
+            buffer = ctypes.create_string_buffer(room)
+            length = llama_cpp.llama_token_to_piece(self.pointer, token, buffer, room, 0, False)
             if length >= 0:
-                return self._buffer.raw[:length]
-            self._buffer = ctypes.create_string_buffer(-length)
+                return buffer.raw[:length]
+            room = -length
 
     def spelling(self, token: int) -> str:
         self.check(token)

@@ -13,6 +13,8 @@ from fireside.values.errors import ModelError
 
 
 class Weights:
+    """Owns a `llama_model`. Close it after every context that was made from it."""
+
     def __init__(
         self, path: Path, gpu_layers: int, cancel: Cancel, on_fraction: Callable[[float], object]
     ) -> None:

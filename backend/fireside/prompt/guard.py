@@ -20,6 +20,8 @@ _PRIVATE_USE = (range(0xE000, 0xF900), range(0xF0000, 0xFFFFE))
 
 @dataclass(frozen=True)
 class GuardedText:
+    """A rendered prompt, and where a message's text merely spells a control token."""
+
     text: str
     cuts: tuple[int, ...]
     """Offsets that no token may span."""
@@ -28,6 +30,8 @@ class GuardedText:
 
 
 class Guard:
+    """Marks messages before they are rendered, and finds the marks afterwards."""
+
     def __init__(self, markup: Markup, texts: Iterable[str]) -> None:
         """`texts` is all that will go into the prompt."""
         self._spellings, self._lengths, initials = _index(markup)

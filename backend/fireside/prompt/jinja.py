@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from fireside.prompt import sandbox
 from fireside.prompt.markers import TAG, implied_stops, leading_end_token
-from fireside.prompt.turns import Entry, alternating, with_system_folded
+from fireside.prompt.turns import alternating, with_system_folded
 from fireside.values.cancel import Cancel
 from fireside.values.errors import TemplateError
+from fireside.values.messages import Message
 from fireside.values.reasoning import REASONING_SWITCHES
 from fireside.values.template import Markup, Template
 
@@ -15,6 +16,8 @@ _SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = (f"probe{number}text" for number in ra
 
 
 class JinjaTemplate:
+    """Renders a conversation, reshaped if the template refuses it as it is."""
+
     def __init__(
         self, template: Template, markup: Markup, cancel: Cancel, reasoning: bool | None
     ) -> None:
@@ -22,9 +25,13 @@ class JinjaTemplate:
         self._cancel = cancel
         self._source = template.text
         self._markup = markup
-        turns = [Entry("user", _QUESTION), Entry("assistant", _ANSWER), Entry("user", _FOLLOW_UP)]
+        turns = [
+            Message("user", _QUESTION),
+            Message("assistant", _ANSWER),
+            Message("user", _FOLLOW_UP),
+        ]
         self._chat_sample = self._probe(turns)
-        self._system_sample = self._probe([Entry("system", _SYSTEM), turns[0]])
+        self._system_sample = self._probe([Message("system", _SYSTEM), turns[0]])
         self.sends_messages = not self._chat_sample or _FOLLOW_UP in self._chat_sample
 
     def stops(self) -> list[str]:
@@ -34,10 +41,10 @@ class JinjaTemplate:
         before_user = between.lstrip().removeprefix(leading_end_token(between, self._markup))
         return implied_stops(before_user, between, self._markup)
 
-    def render(self, system: str, entries: Sequence[Entry]) -> str:
+    def render(self, system: str, messages: Sequence[Message]) -> str:
         """Return the prompt up to where the next reply begins."""
         refusals = []
-        for shape in self._shapes(self._unwrap(system), entries):
+        for shape in self._shapes(self._unwrap(system), messages):
             try:
                 return self._run(shape)
             except sandbox.LimitError:
@@ -46,12 +53,12 @@ class JinjaTemplate:
                 refusals.append(refusal)
         raise refusals[-1]
 
-    def _shapes(self, system: str, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+    def _shapes(self, system: str, messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
         """Yield the conversation as it is, then in the forms that stricter templates accept."""
-        for turns in (entries, alternating(entries)):
+        for turns in (messages, alternating(messages)):
             # Some templates accept a system role and then leave it out.
             if system and _SYSTEM in self._system_sample:
-                yield [Entry("system", system), *turns]
+                yield [Message("system", system), *turns]
             else:
                 yield with_system_folded(system, turns) if system else turns
 
@@ -69,17 +76,17 @@ class JinjaTemplate:
                 )
         return system
 
-    def _probe(self, entries: Sequence[Entry]) -> str:
+    def _probe(self, messages: Sequence[Message]) -> str:
         try:
-            return self._run(entries)
+            return self._run(messages)
         except sandbox.LimitError:
             raise
         except TemplateError:
             return ""
 
-    def _run(self, entries: Sequence[Entry]) -> str:
+    def _run(self, messages: Sequence[Message]) -> str:
         variables: dict[str, object] = {
-            "messages": [_as_mapping(entry) for entry in entries],
+            "messages": list(map(_as_mapping, messages)),
             "add_generation_prompt": True,
             "bos_token": self._markup.bos,
             "eos_token": self._markup.eos,
@@ -87,8 +94,9 @@ class JinjaTemplate:
         return sandbox.render(self._source, variables | self._switches, self._cancel)
 
 
-def _as_mapping(entry: Entry) -> dict[str, str]:
-    message = {"role": entry.role, "content": entry.content}
-    if entry.reasoning:  # Templates know it under either name.
-        message |= {"reasoning_content": entry.reasoning, "thinking": entry.reasoning}
-    return message
+def _as_mapping(message: Message) -> dict[str, str]:
+    """Return a message as Hugging Face's templates expect it."""
+    mapping = {"role": message.role, "content": message.full_text}
+    if message.reasoning:  # Templates know it under either name.
+        mapping |= {"reasoning_content": message.reasoning, "thinking": message.reasoning}
+    return mapping

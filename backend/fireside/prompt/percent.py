@@ -1,11 +1,12 @@
-"""`%1`/`%2` templates."""
+"""`%1`/`%2` templates, in which `%1` stands for the user's message and `%2` for the reply."""
 
 import re
 from collections.abc import Sequence
 
 from fireside.prompt.markers import TAG, has_special, implied_stops, leading_end_token
-from fireside.prompt.turns import Entry, alternating
+from fireside.prompt.turns import alternating
 from fireside.values.errors import TemplateError
+from fireside.values.messages import Message
 from fireside.values.template import Markup, Template
 
 _PLACEHOLDER = re.compile(r"%[12](?![0-9])")
@@ -14,6 +15,8 @@ _SYSTEM_MARKUP = re.compile(r"(<s>)?(<\||<<SYS>>|\[INST\])")
 
 
 class PercentTemplate:
+    """Renders a conversation by repeating one turn of the template."""
+
     def __init__(self, template: Template, markup: Markup) -> None:
         if not template.text:
             raise TemplateError("The template is empty. It needs %1, where your message goes.")
@@ -31,17 +34,17 @@ class PercentTemplate:
             implied_stops(self._before, self._closer, self._markup) if self.sends_messages else []
         )
 
-    def render(self, system: str, entries: Sequence[Entry]) -> str:
+    def render(self, system: str, messages: Sequence[Message]) -> str:
         """Return the prompt up to where the next reply begins."""
         if not self.sends_messages:
             return self._before
-        first, *others = alternating(entries)
-        parts = [self._opening(system, first.content), self._between]
-        for role, content, _ in others:
+        first, *others = alternating(messages)
+        parts = [self._opening(system, first.full_text), self._between]
+        for each in others:
             parts += (
-                [self._before, content, self._between]
-                if role == "user"
-                else [content, self._closer]
+                [self._before, each.full_text, self._between]
+                if each.role == "user"
+                else [each.full_text, self._closer]
             )
         return "".join(parts)
 

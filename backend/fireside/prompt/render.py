@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fireside.prompt.guard import Guard, GuardedText, control_spans, unused_characters
 from fireside.prompt.jinja import JinjaTemplate
 from fireside.prompt.percent import PercentTemplate
-from fireside.prompt.turns import Entry
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.messages import Message
@@ -17,6 +16,8 @@ from fireside.values.template import Markup, Template, is_jinja, reverse_prompts
 
 @dataclass(frozen=True)
 class Rendered:
+    """A prompt as text, and where in it the reply begins."""
+
     guarded: GuardedText
     reply_start: int
     open_reasoning: Tags | None
@@ -35,16 +36,19 @@ class Renderer:
         reasoning: bool | None = None,
     ) -> None:
         self.cancel = cancel or Cancel()
-        self._form = (
+        self._syntax = (
             JinjaTemplate(template, markup, self.cancel, reasoning)
             if is_jinja(template.text)
             else PercentTemplate(template, markup)
         )
+        self.settings = (template, reasoning)
+        """Renderers with equal settings give the same text for the same messages."""
         self._template = template
         self._markup = markup
-        self.implied_stops = reverse_prompts(self._form.stops())
+        self.implied_stops = reverse_prompts(self._syntax.stops())
         self.stops = reverse_prompts([*self.implied_stops, *template.stop])
-        self.warning = "" if self._form.sends_messages else _not_sent(template)
+        self.sends_messages = self._syntax.sends_messages
+        self.warning = "" if self._syntax.sends_messages else _not_sent(template)
 
     def render(self, system: str, messages: Sequence[Message]) -> Rendered:
         """Return the prompt for the next reply or, if `messages` end in a reply, for its rest."""
@@ -63,17 +67,17 @@ class Renderer:
     def _render(
         self, system: str, messages: Sequence[Message], guard: Guard, protect: Callable[[str], str]
     ) -> Rendered:
-        entries = [self._entry(each, protect) for each in messages if each.role != "system"]
-        if not entries:
+        guarded = [self._guarded(each, protect) for each in messages if each.role != "system"]
+        if not guarded:
             raise InputError("There is no message to reply to.")
-        begun = entries.pop() if entries[-1].role == "assistant" else Entry("assistant", "")
-        prompt = self._form.render(system, entries or [Entry("user", "")])
+        begun = guarded.pop() if guarded[-1].role == "assistant" else Message("assistant", "")
+        prompt = self._syntax.render(system, guarded or [Message("user", "")])
         text, open_reasoning = self._resume(prompt, begun)
         reply_start = len(prompt) - prompt.count(guard.mark)
-        is_continuation = bool(begun.content or begun.reasoning)
+        is_continuation = bool(begun.full_text or begun.reasoning)
         return Rendered(guard.resolve(text), reply_start, open_reasoning, is_continuation)
 
-    def landmarks(
+    def turn_starts(
         self, system: str, messages: Sequence[Message], rendered: Rendered
     ) -> list[tuple[int, int]]:
         """Return the message index and text offset of each turn's start, and last of the reply's.
@@ -82,20 +86,20 @@ class Renderer:
         markup whole, even where the system prompt is folded into the first message.
         """
         system, guard = self._prepare(system, messages)
-        said = {
-            at: self._entry(each, guard.protect)
+        shown = {
+            at: self._guarded(each, guard.protect)
             for at, each in enumerate(messages)
             if each.role != "system"
         }
-        if said[max(said)].role == "assistant":
-            said.popitem()
+        if shown[max(shown)].role == "assistant":
+            shown.popitem()
         flag = next(unused_characters([rendered.guarded.text, guard.mark]))
-        for role, turn in itertools.groupby(list(said), lambda at: said[at].role):
+        for role, turn in itertools.groupby(list(shown), lambda at: shown[at].role):
             at = next(turn)
-            if role == "user" and (words := said[at].content.lstrip()):
-                indent = said[at].content.removesuffix(words)
-                said[at] = Entry("user", f"{indent}{flag}{at}{flag}{words}")
-        text = self._form.render(system, list(said.values()) or [Entry("user", "")])
+            if role == "user" and (words := shown[at].full_text.lstrip()):
+                indent = shown[at].full_text.removesuffix(words)
+                shown[at] = Message("user", f"{indent}{flag}{at}{flag}{words}")
+        text = self._syntax.render(system, list(shown.values()) or [Message("user", "")])
         parts = text.replace(guard.mark, "").split(flag)
         offsets = _aligned(parts[::2], rendered.guarded.text[: rendered.reply_start])
         starts = list(zip(map(int, parts[1::2]), offsets, strict=False))
@@ -110,15 +114,14 @@ class Renderer:
 
     def _prepare(self, system: str, messages: Sequence[Message]) -> tuple[str, Guard]:
         systems = [system, *(each.full_text for each in messages if each.role == "system")]
-        system = Message(
-            "system", "\n\n".join(filter(str.strip, systems))
-        ).content  # Checks its size.
+        # As a message, its size is checked.
+        system = Message("system", "\n\n".join(filter(str.strip, systems))).content
         texts = [text for each in messages for text in (each.full_text, each.reasoning)]
         return system, Guard(
             self._markup, [self._template.text, self._template.system, system, *texts]
         )
 
-    def _resume(self, prompt: str, reply: Entry) -> tuple[str, Tags | None]:
+    def _resume(self, prompt: str, reply: Message) -> tuple[str, Tags | None]:
         """Append a reply that is under way, as the model would have written it."""
         tags = next(
             (each for each in REASONING_TAGS if prompt.rstrip().endswith(each.opening)), None
@@ -127,9 +130,9 @@ class Renderer:
             tags = self._reasoning_tags()
             prompt += f"{tags.opening}\n"
         prompt += reply.reasoning
-        if tags and reply.content:
-            return f"{prompt}{tags.closing}\n\n{reply.content}", None
-        return prompt + reply.content, tags
+        if tags and reply.full_text:
+            return f"{prompt}{tags.closing}\n\n{reply.full_text}", None
+        return prompt + reply.full_text, tags
 
     def reasoning_openings(self) -> list[str]:
         """Return the tags that this model and template are known to begin a reply with."""
@@ -144,7 +147,7 @@ class Renderer:
         first_token = tag[: tag.find(">") + 1] or tag
         return first_token in self._markup.specials or tag in self._template.text
 
-    def _entry(self, message: Message, protect: Callable[[str], str]) -> Entry:
+    def _guarded(self, message: Message, protect: Callable[[str], str]) -> Message:
         content, reasoning = message.full_text, message.reasoning
         if message.role == "assistant" and not reasoning:
             # The template would look for these tags itself, but they reach it as guarded text.
@@ -156,9 +159,11 @@ class Renderer:
                 ):
                     reasoning, _, answer = content.removeprefix(opening).partition(closing)
                     content = answer.lstrip("\n")
-        if message.parse_special:
-            return Entry(message.role, content, reasoning)
-        return Entry(message.role, protect(content), protect(reasoning))
+        if not message.parse_special:
+            content, reasoning = protect(content), protect(reasoning)
+        if (content, reasoning) == (message.full_text, message.reasoning):
+            return message
+        return Message(message.role, content, reasoning=reasoning)
 
 
 def _aligned(parts: list[str], text: str) -> list[int]:

@@ -18,6 +18,8 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A template that comes with Fireside."""
+
     template: Template
     title: str
     clues: frozenset[str]

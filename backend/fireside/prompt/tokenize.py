@@ -1,4 +1,4 @@
-"""Tokenizing a rendered prompt."""
+"""Tokenizing a rendered prompt, in chunks that are remembered, so that only a change costs time."""
 
 import bisect
 import functools
@@ -6,12 +6,15 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fireside.native.vocabulary import Vocabulary
 from fireside.prompt.guard import GuardedText
 from fireside.values.cancel import Cancel, raise_if_set
 
-_STRETCH = 32_000
-_BETWEEN_WORDS = re.compile(r"(?<=[a-z]) (?=[a-z])")
+TokenArray = NDArray[np.int32]
+_CHUNK, _LONGEST_REMEMBERED, _MOST_REMEMBERED = 4000, 16_000, 512
 _LONGEST_RUN = 4000
 _HUGE_RUN = re.compile(
     "|".join(rf"(?<!{kind}){kind}{{{2 * _LONGEST_RUN},}}" for kind in (r"\w", r"\s", r"[^\w\s]"))
@@ -19,70 +22,95 @@ _HUGE_RUN = re.compile(
 
 
 class Tokenizer:
-    def __init__(self, vocabulary: Vocabulary, cancel: Cancel) -> None:
-        self._vocabulary = vocabulary
-        self._cancel = cancel
+    """Gives the ids that the whole text would get in one call. One thread at a time may use it."""
 
-    def tokenize(self, guarded: GuardedText) -> list[int]:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._remembered = functools.lru_cache(_MOST_REMEMBERED)(self._chunk)
+        self._weights = np.full(vocabulary.size, -1, np.int32)
+        # No token spans the space between two words, nor the start of a control token, unless
+        # that one strips the white space before it.
+        tokenize, ends = vocabulary.tokenize, sorted(vocabulary.markup.end_tokens)
+        ends = [it for it in ends if tokenize(f"a\n{it}") == tokenize("a\n") + tokenize(it)]
+        self._boundary = re.compile("|".join(["(?<=[a-z]) [a-z]", *map(re.escape, ends)]))
+
+    def tokenize(self, guarded: GuardedText, cancel: Cancel) -> TokenArray:
         """Return the ids, with BOS in front if the model wants one and the template wrote none."""
-        tokens, bos = self._stretch(guarded, 0, len(guarded.text)), self._vocabulary.wanted_bos
-        return tokens if bos is None or tokens[:1] == [bos] else [bos, *tokens]
+        tokens = self._between(guarded, 0, len(guarded.text), cancel)
+        bos = self.vocabulary.wanted_bos
+        return tokens if bos is None or bos in tokens[:1] else np.insert(tokens, 0, bos)
 
-    def count(self, text: str) -> int:
-        return len(self._stretch(GuardedText(text, (), ""), 0, len(text)))
+    def count(self, text: str, cancel: Cancel) -> int:
+        return self.count_from(GuardedText(text, (), ""), 0, cancel)
 
-    def count_from(self, guarded: GuardedText, start: int) -> int:
-        return len(self._stretch(guarded, start, len(guarded.text)))
+    def count_from(self, guarded: GuardedText, start: int, cancel: Cancel) -> int:
+        return len(self._between(guarded, start, len(guarded.text), cancel))
+
+    def exceeds(self, text: str, limit: int, cancel: Cancel) -> bool:
+        """Whether the text has more than about `limit` tokens. What lies past that is not read."""
+        starts = range(0, len(text), _CHUNK) if len(text) > limit else ()
+        counts = (self.count(text[at : at + _CHUNK], cancel) for at in starts)
+        return any(total > limit for total in itertools.accumulate(counts))
 
     def offsets(
-        self, guarded: GuardedText, tokens: Sequence[int], characters: Sequence[int]
+        self, guarded: GuardedText, tokens: TokenArray, characters: Sequence[int], cancel: Cancel
     ) -> list[int]:
         """Return, for each offset in the text, the index of the token that it falls in.
 
         Tokenizers add and drop spaces, so the two are aligned by counting all other printed bytes.
         The last offset is the reply's, whose leading spaces are its own.
         """
-
-        @functools.cache
-        def weight(token: int) -> int:
-            piece = self._vocabulary.piece(token)
-            return len(b"".join(piece.split())) if piece else 1
-
         edges = itertools.pairwise((*characters, len(guarded.text)))
-        stretches = [self._stretch(guarded, *each) for each in edges]
-        ends = [0, *itertools.accumulate(map(weight, tokens))]
+        stretches = [self._between(guarded, *each, cancel) for each in edges]
+        ends = np.append(0, self._printed_bytes(tokens).cumsum())
         # Counted from the end, since an added BOS is in no stretch.
-        after = itertools.accumulate(sum(map(weight, each)) for each in reversed(stretches))
-        *starts, _ = [bisect.bisect(ends, ends[-1] - each) - 1 for each in after][::-1]
+        after = np.cumsum([self._printed_bytes(each).sum() for each in reversed(stretches)])
+        *starts, _ = (ends.searchsorted(ends[-1] - after[::-1], "right") - 1).tolist()
         return [*starts, max(starts[-1], len(tokens) - len(stretches[-1]))]
 
-    def _stretch(self, guarded: GuardedText, start: int, end: int) -> list[int]:
-        text, cuts = guarded.text, guarded.cuts
-        inside = cuts[bisect.bisect(cuts, start) : bisect.bisect_left(cuts, end)]
-        tokens = []
-        for left, right in itertools.pairwise(
-            sorted({start, *inside, *_breaks(text, start, end), end})
-        ):
-            raise_if_set(self._cancel)
-            part = text[left:right]
-            tokens += (
-                self._continuation(part, guarded.mark) if left else self._vocabulary.tokenize(part)
-            )
-        return tokens
+    def forget(self) -> None:
+        """Drop the text that is remembered."""
+        self._remembered.cache_clear()
 
-    def _continuation(self, text: str, mark: str) -> list[int]:
-        """Tokenize behind `mark`, which takes the space that SentencePiece puts before a text."""
-        tokenize = self._vocabulary.tokenize
+    def _printed_bytes(self, tokens: TokenArray) -> TokenArray:
+        """Return each token's bytes other than white space. A control token counts as one."""
+        for token in set(tokens[self._weights[tokens] < 0].tolist()):
+            piece = self.vocabulary.piece(token)
+            self._weights[token] = len(b"".join(piece.split())) if piece else 1
+        return self._weights[tokens]
+
+    def _between(self, guarded: GuardedText, start: int, end: int, cancel: Cancel) -> TokenArray:
+        cuts = guarded.cuts[
+            bisect.bisect(guarded.cuts, start) : bisect.bisect_left(guarded.cuts, end)
+        ]
+        chunks = [np.empty(0, np.int32)]
+        for left, right in itertools.pairwise((start, *cuts, end)):
+            for at, to in itertools.pairwise(
+                (left, *self._breaks(guarded.text, left, right), right)
+            ):
+                raise_if_set(cancel)
+                tokenize = self._remembered if to - at <= _LONGEST_REMEMBERED else self._chunk
+                chunks.append(tokenize(guarded.text[at:to], guarded.mark if at else ""))
+        return np.concatenate(chunks)
+
+    def _breaks(self, text: str, start: int, end: int) -> Iterator[int]:
+        """Yield where chunks end. Each place depends only on the text up to it."""
+        while start < end:
+            boundary = self._boundary.search(text, start + _CHUNK, end)
+            stop = boundary.start() if boundary else end
+            # Some tokenizers recurse once for each character of a word, and overflow the stack.
+            runs = _HUGE_RUN.finditer(text, start, stop) if stop - start >= 2 * _LONGEST_RUN else ()
+            for run in runs:
+                yield from range(
+                    run.start() + _LONGEST_RUN, run.end() - _LONGEST_RUN + 1, _LONGEST_RUN
+                )
+            if boundary:
+                yield stop
+            start = stop
+
+    def _chunk(self, text: str, mark: str) -> TokenArray:
+        """Tokenize behind any `mark`, which takes SentencePiece's leading space."""
+        tokenize = self.vocabulary.tokenize
         lead, tokens = tokenize(mark), tokenize(mark + text)
-        return tokens[len(lead) :] if tokens[: len(lead)] == lead else tokenize(text)
-
-
-def _breaks(text: str, start: int, end: int) -> Iterator[int]:
-    """Yield places that keep each call to the tokenizer short."""
-    for at in range(start + _STRETCH, end, _STRETCH):
-        # No token spans such a place, and Stop is heard there.
-        if space := _BETWEEN_WORDS.search(text, at, min(end, at + _STRETCH)):
-            yield space.start()
-    # Some tokenizers recurse once for each character of a word, and overflow the stack.
-    for run in _HUGE_RUN.finditer(text, start, end):
-        yield from range(run.start() + _LONGEST_RUN, run.end() - _LONGEST_RUN + 1, _LONGEST_RUN)
+        tokens = tokens[len(lead) :] if tokens[: len(lead)] == lead else tokenize(text)
+        return np.array(tokens, np.int32)

@@ -2,31 +2,27 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from fireside.values.messages import Role
-
-
-class Entry(NamedTuple):
-    """A message on its way into a template."""
-
-    role: Role
-    content: str
-    reasoning: str = ""
+from fireside.values.messages import Message
 
 
-def alternating(entries: Sequence[Entry]) -> list[Entry]:
+def alternating(messages: Sequence[Message]) -> list[Message]:
     """Join neighbours of one role, and begin with the user."""
-    joined = []
-    for role, group in itertools.groupby(entries, lambda entry: entry.role):
-        _, contents, reasonings = zip(*group, strict=True)
-        joined.append(Entry(role, "\n\n".join(contents), "\n\n".join(filter(None, reasonings))))
-    return joined if joined[0].role == "user" else [Entry("user", ""), *joined]
+    joined = [_joined(list(group)) for _, group in itertools.groupby(messages, lambda it: it.role)]
+    return joined if joined[0].role == "user" else [Message("user", ""), *joined]
 
 
-def with_system_folded(system: str, entries: Sequence[Entry]) -> list[Entry]:
+def with_system_folded(system: str, messages: Sequence[Message]) -> list[Message]:
     """Put the system prompt at the head of the first user message."""
-    first, *others = entries
+    first, *others = messages
     if first.role != "user":
-        return [Entry("user", system), *entries]
-    return [Entry("user", f"{system}\n\n{first.content}"), *others]
+        return [Message("user", system), *messages]
+    return [Message("user", f"{system}\n\n{first.full_text}"), *others]
+
+
+def _joined(messages: list[Message]) -> Message:
+    if len(messages) == 1:
+        return messages[0]
+    text = "\n\n".join(each.full_text for each in messages)
+    reasoning = "\n\n".join(each.reasoning for each in messages if each.reasoning)
+    return Message(messages[0].role, text, reasoning=reasoning)

@@ -3,10 +3,11 @@
 import json
 from typing import Any
 
-from fireside.prompt.turns import Entry, alternating
+from fireside.prompt.turns import alternating
 from fireside.remote.service import GENERIC, RemoteModel
 from fireside.values.errors import InputError
 from fireside.values.format import Constraint, Format, is_json
+from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 
@@ -24,11 +25,11 @@ def can_follow(constraint: Format | Constraint | None, triggers: tuple[str, ...]
 def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
     if not can_follow(turn.constraint, turn.triggers):
         raise InputError(ONLY_JSON)
-    said = alternating([Entry(each.role, each.full_text) for each in turn.messages])
-    system = [Entry("system", turn.system)] if turn.system.strip() else []
+    turns = alternating(turn.messages)
+    system = [Message("system", turn.system)] if turn.system.strip() else []
     body = {
         "model": model.name,
-        "messages": [{"role": each.role, "content": each.content} for each in (*system, *said)],
+        "messages": [{"role": each.role, "content": each.full_text} for each in (*system, *turns)],
         **_sampling(model, turn.sampling or Sampling()),
         **(model.service.dialect.without_reasoning if turn.reasoning is False else {}),
     }

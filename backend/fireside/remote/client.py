@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fireside.decode.reader import ReplyReader
-from fireside.decode.timer import TokenTimer
+from fireside.decode.reply_builder import ReplyBuilder
 from fireside.formats.check import violation
 from fireside.remote.body import body_for
 from fireside.remote.connection import Connection, Json
@@ -15,6 +15,7 @@ from fireside.values.errors import CancelledError, RemoteError
 from fireside.values.events import Event, Finish, Notice, Piece, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
+from fireside.values.text import well_formed
 
 # Before its first word, a server may be loading the model or reading a long chat.
 FIRST_WORD_SECONDS, STALL_SECONDS = 600, 60
@@ -46,15 +47,15 @@ class RemoteTurn:
         cancel: Cancel,
         send: Callable[[Event], object],
     ) -> None:
-        self._timer = TokenTimer()
         self._request, self._cancel, self._send = request, cancel, send
         self._body = body_for(model, request)
         self._connection = Connection(model.service, model.service.key(), cancel)
         self._connection.patience = FIRST_WORD_SECONDS
         self._reader = ReplyReader(bytes, {}, ())  # Some servers leave the reasoning in the text.
-        self._reasoning = self._reason_to_end = ""
+        is_constrained, seed = request.constraint is not None, self._body.get("seed", -1)
+        self._reply = ReplyBuilder(is_constrained, seed, reader=self._reader)
+        self._reason_to_end = ""
         self._usage: Json = {}
-        self._dropped = 0
 
     def run(self) -> None:
         failure = None
@@ -85,49 +86,35 @@ class RemoteTurn:
 
     def _take(self, chunk: Json) -> None:
         self._usage = dict(chunk.get("usage") or self._usage)
-        self._dropped = _count(chunk, "dropped_messages") or self._dropped
+        if dropped := _count(chunk, "dropped_messages"):
+            self._reply.dropped_messages = dropped
         for choice in (chunk.get("choices") or [])[:1]:
             delta = choice.get("delta") or choice.get("message") or {}
             self._reason_to_end = choice.get("finish_reason") or self._reason_to_end
             reasoning = _text(delta.get("reasoning_content") or delta.get("reasoning"))
             text = _text(delta.get("content") or delta.get("refusal"))
             if reasoning or text:
-                self._timer.count_token()
+                self._reply.timer.count_token()
                 self._connection.patience = STALL_SECONDS
-            self._show([Piece(reasoning, is_reasoning=True)] if reasoning else [])
+            self._show(self._reader.feed_reasoning(reasoning))
             self._show(self._reader.feed_text(text))
 
     def _show(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
-            self._reasoning += piece.text if piece.is_reasoning else ""
             self._send(piece)
 
     def _summary(self, finish: Finish) -> Reply:
-        usage, timer, of = self._usage, self._timer, self._request.constraint
-        timer.tokens = (
-            _count(usage, "completion_tokens") or timer.tokens
-        )  # A chunk may hold several.
-        problem = self._problem(of, finish) if isinstance(of, Format) else ""
-        return Reply(
-            text=self._reader.text,
-            reasoning=self._reasoning,
-            finish=finish,
-            prompt_tokens=_count(usage, "prompt_tokens"),
-            reused_tokens=_count(usage.get("prompt_tokens_details"), "cached_tokens"),
-            generated_tokens=timer.tokens,
-            dropped_messages=self._dropped,
-            first_token_seconds=timer.first_token_seconds,
-            tokens_per_second=timer.tokens_per_second,
-            seed=self._body.get("seed", -1),
-            gpu=False,
-            valid=None if of is None else not problem,
-            problem=problem,
-        )
+        usage, reply, constraint = self._usage, self._reply, self._request.constraint
+        # The timer has counted chunks, and one may hold several tokens.
+        reply.timer.tokens = _count(usage, "completion_tokens") or reply.timer.tokens
+        reply.prompt_tokens = _count(usage, "prompt_tokens")
+        reply.reused_tokens = _count(usage.get("prompt_tokens_details"), "cached_tokens")
+        if finish == "end" and isinstance(constraint, Format):
+            reply.problem = self._violation(constraint)
+        return reply.build(finish)
 
-    def _problem(self, of: Format, finish: Finish) -> str:
+    def _violation(self, of: Format) -> str:
         """The server is not trusted to have followed the format."""
-        if finish != "end":
-            return "It was cut short."
         try:
             json.loads(self._reader.text)
         except (ValueError, RecursionError):
@@ -138,7 +125,7 @@ class RemoteTurn:
 def _text(value: object) -> str:
     if isinstance(value, list):
         return "".join(_text(part.get("text")) for part in value)
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+    return well_formed(value) if isinstance(value, str) else ""
 
 
 def _count(fields: object, name: str) -> int:

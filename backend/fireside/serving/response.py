@@ -1,15 +1,15 @@
-"""One client's wait for its reply."""
+"""The HTTP response to one completion request, whole or streamed."""
 
 import asyncio
 import functools
 import time
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from fireside.engine.inbox import Inbox
 from fireside.models.listing import LocalModel
 from fireside.serving.encoders import CompletionEncoder, event
 from fireside.serving.errors import ApiError, api_error_for
@@ -17,7 +17,7 @@ from fireside.serving.request import CompletionRequest
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, UnavailableError
 from fireside.values.events import ContextUse, Notice, Piece, Reply
-from fireside.values.work import Answer, Done, Guest
+from fireside.values.work import Answer, ClientTurn, Done
 
 # Each wake-up, ours and the client's, stalls an engine that has every core.
 _GATHER_SECONDS = 0.05
@@ -36,17 +36,16 @@ class CompletionResponse(Response):
         super().__init__()
         self._served, self._completion, self._encoder = served, completion, encoder
         encoder.notices += completion.notices
-        self._guest = Guest(
+        self._client = ClientTurn(
             model.path, served.engine, functools.partial(served.turn, completion), self._post
         )
         self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
-        self._inbox: deque[Answer] = deque()
+        self._inbox: Inbox[None, Answer] = Inbox()
         self._next_wake = 0.0
         self._has_begun = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        withdraw = self._served.worker.admit(self._guest)
-        if withdraw is None:
+        if not self._served.worker.admit(self._client):
             raise ApiError(
                 "Too many requests are waiting. Try again soon.", None, "queue_full", 429
             )
@@ -57,22 +56,22 @@ class CompletionResponse(Response):
             if answering.done():
                 answering.result()
         finally:
-            withdraw()
+            self._served.worker.withdraw(self._client)
             answering.cancel()
             leaving.cancel()
 
     def _post(self, answer: Answer) -> None:
-        """This runs on the worker's thread."""
+        """Take an answer, on the engine's thread."""
         if isinstance(answer, ContextUse) and not self._has_begun:
             self._has_begun = True
         elif isinstance(answer, Piece) and self._completion.streams:
             if (now := time.monotonic()) < self._next_wake:
-                self._inbox.append(answer)
+                self._inbox.put(None, answer)
                 return
             self._next_wake = now + _GATHER_SECONDS
         elif not isinstance(answer, Notice | Reply | Done):
             return
-        self._inbox.append(answer)
+        self._inbox.put(None, answer)
         with suppress(RuntimeError):  # The server has stopped.
             self._loop.call_soon_threadsafe(self._arrived.set)
 
@@ -83,7 +82,7 @@ class CompletionResponse(Response):
             while not self._inbox:
                 await self._arrived.wait()
                 self._arrived.clear()
-            match answer := self._inbox.popleft():
+            match answer := self._inbox.take()[1]:
                 case Notice(text):
                     self._encoder.notices.append(text)
                 case Reply():
@@ -115,19 +114,11 @@ class CompletionResponse(Response):
         try:
             while not isinstance(answer := await self._next(), Reply):
                 if isinstance(answer, Piece):
-                    yield self._encoder.piece(self._joined(answer))
+                    yield self._encoder.piece(answer)
         except FiresideError as error:
             yield event(api_error_for(error).as_json())
         else:
             yield self._encoder.ending(answer)
-
-    def _joined(self, piece: Piece) -> Piece:
-        while self._inbox and isinstance(more := self._inbox[0], Piece):
-            if more.is_reasoning != piece.is_reasoning:
-                break
-            piece = Piece(piece.text + more.text, piece.is_reasoning)
-            self._inbox.popleft()
-        return piece
 
 
 async def _hang_up(receive: Receive) -> None:

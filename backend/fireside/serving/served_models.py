@@ -21,6 +21,8 @@ _MOST_CHARACTERS_PER_TOKEN = 64
 
 @dataclass
 class ServedModels:
+    """Finds the model that a request names, and applies the server's settings to its turn."""
+
     worker: Worker
     engine: Engine | None = None
     """For loading another listed model. With none, only the one that is loaded is on offer."""
@@ -67,12 +69,12 @@ class ServedModels:
         raise ApiError(message, "model", "model_not_found", 404)
 
     def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
-        # Tokenizing cannot give way to the window, so it is kept short.
+        # All clients' prompts are tokenized on one thread, so a huge one would hold up the rest.
         length = sum(len(each.content) + len(each.reasoning) for each in completion.turn.messages)
         if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
             raise TooLongError(
                 f"The request holds {length:,} characters, which is many times what fits the "
-                f"model's window of {info.context:,} tokens."
+                f"model's context of {info.context:,} tokens."
             )
         return replace(
             completion.turn,

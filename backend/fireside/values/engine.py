@@ -36,6 +36,13 @@ class Engine(Options):
         "Prompt tokens read at once; smaller batches stop sooner.",
         unset="Automatic",
     )
+    parallel: int | None = option(
+        None,
+        whole(1, 64),
+        "Replies at once",
+        "How many replies are written side by side, sharing the context. Automatic is 8.",
+        unset="Automatic",
+    )
     low_priority: bool = option(
         False, Switch(), "Lower priority", "Let other programs go first, until Fireside ends."
     )
@@ -52,12 +59,12 @@ class Engine(Options):
         "auto",
         Choice(("auto", "f16", "bf16", "f32", "q8_0", "q4_0")),
         "Cache type",
-        "How the context is stored. Auto is f16, or as tuned; q8_0 takes half the memory.",
+        "How the KV cache is stored. Auto is f16, or as tuned; q8_0 takes half the memory.",
     )
     speculate: str = option(
         "auto",
         Choice(("auto", "off")),
-        "Drafts",
+        "Speculative decoding",
         "Guess the next tokens and verify them in one batch, wherever that pays.",
     )
     draft_model: str | os.PathLike[str] | None = option(

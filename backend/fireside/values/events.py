@@ -5,14 +5,26 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 Stage = Literal[
-    "download", "wait", "convert", "import", "load", "tune", "restore", "read", "recalculate"
+    "download",
+    "wait",
+    "convert",
+    "import",
+    "load",
+    "tune",
+    "queue",
+    "restore",
+    "read",
+    "recalculate",
 ]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a wait is: tokens, but bytes for files, seconds for wait and trials for tune."""
+    """How far a wait is: tokens, but bytes for files, seconds for wait and trials for tune.
+
+    A turn that must wait for a slot reports the stage queue: 0 of 1, and 1 of 1 once it has one.
+    """
 
     stage: Stage
     done: int
@@ -28,7 +40,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class ContextUse:
-    """How full the model's window is, and the indexes of the messages that it no longer sees."""
+    """How full the model's context is, and the indexes of the messages that it no longer sees."""
 
     used: int
     size: int
@@ -89,7 +101,8 @@ class PromptView:
     """Those that are kept."""
     dropped_tokens: int
     dropped_messages: tuple[int, ...]
-    window: int
+    context: int
+    """How many tokens the model can see."""
 
     def kept(self) -> Prompt:
         starts = (0, *(span.stop for span in self.dropped))

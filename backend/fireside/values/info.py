@@ -10,6 +10,8 @@ from fireside.values.tuning import Tuning
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInfo:
+    """A loaded model. `size` is in bytes, and the two contexts are in tokens."""
+
     path: Path
     name: str
     quantization: str

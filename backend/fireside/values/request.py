@@ -11,6 +11,8 @@ from fireside.values.template import Template
 
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
+    """A conversation to reply to, with every setting that bears on the reply."""
+
     messages: tuple[Message, ...]
     template: Template | None = None
     """`None` is the model's own."""

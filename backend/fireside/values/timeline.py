@@ -1,5 +1,6 @@
 """A whole conversation in tokens, and which of them the model still sees."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +14,8 @@ Tokens = Sequence[int] | NDArray[np.int32]
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    """`history` includes the tokens dropped from a full context. `kept` marks the others."""
+
     history: NDArray[np.int32]
     kept: Mask
 
@@ -23,9 +26,13 @@ class Timeline:
             kept[span.start : span.stop] = False
         return cls(np.asarray(tokens, np.int32), kept)
 
-    @property
+    @functools.cached_property
     def visible(self) -> NDArray[np.int32]:
-        return self.history[self.kept]
+        return self.history[self._places]
+
+    @functools.cached_property
+    def _places(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.kept)
 
     def begins_with(self, other: "Timeline") -> bool:
         end = len(other.history)
@@ -34,12 +41,11 @@ class Timeline:
         )
 
     def held_as(self, tokens: Sequence[int]) -> "Timeline":
-        """Return the timeline of a memory that holds a part of this one, or has gone on from it."""
-        places = np.flatnonzero(self.kept)
-        if len(tokens) <= len(places):
-            end = places[len(tokens) - 1] + 1 if tokens else 0
+        """Return the timeline of a slot that holds a part of this one, or has gone on from it."""
+        if len(tokens) <= len(self._places):
+            end = self._places[len(tokens) - 1] + 1 if tokens else 0
             return Timeline(self.history[:end], self.kept[:end])
-        more = Timeline.of(tokens[len(places) :])
+        more = Timeline.of(tokens[len(self._places) :])
         return Timeline(np.append(self.history, more.history), np.append(self.kept, more.kept))
 
 

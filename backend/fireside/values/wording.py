@@ -12,6 +12,7 @@ _VERBS: dict[Stage, str] = {
     "import": "Importing",
     "load": "Loading",
     "tune": "Tuning",
+    "queue": "Waiting for another chat’s reply",
     "restore": "Restoring",
     "read": "Reading",
     "recalculate": "Recalculating context",
@@ -70,6 +71,8 @@ class ProgressNarrator:
         if first is None or (first.stage, first.total) != (progress.stage, progress.total):
             first = self._first = progress
             self._began = now
+        if progress.stage == "queue":
+            return _VERBS[progress.stage]
         if progress.stage == "wait":
             return f"{_VERBS[progress.stage]} · {duration(progress.total - progress.done)} left"
         if unit := _UNITS.get(progress.stage):

@@ -47,7 +47,7 @@ class Count:
 
 @dataclass(frozen=True)
 class SaveCache:
-    """The chat has been left: save its state now, before anyone waits for that."""
+    """A chat has been left: save the idle slots now, before anyone waits for that."""
 
 
 @dataclass(frozen=True)
@@ -84,17 +84,19 @@ class Done:
 
 Request = Load | Unload | ShowPrompt | Count | SaveCache | DeleteCache | TurnRequest
 Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
+Send = Callable[[Answer], object]
 
 
 @dataclass(frozen=True, eq=False)
-class Guest:
-    """Another program's turn. It gives way to every request, even in mid-reply."""
+class ClientTurn:
+    """A turn that another program asks the server for. The window's turns go before it."""
 
     model: Path
     engine: Engine | None
     """For loading the model. With none, it must be the one that is loaded."""
-    turn: Callable[[ModelInfo], TurnRequest]
-    send: Callable[[Answer], object]
+    request: Callable[[ModelInfo], TurnRequest]
+    send: Send
+    cancel: Cancel = field(default_factory=Cancel)
 
 
 @dataclass(frozen=True, eq=False)

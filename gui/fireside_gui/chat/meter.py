@@ -25,7 +25,7 @@ class ContextMeter(QWidget):
     def _on_preview(self) -> None:
         view = self._state.prompt_preview.view
         if view:
-            self._show(len(view.tokens), view.window)
+            self._show(len(view.tokens), view.context)
         else:
             self.hide()
 

@@ -36,13 +36,8 @@ class Pending(QWidget):
     def _refresh(self) -> None:
         chat, models = self._state.chat, self._state.models
         run, busy = chat.run, self._state.chats.busy
-        # The engine answers as soon as it has room for a turn. A remote server has its own queue.
-        is_behind_another = run and not run.has_begun and len(busy) > 1 and not models.remote
         self.reading.setVisible(bool(run and (run.progress or not run.node)))
-        self.reading.show_progress(
-            run.progress if run else None,
-            "Waiting for another chat’s reply" if is_behind_another else "Starting…",
-        )
+        self.reading.show_progress(run.progress if run else None, "Starting…")
         self.loading.setVisible(bool(models.coming))
         must_wait = busy and not models.is_ready and models.info
         self.loading.show_progress(

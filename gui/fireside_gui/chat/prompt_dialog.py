@@ -47,7 +47,7 @@ class PromptDialog(QDialog):
             self.summary.setText(self._prompt_preview.problem or "No model is loaded.")
             self.text.clear()
             return
-        summary = f"{len(view.tokens):,} of {count(view.window, 'token')} in view"
+        summary = f"{len(view.tokens):,} of {count(view.context, 'token')} in view"
         if view.dropped_tokens:
             messages = count(len(view.dropped_messages), "message")
             summary += f" · {count(view.dropped_tokens, 'token')} dropped, from {messages}"

@@ -28,6 +28,8 @@ from fireside_gui.widgets.picker import Face, Picker
 
 
 class OptionControl(QWidget):
+    """The control for one declared option, with its help and any problem with its value."""
+
     changed = Signal(str, object)
     """Carries the option's name and its value, or `None` for its default."""
 

@@ -61,7 +61,7 @@ class AppState(QObject):
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)
         self.sharing = Sharing(self, services, settings)
-        ReadingAhead(self, services, self.chats, settings)
+        self.reading_ahead = ReadingAhead(self, services, self.chats, settings)
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
         self.imports.finished.connect(self.chats.follow_other_windows)
 

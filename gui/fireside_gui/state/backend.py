@@ -1,12 +1,12 @@
 """Brings answers from background threads to the window's thread."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from fireside.engine.inbox import Inbox
 from fireside.engine.worker import Worker
 from fireside.values.cancel import Cancel
 from fireside.values.events import ContextUse, Piece
@@ -20,9 +20,9 @@ _FRAME_MS, _FRUGAL_FRAME_MS = 33, 80
 
 
 class Backend(QObject):
-    """Each request's listener hears its answers, ending with `Done`, unless it is abandoned.
+    """Each request's listener gets its answers, ending with `Done`, unless it is abandoned.
 
-    A reply's first piece is heard at once, and the rest a frame at a time.
+    A reply's first piece is delivered at once, and the rest a frame at a time.
     """
 
     _arrived = Signal()
@@ -31,7 +31,7 @@ class Backend(QObject):
         super().__init__(parent)
         self._listeners: dict[Ticket, Listener] = {}
         self._threads: list[threading.Thread] = []
-        self._inbox: deque[tuple[Ticket, object]] = deque()
+        self._inbox: Inbox[Ticket, object] = Inbox()
         self._is_streaming = False
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._dispatch)
@@ -47,8 +47,8 @@ class Backend(QObject):
         self._listeners[ticket] = listener
         return ticket
 
-    def read_ahead(self, wish: ReadAhead) -> None:
-        self.worker.read_ahead(wish)
+    def read_ahead(self, ahead: ReadAhead) -> None:
+        self.worker.read_ahead(ahead)
 
     def stop_reading_ahead(self) -> None:
         self.worker.read_ahead(None)
@@ -84,16 +84,16 @@ class Backend(QObject):
 
     def _post(self, ticket: Ticket, answer: object) -> None:
         if not ticket.cancel.is_set() or ticket in self._listeners:
-            self._inbox.append((ticket, answer))
+            self._inbox.put(ticket, answer)
             if not (self._is_streaming and isinstance(answer, Piece | ContextUse)):
                 self._arrived.emit()
 
     def _dispatch(self) -> None:
         self._is_streaming = self._frame.isActive()  # First, so that no answer is left waiting.
         for _ in range(len(self._inbox)):
-            if not self._inbox:  # Joined to another, or heard in a listener's own event loop.
+            if not self._inbox:  # A listener's own event loop has dispatched the rest.
                 break
-            ticket, answer = self._take()
+            ticket, answer = self._inbox.take()
             if isinstance(answer, Piece):
                 self._is_streaming = True
                 self._frame.start()
@@ -101,14 +101,3 @@ class Backend(QObject):
                 if isinstance(answer, Done):
                     del self._listeners[ticket]
                 listener(answer)
-
-    def _take(self) -> tuple[Ticket, object]:
-        """Return the next answer. Pieces in a row come as one."""
-        ticket, answer = self._inbox.popleft()
-        while isinstance(answer, Piece) and self._inbox and self._inbox[0][0] is ticket:
-            more = self._inbox[0][1]
-            if not isinstance(more, Piece) or more.is_reasoning != answer.is_reasoning:
-                break
-            answer = Piece(answer.text + more.text, answer.is_reasoning)
-            self._inbox.popleft()
-        return ticket, answer

@@ -253,7 +253,7 @@ class Chats(QObject):
         for each in kept:
             if self._background.get(each.record.id) is not each:
                 each.deleteLater()
-        if saves and not self.busy:
+        if saves:
             self._services.backend.submit(SaveCache(), id)
         self._remember()
         self._services.options.adopt_system(chat.record.system)

@@ -65,7 +65,7 @@ class ReadingAhead(QObject):
     def _read(self, *, to_the_reply: bool) -> None:
         chat, draft = self._chats.current, self._chats.current.outbox.draft
         is_local = self._models.is_ready and not self._models.remote
-        is_free = is_local and not (self._chats.busy or chat.outbox.edit)
+        is_free = is_local and not (chat.record.id in self._chats.busy or chat.outbox.edit)
         is_wanted = to_the_reply or not draft.is_blank
         if not (is_free and self._settings.get("read_ahead", True) and is_wanted):
             return

@@ -15,6 +15,7 @@ from fireside.values.options import Options, declared
 from fireside.values.parts import Text
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
+from fireside.values.template import reverse_prompts
 from fireside.values.work import DeleteCache, Ticket
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend, Listener
@@ -65,7 +66,7 @@ class Services:
             overflow=self.options.overflow,
             reasoning=self.options.reasoning if self.templates.can_switch_reasoning else None,
             constraint=named.format if named else None,
-            triggers=named.triggers if named else (),
+            triggers=reverse_prompts(named.triggers) if named else (),
             chat=chat.id,
         )
 

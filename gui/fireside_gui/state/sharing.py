@@ -22,6 +22,8 @@ _KEY_NAME = "Server"
 
 
 class Sharing(QObject):
+    """Starts and stops the server as the switch in Preferences says."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject, services: Services, settings: Settings) -> None:
@@ -93,7 +95,7 @@ class Sharing(QObject):
         from fireside.serving.server import Server
 
         key = keys.get(_KEY_NAME)
-        if self.has_key and not key:  # A door that had a lock must not open without it.
+        if self.has_key and not key:  # A server that had a key must not start without one.
             raise FiresideError("The API key was not kept. Enter it again in Preferences.")
         self._served = ServedModels(self._services.backend.worker)
         self._pass_on_settings()

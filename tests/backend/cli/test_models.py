@@ -161,10 +161,10 @@ def test_the_estimate_warns_and_never_blocks(cli, listing, scripted, monkeypatch
 
 
 def test_the_estimated_kv_cache_is_what_the_engine_stores(load_inner, babbler):
-    memory = load_inner(babbler).context.memory
-    memory.evaluate([5] * 64, Cancel())
+    slot = load_inner(babbler).slots.idle[-1]
+    slot.extend([5] * 64, Cancel())
     assert inspect.inspect_model(babbler).footprint.cache(64) == pytest.approx(
-        memory.state_size(), 0.1
+        slot.sequence.state_size(), 0.1
     )
 
 

@@ -260,9 +260,9 @@ def test_forced_tokens_go_in_one_batch_and_change_nothing(load, babbler, monkeyp
         model, sampling = load(babbler, cache=False), Sampling(seed=5, repeat_penalty=1.5)
         return model.reply("Hi", constraint=Format.json_schema(RECORD), sampling=sampling).text
 
-    batches, evaluate = [], LlamaContext.evaluate
+    batches, decode = [], LlamaContext.decode
     monkeypatch.setattr(
-        LlamaContext, "evaluate", lambda *it: batches.append(len(it[1])) or evaluate(*it)
+        LlamaContext, "decode", lambda *it: batches.append(len(it[1][0].tokens)) or decode(*it)
     )
     batched = reply()
     assert batches[1] >= len('{"name":')

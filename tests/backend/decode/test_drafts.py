@@ -12,14 +12,14 @@ from tests.helpers import chat, greedy
 
 @pytest.fixture
 def batches(monkeypatch):
-    """How many tokens were scored in each batch."""
-    sizes, evaluate = [], LlamaContext.evaluate
+    """How many tokens got logits in each batch."""
+    sizes, decode = [], LlamaContext.decode
 
-    def recording(memory, tokens, cancel, scored=1):
-        sizes.append(scored)
-        return evaluate(memory, tokens, cancel, scored)
+    def recording(context, batch, abort):
+        sizes.append(sum(each.outputs for each in batch))
+        return decode(context, batch, abort)
 
-    monkeypatch.setattr(LlamaContext, "evaluate", recording)
+    monkeypatch.setattr(LlamaContext, "decode", recording)
     return sizes
 
 
@@ -69,7 +69,11 @@ def test_sampled_drafts_keep_the_distribution(load, babbler):
     assert (drafted, len(plain) > 20) == (plain, True)
 
 
-def test_a_repeating_reply_takes_few_batches_and_stops_at_once(load_inner, load, scripted, batches):
+def test_a_repeating_reply_takes_few_batches_and_stops_at_once(
+    load, scripted, batches, monkeypatch
+):
+    # The length of a draft would otherwise follow the clock.
+    monkeypatch.setattr(DraftBudget, "measure", lambda *_: None)
     model, cancel = load(scripted("one ", "two ", "three ", loop=True)), Cancel()
     assert model.reply("Hi", sampling=greedy(300)).text == "one two three " * 100
     assert len(batches) < 60

@@ -20,7 +20,7 @@ NEWLINE = 5 + 0x0A
 
 @pytest.fixture
 def vocabulary(load_inner, babbler):
-    return load_inner(babbler).context.memory.weights.vocabulary
+    return load_inner(babbler).context.weights.vocabulary
 
 
 @pytest.fixture
@@ -167,7 +167,7 @@ def test_mirostat_learns_within_a_reply(sampler, logits):
 
 
 def test_the_shortlist_holds_the_best_tokens(load_inner, real_model):
-    vocabulary = load_inner(real_model, context=256).context.memory.weights.vocabulary
+    vocabulary = load_inner(real_model, context=256).context.weights.vocabulary
     logits = np.random.default_rng(0).normal(size=vocabulary.size).astype(np.float32)
     logits[100:103] = 9  # Neighbours, which share a block.
     pipeline = SamplerChain(

@@ -15,13 +15,13 @@ from tests.helpers import greedy
 @pytest.fixture
 def large_batches_win(monkeypatch):
     """The engine runs, but the clock is ours."""
-    evaluate = tuning._Bench._evaluate
+    decode = tuning._Trials._decode
 
-    def timed(bench, memory, count):
-        evaluate(bench, memory, count)
-        return count / (2000 if memory.batch_size == 256 else 1000)
+    def timed(trials, context, sequence, count):
+        decode(trials, context, sequence, count)
+        return count / (2000 if context.batch_size == 256 else 1000)
 
-    monkeypatch.setattr(tuning._Bench, "_evaluate", timed)
+    monkeypatch.setattr(tuning._Trials, "_decode", timed)
     monkeypatch.setattr(tuning, "_DEEPEST", 64)
 
 
@@ -35,14 +35,14 @@ def test_the_result_becomes_that_models_default(load_inner, load, any_babbler, t
     tune(any_babbler)
     other = tiny_models.write_random(tmp_path / "other.gguf", "attention", 5)
     models = [load_inner(any_babbler), load_inner(any_babbler, batch_size=32), load_inner(other)]
-    assert [each.context.memory.batch_size for each in models] == [256, 32, 64]
+    assert [each.context.batch_size for each in models] == [256, 32, 64]
     assert load(any_babbler).reply("Hi", sampling=greedy()).text == before
 
 
 def test_nothing_measured_is_no_result(babbler, monkeypatch):
     monkeypatch.setattr(
         tuning,
-        "Memory",
+        "LlamaContext",
         mock.Mock(side_effect=ModelError("No room."), usual_batch_size=lambda _: 64),
     )
     with pytest.raises(ModelError, match=r"Nothing could be measured\. No room"):
@@ -62,4 +62,4 @@ def test_a_damaged_result_reads_as_none(load_inner, babbler, home, damage):
     tune(babbler)
     [key] = json.loads((home / "tuning.json").read_text())["models"]
     (home / "tuning.json").write_text(json.dumps({"version": 1, "models": damage(key)}))
-    assert load_inner(babbler).context.memory.batch_size == 64
+    assert load_inner(babbler).context.batch_size == 64

@@ -69,15 +69,15 @@ def test_llama_cpp_4036_stop_gives_a_whole_character_or_none(
     load_inner, scripted, monkeypatch, count, text
 ):
     model, cancel, added = load_inner(scripted(*EMOJI, "never")), Cancel(), []
-    extend = model.context.extend
+    decode = model.context.decode
 
-    def stop_after_count(batch, *others):
-        added.append(len(batch) == 1)
+    def stop_after_count(batch, abort):
+        added.append(len(batch[0].tokens) == 1)
         if sum(added) == count:
             cancel.set()
-        return extend(batch, *others)
+        return decode(batch, abort)
 
-    monkeypatch.setattr(model.context, "extend", stop_after_count)
+    monkeypatch.setattr(model.context, "decode", stop_after_count)
     *_, reply = model.run(TurnRequest(messages=tuple(chat("hi"))), cancel)
     assert (reply.text, reply.generated_tokens, reply.finish) == (text, count, "cancelled")
 
@@ -121,7 +121,7 @@ def test_a_failure_in_mid_reply_keeps_the_text(load_inner, scripted, monkeypatch
         for event in model.run(TurnRequest(messages=tuple(chat("hi")), stop=("##",)), Cancel()):
             events.append(event)
             if isinstance(event, Piece):
-                monkeypatch.setattr(model.context.memory, "evaluate", fail)
+                monkeypatch.setattr(model.context, "decode", fail)
 
     with pytest.raises(ModelError, match="device is gone"):
         run()

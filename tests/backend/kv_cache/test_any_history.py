@@ -1,4 +1,4 @@
-"""Whatever a user does, the model's memory equals a fresh reading of the prompt."""
+"""Whatever a user does, one slot equals a fresh evaluation of the prompt."""
 
 import shutil
 
@@ -14,6 +14,7 @@ from fireside.models.inspect import inspect_model
 from fireside.values.events import ignore_progress
 from fireside.values.messages import with_reply
 from fireside.values.request import TurnRequest
+from tests.helpers import fresh_logits
 
 texts = st.builds(
     lambda word, count: word * count, st.text("abc d", min_size=1, max_size=4), st.integers(1, 45)
@@ -39,15 +40,15 @@ class Chatting(RuleBasedStateMachine):
     def reply(self, length, cancel_after=None):
         def compare(ids, logits, reply):
             if len(reply) in (0, length - 1):
-                assert len(context.tokens) == len(context.memory)
-                assert reply or context.tokens == list(self.model.view(request).tokens)
-                expected = self.read_afresh(context.tokens)[ids]
+                assert len(slot.tokens) == len(slot.sequence)
+                assert reply or slot.tokens == list(self.model.view(request).tokens)
+                expected = fresh_logits(self.fresh, slot.tokens)[ids]
                 np.testing.assert_allclose(
                     logits[expected > -50], expected[expected > -50], atol=0.02
                 )
             return logits
 
-        context, cancel = self.model.context, Cancel()
+        [slot], cancel = self.model.slots.idle, Cancel()
         request = TurnRequest(
             messages=self.messages,
             system="keep it short " * 3,
@@ -58,12 +59,6 @@ class Chatting(RuleBasedStateMachine):
             if count == cancel_after:
                 cancel.set()
         self.messages = with_reply(self.messages, event.text, "")
-
-    def read_afresh(self, tokens):
-        self.fresh.clear()
-        for start in range(0, len(tokens), self.fresh.batch_size):
-            self.fresh.evaluate(tokens[start : start + self.fresh.batch_size], Cancel())
-        return self.fresh.logits()
 
     @rule(text=texts, length=lengths, cancel_after=st.none() | st.integers(0, 8))
     def send(self, text, length, cancel_after):
@@ -99,7 +94,7 @@ class Chatting(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("window", [512, 4096])
 def test_the_logits_match_a_fresh_evaluation(any_babbler, load_inner, home, window):
-    fresh = load_inner(any_babbler, cache=False).context.memory
+    fresh = load_inner(any_babbler, cache=False)
     run_state_machine_as_test(
         lambda: Chatting(any_babbler, fresh, window, home),
         settings=settings(max_examples=10, stateful_step_count=30),

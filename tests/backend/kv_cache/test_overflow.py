@@ -87,7 +87,7 @@ def test_a_shift_moves_the_keys_to_their_new_places(load_inner, babbler, tmp_pat
     assert replies[0].reused_tokens == len(
         fresh.view(TurnRequest(messages=pinned[2:4] + pinned[6:7])).tokens
     )
-    one, other = (each.context.memory.logits() for each in (shifted, fresh))
+    one, other = (each.slots.idle[-1].sequence.logits[-1] for each in (shifted, fresh))
     np.testing.assert_allclose(one[other > -50], other[other > -50], atol=0.05)
 
 

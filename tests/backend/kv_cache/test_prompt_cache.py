@@ -15,7 +15,7 @@ import fireside
 from fireside import Cancel, Engine, Progress, Sampling
 from fireside.files.cache_folder import CacheFolder
 from fireside.kv_cache import prompt_cache
-from fireside.native.context import LlamaContext
+from fireside.native.sequence import Sequence
 from tests import tiny_models
 from tests.helpers import chat, greedy
 
@@ -132,8 +132,8 @@ def test_other_engine_settings_are_a_miss_and_have_states_of_their_own(babbler, 
 
 
 def test_a_state_that_the_engine_refuses_is_a_miss(babbler, monkeypatch):
-    state = LlamaContext.state
-    monkeypatch.setattr(LlamaContext, "state", lambda memory: state(memory)[:-100])
+    state = Sequence.state
+    monkeypatch.setattr(Sequence, "state", lambda sequence: state(sequence)[:-100])
     first, second = session(babbler), session(babbler)
     assert (second.text, second.reused_tokens) == (first.text, 0)
 

@@ -1,3 +1,5 @@
+import itertools
+import queue
 import random
 import threading
 from collections import deque
@@ -7,6 +9,8 @@ from dataclasses import replace
 import pytest
 
 from fireside import Cancel, Engine, Overflow
+from fireside.engine.job import Job, Priority
+from fireside.engine.runner import ModelRunner
 from fireside.engine.worker import Worker
 from fireside.native import cpu
 from fireside.native.context import LlamaContext
@@ -26,8 +30,12 @@ def ask(model, turn):
 
 
 def read_ahead(model, turn, is_whole=True, batches=99):
-    for _ in zip(range(batches), model.read_ahead(turn, is_whole, Cancel()), strict=False):
-        pass
+    cancel = Cancel()
+    job = Job(
+        model.read_ahead(ReadAhead(turn, is_whole), cancel).run(), Priority.READ_AHEAD, cancel
+    )
+    with closing(model.scheduler.run_alone(job)) as events:
+        deque(itertools.islice(events, batches), maxlen=0)
 
 
 def test_enter_after_a_pause_evaluates_nothing(load_inner, any_babbler):
@@ -74,7 +82,7 @@ def test_history_dropped_for_a_draft_comes_back_unread(load_inner, any_babbler):
     model, texts = load_inner(any_babbler, context=256, cache=False), ["a" * 60, "b" * 40, "c" * 50]
     texts.append(ask(model, request(*texts)).text)
     read_ahead(model, request(*texts, "d" * 80))
-    assert not model.context.prefix().timeline.kept.all()
+    assert not model.slots.idle[-1].prefix().timeline.kept.all()
     reply = ask(model, request(*texts, "e"))
     assert (reply.dropped_messages, reply.prompt_tokens - reply.reused_tokens < 30) == (0, True)
 
@@ -82,22 +90,22 @@ def test_history_dropped_for_a_draft_comes_back_unread(load_inner, any_babbler):
 def test_no_history_is_dropped_for_a_draft_when_memory_is_short(load_inner, babbler, monkeypatch):
     model, texts = load_inner(babbler, context=256), ["a" * 60, "b" * 40, "c" * 50]
     texts.append(ask(model, request(*texts)).text)
-    before = list(model.context.tokens)
+    before = list(model.slots.idle[-1].tokens)
     monkeypatch.setattr(cpu, "available_memory", lambda: 0)
     read_ahead(model, request(*texts, "d" * 80))
-    assert model.context.tokens == before
+    assert model.slots.idle[-1].tokens == before
 
 
 @pytest.mark.parametrize("length", [50, 300], ids=["fits", "overflows"])
 def test_a_draft_never_reaches_the_disk(load_inner, any_babbler, length):
     model, texts = load_inner(any_babbler, context=512), ["a" * 150, "b" * 50, "c" * 100]
     texts.append(ask(model, request(*texts)).text)
-    asked_for = list(model.context.tokens)
+    asked_for = list(model.slots.idle[-1].tokens)
     read_ahead(model, request(*texts, "Z" * length))
     read_ahead(model, replace(request("Z" * 300), chat="other"))
-    model.context.save()
-    model.context.cache.wait()
-    [saved] = model.context.cache.prefixes().values()
+    model.slots.idle[-1].save()
+    model.slots.idle[-1].cache.wait()
+    [saved] = model.slots.idle[-1].cache.prefixes().values()
     assert saved.timeline.history.tolist() == asked_for
 
 
@@ -116,11 +124,15 @@ def test_trying_another_system_prompt_loses_no_state(load_inner, any_babbler):
     assert ask(model, request(*texts, "b")).reused_tokens > 400
 
 
-def test_it_rests_on_battery(load_inner, babbler, monkeypatch):
-    monkeypatch.setattr(cpu, "is_on_battery", lambda: True)
-    model = load_inner(babbler)
-    read_ahead(model, request("Hello"))
-    assert model.context.tokens == []
+@pytest.mark.parametrize("is_on_battery", [False, True])
+def test_it_rests_on_battery(load_inner, babbler, monkeypatch, is_on_battery):
+    monkeypatch.setattr(cpu, "is_on_battery", lambda: is_on_battery)
+    calls = queue.SimpleQueue()
+    with closing(ModelRunner(load_inner(babbler), calls.put)) as runner:
+        runner.read_ahead(ReadAhead(request("Hello"), is_whole=True), Cancel())
+        while not runner.is_idle():
+            runner.step(Cancel()) if runner.can_step() else calls.get(timeout=60)()
+        assert bool(runner.model.slots.idle[-1].tokens) != is_on_battery
 
 
 @pytest.mark.parametrize(
@@ -128,12 +140,12 @@ def test_it_rests_on_battery(load_inner, babbler, monkeypatch):
     [(request("b"), True), (request("a" * 900 + " b"), False), (Count("b"), False)],
 )
 def test_it_gives_way_to_a_request(babbler, monkeypatch, later, is_aborted):
-    def held_up(memory, tokens, cancel, scored=1):
+    def held_up(context, batch, abort):
         if not is_reading.is_set():
             is_reading.set()
             submitted.wait(60)
-            log.append(cancel.is_set())
-        return evaluate(memory, tokens, cancel, scored)
+            log.append(abort.is_set())
+        return decode(context, batch, abort)
 
     def hear(_ticket, answer):
         if is_reading.is_set():
@@ -141,9 +153,9 @@ def test_it_gives_way_to_a_request(babbler, monkeypatch, later, is_aborted):
             if isinstance(answer, Done):
                 answered.set()
 
-    log, evaluate = [], LlamaContext.evaluate
+    log, decode = [], LlamaContext.decode
     is_reading, submitted, answered = (threading.Event() for _ in range(3))
-    monkeypatch.setattr(LlamaContext, "evaluate", held_up)
+    monkeypatch.setattr(LlamaContext, "decode", held_up)
     with closing(Worker(hear)) as worker:
         worker.submit(Load(babbler, Engine(threads=1)))
         worker.read_ahead(ReadAhead(request("a" * 900), is_whole=True))

@@ -66,16 +66,16 @@ def test_koboldcpp_1178_after_stop_the_reply_is_the_same(load, any_babbler, kind
 
 
 def test_a_batch_that_is_cancelled_leaves_nothing_behind(load_inner, any_babbler):
-    context, fresh = (load_inner(any_babbler).context for _ in "12")
+    slot, fresh = (load_inner(any_babbler).slots.idle[-1] for _ in "12")
     stopped = Cancel()
     stopped.set()
-    for each in (context, fresh):
+    for each in (slot, fresh):
         each.extend(list(range(300, 350)), Cancel())
-    assert not context.extend(list(range(270, 330)), stopped)
-    assert len(context.tokens) == len(context.memory) == 50
-    for each in (context, fresh):
+    assert not slot.extend(list(range(270, 330)), stopped)
+    assert len(slot.tokens) == len(slot.sequence) == 50
+    for each in (slot, fresh):
         each.extend([333], Cancel())
-    np.testing.assert_allclose(context.memory.logits(), fresh.memory.logits(), atol=1e-4)
+    np.testing.assert_allclose(slot.sequence.logits[-1], fresh.sequence.logits[-1], atol=1e-4)
 
 
 def test_stop_from_another_thread_at_any_moment_leaves_the_memory_right(load, any_babbler):
@@ -93,7 +93,7 @@ def test_stop_from_another_thread_at_any_moment_leaves_the_memory_right(load, an
 
 @pytest.mark.parametrize("batch", [[], [-1], [10**6], [1] * 65])
 def test_a_batch_that_would_abort_the_engine_is_refused(load_inner, babbler, batch):
-    context = load_inner(babbler, batch_size=64).context
+    slot = load_inner(babbler, batch_size=64).slots.idle[-1]
     with pytest.raises(ValueError, match="outside"):
-        context.extend(batch, Cancel())
-    assert context.tokens == []
+        slot.extend(batch, Cancel())
+    assert slot.tokens == []

@@ -29,9 +29,9 @@ def convert(hub):
 
 
 def assert_same_logits(model, expected):
-    model.context.extend(TOKENS, Cancel())
+    model.slots.idle[-1].extend(TOKENS, Cancel())
     # Q8_0 costs up to 8% here. A wrong rotation or row order costs over 50%.
-    assert (model.context.memory.logits() - expected).std() < 0.12 * expected.std()
+    assert (model.slots.idle[-1].sequence.logits[-1] - expected).std() < 0.12 * expected.std()
 
 
 @pytest.mark.parametrize("kind", ["BF16", "F16", "F32"])
@@ -74,7 +74,7 @@ def test_tied_embeddings_in_two_shards(convert, load_inner):
 )
 def test_the_tokenizer_merges_in_its_own_order(convert, load_inner, tokenizer, text, spellings):
     model = load_inner(convert({"tokenizer.json": tokenizer}))
-    vocabulary = model.context.memory.weights.vocabulary
+    vocabulary = model.context.weights.vocabulary
     assert [vocabulary.spelling(token) for token in vocabulary.tokenize(text)] == spellings
     assert (model.info.template.text, model.info.markup.eos) == (
         "{{ messages[0].content }}",

@@ -68,13 +68,13 @@ def test_sentencepiece_puts_no_space_inside_a_guarded_token(load_inner, babbler,
     path = rewrite_model(babbler, tmp_path / "m.gguf", {"tokenizer.ggml.add_space_prefix": True})
     model = load_inner(path)
     prompt = model.view(TurnRequest(messages=tuple(chat("a</s>b")), template=Template("%1")))
-    vocabulary = model.context.memory.weights.vocabulary
+    vocabulary = model.context.weights.vocabulary
     assert b"".join(map(vocabulary.piece, prompt.tokens)) == b" a</s>b"
 
 
 def test_any_message_arrives_whole_and_harmless_text_gets_the_usual_ids(load_inner, real_model):
     model = load_inner(real_model, context=256)
-    vocabulary = model.context.memory.weights.vocabulary
+    vocabulary = model.context.weights.vocabulary
 
     @settings(max_examples=300, suppress_health_check=[HealthCheck.too_slow])
     @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
@@ -99,7 +99,7 @@ def test_a_huge_word_does_not_overflow_the_tokenizers_stack(load, hub, tmp_path)
 def test_a_long_text_gets_the_usual_ids_although_it_is_read_in_stretches(load_inner, real_model):
     model = load_inner(real_model, context=30_000, cache_type="q4_0")
     view = model.view(TurnRequest(messages=tuple(chat("One word, then\n\n  another 12. " * 2500))))
-    assert list(view.tokens) == model.context.memory.weights.vocabulary.tokenize(view.text)
+    assert list(view.tokens) == model.context.weights.vocabulary.tokenize(view.text)
 
 
 @pytest.mark.parametrize("template", ["raw", Template("{% for _ in range(9) %}x{% endfor %}")])

@@ -14,14 +14,14 @@ from fireside.values.work import Done, Load
 
 
 class Served:
-    """A server on a free loopback port, with the worker's owner and two clients."""
+    """A server on a free loopback port, with a stand-in for the window, and two clients."""
 
     def __init__(self, cleanup, model, key, engine):
         self._answers = queue.SimpleQueue()
         self.worker = cleanup.enter_context(closing(Worker(lambda _, it: self._answers.put(it))))
         engine = Engine(**{"threads": 1} | engine)
         if model:
-            self.ask_as_owner(Load(model, engine))
+            self.ask_as_window(Load(model, engine))
         server = cleanup.enter_context(
             closing(
                 Server(ServedModels(self.worker, engine, default=model), Listening(port=0), key)
@@ -36,7 +36,7 @@ class Served:
             openai.OpenAI(base_url=self.url, api_key=key or "-", max_retries=0)
         )
 
-    def ask_as_owner(self, request):
+    def ask_as_window(self, request):
         self.worker.submit(request)
         answers = [self._answers.get(timeout=60)]
         while not isinstance(answers[-1], Done):
@@ -44,7 +44,7 @@ class Served:
         assert answers[-1].error is None
         return answers[:-1]
 
-    def replies_to_owner(self):
+    def replies_to_window(self):
         answers = (self._answers.get() for _ in range(self._answers.qsize()))
         return [each for each in answers if isinstance(each, Reply)]
 

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fireside import Format, Message, Sampling
-from fireside.engine import agenda
+from fireside.engine import client_queue
 from fireside.native.context import LlamaContext
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.values.request import TurnRequest
@@ -75,32 +75,32 @@ def test_sixteen_clients_each_get_their_own_answer_or_a_clear_error(serve, load,
 
 
 def test_the_queue_is_bounded_and_those_who_leave_make_room(serve, babbler, monkeypatch, cleanup):
-    monkeypatch.setattr(agenda, "MOST_WAITING_GUESTS", 2)
-    served, endless = serve(babbler), body("hi", max_tokens=FOR_EVER, stream=True)
+    monkeypatch.setattr(client_queue, "MOST_WAITING", 2)
+    served, endless = serve(babbler, parallel=1), body("hi", max_tokens=FOR_EVER, stream=True)
     running = cleanup.enter_context(call(served, endless))
     running.recv(1)
     waiting = [cleanup.enter_context(call(served, endless)) for _ in range(2)]
-    until(lambda: len(served.worker._agenda._guests) == 2)
+    until(lambda: len(served.worker._clients) == 2)
     with pytest.raises(openai.RateLimitError, match="Too many"):
         served.chat()
     for each in waiting:
         each.close()
-    until(lambda: not served.worker._agenda._guests)
+    until(lambda: not served.worker._clients)
     running.close()
     assert served.chat(max_tokens=1).choices
 
 
 @pytest.mark.parametrize("pattern", [None, "(ab|cd|e f){40}"])
-def test_the_owner_goes_first_and_the_client_loses_nothing(
+def test_the_window_goes_first_and_the_client_loses_nothing(
     serve, load, any_babbler, monkeypatch, pattern
 ):
-    """The owner comes in while the prompt is read, and twice in mid-reply."""
+    """The window's turn comes in while the prompt is read, and twice in mid-reply."""
 
-    def counting(memory, *arguments):
+    def counting(context, *arguments):
         batches.append(None)
         if len(batches) in (2, 12, 24):
             served.worker.submit(own)
-        return evaluate(memory, *arguments)
+        return decode(context, *arguments)
 
     schema = {"type": "string", "pattern": f"^{pattern}$"}
     constraint, text = pattern and Format.json_schema(schema), "a long question " * 12
@@ -110,32 +110,32 @@ def test_the_owner_goes_first_and_the_client_loses_nothing(
     expected = load(any_babbler).reply(
         text, sampling=Sampling(seed=1, max_tokens=70), constraint=constraint
     )
-    served, batches, evaluate = serve(any_babbler), [], LlamaContext.evaluate
-    monkeypatch.setattr(LlamaContext, "evaluate", counting)
+    served, batches, decode = serve(any_babbler), [], LlamaContext.decode
+    monkeypatch.setattr(LlamaContext, "decode", counting)
     shape = {"type": "json_schema", "json_schema": {"schema": schema}} if pattern else None
     answer = served.chat(text, seed=1, max_tokens=70, response_format=shape)
     assert answer.choices[0].message.content == expected.text
-    assert len(served.replies_to_owner()) >= 2
+    assert len(served.replies_to_window()) >= 2
 
 
 @pytest.mark.parametrize("repeats", [1, 30])
-def test_a_client_cannot_confirm_a_guess_at_the_owners_chat(serve, babbler, repeats):
+def test_a_client_cannot_confirm_a_guess_at_the_windows_chat(serve, babbler, repeats):
     def reused_by_client():
         return served.chat(secret, max_tokens=1).usage.prompt_tokens_details.cached_tokens
 
     served, secret = serve(babbler), "my code is 4821 " * repeats
     own = TurnRequest(messages=(Message("user", secret),), sampling=greedy(1), chat="mine")
-    served.ask_as_owner(own)
+    served.ask_as_window(own)
     assert reused_by_client() == 0
-    assert served.ask_as_owner(own)[-1].reused_tokens > 0
-    assert (reused_by_client() > 0) == (repeats > 1)  # Its own state, if that was worth saving.
+    assert served.ask_as_window(own)[-1].reused_tokens > 0
+    assert reused_by_client() > 0  # Its own tokens, by now.
 
 
 def test_unloading_ends_a_clients_reply_with_an_error(serve, babbler):
     served = serve(babbler)
     stream = served.chat(max_tokens=FOR_EVER, stream=True)
     next(stream)
-    served.ask_as_owner(Unload())
+    served.ask_as_window(Unload())
     with pytest.raises(openai.APIError, match="unloaded"):
         list(stream)
 

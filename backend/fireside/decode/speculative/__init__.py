@@ -1,1 +1,1 @@
-"""Guessing the next tokens, so that one batch can verify several."""
+"""Speculative decoding: guessing the next tokens, so that one batch can verify several."""

@@ -1,4 +1,4 @@
-"""How long a draft is worth its cost."""
+"""How many speculated tokens are worth what they add to a batch."""
 
 import statistics
 from collections import deque
@@ -15,6 +15,8 @@ _TOLERANCE = 1.4
 
 
 class DraftPlan(NamedTuple):
+    """How many tokens to guess, and the speed that this promises."""
+
     speed: float
     """Expected, against a token at a time."""
     length: int

@@ -1,4 +1,4 @@
-"""Drafts from the conversation: what followed the longest earlier match of its end."""
+"""Speculative decoding by n-gram lookup: what followed the longest earlier match of the end."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _SURE = 4
 
 
 class NgramDrafter:
-    """Scores its guess at every token, drafted or not, so learning to hold back costs nothing."""
+    """Scores its guess at every token, used or not, so it learns at no cost when not to guess."""
 
     def __init__(self, history: Sequence[int]) -> None:
         self._tokens = np.zeros(2 * len(history) + 256, np.int32)

@@ -30,7 +30,7 @@ def compile_format(of: Format) -> tuple[str, list[str]]:
 def may_begin(grammar: str, text: str) -> bool:
     matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
     # An error this early means that the grammar names a model's own tokens.
-    return matcher.is_error() or matcher.consume_tokens(list(text.encode(errors="replace")))
+    return matcher.is_error() or matcher.consume_tokens(list(text.encode()))
 
 
 def _compile(of: Format) -> tuple[str, list[str]]:

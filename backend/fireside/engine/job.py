@@ -1,0 +1,62 @@
+"""A turn as the scheduler sees it: a generator that yields events, and asks for what it needs."""
+
+import enum
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fireside.kv_cache.decode_request import DecodeRequest
+from fireside.kv_cache.slot import Slot
+from fireside.kv_cache.target import SyncTarget
+from fireside.values.cancel import Cancel
+from fireside.values.events import Event
+
+
+class Priority(enum.IntEnum):
+    """Whose tokens go into a batch first. The terminal and the Python API count as the window."""
+
+    WINDOW = 0
+    CLIENT = 1
+    READ_AHEAD = 2
+
+
+@dataclass
+class SlotRequest:
+    """Asks for a slot. The turn is resumed once `slot` is set, or once it is cancelled."""
+
+    target: SyncTarget
+    slot: Slot | None = None
+    has_waited: bool = False
+
+
+class Ended(NamedTuple):
+    """A job's last output."""
+
+    error: Exception | None = None
+
+
+Step = Event | SlotRequest | DecodeRequest
+
+
+@dataclass(eq=False)
+class Job:
+    """At any `DecodeRequest`, the scheduler may take the slot and raise `SlotLostError`."""
+
+    steps: Generator[Step, None, None]
+    priority: Priority
+    cancel: Cancel
+    request: SlotRequest | DecodeRequest = field(default=DecodeRequest.pause(0))
+    """What it is waiting for."""
+    slot: Slot | None = None
+
+    @property
+    def cells(self) -> int:
+        """How much of the KV cache it holds or is about to."""
+        if self.slot is None:
+            return 0
+        wanted = (
+            self.request.target.length
+            if isinstance(self.request, SlotRequest)
+            else self.request.cells
+        )
+        return max(self.slot.cells, wanted)

@@ -1,0 +1,161 @@
+"""Continuous batching: a model's turns share its KV cache and its calls to `llama_decode`."""
+
+import bisect
+from collections.abc import Generator, Iterator
+
+from fireside.engine.batching import next_batch
+from fireside.engine.job import Ended, Job, Priority, SlotRequest
+from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
+from fireside.kv_cache.pool import SlotPool
+from fireside.kv_cache.slot import decode_together
+from fireside.native.context import LlamaContext
+from fireside.values.cancel import Cancel, link
+from fireside.values.errors import ModelError
+from fireside.values.events import Event, Progress
+
+Output = tuple[Job, Event | Ended]
+_ROOM_TO_REPLY = 1 / 16
+"""The share of the context that must be free beside a prompt, for it to join other turns."""
+
+
+class Scheduler:
+    """Jobs are served by priority, and then in the order they came.
+
+    When the KV cache is full, the last job in that order is preempted: it waits, and then syncs a
+    slot anew. The first job always fits, so every job ends in time.
+    """
+
+    def __init__(self, context: LlamaContext, slots: SlotPool, parallel: int) -> None:
+        """`parallel` is the most jobs of one priority that run at once."""
+        self.jobs: list[Job] = []
+        self.parallel = parallel
+        self._context, self._slots = context, slots
+
+    def is_alone(self) -> bool:
+        """Whether no second job has a slot."""
+        return len(self.jobs) < 2 or len(self._running()) < 2
+
+    def add(self, job: Job) -> None:
+        bisect.insort(self.jobs, job, key=lambda each: each.priority)
+
+    def remove(self, job: Job) -> None:
+        """End a job where it stands, with no more output."""
+        if job in self.jobs:
+            self.jobs.remove(job)
+            job.steps.close()
+            self._release_slot(job)
+
+    def step(self, interrupt: Cancel) -> Iterator[Output]:
+        """Decode one batch, and yield what the jobs make of it.
+
+        Setting `interrupt` aborts a batch that is led by server clients. It is done again later.
+        """
+        for job in self.jobs.copy():
+            is_paused = isinstance(job.request, DecodeRequest) and not job.request.tokens
+            if is_paused or job.cancel.is_set():
+                yield from self._resume(job)
+        yield from self._make_room()
+        yield from self._admit_in_order()
+        if batch := next_batch(self.jobs, self._context.batch_size):
+            failure = None
+            try:
+                decode_together(list(batch.values()), _abort_flag(list(batch), interrupt))
+            except ModelError as error:
+                failure = error
+            for job in batch:
+                yield from self._resume(job, failure)
+
+    def run_alone(self, job: Job) -> Iterator[Event]:
+        """Yield the events of the only job, and raise its error."""
+        self.add(job)
+        try:
+            while self.jobs:
+                for _, output in self.step(Cancel()):
+                    if not isinstance(output, Ended):
+                        yield output
+                    elif output.error:
+                        raise output.error
+        finally:
+            self.remove(job)
+
+    def _resume(self, job: Job, error: Exception | None = None) -> Iterator[Output]:
+        """Run a job up to its next request, after raising any `error` in it."""
+        try:
+            step = job.steps.throw(error) if error else next(job.steps)
+            while not isinstance(step, DecodeRequest | SlotRequest):
+                yield job, step
+                step = next(job.steps)
+        except StopIteration:
+            ended = Ended()
+        except Exception as failure:
+            ended = Ended(failure)
+        else:
+            job.request = step
+            if isinstance(step, SlotRequest):
+                self._release_slot(job)
+            return
+        self.remove(job)
+        yield job, ended
+
+    def _admit_in_order(self) -> Iterator[Output]:
+        """No job overtakes one that waits, or a long prompt could wait for ever."""
+        is_open = True
+        for job in self.jobs.copy():
+            if isinstance(request := job.request, SlotRequest):
+                is_open = is_open and (yield from self._admit(job, request))
+                if not (is_open or request.has_waited):
+                    request.has_waited = True
+                    yield job, Progress("queue", 0, 1)
+
+    def _admit(self, job: Job, request: SlotRequest) -> Generator[Output, None, bool]:
+        """Give a job a slot, at the cost of any jobs after it. Return false if it must wait."""
+        place, size = self.jobs.index(job), self._context.size
+        ahead = [each for each in self.jobs[:place] if each.slot]
+        cells = sum(each.cells for each in ahead) + request.target.length + _ROOM_TO_REPLY * size
+        peers = sum(each.priority == job.priority for each in ahead)
+        if ahead and (cells > size or peers >= self.parallel):
+            return False
+        while not (slot := self._slots.acquire(request.target)):
+            if self._running() == ahead:
+                return False
+            yield from self._resume(self._running()[-1], SlotLostError())
+        job.slot = request.slot = slot
+        if request.has_waited:
+            yield job, Progress("queue", 1, 1)
+        yield from self._make_room(sparing=job)
+        yield from self._resume(job)
+        yield from self._make_room()
+        return True
+
+    def _make_room(self, sparing: Job | None = None) -> Iterator[Output]:
+        """Evict idle slots, and then preempt jobs, until what the rest ask for fits."""
+        while self._cells_wanted() > self._context.size:
+            if not self._slots.evict():
+                if (last := self._running()[-1]) is sparing:
+                    return  # Its slot still holds an earlier turn's tokens, which its sync removes.
+                yield from self._resume(last, SlotLostError())
+
+    def _cells_wanted(self) -> int:
+        return sum(job.cells for job in self.jobs) + sum(slot.cells for slot in self._slots.idle)
+
+    def _running(self) -> list[Job]:
+        return [job for job in self.jobs if job.slot]
+
+    def _release_slot(self, job: Job) -> None:
+        slot, job.slot = job.slot, None
+        if slot:
+            self._slots.release(slot)
+
+
+def _abort_flag(jobs: list[Job], interrupt: Cancel) -> Cancel:
+    """Return the flag that aborts a batch. Any turn in it that is not cancelled asks again.
+
+    Stop in the window is felt at once. A client that hangs up does not make the others wait.
+    """
+    is_for_clients = jobs[0].priority == Priority.CLIENT
+    if len(jobs) == 1 and not is_for_clients:
+        return jobs[0].cancel
+    cancels = [job.cancel for job in jobs if job.priority == Priority.WINDOW or len(jobs) == 1]
+    abort = Cancel()
+    link([*cancels, interrupt] if is_for_clients else cancels, abort)
+    return abort

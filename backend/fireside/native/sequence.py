@@ -1,0 +1,108 @@
+"""One sequence of a llama.cpp context: its part of the KV cache, and the logits that follow it."""
+
+import ctypes
+from collections.abc import Reversible
+from typing import Any
+
+import llama_cpp
+import numpy as np
+from numpy.typing import NDArray
+
+from fireside.native.weights import Weights
+
+State = NDArray[np.uint8]
+Logits = NDArray[np.float32]
+
+
+class Sequence:
+    """Get one from `LlamaContext.open_sequence`. Its tokens have the positions 0, 1, 2 and on."""
+
+    def __init__(self, weights: Weights, context: Any, id_: int) -> None:
+        self.logits: list[Logits] = []
+        """For each token of its last batch that asked for them. Any other change empties this."""
+        self._weights = weights
+        self.bind(context, id_)
+
+    def bind(self, context: Any, id_: int) -> None:
+        """Stand for sequence `id_` of the `llama_context`, which must hold the same tokens."""
+        self.id = id_
+        self._context, self._memory = context, llama_cpp.llama_get_memory(context)
+
+    def __len__(self) -> int:
+        return llama_cpp.llama_memory_seq_pos_max(self._memory, self.id) + 1
+
+    def can_cut(self, keep: int) -> bool:
+        """Whether all but the first `keep` tokens can be removed, without a checkpoint."""
+        window = self._weights.sliding_window
+        oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, self.id)
+        # llama.cpp would report success although the sliding window before `keep` is gone.
+        lacks_window = window and oldest > max(0, keep - window)
+        return not (self._weights.has_recurrent_state or lacks_window)
+
+    def cut(self, keep: int) -> bool:
+        """Remove all but the first `keep` tokens. Return false if that takes a checkpoint."""
+        return self.can_cut(keep) and self._remove(keep, -1)
+
+    def clear(self) -> None:
+        self._remove(-1, -1)
+
+    def shift_out(self, spans: Reversible[range]) -> None:
+        """Remove spans and slide the rest down.
+
+        llama.cpp rotates the keys within the context's next batch, which must not be aborted.
+        """
+        if not llama_cpp.llama_memory_can_shift(self._memory):
+            raise ValueError("this kind of KV cache cannot be shifted")
+        for span in reversed(spans):
+            self._remove(span.start, span.stop)
+            llama_cpp.llama_memory_seq_add(self._memory, self.id, span.stop, -1, -len(span))
+
+    def state_size(self) -> int:
+        return self._size(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+
+    def state(self) -> State:
+        """Return a copy that any sequence can restore, however many its context has."""
+        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+
+    def restore(self, state: State, length: int) -> bool:
+        """Take on a state of `length` tokens. If it is refused, the sequence is left empty."""
+        if self._import(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE) and len(self) == length:
+            return True
+        self.clear()
+        return False
+
+    def checkpoint_size(self) -> int:
+        return self._size(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+
+    def checkpoint(self) -> State:
+        """Return what `cut` cannot take back: the recurrent state, or the sliding window."""
+        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+
+    def return_to(self, checkpoint: State, length: int) -> bool:
+        """Go back to a checkpoint taken at `length` tokens. After a failure, `clear`."""
+        imported = self._import(checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        return imported and self._remove(length, -1)
+
+    def _remove(self, start: int, end: int) -> bool:
+        self.logits = []
+        return llama_cpp.llama_memory_seq_rm(self._memory, self.id, start, end)
+
+    def _size(self, flags: int) -> int:
+        return llama_cpp.llama_state_seq_get_size_ext(self._context, self.id, flags)
+
+    def _export(self, flags: int) -> State:
+        size = self._size(flags)
+        state = np.empty(size, np.uint8)
+        llama_cpp.llama_state_seq_get_data_ext(self._context, _bytes(state), size, self.id, flags)
+        return state
+
+    def _import(self, state: State, flags: int) -> bool:
+        self.logits = []
+        read = llama_cpp.llama_state_seq_set_data_ext(
+            self._context, _bytes(state), state.size, self.id, flags
+        )
+        return read > 0
+
+
+def _bytes(state: State) -> Any:
+    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
