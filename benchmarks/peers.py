@@ -13,8 +13,8 @@ from pathlib import Path
 
 from harness import MODELS, RECORD, loading, machine
 from peers_contestants import Contestant, LlamaServer, Ollama, Scripted
-from peers_protocol import SYSTEM, WINDOW, Answer, Ask
-from peers_report import Results, chart, table
+from peers_protocol import CONTEXT, SYSTEM, Answer, Ask
+from peers_report import BASELINE, Results, chart, table
 from peers_texts import Texts
 
 from fireside import Cancel, Engine, Message, Reply, Sampling
@@ -23,35 +23,39 @@ from fireside.native import cpu
 from fireside.values.request import TurnRequest
 
 BEST_FLAGS = ("--spec-type", "ngram-simple", "-fa", "off")
+_HERE = Path(__file__).resolve().parent
 Measure = Callable[[Answer], float]
 
 
 class Contest:
-    """`plain` is Fireside's library without drafts or reading ahead. It counts and compares."""
+    """`plain` is Fireside without speculation or reading ahead. It counts and compares."""
 
     def __init__(
         self, contestants: list[Contestant], plain: LoadedModel, rounds: int, seed: int
     ) -> None:
         self.results: Results = defaultdict(lambda: defaultdict(list))
         self._all, self._plain, self._rounds = contestants, plain, range(rounds)
+        self._ours = [each for each in contestants if each.name in ("Fireside", BASELINE)]
         self._texts = Texts(self._count, seed)
         self._chat = self._texts.history(2000)
         self._greedy: list[tuple[Ask, str]] = []
         self._keys: list[float] = []
 
     def reopened(self) -> None:
-        fireside, *peers = self._all
-        fireside.ask(Ask(self._chat, "Hello.", 1))  # The others keep nothing over a restart.
+        peers = [each for each in self._all if each not in self._ours]
+        for each in self._ours:  # The others keep nothing over a restart.
+            each.ask(Ask(self._chat, "Hello.", 1))
         for _ in self._rounds:
             ask = Ask(self._chat, self._texts.question(12), 8, is_just_opened=True)
-            for each in self._all:
-                each.stop()
-                each.start()
-                self._ask("reopened, pasted", ask, _first, [each])
-            fireside.stop()
-            fireside.start()
             typed = replace(ask, question=self._texts.question(12), pause=0)
-            self._ask("reopened", typed, _first, [fireside])
+            for row, question, who in (
+                ("reopened, pasted", ask, self._all),
+                ("reopened", typed, self._ours),
+            ):
+                for each in who:
+                    each.stop()
+                    each.start()
+                    self._ask(row, question, _first, [each])
         for each in peers:  # They begin at Enter, however the question was written.
             self.results["reopened"][each.name] = self.results["reopened, pasted"][each.name]
 
@@ -74,7 +78,7 @@ class Contest:
         for number in range(2 * len(self._rounds)):
             self._ask("rewrite", Ask([], self._texts.rewrite(number), 180), self._rate)
         self.results["rewrite, best"] = {
-            it: self.results["rewrite"][it] for it in ("Fireside", "best flags")
+            it: self.results["rewrite"][it] for it in ("Fireside", BASELINE, "best flags")
         }
 
     def record(self) -> None:
@@ -88,20 +92,20 @@ class Contest:
 
     def overflow(self) -> None:
         """Ollama's chat goes on from round to round, or it would find the last round's cut."""
-        fireside, ollama = self._all[0], next(it for it in self._all if isinstance(it, Ollama))
+        ollama = next(it for it in self._all if isinstance(it, Ollama))
         full = self._chat + self._texts.history(2000)
-        while (room := WINDOW - self._prompt_tokens(full)) < 12:
+        while (room := CONTEXT - self._prompt_tokens(full)) < 12:
             del full[-2:]
         full[-1] += " " + self._texts.prose(max(1, room - 12))
-        self._prime(full, [fireside, ollama])
+        self._prime(full, [*self._ours, ollama])
         longer = list(full)
         for _ in self._rounds:
             ask = Ask(full, self._texts.question(30), 8, pause=0.5)
-            self._prime(full, [fireside])
-            self._ask("overflow", ask, _first, [fireside])
+            self._prime(full, self._ours)
+            self._ask("overflow", ask, _first, self._ours)
             self._ask("overflow", replace(ask, history=longer), _first, [ollama])
             longer += [ask.question, self._texts.prose(90)]
-        self.note_memory("memory, overflow", [fireside, ollama])
+        self.note_memory("memory, overflow", [*self._ours, ollama])
 
     def note_memory(self, row: str, who: Sequence[Contestant]) -> None:
         for each in who:
@@ -163,17 +167,20 @@ def _request(ask: Ask) -> TurnRequest:
 def run(source: str, arguments: argparse.Namespace) -> Results:
     with ExitStack() as stack:
         plain = stack.enter_context(
-            loading(source, Engine(context=WINDOW, speculate="off", cache=False))
+            loading(source, Engine(context=CONTEXT, speculate="off", cache=False))
         )
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         shared = (plain.info.path, cpu.usable_cores())
         contestants: list[Contestant] = [
-            Scripted("peers_window.py", "Fireside", *shared, folder / "fireside"),
+            Scripted(_HERE / "peers_window.py", "Fireside", *shared, folder / "fireside"),
             LlamaServer(arguments.llama_server, (), "llama-server", *shared, folder),
             LlamaServer(arguments.llama_server, BEST_FLAGS, "best flags", *shared, folder),
             Ollama(arguments.ollama, "Ollama", *shared, folder / "ollama"),
-            Scripted("peers_llama_class.py", "Llama class", *shared, folder),
+            Scripted(_HERE / "peers_llama_class.py", "Llama class", *shared, folder),
         ]
+        if arguments.baseline:
+            script = arguments.baseline.resolve() / "benchmarks" / "peers_window.py"
+            contestants.insert(1, Scripted(script, BASELINE, *shared, folder / "baseline"))
         for each in contestants:
             each.start()
             stack.callback(each.stop)
@@ -195,6 +202,7 @@ if __name__ == "__main__":
         "--llama-server", type=Path, required=True, help="built from the same source"
     )
     parser.add_argument("--ollama", type=Path, required=True)
+    parser.add_argument("--baseline", type=Path, help="a checkout of an earlier Fireside")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=2026, help="chooses the texts")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

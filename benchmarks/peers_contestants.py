@@ -16,7 +16,7 @@ from typing import Any
 
 import httpx2
 import psutil
-from peers_protocol import WINDOW, Answer, Ask
+from peers_protocol import CONTEXT, Answer, Ask
 
 CHATML = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
@@ -61,17 +61,19 @@ class Contestant(ABC):
 
 
 class Scripted(Contestant):
-    """A script of this folder that speaks `peers_protocol`."""
+    """A script that speaks `peers_protocol`. It gets the Fireside of its own checkout."""
 
-    def __init__(self, script: str, *arguments: Any) -> None:
+    def __init__(self, script: Path, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._script = Path(__file__).with_name(script)
+        self._script = script
 
     def start(self) -> None:
         platform = {} if os.environ.get("DISPLAY") else {"QT_QPA_PLATFORM": "offscreen"}
+        sources = (self._script.parents[1] / each for each in ("backend", "gui", "resources"))
+        own = {"FIRESIDE_HOME": str(self.home), "PYTHONPATH": os.pathsep.join(map(str, sources))}
         self.process = subprocess.Popen(
             [sys.executable, self._script, self.model, str(self.threads)],
-            env=os.environ | platform | {"FIRESIDE_HOME": str(self.home)},
+            env=os.environ | platform | own,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -102,9 +104,8 @@ class Server(Contestant):
         self.process = subprocess.Popen(
             arguments, env=self._environment, stdout=quiet, stderr=quiet, text=True
         )
-        self._http = httpx2.Client(
-            base_url=f"http://127.0.0.1:{port}", timeout=900, trust_env=False
-        )
+        self.url = f"http://127.0.0.1:{port}"
+        self._http = httpx2.Client(base_url=self.url, timeout=900, trust_env=False)
         while self.process.poll() is None:
             with suppress(httpx2.TransportError):
                 if self._http.get(health).is_success:
@@ -131,7 +132,7 @@ class LlamaServer(Server):
             "-m",
             self.model,
             "-c",
-            str(WINDOW),
+            str(CONTEXT),
             "-t",
             str(self.threads),
             *flags,
@@ -153,7 +154,7 @@ class Ollama(Server):
     def __init__(self, program: Path, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._program = program
-        self._options = {"num_ctx": WINDOW, "num_thread": self.threads}
+        self._options = {"num_ctx": CONTEXT, "num_thread": self.threads}
 
     def start(self) -> None:
         def command(port: int) -> tuple[list[Any], dict[str, str]]:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from llama_cpp.llama import Llama
-from peers_protocol import WINDOW, Answer, Ask, serve
+from peers_protocol import CONTEXT, Answer, Ask, serve
 
 
 def answer(model: Any, ask: Ask) -> Answer:
@@ -23,6 +23,6 @@ def answer(model: Any, ask: Ask) -> Answer:
 if __name__ == "__main__":
     threads = int(sys.argv[2])
     llama = Llama(
-        sys.argv[1], n_ctx=WINDOW, n_threads=threads, n_threads_batch=threads, verbose=False
+        sys.argv[1], n_ctx=CONTEXT, n_threads=threads, n_threads_batch=threads, verbose=False
     )
     serve(functools.partial(answer, llama))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 Results = dict[str, dict[str, list[float]]]
 """By row, then by contestant."""
-NAMES = ("Fireside", "llama-server", "best flags", "Ollama", "Llama class")
+BASELINE = "baseline"
+NAMES = ("Fireside", BASELINE, "llama-server", "best flags", "Ollama", "Llama class")
 
 
 class Row(NamedTuple):
@@ -22,7 +23,7 @@ ROWS = {
     "typed, at once": Row("the same, Enter at once", 4),
     "reopened": Row("a chat reopened after a restart, 12 typed tokens", 30),
     "reopened, pasted": Row("the same, pasted and sent as it opens", 30),
-    "overflow": Row("a typed message overflows the window", 100, "Ollama"),
+    "overflow": Row("a typed message overflows the context", 100, "Ollama"),
     "record": Row("a typed question, five JSON fields", 2.5),
     "rewrite": Row("rewriting code or text", 2.2, is_rate=True),
     "rewrite, best": Row("the same, against its best flags", 1, "best flags", is_rate=True),
@@ -34,7 +35,7 @@ _COLORS = ("#B8480F", "#E2A476")
 
 
 def ratio(row: Row, values: dict[str, list[float]]) -> float:
-    medians = {name: median(each) for name, each in values.items() if each}
+    medians = {name: median(each) for name, each in values.items() if each and name != BASELINE}
     ours = medians.pop("Fireside")
     theirs = medians[row.rival] if row.rival else max(medians.values())
     return ours / theirs if row.is_rate else theirs / ours

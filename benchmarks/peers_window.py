@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from peers_protocol import SYSTEM, WINDOW, Answer, Ask, serve
+from peers_protocol import CONTEXT, SYSTEM, Answer, Ask, serve
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication
@@ -112,16 +112,19 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
     return result
 
 
+def open_with(model: Path, engine: dict[str, int]) -> MainWindow:
+    """Open the window, and wait until it has loaded the model."""
+    window = open_window(None)
+    window.state.options.set_system(SYSTEM)
+    window.state.settings.set_for_model(model, "engine", engine)
+    window.state.models.open(model)
+    while window.state.models.coming:
+        pause(0.005)
+    return window
+
+
 if __name__ == "__main__":
     style.install(QApplication([]))
-    main_window = open_window(None)
-    models = main_window.state.models
-    main_window.state.options.set_system(SYSTEM)
-    main_window.state.settings.set_for_model(
-        Path(sys.argv[1]), "engine", {"context": WINDOW, "threads": int(sys.argv[2])}
-    )
-    models.open(Path(sys.argv[1]))
-    while models.coming:
-        pause(0.005)
+    main_window = open_with(Path(sys.argv[1]), {"context": CONTEXT, "threads": int(sys.argv[2])})
     serve(functools.partial(answer, main_window))
     main_window.close()

@@ -18,8 +18,8 @@ TOKENS = 96
 
 
 @contextmanager
-def serving(source: str) -> Iterator[tuple[openai.OpenAI, psutil.Process]]:
-    command = [sys.executable, "-m", "fireside_gui", "serve", source, "--port", "0"]
+def serving(source: str, *flags: str) -> Iterator[tuple[openai.OpenAI, psutil.Process]]:
+    command = [sys.executable, "-m", "fireside_gui", "serve", source, "--port", "0", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
