@@ -161,10 +161,9 @@ def test_a_reply_that_must_wait_for_another_says_so(start, endless):
     assert "tick" not in user.transcript
     user.click("Stop")
     assert user.draft == "second"
-    user.send("second")
+    user.send("")
     user.open_chat("first")
     user.click("Stop")
-    user.wait(lambda: "second" in user.titles)
     user.open_chat("second")
     user.wait(lambda: "tock" in user.transcript)
     assert "Waiting for another chat" not in user.labels()

@@ -46,7 +46,7 @@ def execute(arguments: argparse.Namespace) -> None:
         server = stack.enter_context(closing(Server(served, where, key)))
         if arguments.model:
             path = locate(arguments.model, Cancel(), console.progress)
-            served.default = session.load(Load(path, engine), console).path
+            served.default = session.load(Load(path, engine, is_for_server=True), console).path
         server.start()
         console.result(f"Serving at {server.url}")
         while True:

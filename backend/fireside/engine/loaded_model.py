@@ -54,6 +54,7 @@ class LoadedModel:
         progress: OnProgress,
         *,
         tunes: bool = False,
+        is_for_server: bool = False,
     ) -> None:
         def on_fraction(fraction: float) -> None:
             progress(Progress("load", round(fraction * file.size), file.size))
@@ -71,11 +72,15 @@ class LoadedModel:
                 stack.callback(weights.close)
                 subject = f"{identity} on {gpu_layers} GPU layers"
                 tuning = tune(subject, weights, cancel, progress) if tunes else None
-                engine = remembered(subject, engine)
+                tuned = remembered(subject, engine)
+                # Tuning times one reply at a time, so its choice of attention is not a server's.
+                engine = replace(tuned, flash_attn=engine.flash_attn) if is_for_server else tuned
                 size = engine.context or _automatic_size(file, engine, weights)
                 parallel = engine.parallel or _USUAL_PARALLEL
                 # One more, so that the window has a slot while the server's are all in use.
-                context = LlamaContext(weights, engine, size, parallel + 1, adapters)
+                context = LlamaContext(
+                    weights, engine, size, parallel + 1, adapters, is_for_server=is_for_server
+                )
                 stack.callback(context.close)
             except ModelError as error:
                 if gpu_layers and _DEVICE_TROUBLE.search(str(error).replace(file.path.name, "")):

@@ -210,7 +210,8 @@ class Worker:
                 if client.engine is None:
                     raise UnavailableError("That model is no longer loaded in Fireside's window.")
                 self._note("load")
-                self._load(Load(client.model, client.engine), client.cancel, client.send)
+                load = Load(client.model, client.engine, is_for_server=True)
+                self._load(load, client.cancel, client.send)
             assert self._runner
             request = client.request(self._runner.model.info)
             self._runner.reply(request, client.cancel, client.send, is_client=True)
@@ -230,7 +231,14 @@ class Worker:
             file = inspect_model(request.path)  # Most bad files thus leave the model in use.
             self._unload()
             send(Unloaded())
-            model = LoadedModel(file, request.engine, cancel, send, tunes=request.tunes)
+            model = LoadedModel(
+                file,
+                request.engine,
+                cancel,
+                send,
+                tunes=request.tunes,
+                is_for_server=request.is_for_server,
+            )
             self._runner = ModelRunner(model, self._calls.put)
             send(model.info)
         finally:

@@ -45,9 +45,11 @@ class LlamaContext:
         size: int,
         most_sequences: int = 1,
         adapters: Iterable[tuple[Path, float]] = (),
+        *,
+        is_for_server: bool = False,
     ) -> None:
         self.weights = weights
-        self._parameters = parameters = _parameters(weights, engine, size)
+        self._parameters = parameters = _parameters(weights, engine, size, is_for_server)
         self._adapters = [(weights.load_adapter(path), scale) for path, scale in adapters]
         self.needs_checkpoints = weights.has_recurrent_state or weights.sliding_window > 0
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
@@ -220,7 +222,9 @@ def _set_adapters(context: Any, adapters: list[tuple[Any, float]]) -> bool:
     )
 
 
-def _parameters(weights: Weights, engine: Engine, size: int) -> llama_cpp.llama_context_params:
+def _parameters(
+    weights: Weights, engine: Engine, size: int, is_for_server: bool
+) -> llama_cpp.llama_context_params:
     parameters: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
     parameters.n_ctx = size
     # One physical batch for each call, so that an abort takes back exactly that call.
@@ -231,9 +235,11 @@ def _parameters(weights: Weights, engine: Engine, size: int) -> llama_cpp.llama_
     parameters.swa_full = False
     parameters.no_perf = True
     is_quantized = engine.cache_type.startswith("q")
-    # On a CPU, flash attention prefills a little faster but decodes much slower at depth.
-    is_pointless = engine.flash_attn == "auto" and not (weights.gpu or is_quantized)
-    parameters.flash_attn_type = _FLASH_ATTENTION["off" if is_pointless else engine.flash_attn]
+    # On a CPU, flash attention decodes one sequence slower at depth. But without it, each token
+    # attends over the cells of all sequences, which costs more once there are several.
+    is_needed = weights.gpu or is_quantized or is_for_server
+    is_off = engine.flash_attn == "auto" and not is_needed
+    parameters.flash_attn_type = _FLASH_ATTENTION["off" if is_off else engine.flash_attn]
     parameters.type_k = GGMLQuantizationType[cache_type_of(engine).upper()]
     if not (is_quantized and engine.flash_attn == "off"):  # Quantized values need it.
         parameters.type_v = parameters.type_k

@@ -19,6 +19,8 @@ class Load:
     path: Path
     engine: Engine = field(default_factory=Engine)
     tunes: bool = False
+    is_for_server: bool = False
+    """Whether several replies at once will be the rule, and not the exception."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import pytest
 
 from fireside import Format, Message, Sampling
 from fireside.engine import client_queue
+from fireside.models import listing
 from fireside.native.context import LlamaContext
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.values.request import TurnRequest
@@ -156,3 +157,12 @@ def test_memory_stays_flat_over_a_thousand_requests(serve, babbler):
     assert objects < 500
     assert resident < 4_000_000
     assert threads <= 1
+
+
+@pytest.mark.parametrize(("choice", "is_off"), [("auto", False), ("off", True)])
+def test_a_model_loaded_for_clients_has_flash_attention(serve, load_inner, babbler, choice, is_off):
+    served = serve(flash_attn=choice)
+    listing.add_folder(babbler.parent)
+    assert served.chat(model=babbler.stem, max_tokens=1).choices
+    without = load_inner(babbler).context.settings
+    assert (served.worker._runner.model.context.settings == without) == is_off
