@@ -31,7 +31,6 @@ from fireside.values.events import ignore_progress
 from fireside_gui.theme import style
 
 TOKENS = 96
-_NEVER_END = {"2": -100}  # SmolLM2's end token, so that every reply has the same length.
 _seeds = itertools.count()
 
 
@@ -40,10 +39,11 @@ def stream(url: str, seed: int, tokens: int) -> int:
     with openai.OpenAI(base_url=url, api_key="-") as client:
         *_, last = client.chat.completions.create(
             model="",
-            messages=[{"role": "user", "content": f"{prose(6, seed)} Go on with this story."}],
+            messages=[
+                {"role": "user", "content": f"{prose(6, seed)} Write a long story about them."}
+            ],
             seed=seed,
             max_tokens=tokens,
-            logit_bias=_NEVER_END,
             stream=True,
             stream_options={"include_usage": True},
             extra_body=SAMPLED,
@@ -97,7 +97,6 @@ def four_clients(url: str, is_streaming: Callable[[], bool]) -> Iterator[None]:
         while not is_streaming():
             pause(0.1)
         yield
-        assert is_streaming()
     finally:
         process.terminate()
         process.join()

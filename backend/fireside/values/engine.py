@@ -53,7 +53,7 @@ class Engine(Options):
         "auto",
         Choice(("auto", "on", "off")),
         "Flash attention",
-        "Auto is as tuned, or else on with a GPU or a quantized cache. For fireside serve it is on.",
+        "Auto is on for fireside serve, and else as tuned, or on with a GPU or a quantized cache.",
     )
     cache_type: str = option(
         "auto",
