@@ -10,7 +10,7 @@ from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.slot import decode_together
 from fireside.native.context import LlamaContext
 from fireside.values.cancel import Cancel, link
-from fireside.values.errors import ModelError
+from fireside.values.errors import for_user
 from fireside.values.events import Event, Progress
 
 Output = tuple[Job, Event | Ended]
@@ -54,16 +54,17 @@ class Scheduler:
             is_paused = isinstance(job.request, DecodeRequest) and not job.request.tokens
             if is_paused or job.cancel.is_set():
                 yield from self._resume(job)
-        yield from self._make_room()
-        yield from self._admit_in_order()
-        if batch := next_batch(self.jobs, self._context.batch_size):
-            failure = None
-            try:
-                decode_together(list(batch.values()), _abort_flag(list(batch), interrupt))
-            except ModelError as error:
-                failure = error
-            for job in batch:
-                yield from self._resume(job, failure)
+        affected, failure = self.jobs, None
+        try:
+            yield from self._make_room()
+            yield from self._admit_in_order()
+            batch = next_batch(self.jobs, self._context.batch_size)
+            if affected := list(batch):
+                decode_together(list(batch.values()), _abort_flag(affected, interrupt))
+        except Exception as error:  # It ends the turns with their text kept, not the engine.
+            failure = for_user(error)
+        for job in affected.copy():
+            yield from self._resume(job, failure)
 
     def run_alone(self, job: Job) -> Iterator[Event]:
         """Yield the events of the only job, and raise its error."""

@@ -1,6 +1,7 @@
 """Several turns on one model: what each gets, and in which order."""
 
 from collections import defaultdict
+from unittest import mock
 
 import pytest
 
@@ -166,6 +167,21 @@ def test_a_failed_batch_ends_its_turns_with_their_text_kept(turns, babbler, monk
             5,
             "The device is gone.",
         )
+
+
+def test_running_out_of_memory_between_batches_ends_the_turns_and_no_more(
+    turns, babbler, monkeypatch
+):
+    crowd = turns(babbler, context=256)
+    jobs = [crowd.add(text, sampling=greedy(200), chat=text) for text in "ab"]
+    with monkeypatch.context() as patch:
+        patch.setattr(crowd.model.slots, "evict", mock.Mock(side_effect=MemoryError))
+        crowd.finish()
+    for *_, reply, ended in map(crowd.outputs.get, jobs):
+        assert (len(reply.text) > 50, str(ended.error)) == (True, "The computer ran out of memory.")
+    again = crowd.add("c", sampling=greedy(200))
+    crowd.finish()
+    assert crowd.reply(again).generated_tokens == 200
 
 
 def test_slots_are_added_on_demand_and_given_up_without_losing_a_state(turns, any_babbler):
