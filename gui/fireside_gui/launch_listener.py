@@ -42,7 +42,8 @@ class LaunchListener(QObject):
     def _receive(self, request: LaunchRequest) -> None:
         window = self._window
         if request.token:
-            os.environ[ACTIVATION_TOKEN] = request.token  # Qt reads it from there, once.
+            # Qt takes the token from the environment when the window is activated.
+            os.environ[ACTIVATION_TOKEN] = request.token
         window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
         window.raise_()
         window.activateWindow()

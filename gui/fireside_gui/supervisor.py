@@ -47,7 +47,8 @@ def _is_crash(status: int) -> bool:
 def _run_window(arguments: list[str]) -> tuple[int, bool]:
     def forward(number: int, _frame: object) -> None:
         received.append(number)
-        if window and sys.platform != "win32":  # Its console signals every process.
+        # On Windows, the console has already sent the signal to the window's process.
+        if window and sys.platform != "win32":
             window.send_signal(number)
 
     received: list[int] = []

@@ -1,4 +1,4 @@
-"""Reading an attached file as text. Nothing is cut; what cannot be read is said."""
+"""Reading an attached file as text. Nothing is cut, and a note names what could not be read."""
 
 import io
 import re

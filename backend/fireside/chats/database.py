@@ -152,7 +152,7 @@ def copy_in_memory(opened: Database | None, path: Path) -> Database:
             source.backup(copy.connection)
     try:
         upgrade.upgrade(copy.connection, None)
-    except sqlite3.Error:  # It is an older version, and damaged.
+    except sqlite3.Error:  # The old database is too damaged to upgrade.
         copy.close()
         return Database(None)
     return copy

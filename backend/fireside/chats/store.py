@@ -72,7 +72,8 @@ class Store:
             self._copy.close()
 
     def _connect(self) -> Database:
-        if self._disk and self._disk.has_moved():  # Another window has set it aside.
+        # Another window may have found the file damaged, and renamed it.
+        if self._disk and self._disk.has_moved():
             self.close_file()
         if self._disk is None:
             self._disk = Database(self.path)

@@ -86,14 +86,15 @@ class ChatWriter:
             due = [id_ for id_, when in deleted if id_ in chosen or when < deleted_before]
             for chat in due:
                 self._erase(chat)
-            if due:  # Until then the index only marks their words as deleted.
+            # FTS5 keeps the words of deleted rows on disk until the index is optimized.
+            if due:
                 self._run("INSERT INTO search (search) VALUES ('optimize')")
 
     def add(self, chat: ChatRecord, node: Node, shown: Sequence[Node] = ()) -> None:
         """Add a message, and make it the head. `shown` are the messages that it follows."""
         with self._database.transaction():
             self.ensure(chat)
-            # If another window has deleted what this one is showing, that comes back.
+            # If another window has deleted messages that this one shows, they are saved again.
             for each in [node] if self._has(node.parent) else [*shown, node]:
                 if not self._has(each.id):
                     parent = self._surviving_parent(chat.id, each)

@@ -1,4 +1,4 @@
-"""The worker, driven from a terminal."""
+"""Running the engine's `Worker` for a command, with progress and Ctrl-C in the terminal."""
 
 import queue
 import signal

@@ -110,7 +110,8 @@ class Hub:
 
     def _explain(self, error: errors.HfHubHTTPError, repository: str) -> DownloadError:
         status = error.response.status_code
-        if status == HTTPStatus.UNAUTHORIZED and self._token:  # All requests would fail so.
+        # A rejected token would make every request fail, even for public repositories.
+        if status == HTTPStatus.UNAUTHORIZED and self._token:
             keys.forget(TOKEN_NAME)
             cause = "Hugging Face did not take your token, so it has been forgotten."
             return (

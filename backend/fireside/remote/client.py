@@ -31,7 +31,7 @@ def with_models(service: Service, key: str, cancel: Cancel) -> Service:
     Connection(service, key, cancel).request("models", None, take)
     if not owners:
         raise RemoteError(f"{service.host} answers, but has no models.")
-    # A gateway lists the models of many owners, and speaks none of their dialects.
+    # `owned_by` identifies the kind of server. A gateway lists several, and counts as generic.
     kinds = {"openai" if it.startswith(("openai", "system")) else it for it in owners.values()}
     kind = "library" if "library" in kinds else kinds.pop() if len(kinds) == 1 else ""
     return replace(service, kind=kind if kind in DIALECTS else "", models=tuple(owners))
@@ -72,7 +72,8 @@ class RemoteTurn:
         if self._reason_to_end == "content_filter":
             self._send(Notice("The server's content filter ended this reply."))
         words = sum(len(each["content"].split()) for each in self._body["messages"])
-        if 0 < (seen := _count(self._usage, "prompt_tokens")) < words:  # Ollama does so unasked.
+        # Fewer tokens than words means that the server cut the prompt, as Ollama does silently.
+        if 0 < (seen := _count(self._usage, "prompt_tokens")) < words:
             self._send(
                 Notice(f"The server left out part of this chat: it read only {seen:,} tokens.")
             )

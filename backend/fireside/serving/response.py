@@ -19,7 +19,7 @@ from fireside.values.errors import FiresideError, UnavailableError
 from fireside.values.events import ContextUse, Notice, Piece, Reply
 from fireside.values.work import Answer, ClientTurn, Done
 
-# Each wake-up, ours and the client's, stalls an engine that has every core.
+# Pieces are sent in groups, since waking this thread and the client takes a core from llama.cpp.
 _GATHER_SECONDS = 0.05
 
 

@@ -1,4 +1,4 @@
-"""What the worker can be asked, and what it answers."""
+"""The requests that the engine's `Worker` accepts, and the answers that it sends back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

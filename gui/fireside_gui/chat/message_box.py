@@ -67,7 +67,8 @@ class MessageBox(TextBox):
         if self._takes_files and (files := local_files(source)):
             self.files_given.emit(files)
         elif self._takes_files and len(source.text()) > _LONGEST_PASTE:
-            self.long_text_pasted.emit(source.text())  # It would make every key press slow.
+            # In the box, so much text would make every key press slow.
+            self.long_text_pasted.emit(source.text())
         else:
             super().insertFromMimeData(source)
 

@@ -204,6 +204,7 @@ class TranscriptView(QTextBrowser):
 
     def _keep_following(self) -> None:
         bar = self.verticalScrollBar()
-        bar.setEnabled(bar.maximum() > 0)  # It keeps its room, or the column would jump.
+        # The scroll bar is disabled and not hidden, so that the text does not move sideways.
+        bar.setEnabled(bar.maximum() > 0)
         if self.follows:
             bar.setValue(bar.maximum())

@@ -72,7 +72,8 @@ class SettingsPanel(QFrame):
     def reveal_engine(self) -> None:
         self._engine.set_open(True)
         bar = self._area.verticalScrollBar()
-        QTimer.singleShot(50, self, lambda: bar.setValue(self._engine.y()))  # Once laid out.
+        # The section has no position until Qt has laid it out.
+        QTimer.singleShot(50, self, lambda: bar.setValue(self._engine.y()))
 
     def _sampling_group(self, names: Iterable[str]) -> QWidget:
         group = OptionGroup(Sampling, names, self._set_sampling)

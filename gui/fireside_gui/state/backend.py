@@ -20,7 +20,7 @@ _FRAME_MS, _FRUGAL_FRAME_MS = 33, 80
 
 
 class Backend(QObject):
-    """Each request's listener gets its answers, ending with `Done`, unless it is abandoned.
+    """Submits requests. Each one's listener gets its answers up to `Done`, unless abandoned.
 
     A reply's first piece is delivered at once, and the rest a frame at a time.
     """

@@ -107,8 +107,8 @@ class Branch:
             lambda writer: writer.remove(self.record.id, node), *also, relists=True
         )
         self._children.clear()
-        for follower in self.nodes[at + 1 : at + 2]:
-            follower.parent = node.parent
+        for child in self.nodes[at + 1 : at + 2]:
+            child.parent = node.parent
         del self.nodes[at]
         if at == len(self.nodes) and others:
             self.show(others[-1])

@@ -104,8 +104,8 @@ class Chat(QObject):
         def begin() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
-            followers = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
-            restore = self.branch.rewind_to_before(followers[0]) if followers else None
+            replaced = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
+            restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
             self._replies.start(rollback=restore, retry_from=node)
 
         self._with_model(begin)
@@ -249,7 +249,8 @@ class Chat(QObject):
 
     def _on_failure(self, error: FiresideError, retry_from: Node | None) -> None:
         if isinstance(error, RemoteError):
-            self.outbox.return_queue_to_draft()  # They would fail too.
+            # The queued messages would fail on the same server.
+            self.outbox.return_queue_to_draft()
             self._write(self.outbox.draft)
             self.remote_failed.emit(self, str(error), retry_from)
         else:

@@ -139,7 +139,7 @@ class ChatRepository(QObject):
     def _set_aside_if_unreadable(self) -> None:
         if backups.is_unreadable(self._path):
             backups.set_aside(self._path)
-        # Offered at every start, until it has been taken.
+        # Recovery is offered at every start, until the user has accepted it.
         for kept in backups.awaiting_recovery(self._path):
             text, label = f"The chat database was damaged. It has been kept as {kept}.", "Recover"
             if (backup := backups.backup_beside(kept)).exists():

@@ -104,7 +104,8 @@ class Chats(QObject):
         self._deleted.append(chat)
         self._repository.save(lambda writer: writer.set_deleted(chat, True), relists=True)
         self._services.forget_state(chat)
-        self.busy_changed.emit()  # That has ended any reading ahead.
+        # Deleting the cached state has ended any reading ahead, which this signal restarts.
+        self.busy_changed.emit()
         self._services.alerts.show(
             Alert(f"Deleted “{title}”.", AlertAction("Undo", undo), is_error=False)
         )
@@ -116,7 +117,7 @@ class Chats(QObject):
             send(read_attachment(path, cancel))
 
         def listen(answer: Document | Done) -> None:
-            if chat not in self._alive():  # It has been deleted.
+            if chat not in self._alive():  # The chat was deleted while the file was read.
                 return
             if isinstance(answer, Document):
                 chat.attach(answer)

@@ -60,7 +60,7 @@ def _name_of(status: int) -> str:
 
 
 class ExceptionHook(QObject):
-    """Once installed, turns an error that escapes a slot or a thread into an alert."""
+    """Once installed, turns an error that escapes a Qt callback or a thread into an alert."""
 
     _caught = Signal(str)
 

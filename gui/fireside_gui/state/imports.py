@@ -119,6 +119,7 @@ class Imports(QObject):
             else:
                 text = " ".join([text, *warnings])
             self._alerts.show(Alert(text, remedy, is_error=False))
-            self._repository.save(relists=True)  # This also has it backed up.
+            # Refreshes the sidebar, and marks the database as due for a backup.
+            self._repository.save(relists=True)
             self.finished.emit()
         self.changed.emit()

@@ -17,7 +17,7 @@ _PAUSE_MS = 250
 
 
 class PromptPreview(QObject):
-    """Measures in a pause, and only while the open chat has no reply under way."""
+    """Asks the engine for the draft's prompt when typing pauses, unless the chat is replying."""
 
     changed = Signal()
 

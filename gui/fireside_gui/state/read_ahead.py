@@ -1,4 +1,4 @@
-"""Having the model read, before Enter, what it will need after it."""
+"""Read-ahead: prefilling the open chat and its draft before the user presses Enter."""
 
 import re
 
@@ -18,7 +18,7 @@ _LONGEST_TAIL = 64
 
 
 class ReadingAhead(QObject):
-    """Each finished word is read at once. In a pause, so is the rest, up to the reply."""
+    """Prefills the draft: each finished word at once, and the whole prompt when typing pauses."""
 
     def __init__(
         self, parent: QObject, services: Services, chats: Chats, settings: Settings
@@ -74,7 +74,7 @@ class ReadingAhead(QObject):
         try:
             request = chat.request_with(amended(draft, content=text))
         except FiresideError:
-            return  # The composer says why.
+            return  # The composer already shows this error.
         self._backend.read_ahead(ReadAhead(request, is_whole))
 
 

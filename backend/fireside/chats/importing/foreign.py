@@ -1,4 +1,4 @@
-"""Another app's chat, and how it becomes one of ours."""
+"""The common form of other apps' chats, and its conversion to Fireside's tree of messages."""
 
 import hashlib
 import re
@@ -94,7 +94,7 @@ class ForeignChat:
         """Also return the node that each message became, or follows if it became none."""
         nodes: dict[int, Node] = {}
         node_of: dict[str | None, Node | None] = {}
-        # Reasoning that the app stored as a message of its own, until its answer is node_of.
+        # Reasoning that the app stored as a message of its own, until its answer is reached.
         pending_reasoning: dict[str | None, ImportedMessage | None] = {}
         newest_child: dict[int | None, int] = {}
         for imported, is_last in self._parents_first():
@@ -147,9 +147,9 @@ class ForeignChat:
         waiting, count = _newest_first(children[None]), 0
         while waiting:
             imported, count = waiting.pop(), count + 1
-            followers = children[imported.key]
-            yield imported, all(each.role == "user" for each in followers)
-            waiting += _newest_first(followers)
+            next_messages = children[imported.key]
+            yield imported, all(each.role == "user" for each in next_messages)
+            waiting += _newest_first(next_messages)
         if count < len(known):
             raise BrokenError("its messages follow each other in a circle")
 

@@ -39,7 +39,7 @@ def _place(
     for each in reversed(stored):
         by_content[each.parent, _content(each)].append(each.id)
     ids: dict[int | None, int | None] = {None: None}
-    # The nearest stored ancestor: the followers of a message that was deleted here hang there.
+    # Each message's nearest stored ancestor, which adopts the children of one deleted here.
     anchors: dict[int | None, int | None] = {None: None}
     fresh: dict[int, Node] = {}
     for node in tree.nodes:

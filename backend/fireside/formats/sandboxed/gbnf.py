@@ -63,7 +63,8 @@ def _refusal(of: Format, words: str) -> FormatError:
         name = undefined[1]
         return fault_at(grammar, first_use(grammar, name), f"The rule {name} is not defined")
     what, separator, rest = cause.partition(" at ")
-    if separator and grammar.endswith(rest):  # It quotes all that follows the fault.
+    # llama.cpp's message quotes the rest of the grammar, which gives the error's position.
+    if separator and grammar.endswith(rest):
         return fault_at(grammar, len(grammar) - len(rest), what)
     if cause == "unexpected end of input":
         return fault_at(grammar, len(grammar.rstrip()), "A quote or a bracket is never closed")

@@ -47,7 +47,8 @@ def _compile(of: Format) -> tuple[str, list[str]]:
     failed, messages = LLMatcher.validate_grammar_with_warnings(grammar)
     if failed:
         raise _refusal(of, messages[0])
-    if not any("no tokenizer" in each for each in messages):  # It names a model's own tokens.
+    # A grammar that names a model's own tokens cannot be tried without that model.
+    if not any("no tokenizer" in each for each in messages):
         _require_a_document(grammar)
     return grammar, unenforced
 

@@ -23,7 +23,7 @@ _DRAFTS = (
     jsonschema.Draft4Validator,
     jsonschema.Draft3Validator,
 )
-# People mix drafts, and whoever wrote one of these meant it.
+# Schemas often mix versions of JSON Schema, so these keywords are enforced in all of them.
 _IN_ANY_DRAFT = (
     "allOf anyOf const contains dependencies dependentRequired dependentSchemas if not oneOf "
     "propertyNames"
@@ -48,7 +48,8 @@ def validator(text: str) -> Any:
         faults.append(best_match(draft(draft.META_SCHEMA).iter_errors(schema)))
         if faults[-1] is None:
             return _extended(draft, schema)
-    fault = next(iter(faults[0].context), faults[0])  # Of several options, the first is usual.
+    # Where the meta-schema has alternatives, the first is the usual form, so report its error.
+    fault = next(iter(faults[0].context), faults[0])
     raise fault_at(text, offset_of(text, fault.absolute_path), _shortened(fault.message))
 
 

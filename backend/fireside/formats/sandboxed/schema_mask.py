@@ -47,7 +47,8 @@ def compile_schema(text: str) -> tuple[str, list[str]]:
         raise FormatError("The schema is false, which allows no document.")
     schema = {} if schema is True else schema
     if "properties" in schema and not schema.keys() & {"const", "enum"}:
-        schema.setdefault("type", "object")  # Else a bare number would do, which nobody means.
+        # Without a type, JSON Schema would also accept a bare number or string.
+        schema.setdefault("type", "object")
     parts = list(_subschemas(schema, ()))
     for _, part in parts:
         _modernize(part)
@@ -88,7 +89,8 @@ def _subschemas(schema: object, path: JsonPath) -> Iterator[tuple[JsonPath, Sche
 
 def _modernize(part: Schema) -> None:
     """Rewrite what llguidance reads in only one spelling. It knows drafts 4 and later."""
-    part.pop("x-guidance", None)  # It could bring the white space back.
+    # llguidance's own options could allow white space that the fixed layout forbids.
+    part.pop("x-guidance", None)
     part |= {
         key: int(it) for key, it in part.items() if _COUNT.fullmatch(key) and type(it) is float
     }
@@ -120,7 +122,8 @@ def _relax(part: Schema) -> Iterator[str]:
         if isinstance(patterns := alone.get("patternProperties"), dict):
             alone["patternProperties"] = dict.fromkeys(patterns, True)
         if alone and (verdict := _try(alone))[0] and "Unsatisfiable" not in verdict[1][0]:
-            if patterns:  # It would now forbid what the patterns allowed.
+            # Without the patterns, `additionalProperties` would forbid the keys they allowed.
+            if patterns:
                 part.pop("additionalProperties", None)
             for key in alone:
                 del part[key]
