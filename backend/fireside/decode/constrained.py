@@ -86,7 +86,7 @@ class ConstrainedSampler:
             mask = np.ones(len(logits), np.bool_)
             mask[self._table.ends] = False
             token = self._pick(logits, mask)
-        elif self._reader.text:  # It came in one token with the end of the reasoning.
+        elif self._reader.text:  # The token that ended the reasoning also began the document.
             self._resume(self._reader.text.encode())
             return self.choose(logits)
         else:

@@ -10,7 +10,8 @@ from fireside.values.sampling import Sampling
 
 # Below this, dividing by the temperature can overflow, and the draw is certain anyway.
 _GREEDY_BELOW = 1e-6
-_INFILL_CANDIDATES = 100  # It compares every pair.
+# The infill sampler compares every pair of candidates.
+_INFILL_CANDIDATES = 100
 
 
 class SamplerChain:

@@ -21,6 +21,7 @@ _LOWEST_FINITE = np.finfo(np.float32).min
 
 
 def draw_seed(sampling: Sampling) -> int:
+    """Return the seed that the options ask for, or a random one."""
     if sampling.seed is None or sampling.seed < 0:
         return secrets.randbelow(MAX_SEED + 1)
     return sampling.seed

@@ -10,7 +10,7 @@ MOST_WAITING = 32
 
 
 class ClientQueue:
-    """Any thread may use it."""
+    """A bounded queue that a client can leave. Any thread may use it."""
 
     def __init__(self) -> None:
         self._waiting: deque[ClientTurn] = deque()

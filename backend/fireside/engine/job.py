@@ -40,7 +40,10 @@ Step = Event | SlotRequest | DecodeRequest
 
 @dataclass(eq=False)
 class Job:
-    """At any `DecodeRequest`, the scheduler may take the slot and raise `SlotLostError`."""
+    """A running turn, its slot, and the request that it waits on.
+
+    At any `DecodeRequest`, the scheduler may take the slot and raise `SlotLostError`.
+    """
 
     steps: Generator[Step, None, None]
     priority: Priority

@@ -113,7 +113,8 @@ class LoadedModel:
     def turn(self, request: TurnRequest, cancel: Cancel, *, is_client: bool = False) -> Turn:
         """Return a turn that has yet to be prepared and scheduled."""
         notices = [self._context_warning] if self._context_warning else []
-        if not is_client:  # The user is told once. Each client may be a new one.
+        # The window shows this warning once. The server repeats it, since any client may be new.
+        if not is_client:
             self._context_warning = ""
         if request.template is None and self.info.template_is_guess:
             notices.append(
@@ -145,7 +146,8 @@ class LoadedModel:
         """Remove a chat from the KV cache."""
         self.slots.discard(chat)
         if self._speculation and self._speculation.draft_model:
-            self._speculation.draft_model.slot.clear()  # It does not know whose text it holds.
+            # The draft model's slot does not record which chat it holds.
+            self._speculation.draft_model.slot.clear()
 
     def forget_text(self) -> None:
         """Drop what is remembered of rendering and tokenizing the window's chats."""

@@ -17,7 +17,10 @@ _MORE = "~"  # Stands for the rest of a message being typed. It is one token, so
 
 
 class ReadAheadTurn:
-    """Making one does the work that needs no KV cache, so any thread may."""
+    """A turn that prefills and generates nothing.
+
+    Making one does the work that needs no KV cache, so any thread may.
+    """
 
     def __init__(self, model: ModelResources, ahead: ReadAhead, cancel: Cancel) -> None:
         self._model, self._is_whole, self._cancel = model, ahead.is_whole, cancel
@@ -30,7 +33,7 @@ class ReadAheadTurn:
         end = None if ahead.is_whole else prompt.layout.tokens_before(_MORE)
         whole = prompt.target.timeline
         timeline = Timeline(whole.history[:end], whole.kept[:end])
-        prompt.target = replace(prompt.target, timeline=timeline, is_tentative=True)
+        prompt.target = replace(prompt.target, timeline=timeline, is_read_ahead=True)
         if isinstance(request.constraint, Format):
             with closing(matcher_for(request.constraint, model.table, cancel)) as matcher:
                 matcher.start()  # Builds its tables, which the turn will find ready.

@@ -26,7 +26,9 @@ class _Receiver:
 
 
 class ModelRunner:
-    """Use it on the engine's thread only.
+    """Tracks the replies, previews and reading ahead that are under way on one model.
+
+    Use it on the engine's thread only.
 
     Rendering and tokenizing have two threads of their own: one for the window and one for the
     server's clients, so that neither waits for the other's, and no reply waits for either.

@@ -19,7 +19,9 @@ _ROOM_TO_REPLY = 1 / 16
 
 
 class Scheduler:
-    """Jobs are served by priority, and then in the order they came.
+    """Gives jobs their slots, and decodes what they ask for in shared batches.
+
+    Jobs are served by priority, and then in the order they came.
 
     When the KV cache is full, the last job in that order is preempted: it waits, and then syncs a
     slot anew. The first job always fits, so every job ends in time.

@@ -37,7 +37,8 @@ _CLEARLY_BETTER = 0.95
 def remembered(model: str, engine: Engine) -> Engine:
     """Return `engine`, with what tuning found in place of what is left to Fireside."""
     tuned: dict[str, Any] = {}
-    with suppress(StorageError, AttributeError):  # The defaults will do.
+    # A damaged tuning.json only leaves the defaults in force.
+    with suppress(StorageError, AttributeError):
         tuned = valid_among(Engine, _record().read().get("models", {}).get(_key(model), {}))
     chosen = {name for name in TUNED if getattr(engine, name) not in (None, "auto")}
     if chosen & {"flash_attn", "cache_type"}:  # These two were only measured together.
@@ -55,7 +56,8 @@ def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> 
     )
     with suppress(StorageError):
         _record().read()  # Sets a damaged file aside.
-    _record().update(lambda _data: None)  # One that cannot be written fails now, not at the end.
+    # If tuning.json cannot be written, fail now and not after minutes of trials.
+    _record().update(lambda _data: None)
     changes = list(_changes(best))
     trials, gain = _Trials(weights, cancel), 1.0
     for done, change in enumerate(changes):
@@ -105,7 +107,8 @@ class _Trials:
         """Return the challenger's time as a share of the best's. They take turns."""
         count = max(_READ, best.batch_size or 0, challenger.batch_size or 0)
         if count > _READ and count * self._seconds_per_token > _SECONDS_FOR_A_BATCH:
-            return math.inf  # Stop would be slow with such a batch, too.
+            # A batch this slow is not worth a trial, since it would also delay Stop.
+            return math.inf
         with ExitStack() as stack:
             size = self._deepest + count + _WRITTEN
             contexts = [

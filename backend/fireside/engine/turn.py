@@ -25,7 +25,10 @@ _LONGEST_REPLY_IN_CONTEXTS = 4
 
 
 class Turn:
-    """Has its own sampler, seed, grammar matcher and `Cancel`, so many can run side by side."""
+    """The work of writing one reply.
+
+    It has its own sampler, seed, grammar matcher and `Cancel`, so many can run side by side.
+    """
 
     _prompt: TurnPrompt
 

@@ -39,7 +39,10 @@ class ModelResources:
 
 
 class TurnPrompt:
-    """Making one renders and tokenizes. Only `sync` needs the engine's thread."""
+    """The tokens that a turn needs in the KV cache, and the slot that holds them.
+
+    Making one renders and tokenizes. Only `sync` needs the engine's thread.
+    """
 
     slot: Slot
 

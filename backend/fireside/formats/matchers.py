@@ -56,6 +56,7 @@ class GrammarMatcher(ABC):
 def matcher_for(
     constraint: Format | Constraint, table: TokenTable, cancel: Cancel
 ) -> GrammarMatcher:
+    """Return a matcher for one reply. Close it when the reply has ended."""
     if isinstance(constraint, Format):
         grammar = check(constraint, cancel).grammar
         return _Llguidance(table, grammar) if grammar else _Gbnf(table, constraint, cancel)
@@ -71,7 +72,8 @@ class _Llguidance(GrammarMatcher):
         self._matcher = table.take_matcher(grammar)
 
     def start(self) -> None:
-        if self._matcher.is_error() or not self._matcher.reset():  # An error cannot be reset.
+        # An llguidance matcher that has rejected a token cannot be reset.
+        if self._matcher.is_error() or not self._matcher.reset():
             self._matcher = self._table.take_matcher(self._grammar)
         self._require_no_error()
 
@@ -97,7 +99,8 @@ class _Llguidance(GrammarMatcher):
 
     def _require_no_error(self) -> None:
         cause = self._matcher.get_error().partition("\n")[0]
-        if cause and "NoExtension" not in cause:  # That is a dead end, which the mask shows.
+        # NoExtension means that no token is allowed, which an empty mask already says.
+        if cause and "NoExtension" not in cause:
             raise FormatError(f"The format cannot be followed: {cause[:200]}.")
 
 

@@ -14,7 +14,10 @@ _log = logging.getLogger(__name__)
 
 
 class SlotPool:
-    """A slot keeps its tokens when its turn ends, since the next turn usually continues them."""
+    """Hands out slots, and keeps the idle ones.
+
+    A slot keeps its tokens when its turn ends, since the next turn usually continues them.
+    """
 
     def __init__(
         self, context: LlamaContext, cache: PromptCache | None, has_memory: Callable[[int], bool]

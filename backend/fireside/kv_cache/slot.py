@@ -14,7 +14,7 @@ from fireside.kv_cache.cached_prefix import CachedPrefix
 from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.snapshot import Snapshot
-from fireside.kv_cache.target import SyncTarget, Tentative, Undo
+from fireside.kv_cache.target import ReadAheadChanges, StateBeforeDrop, SyncTarget
 from fireside.native import cpu
 from fireside.native.batch import SequenceTokens
 from fireside.native.context import LlamaContext
@@ -32,7 +32,10 @@ _CLIENTS = "_guests"  # Stands for the chat in the file names of server clients'
 
 
 class Slot:
-    """`tokens` is at all times exactly what the sequence holds."""
+    """A sequence, the tokens in it, and the checkpoints that it can go back to.
+
+    `tokens` is at all times exactly what the sequence holds.
+    """
 
     def __init__(self, context: LlamaContext, cache: PromptCache | None) -> None:
         self.context = context
@@ -44,13 +47,13 @@ class Slot:
         self._shifted_from: int | None = None
         self._checkpoints: dict[int, State] = {}
         self._is_saved = True
-        self._tentative = Tentative()
+        self._ahead = ReadAheadChanges()
 
     @property
     def cells(self) -> int:
         """Its share of the KV cache, with room to bring back what reading ahead has dropped."""
-        undo = self._tentative.undo
-        return max(len(self.tokens), undo.length if undo else 0)
+        before = self._ahead.before_drop
+        return max(len(self.tokens), before.length if before else 0)
 
     def sync(self, target: SyncTarget, cancel: Cancel) -> Generator[SyncStep, None, int]:
         """Come to hold the target, unless cancelled. Return how many tokens were reused.
@@ -83,7 +86,7 @@ class Slot:
 
     def record(self, tokens: Sequence[int] = ()) -> None:
         """Note the `tokens` that the sequence was to get, as far as it really holds them."""
-        self._is_saved &= self.target.is_tentative or not tokens
+        self._is_saved &= self.target.is_read_ahead or not tokens
         self.tokens += tokens
         if (length := len(self.sequence)) < len(self.tokens):
             self._forget_from(length)
@@ -110,7 +113,7 @@ class Slot:
         """Hand a copy of the state to the prompt cache, if it is worth keeping."""
         if not self.cache or self._is_saved:
             return
-        if not self._tentative.undo and self._asked_for < _WORTH_SAVING:
+        if not self._ahead.before_drop and self._asked_for < _WORTH_SAVING:
             return
         self._undo_read_ahead()
         size = self.sequence.state_size() + sum(each.size for each in self._checkpoints.values())
@@ -122,12 +125,12 @@ class Slot:
         self._is_saved = True
 
     def clear(self) -> None:
-        self._tentative.undo = None
+        self._ahead.before_drop = None
         self._rewind(0)
 
     @property
     def _asked_for(self) -> int:
-        return self._tentative.asked_for(len(self.tokens))
+        return self._ahead.asked_for(len(self.tokens))
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self.prefix(), self.sequence.state(), dict(self._checkpoints))
@@ -143,13 +146,13 @@ class Slot:
         )
 
     def _adopt(self, target: SyncTarget) -> None:
-        if not target.is_tentative:
+        if not target.is_read_ahead:
             self._is_saved &= self._asked_for == len(self.tokens)
-            self._tentative = Tentative()
+            self._ahead = ReadAheadChanges()
         else:
-            self._tentative.start = self._asked_for
+            self._ahead.start = self._asked_for
         self.target = target
-        if target.is_tentative and self.context.needs_checkpoints:
+        if target.is_read_ahead and self.context.needs_checkpoints:
             self._take_checkpoint()  # The next key may change the draft from here on.
 
     def _prepare_to_drop(self, target: SyncTarget) -> bool:
@@ -158,27 +161,30 @@ class Slot:
         shared = common_prefix(held.history, target.timeline.history)
         if not (held.kept[:shared] & ~target.timeline.kept[:shared]).any():
             return True
-        undo = None
-        if target.is_tentative:
+        before = None
+        if target.is_read_ahead:
             if cpu.available_memory() < 2 * self.sequence.state_size():
                 return False
-            undo = Undo(self._snapshot(), self.target, self._tentative.start, len(self.tokens))
-        # Tokens read ahead have attended to the turns that now go. Read on Enter, they would not.
+            before = StateBeforeDrop(
+                self._snapshot(), self.target, self._ahead.start, len(self.tokens)
+            )
+        # The draft was read with the dropped turns in view. It is read again without them, so
+        # that reading ahead does not change the reply.
         self._undo_read_ahead()
-        self._tentative.undo = undo
+        self._ahead.before_drop = before
         return True
 
     def _would_lose_unsaved_state(self, target: SyncTarget) -> bool:
         """Whether reading ahead would overwrite most of a state that has not been saved."""
-        if not target.is_tentative or self._is_saved:
+        if not target.is_read_ahead or self._is_saved:
             return False
         shared = common_prefix(self.prefix().timeline.history, target.timeline.history)
         return shared < self._asked_for // 2
 
     def _undo_drop(self) -> None:
-        undo, self._tentative.undo = self._tentative.undo, None
-        if undo and self._load_snapshot(undo.snapshot, undo.target):
-            self._tentative.start = undo.start
+        before, self._ahead.before_drop = self._ahead.before_drop, None
+        if before and self._load_snapshot(before.snapshot, before.target):
+            self._ahead.start = before.start
 
     def _undo_read_ahead(self) -> None:
         self._undo_drop()
@@ -191,7 +197,7 @@ class Slot:
             return False
         self.tokens, self.target = tokens, replace(target, timeline=prefix.timeline)
         self._shifted_from = prefix.exact if prefix.exact < len(tokens) else None
-        self._checkpoints, self._tentative.start = dict(snapshot.checkpoints), None
+        self._checkpoints, self._ahead.start = dict(snapshot.checkpoints), None
         return True
 
     def _leaves_chat(self, target: SyncTarget) -> bool:
@@ -238,9 +244,10 @@ class Slot:
         try:
             while not cancel.is_set():
                 done = int(next(reading) * count)
-                if not target.is_tentative:  # Each typed word would begin the file anew.
+                # Reading ahead does not pause, or each typed word would start the file again.
+                if not target.is_read_ahead:
                     yield Progress("restore", done, count)
-                yield DecodeRequest.pause(target.length)
+                    yield DecodeRequest.pause(target.length)
             return True
         except StopIteration as finished:
             snapshot: Snapshot | None = finished.value
@@ -257,7 +264,7 @@ class Slot:
         if not is_restored:
             self.cache.reject(path, "refused by the engine")
             return False
-        self._is_saved, self._tentative.undo = True, None
+        self._is_saved, self._ahead.before_drop = True, None
         yield Progress("restore", count, count)
         return True
 
@@ -315,7 +322,7 @@ class Slot:
 
     def _forget_from(self, length: int) -> None:
         del self.tokens[length:]
-        self._tentative.cut_to(length)
+        self._ahead.cut_to(length)
         self._checkpoints = {at: it for at, it in self._checkpoints.items() if at <= length}
         if self._shifted_from is not None and length <= self._shifted_from:
             self._shifted_from = None
@@ -323,7 +330,8 @@ class Slot:
     def _take_checkpoint(self) -> None:
         if self.tokens and len(self.tokens) not in self._checkpoints:
             self._checkpoints[len(self.tokens)] = self.sequence.checkpoint()
-        places = sorted(self._checkpoints)[1:]  # The first ends the system prompt.
+        # The first checkpoint is the end of the system prompt, and always stays.
+        places = sorted(self._checkpoints)[1:]
         surplus = [at for at in places if at <= self._asked_for][: 1 - _MAX_CHECKPOINTS]
         for at in surplus + [at for at in places if at > self._asked_for][:-_MAX_AHEAD]:
             del self._checkpoints[at]

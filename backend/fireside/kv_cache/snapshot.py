@@ -21,7 +21,7 @@ _CHUNK = 1 << 24
 
 
 class UnusableError(Exception):
-    """Says why a file is a miss."""
+    """A state file cannot be used. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Snapshot:
 
 
 def write_snapshot(file: IO[bytes], snapshot: Snapshot, identity: dict[str, Any]) -> None:
+    """Write a state file, with its checksum at the end."""
     timeline = snapshot.prefix.timeline
     header = {
         "identity": identity,
@@ -57,7 +58,10 @@ def write_snapshot(file: IO[bytes], snapshot: Snapshot, identity: dict[str, Any]
 
 
 class SnapshotReader:
-    """Making one reads only the small start of the file, whose checksum is not yet known."""
+    """Reads a state file in two stages: its tokens, then the state.
+
+    Making one reads only the small start of the file, whose checksum is not yet known.
+    """
 
     def __init__(self, file: IO[bytes], identity: dict[str, Any]) -> None:
         self._file = file

@@ -19,8 +19,8 @@ class SyncTarget:
     resume_points: Collection[int] = ()
     """Lengths of the history that a later target is likely to share."""
     chat: str = ""
-    is_tentative: bool = False
-    """Whether it is read ahead. That is never saved, and any history it drops can come back."""
+    is_read_ahead: bool = False
+    """Such tokens are never saved, and any history that they make the slot drop can come back."""
     is_client: bool = False
     """A server client reuses only clients' tokens, or `cached_tokens` would confirm its guesses
     at a chat of the window's."""
@@ -35,7 +35,7 @@ class SyncTarget:
 
 
 @dataclass(frozen=True)
-class Undo:
+class StateBeforeDrop:
     """A slot as it was before a draft made it drop history."""
 
     snapshot: Snapshot
@@ -45,12 +45,12 @@ class Undo:
 
 
 @dataclass
-class Tentative:
+class ReadAheadChanges:
     """What reading ahead has done to a slot, so that it can be undone."""
 
     start: int | None = None
     """Where reading ahead began, if it has."""
-    undo: Undo | None = None
+    before_drop: StateBeforeDrop | None = None
 
     def asked_for(self, held: int) -> int:
         """Return how many of the `held` tokens are not from reading ahead."""

@@ -207,7 +207,8 @@ class LlamaContext:
         return np.frombuffer(row, np.float32)
 
     def _watch(self, abort: Cancel) -> None:
-        self._watched = abort  # This also keeps its bytes alive.
+        # llama.cpp keeps a pointer into the flag, so the flag must stay alive.
+        self._watched = abort
         address = ctypes.addressof(ctypes.c_char.from_buffer(c_string(abort)))
         llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
 

@@ -42,6 +42,7 @@ class Device:
 
 @functools.cache
 def start() -> None:
+    """Initialize llama.cpp once, and route its log and its aborts to Fireside's."""
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
     llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
     _ggml("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)

@@ -15,7 +15,10 @@ Logits = NDArray[np.float32]
 
 
 class Sequence:
-    """Get one from `LlamaContext.open_sequence`. Its tokens have the positions 0, 1, 2 and on."""
+    """What one `seq_id` holds of a context's KV cache.
+
+    Get one from `LlamaContext.open_sequence`. Its tokens have the positions 0, 1, 2 and on.
+    """
 
     def __init__(self, weights: Weights, context: Any, id_: int) -> None:
         self.logits: list[Logits] = []

@@ -18,7 +18,10 @@ _HTML_TAG = re.compile(
 
 
 class Vocabulary:
-    """Any thread may use it, for as long as the weights that it came from are loaded."""
+    """Converts between text and token ids.
+
+    Any thread may use it, for as long as the weights that it came from are loaded.
+    """
 
     def __init__(self, model: llama_cpp.llama_model_p) -> None:
         pointer = llama_cpp.llama_model_get_vocab(model)

@@ -60,7 +60,8 @@ def _load(
     def keep_loading(fraction: float, _data: object) -> bool:
         try:
             on_fraction(fraction)
-        except BaseException as error:  # It cannot travel through C.
+        # An exception cannot pass through llama.cpp's C code, so it is raised afterwards.
+        except BaseException as error:
             raised.append(error)
         return not (raised or cancel.is_set())
 

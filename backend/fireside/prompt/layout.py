@@ -17,7 +17,10 @@ _ROOM_FOR_A_QUESTION = 128
 
 
 class Layout:
-    """Making one renders and tokenizes, and so does `resume_points`. The rest is arithmetic."""
+    """A tokenized request, fitted to the context.
+
+    Making one renders and tokenizes, and so does `resume_points`. The rest is arithmetic.
+    """
 
     def __init__(self, renderer: Renderer, chats: ChatTokenizer, request: TurnRequest) -> None:
         self._renderer, self._chats, self._request = renderer, chats, request

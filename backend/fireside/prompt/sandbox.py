@@ -31,10 +31,14 @@ _limits: ContextVar[tuple[float, Cancel]] = ContextVar("limits")
 
 
 class LimitError(TemplateError):
-    """No other shape of the conversation would help."""
+    """A template has run past its limit of time or size.
+
+    No other shape of the conversation would help.
+    """
 
 
 def render(source: str, variables: Mapping[str, object], cancel: Cancel) -> str:
+    """Render a template. Whatever it raises becomes a `TemplateError`."""
     _limits.set((time.monotonic() + TIME_LIMIT_SECONDS, cancel))
     try:
         return _compile(source).render(variables)
@@ -116,7 +120,8 @@ class _Checkpoints(NodeTransformer):
         node = super().generic_visit(node)
         if isinstance(node, nodes.For):
             node.iter = self._wrap(node.iter)
-        elif isinstance(node, nodes.CallBlock):  # It must stay a bare call.
+        # Jinja cannot compile a call block whose call is wrapped in a filter.
+        elif isinstance(node, nodes.CallBlock):
             assert isinstance(node.call, nodes.Filter)
             node.call = node.call.node
         elif isinstance(node, nodes.Add | nodes.Concat | nodes.Call | nodes.Filter):

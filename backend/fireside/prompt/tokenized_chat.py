@@ -82,6 +82,7 @@ TokenizedChat = WholeChat | SplicedChat
 
 
 def moved(spans: Iterable[range], distance: int) -> list[range]:
+    """Return the spans with `distance` added to both of their ends."""
     return [range(span.start + distance, span.stop + distance) for span in spans]
 
 

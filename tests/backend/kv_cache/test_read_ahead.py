@@ -117,6 +117,17 @@ def test_a_history_that_was_only_read_ahead_comes_back_too(load_inner, any_babbl
     assert (reply.dropped_messages, reply.prompt_tokens - reply.reused_tokens < 30) == (0, True)
 
 
+def test_the_next_word_cannot_cut_into_restoring_a_state(load, load_inner, babbler):
+    with load(babbler) as earlier:
+        earlier.reply("a" * 400, sampling=greedy(1))
+    model, cancel = load_inner(babbler), Cancel()
+    ahead = model.read_ahead(ReadAhead(request("a" * 400, "b", "c"), is_whole=True), cancel)
+    model.scheduler.add(job := Job(ahead.run(), Priority.READ_AHEAD, cancel))
+    deque(model.scheduler.step(Cancel()), maxlen=0)
+    model.scheduler.remove(job)
+    assert len(model.slots.idle[-1].tokens) > 400
+
+
 def test_trying_another_system_prompt_loses_no_state(load_inner, any_babbler):
     model, texts = load_inner(any_babbler), ["a" * 400]
     texts.append(ask(model, request(*texts)).text)

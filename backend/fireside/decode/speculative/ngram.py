@@ -14,7 +14,10 @@ _SURE = 4
 
 
 class NgramDrafter:
-    """Scores its guess at every token, used or not, so it learns at no cost when not to guess."""
+    """Guesses that the text goes on as it did after its longest earlier match.
+
+    It scores its guess at every token, used or not, so it learns at no cost when not to guess.
+    """
 
     def __init__(self, history: Sequence[int]) -> None:
         self._tokens = np.zeros(2 * len(history) + 256, np.int32)
