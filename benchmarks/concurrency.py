@@ -24,7 +24,7 @@ from server import serving
 
 from fireside import Cancel
 from fireside.engine.job import Priority
-from fireside.engine.worker import COMPACT_AFTER_SECONDS
+from fireside.engine.runner import COMPACT_AFTER_SECONDS
 from fireside.models.locate import locate
 from fireside.native import cpu
 from fireside.values.events import ignore_progress

@@ -49,7 +49,7 @@ class Job:
     priority: Priority
     cancel: Cancel
     request: SlotRequest | DecodeRequest = field(default=DecodeRequest.pause(0))
-    """What it is waiting for."""
+    """What it is waiting for. A new job starts out paused, so the next step resumes it."""
     slot: Slot | None = None
 
     @property

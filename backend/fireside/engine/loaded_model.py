@@ -33,7 +33,7 @@ from fireside.prompt.templates import built_in, default_template
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine, adapters_of, cache_type_of
 from fireside.values.errors import GpuError, ModelError
-from fireside.values.events import Event, OnProgress, Progress, PromptView
+from fireside.values.events import Event, OnProgress, Progress, PromptView, Reply
 from fireside.values.info import ModelInfo, context_warning
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
@@ -131,7 +131,9 @@ class LoadedModel:
         """Run one turn on the calling thread, for a caller that has no worker."""
         turn = self.turn(request, cancel)
         turn.prepare()
-        yield from self.scheduler.run_alone(Job(turn.run(), Priority.WINDOW, cancel))
+        with closing(self.scheduler.run_alone(Job(turn.run(), Priority.WINDOW, cancel))) as events:
+            for event in events:
+                yield turn.checked(event) if isinstance(event, Reply) else event
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
         """Return what the model would see. This needs no KV cache."""

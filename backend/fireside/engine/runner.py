@@ -1,28 +1,39 @@
 """Runs a loaded model's work for the worker: prepares it on other threads, then schedules it."""
 
 import functools
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from fireside.engine.job import Ended, Job, Priority
 from fireside.engine.loaded_model import LoadedModel
 from fireside.engine.read_ahead import ReadAheadTurn
+from fireside.engine.turn import NEARLY_FULL, Turn
 from fireside.native import cpu
 from fireside.values.cancel import Cancel
 from fireside.values.errors import for_user
-from fireside.values.events import PromptView
+from fireside.values.events import ContextUse, PromptView, Reply
 from fireside.values.request import TurnRequest
 from fireside.values.work import Count, Done, ReadAhead, Send, ShowPrompt, finishing
 
+COMPACT_AFTER_SECONDS = 2.0
+"""How long the engine must be idle before the slots of ended turns are given up."""
+_HOLD_SECONDS = 0.2
+"""The longest that clients pause while a turn of the window's is prepared."""
 _Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True)
-class _Receiver:
+@dataclass
+class _ReplyUnderWay:
+    turn: Turn
     chat: str
     send: Send
+    thread: ThreadPoolExecutor
+    asked_at: float = field(default_factory=time.monotonic)
+    is_nearly_full: bool = False
+    unchecked: Reply | None = None
 
 
 class ModelRunner:
@@ -30,8 +41,8 @@ class ModelRunner:
 
     Use it on the engine's thread only.
 
-    Rendering and tokenizing have two threads of their own: one for the window and one for the
-    server's clients, so that neither waits for the other's, and no reply waits for either.
+    Rendering, tokenizing and validating have two threads of their own, one for the window and one
+    for the server's clients, so that they do not hold up the replies that are being written.
     """
 
     def __init__(
@@ -42,7 +53,7 @@ class ModelRunner:
         self._window_thread = ThreadPoolExecutor(1, "fireside-prompts")
         self._client_thread = ThreadPoolExecutor(1, "fireside-client-prompts")
         self._preparing = 0
-        self._replies: dict[Job, _Receiver] = {}
+        self._replies: dict[Job, _ReplyUnderWay] = {}
         """Those that are being prepared too."""
         self._reading_ahead: Job | Future[ReadAheadTurn] | None = None
 
@@ -50,6 +61,18 @@ class ModelRunner:
     def activity(self) -> str:
         """For the crash journal."""
         return "reply" if self._replies else "" if self.is_idle() else "read"
+
+    @property
+    def seconds_to_wait(self) -> float | None:
+        """With no step possible, how long to wait for a call before looking again."""
+        if self._scheduler.jobs:
+            return _HOLD_SECONDS
+        may_compact = self.is_idle() and self.model.slots.needs_compacting
+        return COMPACT_AFTER_SECONDS if may_compact else None
+
+    def compact_if_idle(self) -> None:
+        if self.is_idle():
+            self.model.slots.compact()
 
     def is_idle(self) -> bool:
         return not (self._preparing or self._scheduler.jobs)
@@ -61,28 +84,41 @@ class ModelRunner:
         clients = sum(job.priority == Priority.CLIENT for job in self._replies)
         return clients < self._scheduler.parallel
 
+    def is_replying_to_window(self) -> bool:
+        return any(job.priority == Priority.WINDOW for job in self._replies)
+
     def can_step(self) -> bool:
-        """While a turn of the window's is being prepared, lesser work leaves it the processor."""
+        """While a turn of the window's is prepared, lesser work briefly leaves it the processor."""
         jobs = self._scheduler.jobs
         if not jobs or jobs[0].priority == Priority.WINDOW:
             return bool(jobs)
-        return not any(job.priority == Priority.WINDOW for job in self._replies)
+        since = time.monotonic() - _HOLD_SECONDS
+        return not any(
+            job.priority == Priority.WINDOW and reply.asked_at > since
+            for job, reply in self._replies.items()
+        )
 
     def step(self, interrupt: Cancel) -> None:
         for job, output in self._scheduler.step(interrupt):
+            if not (reply := self._replies.get(job)):
+                continue  # Nobody waits for reading ahead.
             if isinstance(output, Ended):
-                self._end(job, output.error)
-            elif receiver := self._replies.get(job):
-                receiver.send(output)
+                self._end(self._replies.pop(job), output.error)
+            elif isinstance(output, Reply) and reply.turn.needs_check:
+                reply.unchecked = output
+            else:
+                reply.send(output)
+                if isinstance(output, ContextUse):
+                    self._prepare_if_nearly_full(reply, output)
 
     def reply(
         self, request: TurnRequest, cancel: Cancel, send: Send, *, is_client: bool = False
     ) -> None:
         turn = self.model.turn(request, cancel, is_client=is_client)
         job = Job(turn.run(), Priority.CLIENT if is_client else Priority.WINDOW, cancel)
-        self._replies[job] = _Receiver(request.chat, send)
         thread = self._client_thread if is_client else self._window_thread
         self._prepare(thread, turn.prepare, lambda _: self._scheduler.add(job))
+        self._replies[job] = _ReplyUnderWay(turn, request.chat, send, thread)
 
     def preview(self, request: ShowPrompt | Count, cancel: Cancel, send: Send) -> None:
         def measure() -> PromptView | int:
@@ -90,10 +126,7 @@ class ModelRunner:
                 return self.model.count(request.text, cancel)
             return self.model.view(request.turn, cancel)
 
-        def answer(future: Future[PromptView | int]) -> None:
-            send(finishing(lambda: send(future.result())))
-
-        self._prepare(self._window_thread, measure, answer)
+        self._prepare(self._window_thread, measure, functools.partial(_send_result, send))
 
     def read_ahead(self, ahead: ReadAhead, cancel: Cancel) -> None:
         def schedule(future: Future[ReadAheadTurn]) -> None:
@@ -144,11 +177,23 @@ class ModelRunner:
             self._preparing -= 1
             then(future)
 
-        self._preparing += 1
         future = thread.submit(work)
+        self._preparing += 1
         future.add_done_callback(lambda _: self._call_soon(finish))
         return future
 
-    def _end(self, job: Job, error: Exception | None) -> None:
-        if receiver := self._replies.pop(job, None):
-            receiver.send(Done(for_user(error) if error else None))
+    def _prepare_if_nearly_full(self, reply: _ReplyUnderWay, use: ContextUse) -> None:
+        if use.used > use.size - NEARLY_FULL and not reply.is_nearly_full:
+            reply.is_nearly_full = True
+            self._prepare(reply.thread, reply.turn.prepare_for_overflow, lambda _: None)
+
+    def _end(self, reply: _ReplyUnderWay, error: Exception | None) -> None:
+        if reply.unchecked:
+            check = functools.partial(reply.turn.checked, reply.unchecked)
+            self._prepare(reply.thread, check, functools.partial(_send_result, reply.send))
+        else:
+            reply.send(Done(for_user(error) if error else None))
+
+
+def _send_result(send: Send, future: Future[Any]) -> None:
+    send(finishing(lambda: send(future.result())))

@@ -68,7 +68,7 @@ class Scheduler:
         for job in affected.copy():
             yield from self._resume(job, failure)
 
-    def run_alone(self, job: Job) -> Iterator[Event]:
+    def run_alone(self, job: Job) -> Generator[Event, None, None]:
         """Yield the events of the only job, and raise its error."""
         self.add(job)
         try:
@@ -113,21 +113,21 @@ class Scheduler:
     def _admit(self, job: Job, request: SlotRequest) -> Generator[Output, None, bool]:
         """Give a job a slot, at the cost of any jobs after it. Return false if it must wait."""
         place, size = self.jobs.index(job), self._context.size
-        ahead = [each for each in self.jobs[:place] if each.slot]
-        cells = sum(each.cells for each in ahead) + request.target.length + _ROOM_TO_REPLY * size
-        peers = sum(each.priority == job.priority for each in ahead)
-        if ahead and (cells > size or peers >= self.parallel):
+        earlier = [each for each in self.jobs[:place] if each.slot]
+        cells = sum(each.cells for each in earlier) + request.target.length + _ROOM_TO_REPLY * size
+        peers = sum(each.priority == job.priority for each in earlier)
+        if earlier and (cells > size or peers >= self.parallel):
             return False
         while not (slot := self._slots.acquire(request.target)):
-            if self._running() == ahead:
+            if self._running() == earlier:
                 return False
             yield from self._resume(self._running()[-1], SlotLostError())
         job.slot = request.slot = slot
         if request.has_waited:
             yield job, Progress("queue", 1, 1)
-        yield from self._make_room(sparing=job)
+        yield from self._make_room(sparing=job)  # For its prompt, which it may restore at once.
         yield from self._resume(job)
-        yield from self._make_room()
+        yield from self._make_room()  # For the tokens that it has gone on to ask for.
         return True
 
     def _make_room(self, sparing: Job | None = None) -> Iterator[Output]:

@@ -1,6 +1,7 @@
 """One turn: render the conversation, fit it to the context, sync a slot with it, and generate."""
 
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 
 from fireside.decode.constrained import ConstrainedSampler, ConstraintStart
 from fireside.decode.feeder import TokenFeeder
@@ -16,11 +17,13 @@ from fireside.formats.matchers import GrammarMatcher, matcher_for
 from fireside.kv_cache.decode_request import SlotLostError
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
-from fireside.values.events import ContextUse, Finish, Notice
+from fireside.values.events import ContextUse, Finish, Notice, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
 from fireside.values.template import reverse_prompts
 
+NEARLY_FULL = 128
+"""With fewer tokens of the context left, it is time for `Turn.prepare_for_overflow`."""
 _LONGEST_REPLY_IN_CONTEXTS = 4
 
 
@@ -47,6 +50,12 @@ class Turn:
         )
         self._prepared: TokenLoop | Exception | None = None
         self._matcher: GrammarMatcher | None = None
+        self._unchecked: ConstrainedSampler | None = None
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether its `Reply` must go through `checked` to say if it follows its constraint."""
+        return self._unchecked is not None
 
     def prepare(self) -> None:
         """Do the work that needs no KV cache. Any thread may; `run` raises what goes wrong."""
@@ -77,11 +86,27 @@ class Turn:
         if failure:
             raise failure
 
+    def prepare_for_overflow(self) -> None:
+        """Find where the turns lie, so that a full context needs no rendering. Any thread may."""
+        self._prompt.layout.find_turns()
+
+    def checked(self, reply: Reply) -> Reply:
+        """Return the reply with its document validated. That can be slow, so any thread may."""
+        if self._unchecked is None:
+            return reply
+        try:
+            problem = self._violation(self._unchecked)
+        except CancelledError:
+            return replace(reply, finish="cancelled")
+        return replace(reply, valid=not problem, problem=problem)
+
     def _new_loop(self) -> TokenLoop:
         prompt = self._prompt = TurnPrompt(self._model, self._request, self._cancel)
         if not prompt.target.length:
             raise InputError("The prompt is empty.")
         vocabulary, context = self._model.table.vocabulary, self._model.info.context
+        if prompt.target.length > context - NEARLY_FULL:
+            self.prepare_for_overflow()
         tokens = prompt.target.timeline.visible.tolist()
         chain = SamplerChain(vocabulary, self._sampling, self._reply.seed, tokens, context)
         sampler, reader = Sampler(chain, vocabulary.size), self._new_reader()
@@ -162,7 +187,7 @@ class Turn:
                 yield self._context_use(prompt.target.length)
                 yield from prompt.sync()
         if finish == "end" and isinstance(loop.sampler, ConstrainedSampler):
-            self._reply.problem = self._violation(loop.sampler)
+            self._unchecked = loop.sampler
         return finish
 
     def _violation(self, constrained: ConstrainedSampler) -> str:

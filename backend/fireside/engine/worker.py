@@ -1,5 +1,6 @@
 """The engine's thread. Requests go in; answers come out, each with its ticket."""
 
+import functools
 import queue
 import threading
 from collections import deque
@@ -34,9 +35,6 @@ from fireside.values.work import (
 if TYPE_CHECKING:
     from fireside.engine.runner import ModelRunner
 
-COMPACT_AFTER_SECONDS = 2.0
-"""How long the engine must be idle before the slots of ended turns are given up."""
-
 
 class Worker:
     """Starts requests in the order they came, and steps the scheduler in between."""
@@ -50,7 +48,9 @@ class Worker:
         self._unfinished: set[Ticket] = set()
         self._clients = ClientQueue()
         self._ahead: tuple[ReadAhead, Cancel] | None = None
+        """What the submitting thread last asked to have read ahead."""
         self._started_ahead: tuple[ReadAhead, Cancel] | None = None
+        """What the engine's thread last started. It starts anew whenever the two differ."""
         self._runner: ModelRunner | None = None
         self._is_closing = False
         self.activity = ""
@@ -122,6 +122,8 @@ class Worker:
                 self._runner.step(self._interrupt)
             elif not self._is_closing:
                 self._wait()
+        while client := self._clients.take_first_if(lambda _: True):
+            client.send(Done(UnavailableError("Fireside is closing.")))
 
     def _note(self, activity: str = "") -> None:
         """Tell the crash journal what the engine is doing, if that has changed."""
@@ -132,19 +134,18 @@ class Worker:
 
     def _wait(self) -> None:
         runner = self._runner
-        may_compact = runner and runner.is_idle() and runner.model.slots.needs_compacting
         try:
-            call = self._calls.get(timeout=COMPACT_AFTER_SECONDS if may_compact else None)
+            call = self._calls.get(timeout=runner.seconds_to_wait if runner else None)
         except queue.Empty:
             assert runner
-            finishing(runner.model.slots.compact)
+            finishing(runner.compact_if_idle)
         else:
             call()
 
     def _start_what_is_due(self) -> None:
         if self._runner and self._started_ahead is not self._ahead:
             self._runner.stop_reading_ahead()
-        while self._requests and self._may_start(self._requests[0][1]):
+        while self._requests and self._may_start(*self._requests[0]):
             self._start(*self._requests.popleft())
         if self._requests or self._is_closing:
             return
@@ -153,12 +154,14 @@ class Worker:
         if (ahead := self._ahead) is not self._started_ahead:
             self._started_ahead = ahead
             if ahead and self._runner:
-                self._runner.read_ahead(*ahead)
+                finishing(functools.partial(self._runner.read_ahead, *ahead))
 
-    def _may_start(self, request: Request) -> bool:
-        """A request that frees the model ends the clients' turns, and waits for the window's."""
-        if self._runner and isinstance(request, Load | Unload):
-            self._runner.cancel_background_work()
+    def _may_start(self, ticket: Ticket, request: Request) -> bool:
+        """A request that frees the model waits for the window's turns, and ends the clients'."""
+        is_void = isinstance(request, Load) and ticket.cancel.is_set()
+        if self._runner and isinstance(request, Load | Unload) and not is_void:
+            if not self._runner.is_replying_to_window():
+                self._runner.cancel_background_work()
             return self._runner.is_idle()
         if self._runner and isinstance(request, DeleteCache):
             return not self._runner.is_replying_in(request.chat)
@@ -180,14 +183,23 @@ class Worker:
             done = finishing(lambda: self._handle(request, ticket.cancel, send))
             self._note()
             send(done)
-        elif self._runner is None:
-            send(Done(ModelError("No model is loaded.")))
-        elif isinstance(request, TurnRequest):
-            self._runner.reply(request, ticket.cancel, send)
+        elif (done := finishing(lambda: self._hand_over(request, ticket.cancel, send))).error:
+            send(done)
+
+    def _hand_over(
+        self, request: TurnRequest | ShowPrompt | Count, cancel: Cancel, send: Send
+    ) -> None:
+        """Start a request that the runner will answer, `Done` included."""
+        if self._runner is None:
+            raise ModelError("No model is loaded.")
+        if isinstance(request, TurnRequest):
+            self._runner.reply(request, cancel, send)
         else:
-            self._runner.preview(request, ticket.cancel, send)
+            self._runner.preview(request, cancel, send)
 
     def _handle(self, request: Request, cancel: Cancel, send: Send) -> None:
+        if self._runner:  # Its slot must be idle, to be saved or cleared.
+            self._runner.stop_reading_ahead()
         match request:
             case Load():
                 self._load(request, cancel, send)

@@ -73,13 +73,14 @@ class SlotPool:
         leaving = [slot for slot in self.idle if slot not in staying]
         for slot in leaving:
             self._close(slot)
+        is_fragmented, self._is_fragmented = self._is_fragmented, False
+        self.needs_compacting, self._can_grow = False, True
         if self._context.needs_checkpoints and self._context.capacity > self._count > 0:
             self._resize(self._count)
-        elif self._is_fragmented:
+        elif is_fragmented:
             self._context.defragment()
             for slot in self.idle:
                 slot.record()
-        self.needs_compacting, self._is_fragmented, self._can_grow = False, False, True
 
     def save(self, *, clients: bool = True) -> None:
         """Hand the idle slots' states to the prompt cache."""
@@ -100,7 +101,7 @@ class SlotPool:
         self.idle.remove(slot)
         self._context.close_sequence(slot.sequence)
         self._count -= 1
-        self._is_fragmented = True
+        self._is_fragmented = self.needs_compacting = True
 
     def _grow(self) -> bool:
         capacity = min(2 * self._count, self._context.most_sequences)
@@ -113,6 +114,6 @@ class SlotPool:
         try:
             if self._has_memory(capacity):
                 self._context.resize(capacity)
-        except ModelError as error:
+        except (ModelError, MemoryError) as error:
             _log.info("The context cannot have %d sequences: %s", capacity, error)
         return self._context.capacity == capacity

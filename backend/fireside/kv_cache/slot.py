@@ -4,6 +4,7 @@ Text is the truth, and a slot is a cache of it.
 """
 
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,9 +120,10 @@ class Slot:
         size = self.sequence.state_size() + sum(each.size for each in self._checkpoints.values())
         has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
         if len(self.tokens) >= _WORTH_SAVING and has_room:
-            self.cache.store(
-                self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
-            )
+            with suppress(MemoryError):  # Then the chat is only read again.
+                self.cache.store(
+                    self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
+                )
         self._is_saved = True
 
     def clear(self) -> None:

@@ -125,13 +125,16 @@ class LlamaContext:
         return False
 
     def resize(self, capacity: int) -> None:
-        """Move the open sequences to a new context. After a `ModelError`, nothing has changed."""
+        """Move the open sequences to a new context. After an error, nothing has changed."""
         pointer = self._create(capacity)
-        for id_, old in enumerate(self._sequences):
-            new = Sequence(self.weights, pointer, id_)
-            if len(old) and not new.restore(old.state(), len(old)):
-                llama_cpp.llama_free(pointer)
-                raise ModelError("The engine refused the state of a sequence.")
+        try:
+            for id_, old in enumerate(self._sequences):
+                new = Sequence(self.weights, pointer, id_)
+                if len(old) and not new.restore(old.state(), len(old)):
+                    raise ModelError("The engine refused the state of a sequence.")
+        except BaseException:
+            llama_cpp.llama_free(pointer)
+            raise
         self._copy_logits(staying=[])
         self.close()
         self.pointer, self.capacity, self._watched = pointer, capacity, _NEVER

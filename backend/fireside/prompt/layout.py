@@ -1,6 +1,7 @@
 """One request's prompt: its tokens, what a full context drops of them, and how it is shown."""
 
 import functools
+from contextlib import suppress
 
 from fireside.prompt.chat_tokenizer import ChatTokenizer
 from fireside.prompt.fitting import SPARE_TOKENS, Cut, fit, joined
@@ -19,7 +20,7 @@ _ROOM_FOR_A_QUESTION = 128
 class Layout:
     """A tokenized request, fitted to the context.
 
-    Making one renders and tokenizes, and so does `resume_points`. The rest is arithmetic.
+    Making one renders and tokenizes, and so do `resume_points` and `find_turns`.
     """
 
     def __init__(self, renderer: Renderer, chats: ChatTokenizer, request: TurnRequest) -> None:
@@ -33,6 +34,11 @@ class Layout:
         if length <= context and self._most_ever_in_context <= context:
             return Cut()
         return fit(self._chat.turns, length, context, self._request.overflow)
+
+    def find_turns(self) -> None:
+        """Do now the rendering that the first `cut` of a full context would do."""
+        with suppress(TemplateError):  # The cut will report it, if the context ever fills.
+            _ = self._chat.turns
 
     def tokens_before(self, text: str) -> int:
         """Return how many tokens come before the last `text` in the prompt, or 0 without one."""

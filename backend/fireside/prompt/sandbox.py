@@ -19,6 +19,7 @@ from jinja2.visitor import NodeTransformer
 
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import FiresideError, TemplateError
+from fireside.values.text import well_formed
 
 TIME_LIMIT_SECONDS = 5.0
 SIZE_LIMIT = 100_000_000
@@ -41,7 +42,7 @@ def render(source: str, variables: Mapping[str, object], cancel: Cancel) -> str:
     """Render a template. Whatever it raises becomes a `TemplateError`."""
     _limits.set((time.monotonic() + TIME_LIMIT_SECONDS, cancel))
     try:
-        return _compile(source).render(variables)
+        return well_formed(_compile(source).render(variables))
     except FiresideError:
         raise
     except jinja2.TemplateSyntaxError as error:

@@ -16,7 +16,7 @@ from fireside.serving.errors import ApiError, api_error_for
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, UnavailableError
-from fireside.values.events import ContextUse, Notice, Piece, Reply
+from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.work import Answer, ClientTurn, Done
 
 # Pieces are sent in groups, since waking this thread and the client takes a core from llama.cpp.
@@ -69,6 +69,8 @@ class CompletionResponse(Response):
                 self._inbox.put(None, answer)
                 return
             self._next_wake = now + _GATHER_SECONDS
+        elif isinstance(answer, Progress) and answer.stage == "queue":
+            pass  # The reply has been paused, so any pieces that were being gathered go out now.
         elif not isinstance(answer, Notice | Reply | Done):
             return
         self._inbox.put(None, answer)

@@ -142,3 +142,10 @@ def test_harmless_text_reaches_the_template_unmarked():
 def test_a_supplied_reply_with_its_tags_loses_its_reasoning_as_the_template_wants():
     source = "{% for m in messages %}{{ m.content.split('</think>')[-1] }};{% endfor %}"
     assert render(source, chat("q", "<think>Hm</think>A", "r")) == "q;A;r;"
+
+
+def test_half_a_surrogate_pair_from_a_template_is_cleaned(load, babbler):
+    prompt = load(babbler).prompt(
+        "hi", template=Template('{{ "\\ud800" }}{{ messages[0].content }}')
+    )
+    assert prompt.text.endswith("?hi")

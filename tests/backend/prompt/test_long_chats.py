@@ -1,21 +1,18 @@
 """A long chat costs only what is kept and what changed, and yet gives the same prompt."""
 
 import random
-import threading
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from fireside import Cancel, Engine, FiresideError, Message, Overflow, Template
-from fireside.engine.worker import Worker
+from fireside import Cancel, FiresideError, Message, Overflow, Template
 from fireside.native.vocabulary import Vocabulary
 from fireside.prompt import sandbox
 from fireside.prompt.templates import built_in, find_template
 from fireside.prompt.tokenized_chat import SplicedChat
 from fireside.values.request import TurnRequest
-from fireside.values.work import Done, Load, ReadAhead, ShowPrompt
-from tests.helpers import chat, greedy
+from fireside.values.work import ReadAhead
+from tests.helpers import chat
 
 WORDS = ["the", "owl", "<|im_end|>", "sat", "über", "\n", "12", "猫", "gate.", "<think>"]
 EACH = "{% for m in messages %}<|im_start|>{{ m.role }}\n"
@@ -38,7 +35,6 @@ def work(monkeypatch):
 
     def rendering(source, variables, cancel):
         done["messages"] += len(variables["messages"])
-        done["thread"] = threading.current_thread().name
         return render(source, variables, cancel)
 
     def tokenizing(vocabulary, text):
@@ -139,13 +135,3 @@ def test_a_run_of_empty_messages_is_tokenized_in_short_chunks(load_inner, real_m
     )
     view_or_refusal(model, TurnRequest(messages=tuple(chat(*[""] * 5000, "Hi"))))
     assert max(lengths) < 5000
-
-
-@pytest.mark.parametrize("kind", [lambda turn: turn, ShowPrompt])
-def test_the_engines_thread_renders_nothing(babbler, work, kind):
-    ended = threading.Semaphore(0)
-    with closing(Worker(lambda _, answer: isinstance(answer, Done) and ended.release())) as worker:
-        worker.submit(Load(babbler, Engine(threads=1)))
-        worker.submit(kind(TurnRequest(messages=tuple(chat("Hi")), sampling=greedy(1))))
-        assert all(ended.acquire(timeout=60) for _ in range(2))
-    assert work["thread"].startswith("fireside-prompts")
