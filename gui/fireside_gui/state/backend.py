@@ -1,6 +1,7 @@
 """Brings answers from background threads to the window's thread."""
 
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
 _GRACE_SECONDS = 0.5
+_FIRST_PAINT_SECONDS = 0.05
 # Where the engine has every core, each frame stalls it for as long as the frame takes.
 _FRAME_MS, _FRUGAL_FRAME_MS = 33, 80
 
@@ -36,9 +38,13 @@ class Backend(QObject):
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._dispatch)
         self._arrived.connect(self._dispatch, Qt.ConnectionType.QueuedConnection)
-        self.worker = Worker(self._post)
+        self._is_frugal = False
+        self._has_piece: weakref.WeakSet[Ticket] = weakref.WeakSet()
+        self._painted = threading.Event()
+        self.worker = Worker(self._post_from_engine)
 
     def paint_frugally(self, is_frugal: bool) -> None:
+        self._is_frugal = is_frugal
         self._frame.setInterval(_FRUGAL_FRAME_MS if is_frugal else _FRAME_MS)
 
     def submit(self, request: Request, listener: Listener) -> Ticket:
@@ -82,6 +88,16 @@ class Backend(QObject):
         for thread in self._threads:
             thread.join(_GRACE_SECONDS)  # A stalled download is not worth waiting for.
 
+    def _post_from_engine(self, ticket: Ticket, answer: object) -> None:
+        """An engine that has every core lets a first piece be painted before it decodes again."""
+        is_first = isinstance(answer, Piece) and ticket not in self._has_piece
+        if is_first:
+            self._has_piece.add(ticket)
+            self._painted.clear()
+        self._post(ticket, answer)
+        if is_first and self._is_frugal:
+            self._painted.wait(_FIRST_PAINT_SECONDS)
+
     def _post(self, ticket: Ticket, answer: object) -> None:
         if not ticket.cancel.is_set() or ticket in self._listeners:
             self._inbox.put(ticket, answer)
@@ -101,3 +117,5 @@ class Backend(QObject):
                 if isinstance(answer, Done):
                     del self._listeners[ticket]
                 listener(answer)
+            if isinstance(answer, Piece) and not self._painted.is_set():
+                QTimer.singleShot(0, self, self._painted.set)  # Timers run after pending paints.
