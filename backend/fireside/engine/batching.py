@@ -1,13 +1,13 @@
 """Deciding whose tokens go into the next batch."""
 
-from fireside.engine.job import Job
+from fireside.engine.job import Job, Priority
 from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.slot import Slot
 from fireside.native.batch import SequenceTokens
 
 # A batch takes longer the more tokens it has. So beside a reply of higher priority, prefilling
-# gets only this share of one.
-_BACKGROUND_SHARE = 1 / 8
+# gets only a share of one. Beside clients, it is enough for a typed word and the markup after it.
+_SHARE_BESIDE_WINDOW, _SHARE_BESIDE_CLIENTS = 1 / 8, 3 / 8
 
 
 def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceTokens]]:
@@ -23,11 +23,13 @@ def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceToke
     ]
     waiting.sort(key=lambda each: (each[0].priority, each[2].is_prefill))
     batch: dict[Job, tuple[Slot, SequenceTokens]] = {}
-    room, background_room = size, max(1, int(size * _BACKGROUND_SHARE))
+    first = waiting[0][0].priority if waiting else Priority.WINDOW
+    share = _SHARE_BESIDE_WINDOW if first == Priority.WINDOW else _SHARE_BESIDE_CLIENTS
+    room, background_room = size, max(1, int(size * share))
     is_first_prefilling = False
     for job, slot, request in waiting:
         count = min(len(request.tokens), room)
-        if job.priority == waiting[0][0].priority:
+        if job.priority == first:
             is_first_prefilling |= request.is_prefill
         elif is_first_prefilling:
             break

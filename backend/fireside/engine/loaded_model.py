@@ -94,7 +94,7 @@ class LoadedModel:
             cache = (
                 stack.enter_context(closing(PromptCache(state_identity))) if engine.cache else None
             )
-            self.context = context
+            self.context, self.is_for_server = context, is_for_server
             self.info = replace(_describe(file, context, engine), tuning=tuning)
             has_memory = functools.partial(_has_memory, file, context, engine)
             self.slots = SlotPool(context, cache, has_memory)

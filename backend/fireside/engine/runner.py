@@ -20,6 +20,8 @@ from fireside.values.work import Count, Done, ReadAhead, Send, ShowPrompt, finis
 
 COMPACT_AFTER_SECONDS = 2.0
 """How long the engine must be idle before the slots of ended turns are given up."""
+_SERVER_COMPACT_AFTER_SECONDS = 60.0
+"""A server's clients come back, and with flash attention their idle slots slow no other reply."""
 _HOLD_SECONDS = 0.2
 """The longest that clients pause while a turn of the window's is prepared."""
 _Result = TypeVar("_Result")
@@ -67,8 +69,9 @@ class ModelRunner:
         """With no step possible, how long to wait for a call before looking again."""
         if self._scheduler.jobs:
             return _HOLD_SECONDS
-        may_compact = self.is_idle() and self.model.slots.needs_compacting
-        return COMPACT_AFTER_SECONDS if may_compact else None
+        if not (self.is_idle() and self.model.slots.needs_compacting):
+            return None
+        return _SERVER_COMPACT_AFTER_SECONDS if self.model.is_for_server else COMPACT_AFTER_SECONDS
 
     def compact_if_idle(self) -> None:
         if self.is_idle():

@@ -24,6 +24,7 @@ _ABORTED = 2
 _NEVER = Cancel()
 # Stop takes effect between two operations of a batch on a CPU, and between batches on a GPU.
 _CPU_BATCH, _GPU_BATCH = 64, 256
+_SERVER_BATCH = 256  # Prompts that arrive together then start their replies nearly together.
 _FLASH_ATTENTION = {
     "auto": llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
     "on": llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
@@ -232,7 +233,8 @@ def _parameters(
     parameters: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
     parameters.n_ctx = size
     # One physical batch for each call, so that an abort takes back exactly that call.
-    batch_size = engine.batch_size or LlamaContext.usual_batch_size(weights)
+    usual = _SERVER_BATCH if is_for_server else LlamaContext.usual_batch_size(weights)
+    batch_size = engine.batch_size or usual
     parameters.n_batch = parameters.n_ubatch = batch_size
     parameters.n_threads = parameters.n_threads_batch = engine.threads or cpu.usable_cores()
     parameters.kv_unified = True  # One buffer for all sequences, so a lone one has all of it.

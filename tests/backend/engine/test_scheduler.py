@@ -136,7 +136,7 @@ def test_reading_ahead_comes_last(turns, babbler):
     crowd.model.scheduler.add(ahead)
     client = crowd.add("a", is_client=True, sampling=greedy(9))
     crowd.step(2)
-    assert (list(crowd.batches[0]), crowd.batches[1]) == ([client], {client: 1, ahead: 8})
+    assert (list(crowd.batches[0]), crowd.batches[1]) == ([client], {client: 1, ahead: 24})
 
 
 def test_an_interrupted_batch_of_clients_is_done_again(turns, load, any_babbler):
