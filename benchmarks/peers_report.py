@@ -47,7 +47,7 @@ def table(results: Results) -> str:
         if (values := results.get(key)) and values.get("Fireside"):
             cells = (_cell(values.get(name), row.is_rate) for name in NAMES)
             title = f"{row.title}, {'tokens/s' if row.is_rate else 's'}"
-            lines.append([title, *cells, f"**{ratio(row, values):.3g}**", f"{row.target:g}"])
+            lines.append([title, *cells, f"**{_rounded(ratio(row, values))}**", f"{row.target:g}"])
     if lengths := results.get("record, length"):
         lines.append(
             ["those JSON replies, tokens", *(_cell(lengths[it], True) for it in NAMES), "", ""]
@@ -67,11 +67,11 @@ def chart(by_model: dict[str, Results]) -> str:
     """Return an SVG of each ratio on a logarithmic scale, with a tick at its target."""
 
     def x(value: float) -> int:
-        return round(330 + 135 * math.log10(value))
+        return round(330 + 120 * math.log10(value))
 
     bottom = 44 + 40 * len(ROWS)
     shapes = [f'<rect width="760" height="{bottom + 44}" rx="10" fill="#FBF9F6"/>']
-    for step in (1, 3, 10, 30, 100, 300):
+    for step in (1, 3, 10, 30, 100, 300, 1000):
         shapes.append(f'<path d="M{x(step)} 40V{bottom}" stroke="#E4DDD3"/>')
         shapes.append(f'<text x="{x(step)}" y="{bottom + 16}" text-anchor="middle">{step}×</text>')
     for place, (model, results) in enumerate(by_model.items()):
@@ -89,7 +89,7 @@ def chart(by_model: dict[str, Results]) -> str:
                     f'width="{max(2, right - left)}" height="13" fill="{color}"/>'
                 )
                 shapes.append(
-                    f'<text x="{max(right, x(row.target)) + 7}" y="{top + 11}">{value:.3g}</text>'
+                    f'<text x="{max(right, x(row.target)) + 7}" y="{top + 11}">{_rounded(value)}</text>'
                 )
     for number, row in enumerate(ROWS.values()):
         top = 45 + 40 * number
@@ -112,4 +112,8 @@ def _cell(values: list[float] | None, is_rate: bool) -> str:
     low, middle, high = (
         f"{each:.{digits}f}" for each in (min(values), median(values), max(values))
     )
-    return f"{middle} ({low}–{high})"
+    return f"{middle} ({low}–{high})" if len(values) > 1 else middle
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
