@@ -67,7 +67,7 @@ def chart(by_model: dict[str, Results]) -> str:
     """Return an SVG of each ratio on a logarithmic scale, with a tick at its target."""
 
     def x(value: float) -> int:
-        return round(330 + 120 * math.log10(value))
+        return round(350 + 112 * math.log10(value))
 
     bottom = 44 + 40 * len(ROWS)
     shapes = [f'<rect width="760" height="{bottom + 44}" rx="10" fill="#FBF9F6"/>']
@@ -88,9 +88,8 @@ def chart(by_model: dict[str, Results]) -> str:
                     f'<rect x="{left}" y="{top}" '
                     f'width="{max(2, right - left)}" height="13" fill="{color}"/>'
                 )
-                shapes.append(
-                    f'<text x="{max(right, x(row.target)) + 7}" y="{top + 11}">{_rounded(value)}</text>'
-                )
+                after = max(right, x(row.target)) + 7
+                shapes.append(f'<text x="{after}" y="{top + 11}">{_rounded(value)}</text>')
     for number, row in enumerate(ROWS.values()):
         top = 45 + 40 * number
         shapes.append(f'<text x="20" y="{top + 21}" font-size="13">{row.title}</text>')
