@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 
 import gguf
@@ -71,3 +72,11 @@ def fresh_logits(model, tokens):
     for start in range(0, len(tokens), size):
         slot.extend(tokens[start : start + size], Cancel())
     return slot.sequence.logits[-1]
+
+
+def until(condition):
+    """Wait for another thread to make a condition true."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

@@ -1,7 +1,6 @@
 """The engine's thread: nothing slow or broken on one request holds up the others."""
 
 import threading
-import time
 from collections import defaultdict
 from contextlib import closing
 
@@ -16,16 +15,9 @@ from fireside.native.sequence import Sequence
 from fireside.prompt import sandbox
 from fireside.values.request import TurnRequest
 from fireside.values.work import ClientTurn, Count, Done, Load, ShowPrompt
-from tests.helpers import chat, greedy
+from tests.helpers import chat, greedy, until
 
 FOR_EVER = 10**9
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def request(text="Hi", tokens=FOR_EVER, **fields):

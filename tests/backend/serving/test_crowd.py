@@ -20,16 +20,9 @@ from fireside.native.context import LlamaContext
 from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.values.request import TurnRequest
 from fireside.values.work import Unload
-from tests.helpers import greedy
+from tests.helpers import greedy, until
 
 FOR_EVER = 10**9
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def body(text, **fields):
