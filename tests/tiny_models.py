@@ -46,7 +46,7 @@ def write_random(
     Each character is one token, so a reply tokenizes back to the ids that were sampled.
     """
     rng = np.random.default_rng(seed)
-    vocabulary = _vocabulary()
+    vocabulary = base_vocabulary()
     embedding = rng.normal(size=(len(vocabulary), _WIDTH))
     output = rng.normal(size=embedding.shape) * 3 / np.sqrt(_WIDTH)
     # No layer writes to the reserved channels. The first bans all unspoken tokens;
@@ -92,7 +92,7 @@ def write_scripted(
     ]
     if len(set(texts)) < len(texts) or any(not text or _SPACE in text for text in texts):
         raise ValueError("pieces must be distinct, non-empty and free of U+2581")
-    vocabulary = _vocabulary()
+    vocabulary = base_vocabulary()
     for piece, text in zip(pieces, texts, strict=True):
         token_type = TokenType.CONTROL if re.fullmatch(rb"<\S+>", piece) else TokenType.NORMAL
         vocabulary.setdefault(text, TokenType.BYTE if len(piece) == 1 else token_type)
@@ -116,7 +116,7 @@ def write_scripted(
     return _write(path, "attention", 1, vocabulary, tensors, chat_template)
 
 
-def _vocabulary() -> Vocabulary:
+def base_vocabulary() -> Vocabulary:
     """Return the special tokens, the 256 byte tokens and printable ASCII, in id order."""
     return {
         b"<unk>": TokenType.UNKNOWN,
@@ -203,7 +203,14 @@ def _write(
         writer.add_sliding_window_pattern(2)  # One windowed layer, then one global layer.
     if kind == "hybrid":
         writer.add_shortconv_l_cache(_CONV)
+    finish(writer, vocabulary, tensors, chat_template)
+    return Path(path)
 
+
+def finish(
+    writer: gguf.GGUFWriter, vocabulary: Vocabulary, tensors: Tensors, chat_template: str | None
+) -> None:
+    """Add the tokenizer and the tensors to a model's description, and write the file."""
     writer.add_tokenizer_model("llama")
     writer.add_token_list(list(vocabulary))
     writer.add_token_types(list(vocabulary.values()))
@@ -223,4 +230,3 @@ def _write(
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return Path(path)
