@@ -4,6 +4,7 @@ import ctypes
 import functools
 import logging
 import os
+import platform
 import re
 import sys
 import threading
@@ -23,7 +24,7 @@ except (ImportError, OSError, RuntimeError) as error:
 
 VERSION = llama_cpp.__version__
 _LOG_LEVEL_ERROR = 4
-_GPU_DEVICE_TYPES = (1, 2)  # Dedicated and integrated.
+_DEDICATED_GPU, _INTEGRATED_GPU = 1, 2  # Of ggml_backend_dev_type.
 
 _log = logging.getLogger(__name__)
 _listening = threading.local()
@@ -38,6 +39,10 @@ class Device:
     is_gpu: bool
     free_bytes: int
     total_bytes: int
+    pointer: int = 0
+    """Its `ggml_backend_dev_t`."""
+    is_integrated: bool = False
+    """Whether it is a GPU whose memory is the computer's RAM."""
 
 
 @functools.cache
@@ -45,7 +50,7 @@ def start() -> None:
     """Initialize llama.cpp once, and route its log and its aborts to Fireside's."""
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
     llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
-    _ggml("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
+    ggml_function("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
     _load_backends()
     llama_cpp.llama_backend_init()
 
@@ -73,8 +78,8 @@ def cpu_features() -> list[str]:
 
 def devices() -> list[Device]:
     start()
-    get = _ggml("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
-    count = _ggml("ggml_backend_dev_count", ctypes.c_size_t)()
+    get = ggml_function("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
+    count = ggml_function("ggml_backend_dev_count", ctypes.c_size_t)()
     return [_describe(get(index)) for index in range(count)]
 
 
@@ -82,39 +87,49 @@ def has_gpu() -> bool:
     return any(device.is_gpu for device in devices())
 
 
+def gpu_notice() -> str:
+    """Say why this computer's GPU is not in use. Empty if it is, or if there is none."""
+    return ""
+
+
+def ggml_function(name: str, result: Any, *arguments: Any) -> Any:
+    """Return a ggml function, for which the bindings have no wrapper."""
+    library = libggml
+    if not hasattr(library, name):  # Windows does not search a library's dependencies.
+        library = ctypes.CDLL(libggml._name.replace("ggml.dll", "ggml-base.dll"))
+    return ctypes.CFUNCTYPE(result, *arguments)((name, library))
+
+
 def _load_backends() -> None:
     """Load the bundle's backends. Left alone, llama.cpp would look in the working directory."""
-    count = _ggml("ggml_backend_reg_count", ctypes.c_size_t)
+    count = ggml_function("ggml_backend_reg_count", ctypes.c_size_t)
     if not count():
         cpu.require_bundle_features()
         folder = Path(libggml._name).parent
-        _ggml("ggml_backend_load_all_from_path", None, ctypes.c_char_p)(os.fsencode(folder))
+        ggml_function("ggml_backend_load_all_from_path", None, ctypes.c_char_p)(os.fsencode(folder))
         if not count():
             raise ModelError(f"The engine's backends are missing from {folder}. Install it anew.")
 
 
 def _describe(device: int) -> Device:
     def ask(question: str, answer: Any) -> Any:
-        return _ggml(f"ggml_backend_dev_{question}", answer, ctypes.c_void_p)(device)
+        return ggml_function(f"ggml_backend_dev_{question}", answer, ctypes.c_void_p)(device)
 
     free, total = ctypes.c_size_t(), ctypes.c_size_t()
-    memory = _ggml("ggml_backend_dev_memory", None, *[ctypes.c_void_p] * 3)
+    memory = ggml_function("ggml_backend_dev_memory", None, *[ctypes.c_void_p] * 3)
     memory(device, ctypes.byref(free), ctypes.byref(total))
+    name, kind = ask("name", ctypes.c_char_p).decode(errors="replace"), ask("type", ctypes.c_int)
+    # Metal calls every GPU dedicated.
+    is_apple_silicon = name.startswith("MTL") and platform.machine() == "arm64"
     return Device(
-        name=ask("name", ctypes.c_char_p).decode(errors="replace"),
+        name=name,
         description=ask("description", ctypes.c_char_p).decode(errors="replace").strip(),
-        is_gpu=ask("type", ctypes.c_int) in _GPU_DEVICE_TYPES,
+        is_gpu=kind in (_DEDICATED_GPU, _INTEGRATED_GPU),
         free_bytes=free.value,
         total_bytes=total.value,
+        pointer=device,
+        is_integrated=kind == _INTEGRATED_GPU or is_apple_silicon,
     )
-
-
-def _ggml(name: str, result: Any, *arguments: Any) -> Any:
-    """Return a ggml function, for which the bindings have no wrapper."""
-    library = libggml
-    if not hasattr(library, name):  # Windows does not search a library's dependencies.
-        library = ctypes.CDLL(libggml._name.replace("ggml.dll", "ggml-base.dll"))
-    return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
 def _record(level: int, text: bytes, _data: object) -> None:
