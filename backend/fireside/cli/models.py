@@ -8,7 +8,7 @@ from typing import Any
 
 from fireside.cli.console import Console, printable
 from fireside.models import listing
-from fireside.sizing.footprint import fit
+from fireside.sizing.estimate import fit
 from fireside.sizing.free_memory import free_memory
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -36,9 +36,9 @@ def execute(arguments: argparse.Namespace) -> None:
     for each in listing.scan(Cancel()) if arguments.forget_missing else ():
         if each.is_missing:
             listing.forget(each.path)
-    listed, free = listing.scan(Cancel()), free_memory(asks_gpus=False)
+    listed, free = listing.scan(Cancel()), free_memory(asks_gpus=False).total
     with suppress(ModelError):  # The list needs no engine.
-        free = free_memory(asks_gpus=True)
+        free = free_memory().total
     for problem in filter(None, (each.problem for each in listed)):
         Console().say(f"fireside: {printable(problem)}")
     entries = [_entry(each, context, free) for each in listed if not each.problem]

@@ -8,6 +8,8 @@ import platform
 import re
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,6 +62,16 @@ def collect_errors() -> list[str]:
     lines: list[str] = []
     _listening.lines = lines
     return lines
+
+
+@contextmanager
+def reading_log() -> Iterator[list[str]]:
+    """Give a list that gets all that llama.cpp logs on this thread, within the block."""
+    _listening.everything = lines = list[str]()
+    try:
+        yield lines
+    finally:
+        del _listening.everything
 
 
 def cause(lines: list[str]) -> str:
@@ -133,6 +145,8 @@ def _describe(device: int) -> Device:
 
 
 def _record(level: int, text: bytes, _data: object) -> None:
+    if hasattr(_listening, "everything"):
+        _listening.everything.append(text.decode(errors="replace"))
     if level == _LOG_LEVEL_ERROR:
         line = text.decode(errors="replace").strip()
         _log.info("llama.cpp: %s", line)

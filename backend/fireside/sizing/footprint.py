@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-Fit = Literal["fits", "tight", "too large"]
 _LARGEST_DEFAULT, _SMALLEST_DEFAULT = 8192, 1024
 _BYTES_PER_VALUE = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _SHARE_OF_FREE_MEMORY = 0.75
-_COMFORTABLE_SHARE = 0.9
 # The engine, its vocabulary and its buffers; the second part grows with the model's width.
 _WORKING_BYTES, _WORKING_BYTES_PER_WIDTH = 90_000_000, 20_000
-_TYPICAL_KV_CACHE_SHARE = 0.25
 # Every nth layer has full attention. llama.cpp hard-codes this, and the file does not state it.
 _FULL_LAYER_EVERY = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "cohere2": 4}
 
@@ -59,16 +56,6 @@ class Footprint:
     def usual_need(self, free: int) -> int:
         """Estimate the peak memory with the context size that `free` bytes would be given."""
         return self.need(self.default_context(free - self.weights))
-
-
-def rough_need(weights: int) -> int:
-    """Estimate the peak memory from the file's size alone, for a model not yet downloaded."""
-    return round(weights * (1 + _TYPICAL_KV_CACHE_SHARE)) + _WORKING_BYTES
-
-
-def fit(need: int, free: int) -> Fit:
-    """Say how an estimated need compares with the free memory."""
-    return "fits" if need <= free * _COMFORTABLE_SHARE else "tight" if need <= free else "too large"
 
 
 def _values_per_token(setting: Callable[[str], Any]) -> int:

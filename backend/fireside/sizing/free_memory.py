@@ -1,25 +1,70 @@
-"""How much RAM or GPU memory is available for loading a model."""
+"""How much of the RAM and of each GPU is free for a model."""
 
-import sys
+import dataclasses
+from dataclasses import dataclass
+from typing import Self
 
 from fireside.native import cpu
+from fireside.values.plan import MemoryUse
 
 
-def free_memory(*, asks_gpus: bool, weights_in_use: int = 0, need_in_use: int = 0) -> int:
-    """Return the free bytes of RAM or of the GPUs, whichever is more.
+@dataclass(frozen=True)
+class Gpu:
+    """A GPU that a model may use. `name` is llama.cpp's, such as `Vulkan0`."""
 
-    The model in use is counted as unloaded: `weights_in_use` is its file's size, and `need_in_use`
-    its estimated memory. Asking the GPUs starts their drivers.
-    """
-    # Linux counts mapped weights as available already.
-    counted = weights_in_use if sys.platform == "linux" else 0
-    on_gpus = _on_gpus() if asks_gpus else 0
-    if on_gpus and need_in_use:
-        return max(cpu.available_memory(), on_gpus + need_in_use)
-    return max(cpu.available_memory() + need_in_use - counted, on_gpus)
+    name: str
+    description: str
+    free: int
+    is_integrated: bool = False
+    """Whether its memory is a part of the RAM."""
 
 
-def _on_gpus() -> int:
+@dataclass(frozen=True)
+class FreeMemory:
+    """The free bytes of RAM, and the GPUs from the one with the most to the one with the least."""
+
+    ram: int = 0
+    gpus: tuple[Gpu, ...] = ()
+
+    @property
+    def gpu(self) -> int:
+        return sum(each.free for each in self.gpus)
+
+    @property
+    def total(self) -> int:
+        return self.ram + sum(each.free for each in self.gpus if not each.is_integrated)
+
+    def plus(self, held: MemoryUse) -> Self:
+        """Return what would be free if a model that holds this much were unloaded."""
+        shared = sum(held.gpus.get(each.name, 0) for each in self.gpus if each.is_integrated)
+        gpus = (
+            dataclasses.replace(each, free=each.free + held.gpus.get(each.name, 0))
+            for each in self.gpus
+        )
+        return dataclasses.replace(self, ram=self.ram + held.ram + shared, gpus=_by_size(*gpus))
+
+
+def free_memory(*, asks_gpus: bool = True) -> FreeMemory:
+    """Return what is free now. Asking the GPUs starts the engine and their drivers."""
+    return FreeMemory(cpu.available_memory(), _gpus() if asks_gpus else ())
+
+
+def _gpus() -> tuple[Gpu, ...]:
     from fireside.native import runtime
 
-    return sum(device.free_bytes for device in runtime.devices() if device.is_gpu)
+    found = [each for each in runtime.devices() if each.is_gpu]
+    # Beside a dedicated GPU, an integrated one would only slow it down.
+    usable = [each for each in found if not each.is_integrated] or found[:1]
+    # A build with both CUDA and Vulkan lists one card twice: keep the first backend's devices.
+    backend = usable[0].name.rstrip("0123456789") if usable else ""
+    return _by_size(
+        *(
+            Gpu(each.name, each.description, each.free_bytes, each.is_integrated)
+            for each in usable
+            if each.name.startswith(backend)
+        )
+    )
+
+
+def _by_size(*gpus: Gpu) -> tuple[Gpu, ...]:
+    return tuple(sorted(gpus, key=lambda each: -each.free))

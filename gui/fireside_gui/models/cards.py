@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from fireside.sizing.footprint import fit
+from fireside.sizing.estimate import fit
 from fireside.values.wording import size
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row, tooltip
 

@@ -8,7 +8,7 @@ from fireside.models import names
 from fireside.models.catalogue import Offer, offers
 from fireside.models.locate import already_here
 from fireside.models.source import Source, parse_source
-from fireside.sizing.footprint import rough_need
+from fireside.sizing.estimate import rough_need
 from fireside.values.wording import count, size
 from fireside_gui.models.cards import Section, action, card, facts, fit_label
 from fireside_gui.state.app_state import AppState
@@ -83,7 +83,7 @@ class HubSection(_Downloadable):
         return card(
             variant.label,
             facts(size(variant.size), variant.file or "converted to Q8_0"),
-            fit_label(rough_need(weights), self._state.local_models.free, is_rough=True),
+            fit_label(rough_need(weights), self._state.local_models.free.total, is_rough=True),
             self._button(verb, variant.label, source, is_usual=variant.is_usual),
             badge="Usual choice" * variant.is_usual,
         )

@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from fireside.models import stores
 from fireside.models.listing import LocalModel
-from fireside.sizing.footprint import Fit, fit
+from fireside.sizing.estimate import fit
+from fireside.values.plan import Fit
 from fireside.values.wording import count, size
 from fireside_gui.models.cards import Line, Section, action, card, facts, fit_label
 from fireside_gui.models.picker import ask_for_file
@@ -68,7 +69,10 @@ class LocalSection(Section):
     def _shown(self, model: LocalModel) -> _Shown:
         need, info = self._local_models.need(model), self._models.info
         return _Shown(
-            model, need, fit(need, self._local_models.free), bool(info and info.path == model.path)
+            model,
+            need,
+            fit(need, self._local_models.free.total),
+            bool(info and info.path == model.path),
         )
 
     def _card(self, shown: _Shown) -> QWidget:
@@ -85,7 +89,7 @@ class LocalSection(Section):
         elif model.is_usable:
             verb = "Chat" if shown.is_in_use else "Use"
             use = action(verb, model.name, lambda: self._use(model))
-            sides += [fit_label(shown.need, local_models.free), use]
+            sides += [fit_label(shown.need, local_models.free.total), use]
         result = card(model.name, about, *sides, badge="In use" * shown.is_in_use)
         result.setToolTip(tooltip(f"{about.text()}\n{model.path}"))
         return result

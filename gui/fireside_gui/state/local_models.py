@@ -8,10 +8,11 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.models import listing, names, owned
 from fireside.models.listing import LocalModel
-from fireside.sizing.footprint import fit
-from fireside.sizing.free_memory import free_memory
+from fireside.sizing.estimate import fit
+from fireside.sizing.free_memory import FreeMemory, free_memory
 from fireside.values.cancel import Cancel
 from fireside.values.engine import cache_type_of
+from fireside.values.plan import MemoryUse
 from fireside.values.wording import size
 from fireside.values.work import Done, Ticket, finishing
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
@@ -30,7 +31,7 @@ class LocalModels(QObject):
     def __init__(self, parent: QObject, backend: Backend, alerts: Alerts, models: Models) -> None:
         super().__init__(parent)
         self.folders: list[Path] = []
-        self.free = 0
+        self.free = FreeMemory()
         """The memory that a model could have in place of the one in use."""
         self._backend, self._alerts, self._models = backend, alerts, models
         self._listed: dict[Path, LocalModel] = {}
@@ -63,7 +64,7 @@ class LocalModels(QObject):
         """Estimate the memory for a model, with the settings that it would get."""
         engine, footprint = self._models.engine_of(model.path), model.footprint
         if engine.context is None:
-            return footprint.usual_need(self.free)
+            return footprint.usual_need(self.free.total)
         return footprint.need(engine.context, cache_type_of(engine))
 
     def use(self, path: Path) -> None:
@@ -78,14 +79,14 @@ class LocalModels(QObject):
                 send(model)
                 self._model_received.acquire(timeout=_MAX_PAUSE_SECONDS)
 
-            send(free_memory(asks_gpus=on_gpu, weights_in_use=weights, need_in_use=need))
+            send(free_memory(asks_gpus=on_gpu).plus(MemoryUse(need)))
             send((listing.scan(cancel, recent, on_new), listing.folders()))
 
         self._is_stale = self.is_scanning
         if not self.is_scanning:
             info, recent = self._models.info, self._models.recent()
             # Query GPUs only once a load has started them, so a driver crash is blamed on a load.
-            on_gpu, weights, need = (info.gpu, info.size, info.need) if info else (False, 0, 0)
+            on_gpu, need = (info.gpu, info.need - info.size) if info else (False, 0)
             self._scan = self._backend.spawn(job, self._on_scan)
 
     def add_folder(self, folder: Path) -> None:
@@ -119,10 +120,10 @@ class LocalModels(QObject):
 
     def _warn_if_too_large(self, model: LocalModel) -> None:
         need = self.need(model)
-        if fit(need, self.free) == "too large":
+        if fit(need, self.free.total) == "too large":
             text = (
-                f"{model.name} needs about {size(need)} of memory, and {size(self.free)} is free. "
-                "It may be slow, or fail."
+                f"{model.name} needs about {size(need)} of memory, and {size(self.free.total)} is "
+                "free. It may be slow, or fail."
             )
             remedy = AlertAction("Engine settings", self._models.engine_requested.emit)
             self._alerts.show(Alert(text, remedy, is_error=False))
@@ -143,10 +144,10 @@ class LocalModels(QObject):
         self.refresh()
 
     def _on_scan(
-        self, answer: int | LocalModel | tuple[list[LocalModel], list[Path]] | Done
+        self, answer: FreeMemory | LocalModel | tuple[list[LocalModel], list[Path]] | Done
     ) -> None:
         match answer:
-            case int():
+            case FreeMemory():
                 self.free = answer
             case LocalModel():
                 self._listed[answer.path] = answer

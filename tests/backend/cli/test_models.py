@@ -9,7 +9,6 @@ from fireside.models import inspect, owned
 from fireside.models import listing as local_models
 from fireside.native import cpu
 from fireside.sizing.footprint import Footprint
-from fireside.sizing.free_memory import free_memory
 from tests import foreign_stores as stores
 from tests.helpers import rewrite_model, split_model
 
@@ -173,11 +172,3 @@ def test_layers_with_a_sliding_window_do_not_grow():
     settings["attention.sliding_window"] = 100
     footprint = Footprint.of("gemma3", lambda key: settings.get(key, 0), 0)
     assert footprint.cache(1000) == (1000 + 5 * 100) * 16 * 2
-
-
-def test_unloading_the_model_in_use_counts_as_free(monkeypatch):
-    monkeypatch.setattr(cpu, "available_memory", lambda: 1000)
-    for system, free in (("linux", 1200), ("win32", 1500)):
-        with monkeypatch.context() as patch:
-            patch.setattr("sys.platform", system)
-            assert free_memory(asks_gpus=False, weights_in_use=300, need_in_use=500) == free

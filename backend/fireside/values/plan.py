@@ -1,0 +1,56 @@
+"""How a model is loaded: where its layers go, how long a chat can be, and the memory that takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Fit = Literal["fits", "tight", "too large"]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the weights and the KV cache are. As in llama.cpp, the output counts as a last layer.
+
+    The default has everything in RAM.
+    """
+
+    gpus: tuple[tuple[str, int], ...] = ()
+    """Each GPU's name and number of layers. In this order, they hold the model's last layers."""
+    cpu_experts: int = 0
+    """How many layers, from the first on, keep their experts in RAM."""
+
+    @property
+    def gpu_layers(self) -> int:
+        return sum(layers for _, layers in self.gpus)
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    """The bytes that a model takes of the RAM, and of each GPU by its name."""
+
+    ram: int = 0
+    gpus: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def total(self) -> int:
+        return self.ram + sum(self.gpus.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadPlan:
+    """The fastest placement that fits. The sizes are bytes, for a chat of `context` tokens."""
+
+    placement: Placement
+    context: int
+    """The longest chat that fits with this placement."""
+    longest_context: int
+    """The longest that fits once layers have moved from the GPUs to RAM to make room."""
+    weights_bytes: int
+    kv_cache_bytes: int
+    compute_bytes: int
+    use: MemoryUse
+    fit: Fit
+    summary: tuple[str, ...] = ()
+    """All this in plain sentences."""
+    advice: tuple[str, ...] = ()
+    """What would make it better."""
