@@ -23,8 +23,8 @@ from fireside.values.events import OnProgress, ignore_progress
 def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
     """Download, and if need be convert, the model that `source` names. Return its path."""
     repository = Repository(source.repository, Hub(cancel, progress))
-    if models := names.models_among(repository.files):
-        files, get = _choose_gguf(repository, models, source.wanted), _download
+    if repository.models:
+        files, get = _choose_gguf(repository, source.wanted), _download
     else:
         files, get = _choose_safetensors(repository, source.wanted), _download_and_convert
     total = sum(file.size for file in files)
@@ -45,22 +45,37 @@ def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
     return path
 
 
-def _choose_gguf(repository: Repository, models: list[str], wanted: str) -> list[RemoteFile]:
-    chosen = names.choose(models, wanted)
+def _choose_gguf(repository: Repository, wanted: str) -> list[RemoteFile]:
+    chosen = names.choose(repository.models, wanted)
     if chosen is None:
-        offered = sorted({names.quantization(name) or names.stem(name) for name in models})
-        raise DownloadError(f"{repository.name} has no {wanted}. It has: {', '.join(offered)}.")
+        offered = sorted({names.quantization(it) or names.stem(it) for it in repository.models})
+        raise DownloadError(
+            f"{repository.name} has no {wanted}.{_about_companion(repository, wanted)} "
+            f"It has: {', '.join(offered)}."
+        )
     shards = names.shards(chosen)
     if missing := [name for name in shards if name not in repository.files]:
         raise DownloadError(f"{repository.name} lacks the shard {missing[0]}.")
     return [repository.files[name] for name in shards]
 
 
+def _about_companion(repository: Repository, wanted: str) -> str:
+    """Explain why a file that the user can see in the repository was not taken, if there is one."""
+    ggufs = [name for name in repository.files if name.lower().endswith(".gguf")]
+    if name := names.choose(ggufs, wanted):
+        kind = names.companion_kind(name) or "too small to be the model"
+        return f" The file {name} is {kind}, and cannot chat alone."
+    return ""
+
+
 def _choose_safetensors(repository: Repository, wanted: str) -> list[RemoteFile]:
     files = repository.safetensors
     if not files:
-        raise DownloadError(f"{repository.name} holds no model in GGUF or safetensors format.")
-    if wanted.upper() not in ("", QUANTIZATION):
+        raise DownloadError(
+            f"{repository.name} holds no model in GGUF or safetensors format."
+            + _about_companion(repository, "")
+        )
+    if wanted.upper() not in ("", "LATEST", QUANTIZATION):
         raise DownloadError(
             f"{repository.name} has only safetensors, which Fireside converts to {QUANTIZATION}, "
             f"not {wanted}. Leave the quantization out, or look for a GGUF repository."

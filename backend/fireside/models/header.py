@@ -50,6 +50,7 @@ class Header:
     """Long arrays are `None`, and so are arrays of strings."""
     tensor_count: int
     file_size: int
+    has_first_layer: bool
 
 
 def read_header(path: Path) -> Header:
@@ -91,7 +92,8 @@ def _parse(path: Path, reader: "_Reader") -> Header:
         raise ModelError(f"{path.name} is GGUF version {version}; llama.cpp reads 2 and 3.")
     tensor_count, key_count = reader.number(_U64), reader.number(_U64)
     metadata = {reader.text(): reader.value(reader.number(_U32)) for _ in range(key_count)}
-    data_size = max((reader.tensor_end() for _ in range(tensor_count)), default=0)
+    ends = {reader.text(): reader.tensor_end() for _ in range(tensor_count)}
+    data_size = max(ends.values(), default=0)
     padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
     needed, present = reader.offset + padding + data_size, len(reader.data)
     if tensor_count and present < needed:
@@ -99,7 +101,7 @@ def _parse(path: Path, reader: "_Reader") -> Header:
             f"{path.name} is cut off: {size(needed - present)} of {size(needed)} is missing. "
             "Download it again."
         )
-    return Header(metadata, tensor_count, present)
+    return Header(metadata, tensor_count, present, any(it.startswith("blk.0.") for it in ends))
 
 
 class _Reader:
@@ -135,8 +137,7 @@ class _Reader:
         return None
 
     def tensor_end(self) -> int:
-        """Read one tensor's description, and return where its data ends."""
-        self.text()
+        """Read what follows a tensor's name, and return where its data ends."""
         weights = math.prod(self.number(_U64) for _ in range(min(self.number(_U32), 8)))
         kind, start = self.number(_U32), self.number(_U64)
         # The engine may know types that this table does not; it checks those itself.

@@ -8,11 +8,12 @@ from gguf import LlamaFileType
 
 from fireside.files.paths import expanded
 from fireside.models import names
-from fireside.models.header import read_header
+from fireside.models.header import Header, read_header
 from fireside.sizing.footprint import Footprint
 from fireside.values.errors import ModelError, NotForChatError
 
 _FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}
+_DRAFT_ARCHITECTURES = ("dflash", "eagle3", "gemma4-assistant")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def inspect_model(path: Path) -> ModelFile:
             f"{path.name} is one shard of a model split into {count}. The shards must be in one "
             "folder, under their original names, such as model-00001-of-00002.gguf."
         )
-    if refusal := _why_not_for_chat(metadata, sum(header.tensor_count for header in headers)):
+    if refusal := _why_not_for_chat(metadata, headers):
         raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
     return ModelFile(shards[0], tuple(shards), sum(each.file_size for each in headers), metadata)
 
@@ -84,13 +85,19 @@ def inspect_adapter(path: Path) -> Path:
     return path
 
 
-def _why_not_for_chat(metadata: dict[str, Any], tensor_count: int) -> str:
+def _why_not_for_chat(metadata: dict[str, Any], headers: list[Header]) -> str:
     architecture = str(metadata.get("general.architecture"))
     if metadata.get("general.type") == "adapter":
         return "a LoRA adapter"
     if architecture == "clip":
         return "a projector for image input"
+    if metadata.get("general.type") == "imatrix":
+        return "an importance matrix"
+    predicts_ahead = metadata.get(f"{architecture}.nextn_predict_layers")
+    is_only_the_head = predicts_ahead and not any(each.has_first_layer for each in headers)
+    if is_only_the_head or architecture in _DRAFT_ARCHITECTURES:
+        return "a draft head"
     pools = metadata.get(f"{architecture}.pooling_type")
     if pools or "bert" in architecture or metadata.get(f"{architecture}.attention.causal") is False:
         return "an embedding model"
-    return "" if tensor_count else "a file without weights"
+    return "" if any(each.tensor_count for each in headers) else "a file without weights"

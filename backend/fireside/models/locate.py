@@ -81,24 +81,22 @@ def _is_damaged(model: Path) -> bool:
 
 def already_here(source: Source, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
     """Return a usable local copy of the model, from Fireside's folder or another app's."""
-    wanted = source.wanted
+    depth = source.wanted.count("/") + 1
     copies = {
-        _file_name(each): each
+        _file_name(each, depth): each
         for each in reversed(listed)
-        if each.is_usable
-        and each.repository.lower() == source.repository.lower()
-        and ("/" not in wanted or each.path.as_posix().endswith(f"/{names.shards(wanted)[0]}"))
+        if each.is_usable and each.repository.lower() == source.repository.lower()
     }
-    name = names.choose(copies, wanted.rpartition("/")[2])
+    name = names.choose(copies, source.wanted)
     return copies[name] if name else None
 
 
-def _file_name(model: listing.LocalModel) -> str:
-    """Ollama and Jan do not keep a file's name, so theirs are known by their quantization."""
+def _file_name(model: listing.LocalModel, depth: int) -> str:
+    """Return the last parts of the path. Ollama and Jan keep no name, only the quantization."""
     has_name = model.path.suffix.lower() == ".gguf" and model.path.name != "model.gguf"
-    return model.path.name if has_name else f"{model.quantization}.gguf"
+    return "/".join(model.path.parts[-depth:]) if has_name else f"{model.quantization}.gguf"
 
 
 def _whole_models(folder: Path) -> list[str]:
-    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     return [name for name in names.models_among(files) if files.issuperset(names.shards(name))]

@@ -64,6 +64,8 @@ class Repository:
             self._commit, self.licence = str(info["sha"]), _licence(info)
             self.is_gated = bool(info.get("gated"))
             self.files = {it.name: it for it in self._list() if not _UNSAFE_PATH.search(it.name)}
+        self.models = names.models_of_repository({it.name: it.size for it in self.files.values()})
+        """The first file of each GGUF model."""
 
     @property
     def safetensors(self) -> list[RemoteFile]:
@@ -78,7 +80,7 @@ class Repository:
 
     def variants(self) -> list[Variant]:
         """Return the models on offer, smallest first."""
-        models = names.models_among(self.files)
+        models = self.models
         if not models and (weights := self.safetensors):
             return [Variant("", "Safetensors", sum(each.size for each in weights), True)]
         usual, kinds = names.choose(models, ""), [names.quantization(each) for each in models]

@@ -3,14 +3,19 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from fireside.files.paths import models_folder
 
 _PART = r"\w[\w.-]{0,95}"
+_TAG = r"[\w.+-]+(?:/[\w.+-]+)*"
 _SOURCE = re.compile(
-    rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/)?(?P<repository>{_PART}/{_PART})"
-    r"(?::(?P<quantization>[\w.-]+)|/(?:blob|resolve)/main/(?P<file>[^?]+\.(?i:gguf))|/tree/main|/)?"
-    r"(?:\?\S*)?",
+    r"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/|hf://)?"
+    rf"(?P<repository>{_PART}/{_PART})"
+    rf"(?::(?P<tag>{_TAG})"
+    r"|/(?:blob|resolve)/main/(?P<file>[^?]+\.(?i:gguf))"
+    rf"|/tree/main(?:/(?P<folder>{_TAG}))?)?/?"
+    r"(?:\?show_file_info=(?P<shown>[^&\s]+\.(?i:gguf))\S*|[?#]\S*)?",
     re.ASCII,
 )
 
@@ -21,7 +26,7 @@ class Source:
 
     repository: str
     wanted: str
-    """A quantization or a file name; empty leaves the choice to Fireside."""
+    """A tag such as `UD-Q4_K_XL`, a file or a folder; empty leaves the choice to Fireside."""
 
     def __str__(self) -> str:
         if not self.wanted.lower().endswith(".gguf"):
@@ -34,6 +39,9 @@ class Source:
 
 
 def parse_source(text: str) -> Source | None:
-    """Read `owner/repo[:quant]`, or the address of a repository or of a file in it."""
+    """Read `owner/repo[:tag]`, or the address of a repository or of a file or folder in it."""
     match = _SOURCE.fullmatch(text.strip())
-    return match and Source(match["repository"], match["quantization"] or match["file"] or "")
+    if match is None:
+        return None
+    wanted = match["tag"] or match["file"] or match["shown"] or match["folder"] or ""
+    return Source(match["repository"], unquote(wanted))
