@@ -65,6 +65,25 @@ def test_a_value_out_of_range_is_refused_with_its_range(start, qtbot):
     )
 
 
+def test_mirostat_marks_the_cuts_that_it_replaces(start, qtbot):
+    user = start()
+    user.click("Settings")
+    user.state.options.set_sampling("mirostat", 2)
+    enabled = [control(user, it).isEnabled() for it in ("temperature", "top_p", "repeat_penalty")]
+    assert enabled == [True, False, True]
+    assert "Not used while Mirostat is on." in user.labels()
+    type_over(qtbot, control(user, "temperature").entry, "0")
+    assert "Mirostat" not in user.labels()
+
+
+def test_minus_one_lifts_the_limit_on_a_reply(start, qtbot):
+    user = start()
+    entry = control(user, "max_tokens").entry
+    type_over(qtbot, entry, "5")
+    type_over(qtbot, entry, "-1")
+    assert (user.state.options.sampling.max_tokens, entry.text()) == (None, "")
+
+
 def test_version_1_of_the_settings_opens(start, home, babbler):
     home.mkdir()
     stored = {

@@ -6,10 +6,8 @@ from fireside.decode.stages import Centred, Custom, Exempting, Masking, Stage, T
 from fireside.native import samplers
 from fireside.native.vocabulary import Vocabulary
 from fireside.values.errors import InputError
-from fireside.values.sampling import Sampling
+from fireside.values.sampling import CUTTING_STAGES, Sampling, is_greedy, uses_mirostat
 
-# Below this, dividing by the temperature can overflow, and the draw is certain anyway.
-_GREEDY_BELOW = 1e-6
 # The infill sampler compares every pair of candidates.
 _INFILL_CANDIDATES = 100
 
@@ -30,7 +28,7 @@ class SamplerChain:
         self._seed = seed
         self._prompt = prompt
         self._context = context
-        self._is_greedy = sampling.temperature < _GREEDY_BELOW
+        self._is_greedy = is_greedy(sampling)
         self._top_k = min(max(sampling.top_k, sampling.min_keep), vocabulary.size)
         built = [
             ("bias", self._bias()),
@@ -113,7 +111,8 @@ class SamplerChain:
             "infill": (s.infill, lambda: samplers.infill(self._vocabulary, _INFILL_CANDIDATES)),
         }
         is_on, make = stages[name]
-        return make() if is_on else None
+        is_replaced = name in CUTTING_STAGES and uses_mirostat(s)
+        return make() if is_on and not is_replaced else None
 
     def _temperature(self) -> Stage | None:
         s = self._sampling

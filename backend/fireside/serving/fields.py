@@ -57,7 +57,7 @@ def read_object(value: object, shape: type[Shape], place: str = "") -> Shape:
     except msgspec.ValidationError as error:
         raise _api_error(str(error), prefix) from None
     for name, each in given.items():
-        if name not in _IGNORED and each not in _NO_OP_VALUES.get(name, ()):
+        if not _has_no_effect(name, each):
             param = prefix + name
             raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
     return converted
@@ -66,6 +66,12 @@ def read_object(value: object, shape: type[Shape], place: str = "") -> Shape:
 def missing(param: str) -> ApiError:
     """Return the error for a required field that is absent."""
     return ApiError(f"{param} is required.", param, "missing_required_parameter")
+
+
+def _has_no_effect(name: str, value: object) -> bool:
+    if name == "grammar":  # Clients of llama.cpp send an empty one for none.
+        return isinstance(value, str) and not value.strip()
+    return name in _IGNORED or value in _NO_OP_VALUES.get(name, ())
 
 
 def _api_error(message: str, prefix: str) -> ApiError:

@@ -113,6 +113,13 @@ def is_json(kind: str) -> bool:
     return kind in ("json", "json_schema")
 
 
+def is_blank_grammar(constraint: Format | Constraint | None) -> bool:
+    """Return whether this is a grammar with no text. As in llama.cpp, that means no constraint."""
+    if not isinstance(constraint, Format):
+        return False
+    return constraint.kind in ("gbnf", "lark") and not constraint.text.strip()
+
+
 def _brief(of: Format) -> str:
     """Return the source for a prompt. JSON goes on one line, as the reply must, to save tokens."""
     try:

@@ -22,6 +22,8 @@ class Option:
     """The part of the range that people use, if a slider suits the option."""
     unset: str = ""
     """What `None` means, for an option that allows it."""
+    unset_number: int | None = None
+    """A number outside the domain that is read as `None`, as other programs spell it."""
     flag: str = ""
     """The command-line flag, if it is not the name with dashes."""
 
@@ -31,17 +33,15 @@ class Option:
 
     def clean(self, value: object) -> Any:
         """Return the value in its standard form, or raise an `InputError` with the valid range."""
-        if value is None and self.unset:
-            return None
         try:
-            return self.domain.clean(value)
+            return self._cleaned(value)
         except (ValueError, TypeError, OverflowError):
             raise self._invalid(value) from None
 
     def parse(self, text: str) -> Any:
         """Return the value that a person typed, checked."""
         try:
-            return self.domain.clean(self.domain.parse(text))
+            return self._cleaned(self.domain.parse(text))
         except (ValueError, TypeError):
             raise self._invalid(text) from None
 
@@ -50,6 +50,10 @@ class Option:
         if isinstance(self.domain, Many):
             return [self.domain.item.spell(item) for item in value]
         return list(value) if isinstance(value, tuple) else value
+
+    def _cleaned(self, value: object) -> Any:
+        is_unset = value is None or (type(value) is int and value == self.unset_number)
+        return None if self.unset and is_unset else self.domain.clean(value)
 
     def _invalid(self, value: object) -> InputError:
         return InputError(f"{self.label} must be {self.domain.description}, not {value!r}.")

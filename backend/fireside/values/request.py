@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from fireside.values.format import Constraint, Format
+from fireside.values.format import Constraint, Format, is_blank_grammar
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import Sampling
@@ -29,3 +29,7 @@ class TurnRequest:
     """Whether all of the reply is text, with no reasoning set apart."""
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""
+
+    def __post_init__(self) -> None:
+        if is_blank_grammar(self.constraint):
+            object.__setattr__(self, "constraint", None)

@@ -23,6 +23,19 @@ STAGE_TITLES = {
 CustomStage = Callable[[Any, Any, Sequence[int]], Any]
 """Takes the candidates' ids and logits, as NumPy arrays, and the reply's tokens; returns logits."""
 
+# Below this, dividing by the temperature can overflow, and the draw is certain anyway.
+_GREEDY_BELOW = 1e-6
+CUTTING_STAGES = {
+    "top_n_sigma": ("top_n_sigma",),
+    "top_k": ("top_k",),
+    "tfs": ("tfs",),
+    "typ_p": ("typical",),
+    "top_p": ("top_p",),
+    "min_p": ("min_p",),
+    "xtc": ("xtc_probability", "xtc_threshold"),
+    "infill": ("infill",),
+}
+"""The stages that drop candidates, with their options. Mirostat makes its own cut instead."""
 _SHARE = Number(0, 1)
 # The keys under `general.sampling` in a model's file, where they differ from the names here.
 _FILE_KEYS = {
@@ -82,7 +95,12 @@ class Sampling(Options):
         slider=(1, 2),
     )
     max_tokens: int | None = option(
-        None, whole(1), "Longest reply", "Stop after this many tokens.", unset="Four contexts"
+        None,
+        whole(1),
+        "Longest reply",
+        "Stop after this many tokens; -1 sets no limit of your own.",
+        unset="Four contexts",
+        unset_number=-1,
     )
     seed: int | None = option(
         None,
@@ -177,7 +195,10 @@ class Sampling(Options):
         "The stages between the penalties and the choice; one left out is off.",
     )
     mirostat: int = option(
-        0, whole(0, 2), "Mirostat", "1 or 2 chooses so as to hold surprise steady; 0 is off."
+        0,
+        whole(0, 2),
+        "Mirostat",
+        "1 or 2 holds surprise steady, in place of top-k, top-p and the other cuts; 0 is off.",
     )
     mirostat_ent: float = option(
         5.0, Number(0, 100), "Mirostat target", "The surprise to aim for, in bits."
@@ -198,6 +219,16 @@ class Sampling(Options):
         "Logit bias",
         "Raise or lower tokens, as in 15043+1.5; Hello-inf bans one.",
     )
+
+
+def is_greedy(sampling: Sampling) -> bool:
+    """Return whether the likeliest candidate is taken, with no draw."""
+    return sampling.temperature < _GREEDY_BELOW
+
+
+def uses_mirostat(sampling: Sampling) -> bool:
+    """Return whether Mirostat makes the choice, so that the `CUTTING_STAGES` are left out."""
+    return sampling.mirostat > 0 and not is_greedy(sampling)
 
 
 def sampling_from_file(metadata: Mapping[str, Any]) -> Sampling:

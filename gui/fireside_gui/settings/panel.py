@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from fireside.values.options import declared
 from fireside.values.overflow import Overflow
-from fireside.values.sampling import Sampling
+from fireside.values.sampling import CUTTING_STAGES, Sampling, uses_mirostat
 from fireside_gui.settings.engine_section import EngineSection
 from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.settings.preset_picker import PresetPicker
@@ -20,6 +20,9 @@ from fireside_gui.widgets.fold import Fold
 _WIDTH = 290
 _COMMON = ("temperature", "top_p", "min_p", "repeat_penalty")
 _OF_THE_REPLY = ("max_tokens",)
+_UNUSED_BY_MIROSTAT = {"min_keep", "adaptive_target", "adaptive_decay"}.union(
+    *CUTTING_STAGES.values()
+)
 
 
 class SettingsPanel(QFrame):
@@ -86,10 +89,15 @@ class SettingsPanel(QFrame):
         dialect = remote.service.dialect if (remote := self._models.remote) else None
         for control in self._overflow.controls.values():
             control.disable_because("The remote server decides this." if dialect else "")
+        reasons = {}
+        if uses_mirostat(self._options.sampling) and (not dialect or "mirostat" in dialect.options):
+            reasons = dict.fromkeys(_UNUSED_BY_MIROSTAT, "Not used while Mirostat is on.")
+        if dialect:
+            lacking = declared(Sampling).keys() - dialect.options.keys()
+            reasons |= dict.fromkeys(lacking, "Not sent to this remote server.")
         for group in self._sampling_groups:
             for name, control in group.controls.items():
-                is_lacking = dialect and name not in dialect.options
-                control.disable_because("Not sent to this remote server." if is_lacking else "")
+                control.disable_because(reasons.get(name, ""))
 
     def _set_sampling(self, name: str, value: object) -> None:
         self._options.set_sampling(name, value)
@@ -104,3 +112,4 @@ class SettingsPanel(QFrame):
         self._overflow.show_values(options.overflow)
         for group in self._sampling_groups:
             group.show_values(options.sampling)
+        self._disable_what_does_not_apply()

@@ -47,3 +47,14 @@ def test_a_bad_format_is_refused_before_the_model_is_looked_for(cli, tmp_path):
 )
 def test_flags_that_do_not_go_together(cli, babbler, flags):
     assert cli("run", babbler, "Hi", *flags).status == 2
+
+
+@pytest.mark.parametrize(("name", "text"), [("g", ""), ("g.gbnf", " \r\n"), ("g.lark", "\n")])
+def test_a_blank_grammar_is_none(cli, scripted, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    for grammar in (tmp_path / name, ""):
+        assert cli("run", scripted("Hello"), "Hi", "--grammar", grammar)[:2] == (0, "Hello\n")
+
+
+def test_max_tokens_minus_one_sets_no_limit(cli, scripted):
+    assert cli("run", scripted("Hello", " you"), "Hi", "--max-tokens", "-1").out == "Hello you\n"

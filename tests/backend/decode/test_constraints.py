@@ -306,3 +306,9 @@ def test_a_real_model_fills_a_schema(load, real_model):
         "What is the capital of France?", constraint=constraint, sampling=greedy()
     )
     assert (reply.text, reply.valid) == ('{"capital": "Paris"}', True)
+
+
+@pytest.mark.parametrize("blank", [Format.gbnf(""), Format.lark(" \n")])
+def test_a_blank_grammar_is_no_constraint(load, scripted, blank):
+    reply = load(scripted("Hello")).reply("hi", constraint=blank, sampling=greedy(-1))
+    assert (reply.text, reply.valid) == ("Hello", None)

@@ -161,6 +161,22 @@ def test_a_dynamic_temperature_near_zero_keeps_the_best_token(sampler, logits):
     assert sampler(dynatemp_range=1, dynatemp_exp=5).choose(sure) == A
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_mirostat_follows_temperature_alone(left, version):
+    cuts = {"top_k": 1, "top_p": 0, "min_p": 1, "typical": 0, "tfs": 0, "top_n_sigma": 0.1}
+    cuts |= {"xtc_probability": 1, "infill": True}
+    assert left(mirostat=version, temperature=0.5, **cuts) == normalized([16, 9, 4, 1])
+    assert left(mirostat=version, repeat_penalty=2, history=[A]) == normalized([1.6, 3, 2, 1])
+    assert left(mirostat=version, temperature=0, top_k=2) == normalized([4, 3, 0, 0])
+
+
+def test_mirostat_reaches_tokens_that_the_default_cuts_would_drop(vocabulary):
+    logits = np.linspace(0, -6, vocabulary.size, dtype=np.float32)
+    chain = SamplerChain(vocabulary, Sampling(mirostat=2, mirostat_ent=8), 0, [], 256)
+    sampler = Sampler(chain, vocabulary.size)
+    assert max(sampler.choose(logits) for _ in range(100)) > Sampling().top_k
+
+
 def test_mirostat_learns_within_a_reply(sampler, logits):
     chosen = sampler(mirostat=2, mirostat_ent=1, mirostat_lr=0.5)
     assert C in {chosen.choose(logits()) for _ in range(200)}

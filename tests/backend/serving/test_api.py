@@ -208,6 +208,7 @@ def test_no_op_values_of_unsupported_fields_are_accepted(serve, thinker):
         "user": "me",
         "stop": None,
         "logprobs": False,
+        "extra_body": {"grammar": " "},
     }
     answer = serve(thinker).chat(**neutral, max_tokens=-1, reasoning_effort="low")
     assert (answer.choices[0].message.content, "level" in answer.notices[0]) == (

@@ -11,6 +11,7 @@ from fireside.values.wording import ProgressNarrator
         (lambda: Sampling(temperature=float("nan")), "Temperature must be"),
         (lambda: Sampling(temperature=None), "Temperature must be"),
         (lambda: Sampling(top_k=2.5), "Top-k must be a whole number"),
+        (lambda: Sampling(max_tokens=-2), "Longest reply must be"),
         (lambda: Sampling(seed=2**32 - 1), "up to 4,294,967,294"),
         (lambda: Sampling(samplers="top_k;top_k"), "Order must be some of dry;"),
         (lambda: Sampling(logit_bias=["5"]), "as in 15043"),
