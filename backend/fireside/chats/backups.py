@@ -11,7 +11,8 @@ from fireside.chats.database import DamagedError, Database
 from fireside.chats.reader import ChatReader
 from fireside.chats.upgrade import salvage_version_1
 from fireside.chats.writer import ChatWriter
-from fireside.files.disk import explaining_failure, replacing
+from fireside.files.disk import explaining_failure, rename, replacing
+from fireside.files.space import evicting_when_full
 from fireside.values.errors import StorageError
 
 _KEPT_DAYS = 3
@@ -35,13 +36,7 @@ def back_up(path: Path) -> None:
             raise DamagedError(f"The chat database {path} is damaged.")
         if not ChatReader(database).listing(1):
             return
-        with (
-            replacing(target) as file,
-            database.explaining(),
-            closing(sqlite3.connect(file.name)) as copy,
-        ):
-            database.connection.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")
+        evicting_when_full(path.parent, lambda: _write_backup(database, target))
         for old in backups_of(path)[_KEPT_DAYS:]:
             old.unlink()
 
@@ -64,9 +59,9 @@ def set_aside(path: Path) -> Path:
     with explaining_failure(kept):
         for suffix in _SQLITE_SUFFIXES:
             with suppress(FileNotFoundError):
-                Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
+                rename(Path(f"{path}{suffix}"), Path(f"{kept}{suffix}"))
         for latest in backups_of(path)[:1]:
-            latest.replace(backup_beside(kept))
+            rename(latest, backup_beside(kept))
     return kept
 
 
@@ -96,6 +91,16 @@ def recover(kept: Path, path: Path) -> int:
                         count += _copy_chat(each.id, old, target)
         kept.with_suffix(_RECOVERED).touch()
     return count
+
+
+def _write_backup(database: Database, target: Path) -> None:
+    with (
+        replacing(target) as file,
+        database.explaining(),
+        closing(sqlite3.connect(file.name)) as copy,
+    ):
+        database.connection.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
 
 
 def _opened_for_recovery(copy: Path) -> Database:

@@ -12,7 +12,7 @@ from typing import Any
 from fireside.chats import schema, upgrade
 from fireside.files.disk import explaining_failure
 from fireside.files.paths import data_folder
-from fireside.values.errors import StorageError
+from fireside.values.errors import DiskFullError, StorageError
 from fireside.values.text import well_formed
 
 _BUSY_SECONDS = 5
@@ -85,10 +85,12 @@ class Database:
                 raise DamagedError(f"The chat database {self.path} is damaged: {error}.") from error
             # With no room for its side files, SQLite reports only an I/O error.
             is_full = code == sqlite3.SQLITE_FULL or (code in _NO_FILE and _lacks_room(self.path))
-            cause = "the disk is full" if is_full else str(error)
+            kind, cause = (
+                (DiskFullError, "the disk is full") if is_full else (StorageError, str(error))
+            )
             if code == sqlite3.SQLITE_READONLY or (code in _NO_FILE and _is_read_only(self.path)):
-                cause = "the file or its folder is read-only"
-            raise StorageError(f"Cannot use the chat database {self.path}: {cause}.") from error
+                kind, cause = StorageError, "the file or its folder is read-only"
+            raise kind(f"Cannot use the chat database {self.path}: {cause}.") from error
 
     def has_moved(self) -> bool:
         """Return whether the open file is no longer the one at `path`."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from fireside.chats.database import Database, copy_in_memory
 from fireside.chats.reader import ChatReader
 from fireside.chats.writer import ChatWriter
+from fireside.files.space import evicting_when_full
 from fireside.values.errors import StorageError
 
 Change = Callable[[ChatWriter], object]
@@ -45,10 +46,7 @@ class Store:
     def flush(self) -> None:
         """Try to write the unsaved changes to the disk. A failure is left in `error`."""
         try:
-            disk = self._connect()
-            while self._unsaved:
-                _apply(disk, self._unsaved[0])
-                self._unsaved.popleft()
+            evicting_when_full(self.path.parent, self._write_unsaved)
         except StorageError as error:
             self.error = error
             if not self._copy:
@@ -70,6 +68,12 @@ class Store:
         self.close_file()
         if self._copy:
             self._copy.close()
+
+    def _write_unsaved(self) -> None:
+        disk = self._connect()
+        while self._unsaved:
+            _apply(disk, self._unsaved[0])
+            self._unsaved.popleft()
 
     def _connect(self) -> Database:
         # Another window may have found the file damaged, and renamed it.

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from fireside.chats import schema
-from fireside.files.disk import explaining_failure, require_space
+from fireside.files.disk import explaining_failure, rename, require_space
 
 # Room for the copy, for the write-ahead log, and for the file's growth.
 _SPACE_PER_BYTE = 3
@@ -87,7 +87,7 @@ def _write_copy(path: Path) -> None:
                 source.backup(copy)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
-            partial.replace(copy_path(path))
+            rename(partial, copy_path(path))
         finally:
             partial.unlink(missing_ok=True)
 
@@ -97,4 +97,4 @@ def _keep_orphaned_copy(path: Path) -> None:
     if (copy := copy_path(path)).exists():
         folder = path.parent / "backups"
         folder.mkdir(exist_ok=True)
-        copy.replace(folder / f"before-upgrade-{copy.stat().st_mtime_ns}.db")
+        rename(copy, folder / f"before-upgrade-{copy.stat().st_mtime_ns}.db")

@@ -1,18 +1,36 @@
 """Atomic file writes, and readable errors for writes that fail."""
 
-import errno
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from fireside.values.errors import StorageError
+from fireside.files.space import is_full, make_room
+from fireside.values.errors import DiskFullError, StorageError
 from fireside.values.wording import size
 
 TEMPORARY_SUFFIX = ".tmp"
+# Windows' codes for denied access, a sharing violation and a lock violation.
+_HELD_OPEN = (5, 32, 33)
+_RENAME_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Move a file over `target`. On Windows, wait up to two seconds for a scanner to let go."""
+    for pause in _RENAME_PAUSES:
+        try:
+            source.replace(target)
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _HELD_OPEN:
+                raise
+            time.sleep(pause)
+        else:
+            return
+    source.replace(target)
 
 
 @contextmanager
@@ -28,9 +46,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        rename(temporary, path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 @contextmanager
@@ -39,14 +58,18 @@ def explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or error
-        raise StorageError(f"Cannot write to {path}: {cause}.") from error
+        if is_full(error):
+            raise DiskFullError(f"Cannot write to {path}: the disk is full.") from error
+        raise StorageError(f"Cannot write to {path}: {error.strerror or error}.") from error
 
 
 def require_space(folder: Path, needed: int) -> None:
-    """Raise a `StorageError` unless the folder's disk has `needed` bytes free."""
-    free = shutil.disk_usage(folder).free
-    if needed > free:
+    """Raise a `StorageError` unless the folder's disk has `needed` bytes free.
+
+    Prompt states are deleted if that makes the difference.
+    """
+    if not make_room(folder, needed):
+        free = shutil.disk_usage(folder).free
         raise StorageError(
             f"The disk is too full: {size(needed)} is needed in {folder}, and {size(free)} is free."
         )

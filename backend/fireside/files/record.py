@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fireside.files.disk import explaining_failure, replacing
+from fireside.files.disk import explaining_failure, rename, replacing
+from fireside.files.space import evicting_when_full
 from fireside.values.errors import StorageError
 from fireside.values.text import well_formed
 
@@ -45,12 +46,15 @@ class Record:
             data = {"version": self._version} | self.read()
             change(data)
             text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
-            with replacing(self.path) as file:
-                file.write(well_formed(text).encode())
+            evicting_when_full(self.path.parent, lambda: self._write(text))
 
     def set_aside(self) -> StorageError:
         """Move a damaged file out of the way, and return the error that says where it went."""
         kept = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
         with explaining_failure(kept):
-            self.path.replace(kept)
+            rename(self.path, kept)
         return StorageError(f"{self.path.name} was damaged. It has been kept as {kept}.")
+
+    def _write(self, text: str) -> None:
+        with replacing(self.path) as file:
+            file.write(well_formed(text).encode())

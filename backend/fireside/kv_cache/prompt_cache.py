@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 
 import xxhash
 
-from fireside.files.cache_folder import SUFFIX, CacheFolder, delete
+from fireside.files.cache_folder import CacheFolder
 from fireside.files.disk import replacing
+from fireside.files.space import STATE_SUFFIX, delete, evicting_when_full
 from fireside.kv_cache.cached_prefix import CachedPrefix
 from fireside.kv_cache.snapshot import Snapshot, SnapshotReader, UnusableError, write_snapshot
 
@@ -71,7 +72,7 @@ class PromptCache:
         prefix = snapshot.prefix
         content = prefix.timeline.history.tobytes() + prefix.timeline.kept.tobytes()
         key = xxhash.xxh3_64_hexdigest(content + repr((prefix.exact, prefix.checkpoints)).encode())
-        path = self._folder.path / f"{self._prefix}-{chat or 'any'}-{key}{SUFFIX}"
+        path = self._folder.path / f"{self._prefix}-{chat or 'any'}-{key}{STATE_SUFFIX}"
         self._unwritten[path] = snapshot
         try:
             self._last_write = self._writer.submit(self._write, path, snapshot)
@@ -87,29 +88,36 @@ class PromptCache:
         self._writer.shutdown()
 
     def _write(self, path: Path, snapshot: Snapshot) -> None:
-        try:
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        def write() -> None:
             with replacing(path) as file:
                 write_snapshot(file, snapshot, self._identity)
-            self._delete_superseded(path, snapshot.prefix)
+
+        try:
+            superseded = list(self._superseded_by(path, snapshot.prefix))
+            if not self._folder.make_room_for(snapshot.size, superseded):
+                _log.info("A prompt state was not saved: the disk is too full")
+                return
+            evicting_when_full(path.parent, write)  # A quota does not show in the free space.
+            for older in superseded:
+                delete(older)
             self._folder.trim()
         except OSError as error:
             _log.info("A prompt state was not saved: %s", error)
         finally:
             self._unwritten.pop(path, None)
 
-    def _delete_superseded(self, newest: Path, prefix: CachedPrefix) -> None:
-        """Delete the chat's earlier states that the newest one carries on from."""
+    def _superseded_by(self, newest: Path, prefix: CachedPrefix) -> Iterator[Path]:
+        """Yield the chat's earlier states that the newest one carries on from."""
         same_chat = newest.name.rpartition("-")[0]
         for path in self._paths():
             if path != newest and path.name.startswith(f"{same_chat}-"):
                 older = self._index.get(path) or self._peek(path)
                 if older and prefix.timeline.begins_with(older.timeline):
-                    delete(path)
+                    yield path
 
     def _paths(self) -> list[Path]:
         try:
-            return list(self._folder.path.glob(f"{self._prefix}-*{SUFFIX}"))
+            return list(self._folder.path.glob(f"{self._prefix}-*{STATE_SUFFIX}"))
         except OSError:
             return []
 

@@ -32,6 +32,11 @@ class Snapshot:
     state: State
     checkpoints: dict[int, State]
 
+    @property
+    def size(self) -> int:
+        """The bytes of its states, which are nearly all of its file."""
+        return sum(state.size for state in (self.state, *self.checkpoints.values()))
+
 
 def write_snapshot(file: IO[bytes], snapshot: Snapshot, identity: dict[str, Any]) -> None:
     """Write a state file, with its checksum at the end."""

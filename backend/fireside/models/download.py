@@ -8,7 +8,8 @@ from pathlib import Path
 
 import httpx2
 
-from fireside.files.disk import require_space
+from fireside.files.disk import rename, require_space
+from fireside.files.space import evicting_when_full
 from fireside.models.repository import RemoteFile, Repository
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import DownloadError
@@ -35,6 +36,9 @@ class Downloader:
 
     def download(self, files: Sequence[RemoteFile], folder: Path, *, headroom: int = 0) -> None:
         """Put `files` into `folder`, if the disk has room for them and `headroom` more bytes."""
+        evicting_when_full(self._scratch, lambda: self._download(files, folder, headroom))
+
+    def _download(self, files: Sequence[RemoteFile], folder: Path, headroom: int) -> None:
         total = sum(file.size for file in files)
         missing = [file for file in files if _size(folder / file.name) != file.size]
         done = total - sum(file.size for file in missing)
@@ -45,7 +49,7 @@ class Downloader:
             done += file.size
         for file in reversed(missing):  # Listings look for the first shard, so it goes last.
             (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
-            self._partial(file).replace(folder / file.name)
+            rename(self._partial(file), folder / file.name)
 
     def _transfer(self, file: RemoteFile, report: Callable[[int], None]) -> None:
         partial = _PartialFile(self._partial(file), file, self._cancel)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fireside.files.disk import explaining_failure
+from fireside.files.disk import explaining_failure, rename
 from fireside.models import listing, names, owned, stores
 from fireside.models.convert.llama import DESCRIPTION_FILES, QUANTIZATION, LlamaConverter
 from fireside.models.download import Downloader
@@ -120,7 +120,7 @@ def _download_and_convert(
     try:
         weights = [cached[file] or scratch / file.name for file in files]
         converter.convert(weights, converted, cancel, progress)
-        converted.replace(target)
+        rename(converted, target)
     finally:
         converted.unlink(missing_ok=True)
     return target

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fireside.files.disk import explaining_failure
+from fireside.files.disk import explaining_failure, rename
 from fireside.files.paths import models_folder
 from fireside.files.record import Json, Record
 from fireside.models import names
@@ -50,14 +50,14 @@ def move_to_trash(model: Path) -> None:
         raise ModelError(f"Fireside did not download {model.name}, so it does not delete it.")
     with explaining_failure(model):
         for file in filter(Path.exists, _files_of(model)):
-            file.replace(_hidden(file))
+            rename(file, _hidden(file))
 
 
 def restore(model: Path) -> None:
     """Undo `move_to_trash`."""
     with explaining_failure(model):
         for file in reversed(_files_of(model)):
-            _hidden(file).replace(file)
+            rename(_hidden(file), file)
 
 
 def erase_deleted() -> None:

@@ -1,7 +1,7 @@
 """Running the HTTP server with Uvicorn, on a thread of its own."""
 
 import asyncio
-import os
+import errno
 import socket
 import threading
 from concurrent.futures import Future
@@ -74,6 +74,14 @@ def _bind(where: Listening, *, has_key: bool) -> socket.socket:
             )
         return socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "there is no such address"
+        cause = _cause(error)
         raise InputError(f"Cannot listen on {where.host}, port {where.port}: {cause}.") from error
+
+
+def _cause(error: OSError | UnicodeError) -> str:
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "there is no such address"
+    if error.errno == errno.EADDRINUSE:
+        return "the port is already in use"
+    # The error's own words, since `os.strerror` does not know the codes of Windows' sockets.
+    return str(error.strerror or error).partition(" (while attempting")[0].rstrip(". ")

@@ -1,6 +1,7 @@
 """Failures that a user can act on. Each message names its cause in plain words."""
 
 import logging
+from pathlib import Path
 
 from fireside.values.wording import count
 
@@ -15,6 +16,15 @@ class ModelError(FiresideError):
 
 class UnavailableError(ModelError):
     """The model that a server client asked for is not loaded, or has been unloaded."""
+
+
+class ModelChangedError(ModelError):
+    """The file of a loaded model was truncated or overwritten. The model must be loaded again."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path.name} was changed on the disk while it was in use, and must be loaded again."
+        )
 
 
 class NotForChatError(ModelError):
@@ -73,6 +83,10 @@ class RemoteError(FiresideError):
 
 class StorageError(FiresideError):
     """One of Fireside's own files cannot be read or written."""
+
+
+class DiskFullError(StorageError):
+    """A write has failed for lack of room."""
 
 
 class CancelledError(FiresideError):

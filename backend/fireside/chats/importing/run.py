@@ -17,6 +17,8 @@ from fireside.chats.importing.json_items import LARGEST_FILE
 from fireside.chats.importing.merge import merge
 from fireside.chats.importing.recognise import File, UnreadChat, entries
 from fireside.chats.importing.report import NoChatsError, Report
+from fireside.files.paths import data_folder
+from fireside.files.space import evicting_when_full
 from fireside.files.walk import files_under
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import CancelledError, InputError, StorageError
@@ -74,7 +76,7 @@ class Import:
         try:
             tree = entry.read()
             if tree.nodes or not tree.record.draft.is_blank:
-                outcome = merge(self._database, tree)
+                outcome = evicting_when_full(data_folder(), lambda: merge(self._database, tree))
                 self._report.outcomes[outcome] += 1
                 self._report.left_out += tree.left_out if outcome != "known" else Counter()
         except BrokenError as error:
