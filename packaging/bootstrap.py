@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import engine_choice
 import qt_libraries
-from engine_build import engine_wheel
 from steps import SetupError, run_step, say
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,6 +35,7 @@ def main(mode: str, arguments: list[str]) -> int:
         qt_libraries.provide(needs_display=mode != "test")
     prepare(testing=mode != "run")
     if mode == "test":
+        os.environ["FIRESIDE_NO_GPU"] = "1"  # The tests expect the CPU, whatever ./run has built.
         return check({"Tests": ["pytest", *arguments]} if arguments else CHECKS)
     if mode == "bundle":
         return subprocess.call([PYTHON, ROOT / "packaging" / "bundle_build.py", *arguments])
@@ -47,10 +48,15 @@ def main(mode: str, arguments: list[str]) -> int:
 def prepare(testing: bool) -> None:
     """Bring the environment up to date. When it is, this takes no noticeable time."""
     before = json.loads(STAMP.read_text()) if STAMP.exists() and PYTHON.exists() else {}
+    cmake_args = os.environ.get("CMAKE_ARGS", before.get("cmake_args", ""))
+    gpu = before.get("gpu", engine_choice.cpu_only())
+    if not testing:  # The tests need no GPU, and should not wait for its build.
+        gpu = engine_choice.cpu_only() if cmake_args else engine_choice.choose(gpu)
     wanted: dict[str, Any] = {
         "root": str(ROOT),
         "project": hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest(),
-        "cmake_args": os.environ.get("CMAKE_ARGS", before.get("cmake_args", "")),
+        "cmake_args": cmake_args,
+        "gpu": gpu,
         "testing": testing or before.get("testing", False),
     }
     if wanted == before:
@@ -60,7 +66,7 @@ def prepare(testing: bool) -> None:
         advice = "On Debian and Ubuntu, install python3-venv."
         run_step("Creating .venv", [sys.executable, "-m", "venv", VENV], advice=advice)
     pip: list[str | Path] = [PYTHON, "-m", "pip", "--disable-pip-version-check"]
-    wheel = engine_wheel(pip, ROOT, wanted["cmake_args"])
+    wheel = engine_choice.chosen_wheel(pip, ROOT, cmake_args, gpu)
     run_step("Installing the engine", [*pip, "install", "--no-deps", "--force-reinstall", wheel])
     project = f"{ROOT}[dev]" if wanted["testing"] else ROOT
     run_step("Installing Fireside and its libraries", [*pip, "install", "--editable", project])

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from bundle_deb import build_deb
-from engine_build import engine_wheel
+from engine_build import VULKAN_FLAGS, engine_wheel
 from steps import SetupError, run_step, say
 
 from fireside.values.version import VERSION
@@ -22,12 +22,15 @@ WORK, DIST = ROOT / "build", ROOT / "dist"
 def main() -> None:
     parser = argparse.ArgumentParser("packaging/bundle", description=__doc__)
     parser.add_argument(
-        "--vulkan", action="store_true", help="add the Vulkan backend; needs the Vulkan SDK"
+        "--vulkan",
+        action=argparse.BooleanOptionalAction,
+        default=sys.platform != "darwin",
+        help="include the Vulkan backend, which needs the Vulkan SDK; the default but on macOS",
     )
     arguments = parser.parse_args()
     for folder in (WORK, DIST):
         shutil.rmtree(folder, ignore_errors=True)
-    _unpack_engine("-DGGML_VULKAN=ON" if arguments.vulkan else "")
+    _unpack_engine(VULKAN_FLAGS if arguments.vulkan else "")
     _draw_icon()
     spec = ROOT / "packaging" / "fireside.spec"
     run_step(

@@ -13,6 +13,12 @@ from pathlib import Path
 
 from steps import SetupError, run_step
 
+CUDA_FLAGS, VULKAN_FLAGS = "-DGGML_CUDA=ON", "-DGGML_VULKAN=ON"
+VULKAN_TOOLS = (
+    "Install the Vulkan SDK and set VULKAN_SDK, or on Debian 13, Ubuntu 24.04 and later: "
+    "sudo apt install glslc libvulkan-dev spirv-headers."
+)
+
 
 def engine_wheel(
     pip: Sequence[str | Path], root: Path, cmake_args: str, *, portable: bool = False
@@ -21,6 +27,8 @@ def engine_wheel(
     project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
     [requirement] = (each for each in project["dependencies"] if each.startswith("llama-cpp"))
     files = ["lean.cmake", *(["portable.cmake"] if portable else [])]
+    if portable and CUDA_FLAGS in cmake_args:
+        files.append("cuda.cmake")
     settings = "".join((root / "packaging" / name).read_text() for name in files)
     recipe = "\n".join([requirement, cmake_args, settings, _machine(portable)])
     folder = _cache_folder() / hashlib.sha256(recipe.encode()).hexdigest()[:16]
@@ -42,10 +50,12 @@ def _compile(
         flags = f"-DCMAKE_PROJECT_INCLUDE={include.as_posix()} -DLLAVA_BUILD=OFF {cmake_args}"
         # pip's own cache knows nothing of these flags, and could return another build.
         options = ["--verbose", "--no-deps", "--no-cache-dir", "--no-binary", "llama-cpp-python"]
+        duration = "up to half an hour" if "ALL_VARIANTS" in settings else "a few minutes"
         run_step(
-            "Compiling llama.cpp. It takes a few minutes, and is done once",
+            f"Compiling llama.cpp. It takes {duration}, and is done once",
             [*pip, "wheel", *options, "--wheel-dir", scratch, requirement],
             environment=os.environ | {"CMAKE_ARGS": flags},
+            advice=f"Are its tools there? {VULKAN_TOOLS}" if VULKAN_FLAGS in cmake_args else "",
         )
         wheel = next(Path(scratch).glob("*.whl"))
         folder.mkdir(parents=True, exist_ok=True)

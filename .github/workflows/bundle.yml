@@ -15,9 +15,9 @@ jobs:
       matrix:
         include:
           # The oldest Ubuntu, since a bundle needs the C library that built it, or a later one.
-          - { os: ubuntu-22.04, flags: --vulkan, program: dist/Fireside/fireside }
-          - { os: windows-2022, flags: --vulkan, program: dist/Fireside/fireside-cli.exe }
-          - { os: macos-15, flags: "", program: dist/Fireside.app/Contents/MacOS/fireside }
+          - { os: ubuntu-22.04, program: dist/Fireside/fireside }
+          - { os: windows-2022, program: dist/Fireside/fireside-cli.exe }
+          - { os: macos-15, program: dist/Fireside.app/Contents/MacOS/fireside }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     defaults:
@@ -46,7 +46,7 @@ jobs:
           install_runtime: true
           cache: true
       - name: Build
-        run: python packaging/bootstrap.py bundle ${{ matrix.flags }}
+        run: python packaging/bootstrap.py bundle
       - name: Start its engine
         run: ${{ matrix.program }} doctor
       - uses: actions/upload-artifact@v4
