@@ -67,15 +67,18 @@ elif sys.platform == "darwin":
         "CFBundleTypeExtensions": ["gguf"],
         "CFBundleTypeRole": "Viewer",
     }
-    # Finder sends a file to the launcher as an event, which this turns into an argument.
-    window = program("fireside", console=False, target_arch="arm64", argv_emulation=True)
+    window = program("fireside", console=False, target_arch="arm64")
     BUNDLE(
         COLLECT(window, binaries, datas, name="Fireside"),
         name="Fireside.app",
         icon=str(WORK / "fireside.icns"),
         bundle_identifier=APP_ID,
         version=VERSION,
-        info_plist={"CFBundleDocumentTypes": [gguf], "NSHighResolutionCapable": True},
+        info_plist={
+            "CFBundleDocumentTypes": [gguf],
+            "LSMinimumSystemVersion": "13.3",  # As portable.cmake builds the engine.
+            "NSHighResolutionCapable": True,
+        },
     )
 else:
     COLLECT(program("fireside"), binaries, datas, name="Fireside")

@@ -11,6 +11,7 @@ from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QMenuBar
 
 from fireside.chats.records import Listing
+from fireside.files import gpu_record
 from fireside.files.paths import data_folder
 from fireside.values.version import VERSION
 from fireside_gui.models.picker import ask_for_file
@@ -143,6 +144,8 @@ class Menus(QMenuBar):
         about = Alert(
             f"Fireside {VERSION}. Your chats and models are in {data_folder()}.", is_error=False
         )
+        retry = _add(menu, "Try the &GPU again", self._state.retry_gpu)
+        menu.aboutToShow.connect(lambda: retry.setVisible(gpu_record.has_failure()))
         _add(menu, "&About Fireside", lambda: self._state.alerts.show(about))
 
     def _add_chat_actions(

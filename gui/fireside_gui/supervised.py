@@ -6,15 +6,29 @@ from contextlib import closing
 from pathlib import Path
 
 from fireside.files.log import log_if_asked
+from fireside.native import windowed
 from fireside.values.errors import FiresideError
 from fireside_gui.instance import Instance, LaunchRequest
 
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
-def main(file: Path | None) -> int:
-    """Open the window or, before Qt is imported, pass the launch to one that is already open."""
+def main(arguments: list[str]) -> int:
+    """Run the window, and return the exit status."""
+    if sys.stderr is None:
+        windowed.provide_streams()
     log_if_asked()
+    try:
+        return _open_window(next(map(Path, arguments), None))
+    except FiresideError as error:
+        windowed.report(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _open_window(file: Path | None) -> int:
+    """Open the window or, before Qt is imported, pass the launch to one that is already open."""
     with closing(Instance()) as instance:
         if not instance.claim(LaunchRequest.of(file)):
             return 0
@@ -28,9 +42,4 @@ def main(file: Path | None) -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main(next(map(Path, sys.argv[1:]), None)))
-    except FiresideError as error:
-        sys.exit(f"fireside: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(main(sys.argv[1:]))

@@ -1,12 +1,10 @@
 """Real launches: crashes, signals, and a second launch."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 from unittest import mock
 
 import psutil
@@ -19,6 +17,7 @@ from fireside_gui import instance
 from fireside_gui.instance import Instance, LaunchRequest
 from fireside_gui.state.failures import describe_crash
 from tests.gui.conftest import User
+from tests.gui.launch import Launch
 from tests.gui.puppet.sitecustomize import DRAFT
 from tests.helpers import save_chat
 
@@ -29,31 +28,6 @@ CAUSES = {
     "kill": "lack of memory",
 }
 ACTIVITIES = {"load": "loading", "restore": "restoring what", "reply": "writing a reply with"}
-
-
-class Launch(subprocess.Popen):
-    def __init__(self, tally, plays, arguments, death, **options):
-        tally.write_text("")
-        puppet = str(Path(__file__).with_name("puppet"))
-        super().__init__(
-            [sys.executable, "-m", "fireside_gui", *arguments],
-            env=os.environ | {"PYTHONPATH": puppet, "PLAYS": plays, "DEATH": death, "TALLY": tally},
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            **options,
-        )
-
-    def next_report(self):
-        return json.loads(self.stdout.readline())
-
-    def reports(self):
-        return [json.loads(line) for line in self.communicate(timeout=120)[0].splitlines()]
-
-    def end(self):
-        with suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        self.stdout.close()
-        self.wait()
 
 
 @pytest.fixture
@@ -137,6 +111,26 @@ def test_the_launcher_holds_neither_qt_nor_the_engine(launch, babbler):
     mapped = [str(psutil.Process(pid).memory_maps()) for pid in (process.pid, window)]
     assert ["Qt6" in each for each in mapped] == [False, True]
     assert "libllama" not in mapped[0]
+
+
+def test_the_mac_app_is_its_own_window_and_still_comes_back(launch, babbler, monkeypatch):
+    monkeypatch.setenv("AS_MAC_APP", "1")
+    process = launch("reply look_and_die look", babbler, death="segfault")
+    before, after = process.reports()  # And no third: it crashed again too soon.
+    assert (before["pid"], after["draft"]) == (process.pid, DRAFT)
+    assert "segmentation fault" in after["alerts"]
+
+
+@pytest.mark.parametrize("plays", ["look look", "look_and_die look"])
+def test_the_mac_app_stays_away_after_quit_and_force_quit(launch, monkeypatch, plays):
+    monkeypatch.setenv("AS_MAC_APP", "1")
+    assert len(launch(plays, death="kill").reports()) == 1
+
+
+def test_a_program_without_standard_streams_writes_to_a_file(home):
+    code = "import sys; sys.stdout = sys.stderr = None; import fireside_gui.__main__"
+    assert subprocess.run([sys.executable, "-c", code, "export", "nothing"]).returncode == 1
+    assert (home / "output.log").read_text().startswith("fireside: ")
 
 
 def test_a_second_launch_raises_the_window_and_hands_it_the_file(launch, scripted):
@@ -230,3 +224,22 @@ def test_a_long_draft_comes_back_at_its_height(start, babbler):
 
 def test_windows_statuses_are_put_into_words():
     assert "segmentation fault" in describe_crash(Crash(status=0xC0000005))
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_blamed"),
+    [
+        ({}, True),
+        ({"status": 0xC0000005}, True),
+        ({"fault": "ggml-vulkan.cpp:7: fatal error"}, True),
+        ({"doing": "", "starting_gpu": True}, True),
+        ({"fault": "llama-vocab.cpp:7: GGML_ASSERT(id) failed"}, False),
+        ({"status": -9}, False),
+        ({"doing": ""}, False),
+        ({"restoring": True}, False),
+        ({"gpu": ""}, False),
+    ],
+)
+def test_the_gpu_is_blamed_only_for_a_fault_with_no_other_cause(facts, is_blamed):
+    crash = Crash(**{"gpu": "Radeon", "doing": "reply", "status": -11} | facts)
+    assert ("now run on the CPU" in describe_crash(crash)) == is_blamed

@@ -1,35 +1,22 @@
 """The cores, RAM and priority that this process has, and whether it runs on battery."""
 
+import ctypes
 import os
-import platform
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from fireside.values.errors import ModelError
-
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _LOW_PRIORITY = 10
-_BUNDLE_FEATURES = ("AVX2", "BMI2", "F16C", "FMA3")  # As packaging/portable.cmake builds it.
-
-
-def require_bundle_features() -> None:
-    """Refuse a processor on which the bundle's engine would die of an illegal instruction."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return
-    features = _features()
-    if lacking := [name for name in _BUNDLE_FEATURES if not features.get(name)]:
-        raise ModelError(
-            f"This processor lacks {', '.join(lacking)}, which this download of Fireside needs to "
-            "run a model. Installed from source, Fireside is built for the processor it finds."
-        )
+_LINUX_DEVICES = Path("/sys/devices")
 
 
 def usable_cores() -> int:
-    """Return the physical cores, or fewer under a limit: surplus threads spin and slow the rest."""
-    return min(psutil.cpu_count(logical=False) or usable_processors(), usable_processors())
+    """Return the fast physical cores, or fewer under a limit: all wait for the slowest thread."""
+    cores = _performance_cores() or psutil.cpu_count(logical=False) or usable_processors()
+    return min(cores, usable_processors())
 
 
 def usable_processors() -> int:
@@ -70,10 +57,26 @@ def lower_priority() -> None:
             )
 
 
-def _features() -> dict[str, bool]:
-    """NumPy asks the processor itself, and knows what the system has enabled."""
-    try:
-        from numpy._core._multiarray_umath import __cpu_features__
-    except RuntimeError:  # The processor is too old even for NumPy.
-        return {}
-    return __cpu_features__
+def _performance_cores() -> int:
+    """Return how many cores are not efficiency cores, or 0 where the system does not say."""
+    if sys.platform == "darwin":
+        count = ctypes.c_int(0)
+        size = ctypes.c_size_t(ctypes.sizeof(count))
+        name = b"hw.perflevel0.physicalcpu"
+        ctypes.CDLL(None).sysctlbyname(
+            name, ctypes.byref(count), ctypes.byref(size), None, ctypes.c_size_t(0)
+        )
+        return count.value
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError):  # Only Intel's hybrid processors have cpu_core.
+            fast = _numbers((_LINUX_DEVICES / "cpu_core/cpus").read_text())
+            siblings = "system/cpu/cpu{}/topology/thread_siblings_list"
+            allowed = fast & os.sched_getaffinity(0)
+            return len({(_LINUX_DEVICES / siblings.format(each)).read_text() for each in allowed})
+    return 0
+
+
+def _numbers(ranges: str) -> set[int]:
+    """Read a list such as `0-3,8`."""
+    ends = (part.split("-") for part in ranges.split(","))
+    return {number for each in ends for number in range(int(each[0]), int(each[-1]) + 1)}

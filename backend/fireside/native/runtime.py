@@ -1,7 +1,6 @@
 """Starting llama.cpp, and what it says about itself."""
 
 import ctypes
-import functools
 import logging
 import os
 import platform
@@ -9,13 +8,13 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fireside.files import journal
-from fireside.native import cpu
+from fireside.files import gpu_record, journal
+from fireside.native import backends, gpu_guard
 from fireside.values.errors import ModelError
 
 try:
@@ -25,6 +24,7 @@ except (ImportError, OSError, RuntimeError) as error:
     raise ModelError(f"The engine, llama.cpp, cannot be started: {error}") from error
 
 VERSION = llama_cpp.__version__
+_FOLDER = Path(libggml._name).parent
 _LOG_LEVEL_ERROR = 4
 _DEDICATED_GPU, _INTEGRATED_GPU = 1, 2  # Of ggml_backend_dev_type.
 
@@ -47,14 +47,33 @@ class Device:
     """Whether it is a GPU whose memory is the computer's RAM."""
 
 
-@functools.cache
-def start() -> None:
-    """Initialize llama.cpp once, and route its log and its aborts to Fireside's."""
-    os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
-    llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
-    ggml_function("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
-    _load_backends()
-    llama_cpp.llama_backend_init()
+@dataclass
+class _Started:
+    """How the engine's start went."""
+
+    cpu_file: Path | None
+    """The variant in use, or `None` if the backends are linked into the engine."""
+    gpu_notice: str = ""
+    is_gpu_withheld: bool = False
+
+
+_started: _Started | None = None
+_starting = threading.RLock()
+
+
+def start(*, is_trial: bool = False) -> None:
+    """Initialize llama.cpp once, and route its log and its aborts to Fireside's.
+
+    Only the process that tries the GPU's driver for another gives `is_trial`.
+    """
+    global _started
+    with _starting:
+        if _started is None:
+            os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
+            llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
+            ggml_function("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
+            _started = _start_backends(is_trial)
+            llama_cpp.llama_backend_init()
 
 
 def collect_errors() -> list[str]:
@@ -88,11 +107,17 @@ def cpu_features() -> list[str]:
     return re.findall(r"(\w+) = 1", llama_cpp.llama_print_system_info().decode())
 
 
+def cpu_variant() -> str:
+    """Return the generation of CPU whose code was chosen. Empty if the engine has only one."""
+    file = _outcome().cpu_file
+    return backends.variant(file) if file else ""
+
+
 def devices() -> list[Device]:
-    start()
-    get = ggml_function("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
-    count = ggml_function("ggml_backend_dev_count", ctypes.c_size_t)()
-    return [_describe(get(index)) for index in range(count)]
+    """Return the processor and every GPU that may be used."""
+    with _starting:
+        start()
+        return _registered_devices()
 
 
 def has_gpu() -> bool:
@@ -101,7 +126,27 @@ def has_gpu() -> bool:
 
 def gpu_notice() -> str:
     """Say why this computer's GPU is not in use. Empty if it is, or if there is none."""
-    return ""
+    return _outcome().gpu_notice
+
+
+def is_built_for_gpu() -> bool:
+    return bool(backends.gpu_files(_FOLDER))
+
+
+def retry_gpu() -> None:
+    """Forget the driver's failures, and start it if they had kept it from starting."""
+    with _starting:
+        journal.review_commands()
+        gpu_record.forget()
+        if _started is None or not _started.is_gpu_withheld:
+            return
+        files = backends.gpu_files(_FOLDER)
+        if _started.cpu_file is None:
+            _started.gpu_notice = "The GPU will be tried again when Fireside next starts."
+        elif objection := gpu_guard.objection(files):
+            _started.gpu_notice = objection
+        else:
+            _started.gpu_notice, _started.is_gpu_withheld = _start_gpus(files), False
 
 
 def ggml_function(name: str, result: Any, *arguments: Any) -> Any:
@@ -112,15 +157,56 @@ def ggml_function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
-def _load_backends() -> None:
-    """Load the bundle's backends. Left alone, llama.cpp would look in the working directory."""
-    count = ggml_function("ggml_backend_reg_count", ctypes.c_size_t)
-    if not count():
-        cpu.require_bundle_features()
-        folder = Path(libggml._name).parent
-        ggml_function("ggml_backend_load_all_from_path", None, ctypes.c_char_p)(os.fsencode(folder))
-        if not count():
-            raise ModelError(f"The engine's backends are missing from {folder}. Install it anew.")
+def _outcome() -> _Started:
+    start()
+    assert _started
+    return _started
+
+
+def _start_backends(is_trial: bool) -> _Started:
+    """Start the processor's backend and, unless there is a reason not to, those of the GPUs."""
+    files, is_off = backends.gpu_files(_FOLDER), gpu_guard.is_turned_off()
+    is_wanted = bool(files) and not is_off and gpu_guard.is_worth_trying()
+    objection = gpu_guard.objection(files) if is_wanted and not is_trial else ""
+    with backends.hiding_gpus() if is_off or objection else nullcontext():
+        is_linked = bool(ggml_function("ggml_backend_reg_count", ctypes.c_size_t)())
+    cpu_file = None if is_linked else _start_cpu()
+    if objection or not is_wanted:
+        return _Started(cpu_file, objection, is_gpu_withheld=bool(objection))
+    return _Started(cpu_file, _start_gpus([] if is_linked else files))
+
+
+def _start_cpu() -> Path:
+    file = backends.best_cpu_file(_FOLDER)
+    if file is None:
+        raise ModelError(f"The engine's backends are missing from {_FOLDER}. Install it anew.")
+    _register(file)
+    return file
+
+
+def _start_gpus(files: list[Path]) -> str:
+    """Return why no GPU was found, if that is worth saying."""
+    journal.note_gpu("the GPU", is_starting=True)
+    missing_library = ""
+    for file in files:
+        try:
+            _register(file)
+        except OSError as error:
+            missing_library = str(error).partition(": ")[0]
+    names = [device.description for device in _registered_devices() if device.is_gpu]
+    journal.note_gpu(" and ".join(names), is_starting=False)
+    return "" if names else gpu_guard.explain_absence(missing_library)
+
+
+def _register(file: Path) -> None:
+    if backend := backends.start(file):
+        ggml_function("ggml_backend_register", None, ctypes.c_void_p)(backend)
+
+
+def _registered_devices() -> list[Device]:
+    get = ggml_function("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
+    count = ggml_function("ggml_backend_dev_count", ctypes.c_size_t)()
+    return [_describe(get(index)) for index in range(count)]
 
 
 def _describe(device: int) -> Device:

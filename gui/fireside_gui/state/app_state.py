@@ -1,6 +1,6 @@
 """All of the window's state, wired together."""
 
-import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QObject
@@ -9,6 +9,7 @@ from fireside.chats.importing.nearby import may_hold_chats
 from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.files.journal import Crash
+from fireside.values.errors import ModelError
 from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
@@ -85,8 +86,6 @@ class AppState(QObject):
         self.local_models.refresh()
         self.downloads.offer_unfinished()
         self.imports.offer_nearby(if_first_time=True)
-        if getattr(sys, "frozen", False) and not self.models.coming:
-            self._check_processor()  # Now, not after a long download.
 
     def take_files(self, paths: list[Path], *, imports: bool = True) -> None:
         """Open a model, import chats, and attach anything else."""
@@ -109,6 +108,30 @@ class AppState(QObject):
     def unload(self) -> None:
         self.chats.stop_all()
         self.models.unload()
+
+    def retry_gpu(self) -> None:
+        """Start a GPU again whose driver had crashed, and move the model onto it."""
+
+        def job(_cancel: object, send: Callable[[object], object]) -> None:
+            from fireside.native import runtime
+
+            had_gpu = runtime.has_gpu()
+            if not had_gpu:
+                runtime.retry_gpu()
+            if runtime.has_gpu():
+                send(not had_gpu)
+            else:
+                raise ModelError(runtime.gpu_notice() or "No GPU was found that Fireside can use.")
+
+        def listen(answer: object) -> None:
+            if isinstance(answer, bool):
+                if answer and self.models.is_ready and self.models.path:
+                    self.models.reload()
+                self.alerts.show(Alert("The GPU is in use.", is_error=False))
+            elif isinstance(answer, Done) and answer.error:
+                self.alerts.show(Alert(str(answer.error)))
+
+        self.backend.spawn(job, listen)
 
     def may_close(self) -> bool:
         """Return false, once, if text could not be saved, so that the user can copy it."""
@@ -139,15 +162,3 @@ class AppState(QObject):
         if crash.model:
             self.models.mark_suspect(Path(crash.model))
         self.settings.save()
-
-    def _check_processor(self) -> None:
-        def job(*_unused: object) -> None:
-            from fireside.native import cpu
-
-            cpu.require_bundle_features()
-
-        def finish(done: Done) -> None:
-            if done.error:
-                self.alerts.show(Alert(str(done.error), stays=True))
-
-        self.backend.spawn(job, finish)

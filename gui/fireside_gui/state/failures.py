@@ -25,6 +25,7 @@ _DOING = {
 _BAD_ACCESS = "It used memory that was not its own (a segmentation fault)."
 _ABORTED = "It met a fault that it could not recover from."
 _BAD_INSTRUCTION = "It used an instruction that this processor lacks."
+_GPU_SET_ASIDE = "The GPU’s driver may be the cause, so models now run on the CPU."
 _CAUSES = {
     "SIGKILL": "It was killed, most likely for lack of memory: try a smaller model or context.",
     "SIGSEGV": _BAD_ACCESS,
@@ -43,14 +44,17 @@ def describe_crash(crash: Crash) -> str:
     doing = _DOING.get("restore" if crash.restoring else crash.doing, "").format(
         Path(crash.model).name
     )
+    if crash.starting_gpu:
+        doing = "starting the GPU"
     when = f" while {doing}" if doing else " while starting" if crash.phase == "start" else ""
     if crash.model and not when:
         when = f" with {Path(crash.model).name} loaded"
     cause = _CAUSES.get(_name_of(crash.status), "")
     if crash.fault:
         cause = f"The engine gave up: {crash.fault[:200].rstrip('.')}."
+    gpu = _GPU_SET_ASIDE if crash.may_be_the_gpus else ""
     safe = f"Your chats and drafts are saved. The details are in {journal.crash_log()}."
-    return " ".join(filter(None, (f"Fireside ended unexpectedly{when}.", cause, safe)))
+    return " ".join(filter(None, (f"Fireside ended unexpectedly{when}.", cause, gpu, safe)))
 
 
 def _name_of(status: int) -> str:

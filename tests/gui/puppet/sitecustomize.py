@@ -91,6 +91,31 @@ def reply(window):
     yield from until(lambda: False)
 
 
+def reply_as_the_driver_fails(window):
+    yield from send(window, QUESTION)
+    yield from until(lambda: len(window.state.chat.branch.nodes) == 2)
+    report(window)
+    Path(os.environ["TEST_GPU_TRIGGER"]).touch()
+    yield from until(lambda: False)
+
+
+def carry_on_and_retry_the_gpu(window):
+    from PySide6.QtGui import QAction
+
+    models = window.state.models
+    yield from carry_on(window)
+    Path(os.environ["TEST_GPU_TRIGGER"]).unlink()
+    on_the_cpu = models.info
+    next(it for it in window.findChildren(QAction) if "GPU again" in it.text()).trigger()
+    yield from until(lambda: models.is_ready and models.info is not on_the_cpu)
+    report(window, gpu=[on_the_cpu.gpu, models.info.gpu])
+
+
+def reply_and_look(window):
+    yield from chat(window)
+    report(window)
+
+
 def look(window):
     yield
     report(window)
@@ -158,5 +183,10 @@ def take_over():
     app.open_window = open_and_play
 
 
-if "fireside_gui.supervised" in sys.orig_argv:
+if os.environ.get("AS_MAC_APP") and "fireside_gui.supervisor" not in sys.orig_argv:
+    from fireside_gui import launcher
+
+    launcher.is_mac_app = lambda: True
+    take_over()
+elif "fireside_gui.supervised" in sys.orig_argv:
     take_over()
