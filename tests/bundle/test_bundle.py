@@ -181,15 +181,33 @@ def test_code_is_highlighted_and_formulas_are_drawn(desktop, program):
     assert ("svg" in page, '<span class="k">fn' in page) == (True, True)
 
 
-def test_the_first_processors_with_avx2_run_it(desktop, program, scripted):
-    result = desktop.emulate("Haswell-v4", program, "run", scripted("Hello"), "Hi")
-    assert result.stdout == "Hello\n"
+@pytest.mark.parametrize(
+    ("processor", "variant"),
+    [("Haswell-v4", "haswell"), ("IvyBridge", "ivybridge"), ("Nehalem", "sse42")],
+)
+def test_each_processor_gets_its_own_code(desktop, program, scripted, processor, variant):
+    assert desktop.emulate(processor, program, "run", scripted("Hello"), "Hi").stdout == "Hello\n"
+    assert re.search(
+        f"CPU variant +{variant}", desktop.emulate(processor, program, "doctor").stdout
+    )
 
 
-@pytest.mark.parametrize("processor", ["IvyBridge", "Nehalem"])
-def test_an_older_processor_is_told_so(desktop, program, scripted, processor):
-    result = desktop.emulate(processor, program, "run", scripted("Hello"), "Hi")
-    assert (result.returncode, "This processor lacks AVX2" in result.stderr) == (1, True)
+def test_it_replies_on_the_gpu_and_survives_its_driver(desktop, program, scripted, driver):
+    desktop.environment["VK_DRIVER_FILES"] = str(driver)
+    command = (program, "run", scripted("Hello"), "Hi", "--json")
+    reply = json.loads(desktop.run(*command).stdout)
+    assert (reply["text"], reply["gpu"]) == ("Hello", True)
+
+    desktop.environment["TEST_GPU_CRASH"] = "library"
+    desktop.environment["FIRESIDE_HOME"] += "-of-another-user"
+    result = desktop.run(*command)
+    reply = json.loads(result.stdout)
+    assert (reply["text"], reply["gpu"]) == ("Hello", False)
+    assert "its driver crashed" in desktop.run(program, "doctor").stdout
+
+
+def test_the_downloads_stay_under_130_megabytes():
+    assert max(path.stat().st_size for path in DIST.iterdir() if path.is_file()) < 130_000_000
 
 
 def test_it_needs_only_libraries_that_the_deb_depends_on(program):
