@@ -28,6 +28,7 @@ class Contestant(ABC):
     process: subprocess.Popen[str]
 
     def __init__(self, name: str, model: Path, threads: int, home: Path) -> None:
+        """With 0 `threads`, the window and llama-server choose their own threads and context."""
         self.name, self.model, self.threads, self.home = name, model, threads, home
         self.peak_bytes = 0
 
@@ -127,16 +128,8 @@ class Server(Contestant):
 class LlamaServer(Server):
     def __init__(self, program: Path, flags: Sequence[str], *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._command = [
-            program,
-            "-m",
-            self.model,
-            "-c",
-            str(CONTEXT),
-            "-t",
-            str(self.threads),
-            *flags,
-        ]
+        settings = ("-c", str(CONTEXT), "-t", str(self.threads)) if self.threads else ()
+        self._command = [program, "-m", self.model, *settings, *flags]
 
     def start(self) -> None:
         self._launch(lambda port: ([*self._command, "--port", str(port)], {}), "/health")

@@ -125,6 +125,8 @@ def open_with(model: Path, engine: dict[str, int]) -> MainWindow:
 
 if __name__ == "__main__":
     style.install(QApplication([]))
-    main_window = open_with(Path(sys.argv[1]), {"context": CONTEXT, "threads": int(sys.argv[2])})
+    threads = int(sys.argv[2])
+    settings = {"context": CONTEXT, "threads": threads} if threads else {}
+    main_window = open_with(Path(sys.argv[1]), settings)
     serve(functools.partial(answer, main_window))
     main_window.close()
