@@ -1,11 +1,11 @@
 """A quick reader of GGUF headers. `gguf.GGUFReader` takes seconds on a large vocabulary."""
 
 import math
-import mmap
+import os
 import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGUFValueType
 
@@ -30,6 +30,7 @@ _SCALARS = {
 }
 _U32, _U64 = _SCALARS[GGUFValueType.UINT32], _SCALARS[GGUFValueType.UINT64]
 _LONGEST_KEPT_ARRAY = 1024
+_CHUNK = 1 << 20
 _OTHER_FORMATS = {
     (b"lmgg", b"fmgg", b"tjgg"): "is in the old GGML format, which llama.cpp no longer reads",
     (b"version https://git-lfs",): "is a Git LFS pointer, not the model that it points to",
@@ -58,8 +59,7 @@ def read_header(path: Path) -> Header:
     try:
         with path.open("rb") as file:
             _check_magic(path, file.read(32))
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return _parse(path, _Reader(data))
+            return _parse(path, _Reader(file))
     except FileNotFoundError as error:
         raise ModelError(f"There is no file at {path}.") from error
     except OSError as error:
@@ -95,7 +95,7 @@ def _parse(path: Path, reader: "_Reader") -> Header:
     ends = {reader.text(): reader.tensor_end() for _ in range(tensor_count)}
     data_size = max(ends.values(), default=0)
     padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
-    needed, present = reader.offset + padding + data_size, len(reader.data)
+    needed, present = reader.offset + padding + data_size, reader.size
     if tensor_count and present < needed:
         raise DamagedError(
             f"{path.name} is cut off: {size(needed - present)} of {size(needed)} is missing. "
@@ -105,21 +105,23 @@ def _parse(path: Path, reader: "_Reader") -> Header:
 
 
 class _Reader:
-    def __init__(self, data: mmap.mmap) -> None:
-        self.data = data
-        self.offset = 0
+    """Reads and does not map: a mapped file that another program truncates raises SIGBUS."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+
+    @property
+    def offset(self) -> int:
+        return self._file.tell()
 
     def number(self, layout: struct.Struct) -> Any:
-        [value] = layout.unpack_from(self.data, self.offset)
-        self.offset += layout.size
+        [value] = layout.unpack(self._file.read(layout.size))
         return value
 
     def text(self) -> str:
-        length = self.number(_U64)
-        start, self.offset = self.offset, self.offset + length
-        if self.offset > len(self.data):
-            raise struct.error
-        return self.data[start : self.offset].decode(errors="replace")
+        return self._file.read(self._within_file(self.number(_U64))).decode(errors="replace")
 
     def value(self, kind: int) -> Any:
         if kind == GGUFValueType.STRING:
@@ -128,12 +130,11 @@ class _Reader:
             return self.number(_SCALARS[kind])
         kind, count = self.number(_U32), self.number(_U64)
         if kind == GGUFValueType.STRING:
-            for _ in range(count):
-                self.offset += _U64.size + _U64.unpack_from(self.data, self.offset)[0]
+            self._skip_texts(count)
         elif count <= _LONGEST_KEPT_ARRAY:
             return [self.value(kind) for _ in range(count)]
         else:
-            self.offset += count * _SCALARS[kind].size
+            self._file.seek(self._within_file(count * _SCALARS[kind].size), os.SEEK_CUR)
         return None
 
     def tensor_end(self) -> int:
@@ -143,3 +144,21 @@ class _Reader:
         # The engine may know types that this table does not; it checks those itself.
         block_weights, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
         return int(start + weights // block_weights * block_bytes)
+
+    def _skip_texts(self, count: int) -> None:
+        """A vocabulary has up to a million, so they are skipped within chunks."""
+        chunk, start, at = b"", self.offset, 0
+        for _ in range(count):
+            try:
+                at += _U64.size + _U64.unpack_from(chunk, at)[0]
+            except struct.error:
+                start = self._file.seek(min(start + at, self.size))
+                chunk = self._file.read(_CHUNK)
+                at = _U64.size + _U64.unpack_from(chunk)[0]
+        self._file.seek(start)
+        self._file.seek(self._within_file(at), os.SEEK_CUR)
+
+    def _within_file(self, length: int) -> int:
+        if self.offset + length > self.size:
+            raise struct.error
+        return length

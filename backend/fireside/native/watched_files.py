@@ -49,6 +49,13 @@ class WatchedFiles:
         if self._changed:
             raise ModelChangedError(self._changed)
 
+    def check_in_place(self) -> None:
+        """As `check`, but also if a path has lost its file. Call it before opening them again."""
+        for file in self._files:
+            if not self._changed and not file.is_in_place():
+                self._changed = file.path
+        self.check()
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -78,6 +85,12 @@ class _WatchedFile:
             return self._sample() != self._digest  # As `cp -p` sets the times after writing.
         except OSError:  # Its drive has gone, or its server has replaced it.
             return True
+
+    def is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(self.path.stat(), self._status)
+        except OSError:
+            return False
 
     def close(self) -> None:
         _watched.discard(self)

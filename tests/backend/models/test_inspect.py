@@ -1,9 +1,11 @@
+import os
 import random
 
 import pytest
 
 import fireside
 from fireside import FiresideError
+from fireside.models import header
 from fireside.models.inspect import inspect_model
 from tests.helpers import greedy, rewrite_model, split_model
 
@@ -76,3 +78,15 @@ def test_a_header_damaged_anywhere_gives_a_message_or_is_read(babbler, tmp_path)
         except FiresideError:
             refused += 1
     assert refused > 50
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows locks a file that is open")
+def test_a_file_that_is_truncated_while_its_header_is_read(scripted, monkeypatch):
+    def truncate_first(*arguments):
+        os.truncate(path, 0)
+        return parse(*arguments)
+
+    path, parse = scripted("Hello"), header._parse
+    monkeypatch.setattr(header, "_parse", truncate_first)
+    with pytest.raises(FiresideError, match="cut off inside its header"):
+        inspect_model(path)

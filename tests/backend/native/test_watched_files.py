@@ -101,6 +101,14 @@ def test_what_leaves_the_weights_intact_passes_and_the_watch_goes_on(watched, sh
         watched.check()
 
 
+@pytest.mark.parametrize("change", [os.unlink, lambda path: other_file(path).replace(path)])
+def test_a_path_that_has_lost_its_file_must_not_be_opened_again(watched, shards, change):
+    watched.check_in_place()
+    change(shards[1])
+    with pytest.raises(ModelChangedError, match="second"):
+        watched.check_in_place()
+
+
 def read_past_the_end(watched, mapped, who):
     command = [sys.executable, "-c", READ_PAST_THE_END, watched, mapped, who]
     return subprocess.run(command, capture_output=True, text=True, timeout=60)
