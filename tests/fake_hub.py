@@ -14,6 +14,7 @@ class FakeHub:
     def __init__(self):
         self.repositories = {}
         self.gated = set()
+        self.facts = {}  # By repository: its own downloads, likes, trendingScore or createdAt.
         self.token = "hf_right"
         self.has_agreed = True  # Whether its owner has accepted the terms of the gated ones.
         self.limits = {}  # The next request with this in its path must wait so many seconds.
@@ -54,6 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
                 for name, files in hub.repositories.items()
                 if query["search"] in name and any(it.endswith(query["filter"]) for it in files)
             ]
+            found.sort(key=lambda info: info[query["sort"]], reverse=True)
             self._page(found, int(query["limit"]), path, query)
         else:
             self._from_repository(hub, path, query)
@@ -79,8 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(
                 403 if self.headers["Authorization"] else 401, headers={"X-Error-Code": "GatedRepo"}
             )
+        elif (name := re.sub(f"^/resolve/({COMMIT}|main)/", "", rest)) not in files:
+            self._answer(404, headers={"X-Error-Code": "EntryNotFound"})
         else:
-            name = rest.removeprefix(f"/resolve/{COMMIT}/")
             self._answer(302, headers={"Location": f"{hub.cdn}/cdn/{repository}/{name}"})
 
     def _send_file(self, hub, name, content):
@@ -112,7 +115,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _info(hub, name):
     gated = "auto" if name in hub.gated else False
-    return {"id": name, "sha": COMMIT, "gated": gated, "downloads": 7, "tags": ["license:mit"]}
+    facts = {"downloads": 7, "likes": 1, "trendingScore": 0, "createdAt": "2026-03-02T10:00:00.000Z"}
+    info = {"id": name, "sha": COMMIT, "gated": gated, "tags": ["license:mit"]}
+    return info | facts | hub.facts.get(name, {})
 
 
 def _entry(name, content):

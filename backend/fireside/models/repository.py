@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_url
 
 from fireside.models import names
 from fireside.models.hub import Hub
-from fireside.models.source import parse_source
+from fireside.models.source import Order, parse_source
 
 _UNSAFE_PATH = re.compile(r"^/|(^|/)\.\.(/|$)|[\\:]")
 _PAGE = 12
@@ -43,6 +43,9 @@ class Hit:
 
     repository: str
     downloads: int
+    likes: int
+    created: str
+    """The day, as 2026-12-27."""
     licence: str
 
 
@@ -108,13 +111,18 @@ class Repository:
                 yield RemoteFile(each["path"], int(each["size"]), each["oid"], large.get("oid"))
 
 
-def search(hub: Hub, words: str, page: str = "") -> Hits:
-    """Return a page of GGUF repositories, the most downloaded first."""
-    query = {"search": words, "filter": "gguf", "sort": "downloads", "limit": _PAGE}
+def search(hub: Hub, words: str, page: str = "", order: Order = Order.DOWNLOADS) -> Hits:
+    """Return a page of GGUF repositories. A later `page` keeps the words and order of the first."""
+    query = {"search": words, "filter": "gguf", "sort": order.value, "limit": _PAGE}
     with hub.explaining_failure():
         found, more = hub.page(page) if page else hub.page(f"{hub.endpoint}/api/models", query)
-        hits = (Hit(it["id"], int(it.get("downloads") or 0), _licence(it)) for it in found)
-        return Hits([each for each in hits if parse_source(each.repository)], more)
+        return Hits([_hit(each) for each in found if parse_source(each["id"])], more)
+
+
+def _hit(info: dict[str, Any]) -> Hit:
+    downloads, likes = (int(info.get(key) or 0) for key in ("downloads", "likes"))
+    created = str(info.get("createdAt") or "").partition("T")[0]
+    return Hit(info["id"], downloads, likes, created, _licence(info))
 
 
 def _licence(info: dict[str, Any]) -> str:

@@ -1,7 +1,8 @@
-"""The name of a model on Hugging Face."""
+"""The name of a model on Hugging Face, and the orders in which the hub lists models."""
 
 import re
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,6 +19,15 @@ _SOURCE = re.compile(
     r"(?:\?show_file_info=(?P<shown>[^&\s]+\.(?i:gguf))\S*|[?#]\S*)?",
     re.ASCII,
 )
+
+
+class Order(Enum):
+    """An order of search results. The value is the hub's name for it."""
+
+    DOWNLOADS = "downloads"
+    LIKES = "likes"
+    TRENDING = "trendingScore"
+    NEWEST = "createdAt"
 
 
 @dataclass(frozen=True)

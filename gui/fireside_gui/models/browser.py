@@ -5,6 +5,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.models.source import parse_source
+from fireside_gui.models.card_dialog import CardDialog
 from fireside_gui.models.download_section import DownloadSection
 from fireside_gui.models.hub_section import HubSection, OfferSection
 from fireside_gui.models.local_section import FolderSection, LocalSection
@@ -43,6 +44,7 @@ class ModelBrowser(QWidget):
         self.query.textChanged.connect(self._filter)
         self.local, self._offers = LocalSection(state), OfferSection(state)
         self.remotes = RemoteSection(state)
+        self.card_dialog = CardDialog(self, state.hub_search.card)
         self._sections = (
             DownloadSection(state.downloads),
             HubSection(state),

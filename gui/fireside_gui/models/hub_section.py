@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QWidget
 from fireside.models import names
 from fireside.models.catalogue import Offer, offers
 from fireside.models.locate import already_here
-from fireside.models.source import Source, parse_source
+from fireside.models.source import Order, Source, parse_source
 from fireside.sizing.estimate import rough_need
 from fireside.values.wording import count, size
 from fireside_gui.models.cards import Section, action, card, facts, fit_label
 from fireside_gui.state.app_state import AppState
-from fireside_gui.widgets.basic import STRETCH, Button, Label, row
+from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row
 
 if TYPE_CHECKING:
     from fireside.models.repository import Hit, Variant
@@ -28,6 +28,10 @@ class _Downloadable(Section):
         if download and download.ticket:
             return "Coming"
         return "Use" if already_here(source, self._state.local_models.models()) else "Download"
+
+    def _card_link(self, title: str, repository: str) -> Button:
+        fetch = self._state.hub_search.card.fetch
+        return action("Model card", f"of {title}", lambda: fetch(repository), "link")
 
     def _button(self, verb: str, title: str, source: Source, *, is_usual: bool) -> Button:
         def get() -> None:
@@ -47,8 +51,11 @@ class HubSection(_Downloadable):
     def __init__(self, state: AppState) -> None:
         search = state.hub_search
         back = Button("Back to the results", search.close_repository, "link")
-        super().__init__(state, "", back)
-        self._search, self._back = search, back
+        read = Button("Model card", self._read_card, "link")
+        self._orders = {order: self._order_button(order) for order in Order}
+        orders = frame(row(Label("Sort by", "hint"), 4, *self._orders.values(), spacing=0))
+        super().__init__(state, "", orders, read, back)
+        self._search, self._back, self._read, self._order_row = search, back, read, orders
         self._status = Label(look="hint", wrap=True)
         self._problem = Label(look="problem", wrap=True)
         self._more = Button("More results", search.more, "link")
@@ -66,16 +73,32 @@ class HubSection(_Downloadable):
         else:
             self.fill(search.hits, self._hit)
             self.heading.setText("On Hugging Face")
+        for order, button in self._orders.items():
+            button.setChecked(order is search.order)
+        self._order_row.setVisible(search.words is not None and not opened)
+        self._read.setVisible(opened is not None)
         self._back.setVisible(bool(opened and search.hits))
         self._more.setVisible(bool(search.next_page and not opened))
         self._status.say("" if search.has_failed else search.status)
         self._problem.say(search.status if search.has_failed else "")
         self.setVisible(bool(opened or search.hits or search.status))
 
+    def _order_button(self, order: Order) -> Button:
+        title = order.name.capitalize()
+        button = Button(title, lambda: self._search.sort(order), "choice", name=f"Sort by {title}")
+        button.setCheckable(True)
+        return button
+
+    def _read_card(self) -> None:
+        if opened := self._search.opened:
+            self._search.card.fetch(opened.repository)
+
     def _hit(self, hit: "Hit") -> QWidget:
         owner, _, name = hit.repository.partition("/")
         look = action("Show", hit.repository, lambda: self._search.open(hit.repository))
-        return card(name, facts(owner, count(hit.downloads, "download"), hit.licence), look)
+        counts = count(hit.downloads, "download"), count(hit.likes, "like")
+        about = facts(owner, *counts, hit.created, hit.licence)
+        return card(name, about, self._card_link(hit.repository, hit.repository), look)
 
     def _variant(self, shown: "tuple[Variant, Source, str]") -> QWidget:
         variant, source, verb = shown

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.models.source import Order
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.wording import ProgressNarrator
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Listener
+from fireside_gui.state.model_card import ModelCard
 
 if TYPE_CHECKING:
     from fireside.models.hub import Hub
@@ -36,6 +38,10 @@ class HubSearch(QObject):
         super().__init__(parent)
         self.hits: list[Hit] = []
         self.next_page = ""
+        self.words: str | None = None
+        """What the results are for; `None` without a search."""
+        self.order = Order.DOWNLOADS
+        self.card = ModelCard(self, backend)
         self.opened: Opened | None = None
         self.status = ""
         self.has_failed = False
@@ -44,12 +50,18 @@ class HubSearch(QObject):
 
     def clear(self) -> None:
         self._backend.abandon(self._ticket)
-        self.hits, self.next_page, self.opened = [], "", None
+        self.hits, self.next_page, self.opened, self.words = [], "", None, None
         self._set_status("")
 
     def search(self, words: str) -> None:
         self.clear()
+        self.words = words
         self._find(words, "")
+
+    def sort(self, order: Order) -> None:
+        """Search again: the first page in another order holds other repositories."""
+        self.order = order
+        self.search(self.words or "")
 
     def more(self) -> None:
         self._find("", self.next_page)
@@ -74,10 +86,12 @@ class HubSearch(QObject):
         self._set_status("")
 
     def _find(self, words: str, page: str) -> None:
+        order = self.order
+
         def ask(hub: "Hub") -> "Hits":
             from fireside.models.repository import search
 
-            return search(hub, words, page)
+            return search(hub, words, page, order)
 
         def take(found: "Hits") -> None:
             self.hits, self.next_page = self.hits + found.hits, found.next_page
