@@ -115,7 +115,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _info(hub, name):
     gated = "auto" if name in hub.gated else False
-    facts = {"downloads": 7, "likes": 1, "trendingScore": 0, "createdAt": "2026-03-02T10:00:00.000Z"}
+    facts = {
+        "downloads": 7,
+        "likes": 1,
+        "trendingScore": 0,
+        "createdAt": "2026-03-02T10:00:00.000Z",
+    }
     info = {"id": name, "sha": COMMIT, "gated": gated, "tags": ["license:mit"]}
     return info | facts | hub.facts.get(name, {})
 

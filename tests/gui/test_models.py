@@ -1,18 +1,27 @@
+import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
+from fireside.native import cpu
 from tests.helpers import rewrite_model
 
-RECOMMENDED = "HuggingFaceTB/SmolLM2-360M-Instruct"
+RECOMMENDED = "unsloth/Qwen3.5-4B-GGUF"
 
 
-def test_one_click_on_first_start_leads_to_a_chat(start, hub, scripted):
-    hub.repositories[RECOMMENDED] = {"m.gguf": scripted("Hello").read_bytes()}
+@pytest.fixture
+def small_laptop(hub, scripted, monkeypatch):
+    monkeypatch.setattr(cpu, "available_memory", lambda: 4_500_000_000)
+    monkeypatch.setattr("fireside.sizing.free_memory._gpus", tuple)
+    hub.repositories[RECOMMENDED] = {"m-Q4_K_M.gguf": scripted("Hello").read_bytes()}
+
+
+@pytest.mark.usefixtures("small_laptop")
+def test_one_click_on_first_start_leads_to_a_chat(start, hub):
     hub.hold_after = 1000
     user = start()
     assert hub.requests == []
     assert not user.window.composer.isVisible()
-    user.click("Download SmolLM2 360M Instruct")
+    user.click_soon("Download Qwen3.5 4B")
     user.send("hi")
     user.wait(lambda: "Downloading" in user.window.transcript.pending.loading.label.text())
     assert user.button("Withdraw")
@@ -22,17 +31,17 @@ def test_one_click_on_first_start_leads_to_a_chat(start, hub, scripted):
     assert user.window.windowTitle() == "scripted – Fireside"
 
 
-def test_a_stalled_download_is_cancelled_at_once_and_keeps_the_message(start, hub, scripted):
-    hub.repositories[RECOMMENDED] = {"m.gguf": scripted("Hello").read_bytes()}
+@pytest.mark.usefixtures("small_laptop")
+def test_a_stalled_download_is_cancelled_at_once_and_keeps_the_message(start, hub):
     hub.hold_after = 1000
     user = start()
-    user.click("Download SmolLM2 360M Instruct")
+    user.click_soon("Download Qwen3.5 4B")
     user.send("hi")
     user.wait(lambda: hub.transfers)
     user.click("Cancel")
     assert (user.draft, user.window.composer.isVisible(), user.alerts) == ("hi", True, "")
     hub.release.set()
-    user.click("Download SmolLM2 360M Instruct")
+    user.click_soon("Download Qwen3.5 4B")
     user.ask("")
     assert user.texts == ["hi", "Hello"]
 

@@ -1,13 +1,19 @@
 """Download a model from Hugging Face, and print its path."""
 
 import argparse
+from contextlib import suppress
 
 from fireside.api import pull
 from fireside.cli.console import Console
+from fireside.models import catalogue
+from fireside.sizing.free_memory import free_memory
+from fireside.values.errors import ModelError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="owner/repo or owner/repo:quant")
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="owner/repo, or owner/repo:tag such as :Q4_K_M")
+    add("--suggest", action=_Suggest, nargs=0, help="list the best models for this computer")
 
 
 def execute(arguments: argparse.Namespace) -> None:
@@ -17,3 +23,19 @@ def execute(arguments: argparse.Namespace) -> None:
         except KeyboardInterrupt:
             console.say("Stopped. The same command resumes the download.")
             raise
+
+
+class _Suggest(argparse.Action):
+    """Prints the suggestions and exits, as `--help` does, so that it needs no SOURCE."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        free = free_memory(asks_gpus=False)
+        with suppress(ModelError):  # Downloading needs no engine.
+            free = free_memory()
+        print(f"{catalogue.describe_free(free)} The best comes first.\n")
+        for offer in catalogue.suggestions(free):
+            print(f"{offer.title}: {offer.summary}")
+            print(f"  {offer.placement(free).value} · {offer.facts}")
+            print(f"  fireside pull {offer.source}\n")
+        print(catalogue.ABOUT_ABILITIES)
+        parser.exit()

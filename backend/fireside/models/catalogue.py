@@ -1,23 +1,73 @@
-"""The models that Fireside recommends."""
+"""The models that Fireside knows to be good, and which of them suit a computer."""
 
+import functools
 import tomllib
 from dataclasses import dataclass
 
 from fireside.files.bundled import read_bundled
+from fireside.models.source import Source
+from fireside.sizing.estimate import Placement, rough_placement
+from fireside.sizing.free_memory import FreeMemory
+from fireside.values.wording import size
+
+ABOUT_ABILITIES = (
+    "Tools and pictures are the model’s own abilities. Fireside does not use them yet."
+)
+_BEST = 3
+_SMALL_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A model that the Models page suggests. `download` is its size in bytes."""
+    """A model of the catalogue. `download` is its size in bytes."""
 
     title: str
-    source: str
+    source: Source
     download: int
+    architecture: str
+    licence: str
+    abilities: tuple[str, ...]
     summary: str
-    recommended: bool = False
+    active_share: float
+    """How much of the weights is read for each token: little, in a mixture of experts."""
+
+    @property
+    def facts(self) -> str:
+        return " · ".join(
+            filter(None, (size(self.download), self.licence, ", ".join(self.abilities)))
+        )
+
+    def placement(self, free: FreeMemory) -> Placement:
+        return rough_placement(self.download, self.active_share, free)
 
 
-def offers() -> list[Offer]:
-    """Return the suggested models, from `catalogue.toml`."""
-    data = read_bundled("catalogue.toml")
-    return [Offer(**entry) for entry in tomllib.loads(data)["models"]]
+@functools.cache
+def offers() -> tuple[Offer, ...]:
+    """Return the whole of `catalogue.toml`, best first."""
+    result = []
+    for entry in tomllib.loads(read_bundled("catalogue.toml"))["models"]:
+        repository, _, tag = entry.pop("source").partition(":")
+        active, whole = entry.pop("active", (1, 1))
+        entry["abilities"] = tuple(entry["abilities"])
+        result.append(Offer(**entry, source=Source(repository, tag), active_share=active / whole))
+    return tuple(result)
+
+
+def suggestions(free: FreeMemory) -> list[Offer]:
+    """Return the best few models that would run well, and then one that is much smaller."""
+    catalogue, by_title = offers(), dict[str, Offer]()
+    for offer in catalogue:
+        if offer.placement(free).runs_well:
+            by_title.setdefault(offer.title, offer)
+    suited = list(by_title.values()) or [min(catalogue, key=lambda each: each.download)]
+    small = [it for it in suited[_BEST:] if it.download <= suited[0].download * _SMALL_SHARE]
+    return suited[:_BEST] + small[:1]
+
+
+def describe_free(free: FreeMemory) -> str:
+    """Say what the suggestions were chosen for, as in "For 12.0 GB of free RAM."."""
+    gpus = (
+        each.description if each.is_integrated else f"{size(each.free)} on {each.description}"
+        for each in free.gpus
+    )
+    return f"For {' and '.join((f'{size(free.ram)} of free RAM', *gpus))}."

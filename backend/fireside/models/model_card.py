@@ -45,10 +45,18 @@ def render_card(markdown: str) -> str:
     parser.add_render_rule("image", lambda *_: "")
     parser.add_render_rule("html_inline", _inline_tag)
     parser.add_render_rule("html_block", _html_block)
-    rendered, removed = parser.render(_FRONT_MATTER.sub("", markdown)), 1
+    parser.add_render_rule("link_open", _link)
+    rendered = parser.render(_FRONT_MATTER.sub("", markdown)).replace("\n</code>", "</code>")
+    removed = 1
     while removed:  # A badge leaves an empty link, and that an empty paragraph.
         rendered, removed = _EMPTY_ELEMENT.subn("", rendered)
     return str(rendered).strip()
+
+
+def _link(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    """Keep a link to the web. One to a heading or to a file of the repository would be dead."""
+    address = str(tokens[index].attrs["href"])
+    return f'<a href="{html.escape(address)}">' if re.match("(?i)https?://", address) else "<a>"
 
 
 def _inline_tag(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from fireside.models.source import parse_source
 from fireside_gui.models.card_dialog import CardDialog
 from fireside_gui.models.download_section import DownloadSection
-from fireside_gui.models.hub_section import HubSection, OfferSection
+from fireside_gui.models.hub_section import HubSection
 from fireside_gui.models.local_section import FolderSection, LocalSection
+from fireside_gui.models.offer_section import OfferSection
 from fireside_gui.models.remote_section import RemoteSection
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
@@ -72,13 +73,13 @@ class ModelBrowser(QWidget):
             state.models,
         ):
             part.changed.connect(self._refresh)
+        state.suggestions.changed.connect(self._show_suggestions)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._state.local_models.refresh()
+        self._state.suggestions.measure()
         self._refresh()
-        is_first_start = self._promise.isVisibleTo(self) and not self._offers.is_empty
-        self.setFocusProxy(self._offers if is_first_start else self.query)
-        self.setFocus()
+        self._choose_focus()
 
     def changeEvent(self, event: QEvent) -> None:
         if (
@@ -87,6 +88,18 @@ class ModelBrowser(QWidget):
             and self.isVisible()
         ):
             self._state.local_models.refresh()  # Another app may have downloaded something.
+
+    def _show_suggestions(self) -> None:
+        is_untouched = self.window().focusWidget() is self.query and not self.query.text()
+        are_new = self._offers.is_empty
+        self._refresh()
+        if are_new and is_untouched:
+            self._choose_focus()
+
+    def _choose_focus(self) -> None:
+        is_first_start = self._promise.isVisibleTo(self) and not self._offers.is_empty
+        self.setFocusProxy(self._offers if is_first_start else self.query)
+        self.setFocus()
 
     def _refresh(self) -> None:
         if self.isVisible():

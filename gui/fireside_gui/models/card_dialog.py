@@ -11,7 +11,7 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.widgets.basic import Button, Label, column, row
 
 _STYLE = """
-a {{ color: {0.accent}; }}
+a[href] {{ color: {0.accent}; }}
 h1 {{ font-size: x-large; }}
 h2 {{ font-size: large; }}
 h3 {{ font-size: medium; }}

@@ -57,12 +57,17 @@ class Section(QWidget):
             refill(self._list, list(self._cards.values()))
 
 
-def card(title: str, about: str | QWidget, *sides: QWidget, badge: str = "") -> QWidget:
+def card(
+    title: str, about: str | QWidget, *sides: QWidget, badge: str = "", mark: QWidget | None = None
+) -> QWidget:
     """Build one row of the page: a title over a description, with widgets at its right."""
     if isinstance(about, str):
         about = Line(about, "hint")
     about.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-    words = column(row(Line(title, "strong"), Label(badge, "badge"), STRETCH), about, spacing=2)
+    heading = row(Line(title, "strong"), Label(badge, "badge"), STRETCH)
+    if mark:
+        heading.addWidget(mark)
+    words = column(heading, about, spacing=2)
     layout = row(words, *sides, spacing=10, margins=(16, 9, 10, 9))
     layout.setStretch(0, 1)
     return frame(layout, "card")

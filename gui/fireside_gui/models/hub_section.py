@@ -1,16 +1,15 @@
-"""Models to download: what a search found, one repository's choices, and our suggestions."""
+"""Models to download: what a search found, and one repository's choices."""
 
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
 from fireside.models import names
-from fireside.models.catalogue import Offer, offers
-from fireside.models.locate import already_here
-from fireside.models.source import Order, Source, parse_source
+from fireside.models.source import Order, Source
 from fireside.sizing.estimate import rough_need
 from fireside.values.wording import count, size
-from fireside_gui.models.cards import Section, action, card, facts, fit_label
+from fireside_gui.models.cards import action, card, facts, fit_label
+from fireside_gui.models.downloadable import Downloadable
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row
 
@@ -18,34 +17,7 @@ if TYPE_CHECKING:
     from fireside.models.repository import Hit, Variant
 
 
-class _Downloadable(Section):
-    def __init__(self, state: AppState, title: str, *tools: QWidget) -> None:
-        super().__init__(title, *tools)
-        self._state = state
-
-    def _verb(self, source: Source) -> str:
-        download = self._state.downloads.all.get(str(source))
-        if download and download.ticket:
-            return "Coming"
-        return "Use" if already_here(source, self._state.local_models.models()) else "Download"
-
-    def _card_link(self, title: str, repository: str) -> Button:
-        fetch = self._state.hub_search.card.fetch
-        return action("Model card", f"of {title}", lambda: fetch(repository), "link")
-
-    def _button(self, verb: str, title: str, source: Source, *, is_usual: bool) -> Button:
-        def get() -> None:
-            if here := already_here(source, self._state.local_models.models()):
-                self._state.local_models.use(here.path)
-            else:
-                self._state.downloads.start(str(source))
-
-        button = action(verb, title, get, "primary" if is_usual else "")
-        button.setEnabled(verb != "Coming")
-        return button
-
-
-class HubSection(_Downloadable):
+class HubSection(Downloadable):
     """The results of a Hugging Face search, or the models of one repository."""
 
     def __init__(self, state: AppState) -> None:
@@ -103,35 +75,11 @@ class HubSection(_Downloadable):
     def _variant(self, shown: "tuple[Variant, Source, str]") -> QWidget:
         variant, source, verb = shown
         weights = variant.size if variant.file else round(variant.size * names.CONVERTED_SHARE)
+        free = self._state.suggestions.free or self._state.local_models.free
         return card(
             variant.label,
             facts(size(variant.size), variant.file or "converted to Q8_0"),
-            fit_label(rough_need(weights), self._state.local_models.free.total, is_rough=True),
+            fit_label(rough_need(weights), free.total, is_rough=True),
             self._button(verb, variant.label, source, is_usual=variant.is_usual),
             badge="Usual choice" * variant.is_usual,
-        )
-
-
-class OfferSection(_Downloadable):
-    """The models that Fireside suggests."""
-
-    def __init__(self, state: AppState) -> None:
-        super().__init__(state, "To download")
-        self._offers = [(each, parse_source(each.source)) for each in offers()]
-
-    def refresh(self) -> None:
-        verbs = ((offer, source, self._verb(source)) for offer, source in self._offers if source)
-        is_first = not self._state.local_models.models()
-        self.fill([(*each, is_first) for each in verbs if each[2] != "Use"], self._card)
-        self.setHidden(self.is_empty or self._state.hub_search.opened is not None)
-
-    def _card(self, shown: tuple[Offer, Source, str, bool]) -> QWidget:
-        offer, source, verb, is_first = shown
-        get = self._button(verb, offer.title, source, is_usual=offer.recommended and is_first)
-        if offer.recommended:
-            self.setFocusProxy(get)
-            get.setDefault(True)
-        amount = Label(size(offer.download), "hint")
-        return card(
-            offer.title, offer.summary, amount, get, badge="Recommended" * offer.recommended
         )

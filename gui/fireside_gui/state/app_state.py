@@ -30,6 +30,7 @@ from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.sharing import Sharing
+from fireside_gui.state.suggestions import Suggestions
 from fireside_gui.state.templates import Templates
 
 _UNSAVED = (
@@ -50,6 +51,7 @@ class AppState(QObject):
         self.models = models = Models(self, backend, settings, alerts)
         self.local_models = LocalModels(self, backend, alerts, models)
         self.downloads = Downloads(self, backend, alerts, models, self.local_models)
+        self.suggestions = Suggestions(self, backend, models, self.local_models)
         self.remotes = Remotes(self, backend, settings, alerts, models)
         self.hub_search = HubSearch(self, backend)
         self.imports = Imports(self, backend, alerts, self.repository, settings)

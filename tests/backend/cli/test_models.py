@@ -172,3 +172,13 @@ def test_layers_with_a_sliding_window_do_not_grow():
     settings["attention.sliding_window"] = 100
     footprint = Footprint.of("gemma3", lambda key: settings.get(key, 0), 0)
     assert footprint.cache(1000) == (1000 + 5 * 100) * 16 * 2
+
+
+def test_suggestions_are_commands_to_copy_and_need_no_network(cli, hub, monkeypatch):
+    monkeypatch.setattr("fireside.native.cpu.available_memory", lambda: 21_000_000_000)
+    monkeypatch.setattr("fireside.sizing.free_memory._gpus", tuple)
+    status, out, _ = cli("pull", "--suggest")
+    assert (status, hub.requests) == (0, [])
+    assert "21.0 GB of free RAM" in out
+    assert "14.6 GB · Apache 2.0 · reasoning, tools, pictures\n  fireside pull ggml-org/gem" in out
+    assert cli("pull").status == 2
