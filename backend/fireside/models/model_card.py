@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from fireside.models.hub import Hub
 
 _MAX_BYTES = 100_000
+_MAX_CELLS = 5000  # Many more would freeze the window that lays them out.
 _FRONT_MATTER = re.compile(r"\A\s*---\r?\n.*?\n---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 _CUT = "<hr><p><i>The card goes on at Hugging Face.</i></p>"
 _EMPTY_ELEMENT = re.compile(r"<(a|p|h\d)(?: [^>]*)?>\s*</\1>")
@@ -41,7 +42,9 @@ def fetch_card(hub: Hub, repository: str) -> str:
 
 def render_card(markdown: str) -> str:
     """Render a stranger's Markdown. Pictures are left out, and of its HTML only the words stay."""
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark").enable("strikethrough")
+    if _most_cells(markdown) <= _MAX_CELLS:
+        parser.enable("table")
     parser.add_render_rule("image", lambda *_: "")
     parser.add_render_rule("html_inline", _inline_tag)
     parser.add_render_rule("html_block", _html_block)
@@ -51,6 +54,12 @@ def render_card(markdown: str) -> str:
     while removed:  # A badge leaves an empty link, and that an empty paragraph.
         rendered, removed = _EMPTY_ELEMENT.subn("", rendered)
     return str(rendered).strip()
+
+
+def _most_cells(markdown: str) -> int:
+    """Return an upper bound on the cells of all tables, in which short rows are filled up."""
+    blocks = (re.split(r"\r\n?|\n", block) for block in re.split(r"\n[ \t\r]*\n", markdown))
+    return sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks)
 
 
 def _link(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:

@@ -1,7 +1,7 @@
 """The window that shows a model's card."""
 
 from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QTextOption
 from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
 
 from fireside.chats.links import is_web_address
@@ -33,6 +33,8 @@ class CardDialog(QDialog):
         self._problem = Label(look="problem", wrap=True)
         self.text = QTextBrowser(openLinks=False)
         self.text.setAccessibleName("The model card")
+        # Breaking inside words, the default, takes seconds for a very long one.
+        self.text.setWordWrapMode(QTextOption.WrapMode.WordWrap)
         self.text.anchorClicked.connect(_open)
         target = Line("", "hint")
         self.text.highlighted.connect(lambda url: target.setText(url.toString()))

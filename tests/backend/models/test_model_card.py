@@ -41,6 +41,11 @@ def test_no_markup_of_a_card_reaches_the_page(markdown):
     assert not re.search(r"<[^>]*background", render_card(markdown))
 
 
+def test_a_table_that_would_fill_up_to_countless_cells_stays_text():
+    head = "|a" * 200 + "|\n" + "|-" * 200 + "|\n"
+    assert ["<table>" in render_card(head + "x\n" * rows) for rows in (2, 200)] == [True, False]
+
+
 def test_a_card_may_be_long_missing_or_not_text(hub):
     client = Hub(Cancel(), id)
     cards = {"a/long": b"word " * 400_000, "a/bytes": b"\xef\xbb\xbf# A\xff"}
