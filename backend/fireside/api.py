@@ -15,6 +15,7 @@ from fireside.values.events import Event, OnProgress, Prompt, Reply, ignore_prog
 from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
+from fireside.values.reasoning import ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template, reverse_prompts
@@ -88,13 +89,16 @@ class Model:
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
         reasoning: bool | None = None,
+        reasoning_effort: str | None = None,
+        reasoning_budget: int | None = None,
         constraint: Format | Constraint | None = None,
         triggers: Sequence[str] = (),
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
         """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
+        choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         request = _request(
-            messages, system, template, overflow, reasoning, stop, sampling, constraint, triggers
+            messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
         with self._lock:
             self._end_running()
@@ -118,13 +122,16 @@ class Model:
         sampling: Sampling | None = None,
         overflow: Overflow | None = None,
         reasoning: bool | None = None,
+        reasoning_effort: str | None = None,
+        reasoning_budget: int | None = None,
         constraint: Format | Constraint | None = None,
         triggers: Sequence[str] = (),
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
+        choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         request = _request(
-            messages, system, template, overflow, reasoning, stop, sampling, constraint, triggers
+            messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
         with self._lock:
             self._end_running()
@@ -140,10 +147,13 @@ class Model:
         template: TemplateChoice = None,
         overflow: Overflow | None = None,
         reasoning: bool | None = None,
+        reasoning_effort: str | None = None,
+        reasoning_budget: int | None = None,
     ) -> Prompt:
         """Return what the model would be given, and generate nothing."""
+        choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         with self._lock:
-            request = _request(messages, system, template, overflow, reasoning)
+            request = _request(messages, system, template, overflow, choice)
             return self._open().view(request).kept()
 
     def close(self) -> None:
@@ -174,7 +184,7 @@ def _request(
     system: str,
     template: TemplateChoice,
     overflow: Overflow | None,
-    reasoning: bool | None,
+    reasoning: ReasoningChoice,
     stop: Sequence[str] = (),
     sampling: Sampling | None = None,
     constraint: Format | Constraint | None = None,
@@ -187,7 +197,9 @@ def _request(
         template=template if isinstance(template, Template | None) else find_template(template),
         system=system,
         overflow=overflow or Overflow(),
-        reasoning=reasoning,
+        reasoning=reasoning.is_on,
+        reasoning_effort=reasoning.effort,
+        reasoning_budget=reasoning.budget,
         stop=reverse_prompts(stop),
         sampling=sampling,
         constraint=constraint,

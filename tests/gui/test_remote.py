@@ -16,6 +16,8 @@ from fireside.formats.saved import NamedFormat
 from fireside.remote import client
 from fireside.remote.service import base_address
 from tests.fake_remote import FakeRemote, delta
+from tests.families import PONDERS
+from tests.gui.test_reasoning import choose_reasoning
 
 KEY = "sk-very-secret"
 CITY = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
@@ -99,6 +101,15 @@ def test_reasoning_from_a_real_llama_server(start, llama_server, scripted):
     user = connect(start(), llama_server(model)[1], KEY)
     user.ask("hi")
     assert (user.nodes[1].reasoning, user.texts[1]) == ("Hmm", "Hello")
+
+
+def test_a_real_llama_server_keeps_to_the_budget(start, llama_server, scripted):
+    pieces = ("one ", "two ", "three ", "four ", "</muse>", "Yes")
+    model = scripted("<muse>", *pieces, chat_template=PONDERS.replace("ponder", "muse"))
+    user = connect(start(), llama_server(model)[1], KEY)
+    user.state.settings.set("reasoning_budget", 2)
+    user.ask("hi")
+    assert (user.nodes[1].reasoning.strip(), user.texts[1]) == ("one two", "Yes")
 
 
 def test_a_remote_model_is_marked_remembered_and_asked_only_on_enter(start, remote, babbler):
@@ -285,3 +296,15 @@ def test_addresses_as_people_paste_them(typed, expected):
 def test_addresses_that_are_refused(typed):
     with pytest.raises(FiresideError, match="address"):
         base_address(typed)
+
+
+@pytest.mark.parametrize(("kind", "budget"), [("llamacpp", 256), ("openai", None)])
+def test_a_server_gets_the_effort_and_any_budget_that_it_takes(start, remote, kind, budget):
+    remote.owner = kind
+    user = connect(start(), remote.host)
+    user.state.settings.set("reasoning_budget", 256)
+    choose_reasoning(user, f"Reasoning: {'256 tokens' if budget else 'auto'}", "Low effort")
+    user.ask("hi")
+    [body], setup = remote.bodies, user.nodes[1].setup
+    assert (body["reasoning_effort"], body.get("reasoning_budget_tokens")) == ("low", budget)
+    assert (setup["reasoning_effort"], setup.get("reasoning_budget")) == ("low", budget)

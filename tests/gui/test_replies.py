@@ -8,6 +8,7 @@ from PySide6.QtGui import QDesktopServices, QImage, QTextDocument
 
 from fireside_gui.text.reply import ReplyText
 from fireside_gui.theme.colors import colors
+from tests.gui.test_reasoning import choose_reasoning
 from tests.helpers import save_chat
 
 RICH = """# Title
@@ -205,7 +206,7 @@ def test_reasoning_is_replayed_as_the_template_wants_and_can_be_switched_off(sta
     template = "{% for m in messages %}({{ m.reasoning_content }}){% endfor %}{{ enable_thinking }}"
     user = start(scripted("<think>", "Hmm", "</think>", "Yes", chat_template=template))
     user.ask("hi")
-    user.click("Reasoning: on")
+    choose_reasoning(user, "Reasoning: on", "Off")
     user.window.composer.box.insertPlainText("next")
     user.wait(
         lambda: (

@@ -12,15 +12,20 @@ from fireside.values.options import Option, Options, declared
 def add_flags(parser: argparse.ArgumentParser, title: str, group: type[Options]) -> None:
     """Add a flag for each option of `group`, under the heading `title`."""
     section = parser.add_argument_group(title)
-    for name, option in declared(group).items():
-        default = option.unset.lower() or option.domain.spell(option.default)
-        section.add_argument(
-            option.long_flag,
-            dest=name,
-            default=argparse.SUPPRESS,
-            help=option.summary + (f" Default: {default}." if default else ""),
-            **_how_to_read(option),
-        )
+    for option in declared(group).values():
+        add_flag(section, option)
+
+
+def add_flag(section: argparse._ActionsContainer, option: Option) -> None:
+    """Add an option's flag. The parsed arguments have the option only if it was passed."""
+    default = option.unset.lower() or option.domain.spell(option.default)
+    section.add_argument(
+        option.long_flag,
+        dest=option.name,
+        default=argparse.SUPPRESS,
+        help=option.summary + (f" Default: {default}." if default else ""),
+        **_how_to_read(option),
+    )
 
 
 def given(arguments: argparse.Namespace, group: type[Options]) -> dict[str, Any]:

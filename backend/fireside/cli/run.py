@@ -26,6 +26,7 @@ from fireside.values.events import Piece, PromptView, Reply, fields_of
 from fireside.values.messages import MAX_MESSAGE_BYTES, Message
 from fireside.values.overflow import Overflow
 from fireside.values.parts import Document
+from fireside.values.reasoning import BUDGET, EFFORT
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import reverse_prompts
@@ -53,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="text, CSV, PDF or DOCX; repeatable",
     )
     add("--reasoning", choices=("on", "off"), help="where the template has such a switch")
+    flags.add_flag(parser, EFFORT)
+    flags.add_flag(parser, BUDGET)
     add("--stop", metavar="TEXT", action="append", default=[], help="a reverse prompt; repeatable")
     add("--parse-special", action="store_true", help="let messages yield control tokens")
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
@@ -100,6 +103,8 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
         template=template,
         system=arguments.system,
         reasoning=None if arguments.reasoning is None else arguments.reasoning == "on",
+        reasoning_effort=getattr(arguments, EFFORT.name, None),
+        reasoning_budget=getattr(arguments, BUDGET.name, None),
         stop=tuple(arguments.stop),
         constraint=constraint,
         triggers=reverse_prompts(arguments.trigger),
@@ -129,6 +134,8 @@ def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Name
         match answer:
             case PromptView():
                 console.result(_as_json(dataclasses.asdict(answer.kept())))
+                if answer.dropped_tokens:
+                    console.say(f"fireside: {_left_out(answer)}")
             case Reply() if arguments.json:
                 console.result(_as_json(fields_of(answer)))
             case Piece() if not arguments.json:
@@ -139,6 +146,15 @@ def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Name
 
     with Console() as console:
         session.ask(ShowPrompt(request) if arguments.show_prompt else request, console, show)
+
+
+def _left_out(view: PromptView) -> str:
+    lost = len(view.dropped_messages)
+    what = wording.count(lost, "earlier message") if lost else "the start of the reply"
+    return (
+        f"The context holds {view.context:,} tokens, so this prompt leaves out {what} "
+        f"({wording.count(view.dropped_tokens, 'token')})."
+    )
 
 
 def _remarks(reply: Reply) -> Iterator[str]:

@@ -12,6 +12,7 @@ from fireside.formats.check import unusable_trigger
 from fireside.formats.matchers import GrammarMatcher, Logits
 from fireside.formats.table import TokenTable
 from fireside.values.errors import FormatError
+from fireside.values.reasoning import split_at_tags
 from fireside.values.timeline import Mask
 
 _QUOTED = 24
@@ -22,8 +23,8 @@ class ConstraintStart:
     """What may come before the constrained document in a reply."""
 
     triggers: Sequence[str] = ()
-    openings: Sequence[Sequence[int]] = ()
-    """The tokens of each tag with which the model may begin to reason."""
+    openings: Sequence[str] = ()
+    """The markers with which the model may begin to reason, or to answer."""
     text: str = ""
     """The answer so far, if it is being continued."""
 
@@ -50,9 +51,9 @@ class ConstrainedSampler:
         specials = table.vocabulary.specials
         self._trigger_tokens = {specials[each] for each in start.triggers if each in specials}
         self._before_trigger = b""
-        self._preambles = list(start.openings)
+        self._preambles = [self._marker_tokens(each) for each in _spellings(start.openings)]
         """What may come before the document: the rest of a tag, or a break after reasoning."""
-        self._is_in_preamble = False
+        self._is_in_preamble = self._was_reasoning = False
         self._forced: deque[int] = deque()
         self._accepted: deque[int] = deque()
         self._count = 0
@@ -67,6 +68,12 @@ class ConstrainedSampler:
 
     def forced(self) -> int | None:
         """Return the next token, if the grammar allows only one."""
+        if self._was_reasoning and not self._reader.is_reasoning:
+            # The answer's header is the template's, since the model's own might never end.
+            self._was_reasoning = False
+            if (rest := self._reader.rest_of_closing).strip():
+                self._accepted += self._marker_tokens(rest)
+                self._preambles = []
         if self._accepted:
             return self._emit(self._accepted.popleft())
         may_differ = (
@@ -83,8 +90,9 @@ class ConstrainedSampler:
             token = self._look_for_trigger(self._sampler.pick(logits))
         elif self._reader.is_reasoning:
             self._preambles = [[each] for each in self._table.breaks]
+            self._was_reasoning, self._is_in_preamble = True, False
             mask = np.ones(len(logits), np.bool_)
-            mask[self._table.ends] = False
+            mask[self._table.ends] = list(map(self._reader.ends_thought, self._table.ends))
             token = self._pick(logits, mask)
         elif self._reader.text:  # The token that ended the reasoning also began the document.
             self._resume(self._reader.text.encode())
@@ -92,6 +100,16 @@ class ConstrainedSampler:
         else:
             token = self._begin_document_or_preamble(logits)
         return self._emit(token)
+
+    def accept(self, token: int) -> None:
+        """Take note of a token of the reasoning that was not chosen here."""
+        self._emit(token)
+
+    def _marker_tokens(self, marker: str) -> list[int]:
+        specials, tokens = self._table.vocabulary.specials, []
+        for part in filter(None, split_at_tags(marker, specials)):
+            tokens += [specials[part]] if part in specials else self._table.tokenize(part.encode())
+        return tokens
 
     def _prepare(self, start: ConstraintStart) -> None:
         for trigger in start.triggers:
@@ -206,3 +224,9 @@ class ConstrainedSampler:
     def _place(self) -> str:
         tail = self.document[-_QUOTED:].decode(errors="ignore")
         return f"as token {self._count + 1:,}" + (f", after {tail!r}" if tail else "")
+
+
+def _spellings(markers: Sequence[str]) -> list[str]:
+    """Return the markers with and without their leading space. After a word, the space counts."""
+    trimmed = [each if each.rstrip()[-1:].isalnum() else each.rstrip() for each in markers]
+    return list(filter(None, dict.fromkeys([*trimmed, *map(str.lstrip, trimmed)])))

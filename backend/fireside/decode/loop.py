@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fireside.decode.constrained import ConstrainedSampler
 from fireside.decode.feeder import TokenFeeder
 from fireside.decode.reader import ReplyReader
+from fireside.decode.reasoning_budget import ReasoningBudget
 from fireside.decode.sampling import Sampler
 from fireside.decode.timer import TokenTimer
 from fireside.kv_cache.decode_request import DecodeRequest
@@ -23,6 +24,7 @@ class TokenLoop:
     sampler: Sampler | ConstrainedSampler
     reader: ReplyReader
     timer: TokenTimer
+    budget: ReasoningBudget | None
     max_tokens: int
     stops_when_full: bool
     context_use: Callable[[int], Event]
@@ -36,15 +38,16 @@ class TokenLoop:
         feeder, timer, context = self.feeder, self.timer, self.feeder.slot.context
         constrained = self.sampler if isinstance(self.sampler, ConstrainedSampler) else None
         while not self.cancel.is_set():
-            has_room = len(feeder.pending) < context.batch_size
-            token = constrained.forced() if constrained and has_room else None
+            token = self._forced(constrained) if len(feeder.pending) < context.batch_size else None
             if token is None:
                 if feeder.pending:
                     yield from feeder.decode(self.max_tokens - timer.tokens)
                     continue
                 token = self.sampler.choose(feeder.logits())
-            if context.weights.vocabulary.is_end(token):
+            if context.weights.vocabulary.is_end(token) and not self.reader.ends_thought(token):
                 return "end"
+            if self.budget:
+                self.budget.count_token()
             timer.count_token()
             yield from self.reader.feed(token)
             feeder.add(token)
@@ -54,6 +57,12 @@ class TokenLoop:
             if timer.tokens % _REPORT_EVERY == 0 and not self.cancel.is_set():
                 yield self.context_use(len(feeder))
         return "cancelled"
+
+    def _forced(self, constrained: ConstrainedSampler | None) -> int | None:
+        if self.budget and (token := self.budget.forced()) is not None:
+            self.sampler.accept(token)
+            return token
+        return constrained.forced() if constrained else None
 
     def _ending(self, constrained: ConstrainedSampler | None, is_full: bool) -> Finish | None:
         is_at_limit = self.timer.tokens == self.max_tokens

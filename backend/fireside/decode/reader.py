@@ -1,12 +1,19 @@
 """Turning a reply's tokens into the text that is shown."""
 
 import codecs
-import re
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from fireside.decode.headers import STAND_IN, Header, HeaderSyntax, Section
 from fireside.decode.string_matcher import StringMatcher
 from fireside.values.events import Piece
-from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, TAG_PART, Tags
+from fireside.values.reasoning import (
+    COMMON_MARKERS,
+    ReplyMarkers,
+    after_prefix,
+    split_at_tags,
+    squeezed,
+)
 
 _FIRST_SURROGATE = 0xD800
 
@@ -14,8 +21,11 @@ _FIRST_SURROGATE = 0xD800
 class ReplyReader:
     """Assembles UTF-8, splits reasoning from the answer, and ends at a reverse prompt.
 
-    A token that is part of a reasoning tag travels as one lone surrogate. Decoded text never
-    holds those, so the token cannot be confused with its spelling.
+    A reply is sections of thought and of answer, with headers between them. `markers` are those
+    of the model's family or, where that is not known, of all that the reply may turn out to be of.
+
+    A token that is part of a marker travels as one lone surrogate. Decoded text never holds
+    those, so the token cannot be confused with its spelling.
     """
 
     def __init__(
@@ -24,34 +34,62 @@ class ReplyReader:
         specials: Mapping[str, int],
         stops: Sequence[str],
         *,
-        open_reasoning: Tags | None = None,
+        markers: Sequence[ReplyMarkers] = COMMON_MARKERS,
+        open_reasoning: ReplyMarkers | None = None,
         is_continuation: bool = False,
     ) -> None:
         self.text = self.reasoning = ""
         self.stopped = False
         self._piece_of = piece_of
-        self._specials = specials
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
         self._stops = StringMatcher(stops)
-        self._stand_ins: dict[int, str] = {}
-        self._closings = {
-            self._code(tags.opening): self._code(tags.closing) for tags in REASONING_TAGS
-        }
-        self._openings = [*self._closings, self._code(ANSWER_TAG)]
+        families = [
+            dataclasses.astuple(it) for it in ([open_reasoning] if open_reasoning else markers)
+        ]
+        everything = "".join(map("".join, families))
+        used = {text: token for text, token in specials.items() if text in everything}
+        self._spellings = dict(enumerate(used, _FIRST_SURROGATE))
+        self._stand_ins = {used[text]: chr(code) for code, text in self._spellings.items()}
         self._printed = {
-            ord(stand_in): piece_of(token).decode() for token, stand_in in self._stand_ins.items()
+            code: piece_of(used[text]).decode(errors="replace")
+            for code, text in self._spellings.items()
         }
-        self.is_reasoning = False
-        self._expect(self._code(open_reasoning.closing) if open_reasoning else None)
-        self._at_start = not (is_continuation or open_reasoning)
+        self._syntaxes = [HeaderSyntax(ReplyMarkers(*map(self._code, it))) for it in families]
+        self._begin("thought" if open_reasoning else "answer")
+        self._in_header = not (is_continuation or open_reasoning)
         self._skip_space = bool(open_reasoning) and not is_continuation
         self._head = ""
-        self._is_literal = False
+        """Text that is held back, since it may be a marker."""
+        self._closing_read: str | None = None
+        """What has come of the header after a thought, while it is not over."""
+        self._is_literal = self._needs_break = False
+
+    @property
+    def closing(self) -> str:
+        """The marker that ends the thought under way."""
+        return self._syntaxes[0].markers.closing.translate(self._spellings)
+
+    @property
+    def rest_of_closing(self) -> str:
+        """What the template has yet to come, between the thought that just ended and the answer."""
+        if self._closing_read is None:
+            return ""
+        rest = after_prefix(self._syntaxes[0].markers.closing, self._closing_read + self._head)
+        return (rest or "").translate(self._spellings)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the tokens so far end in neither a part of a character nor one of a marker."""
+        return not self._utf8.getstate()[0] and self._tags.ignores("")
+
+    def ends_thought(self, token: int) -> bool:
+        """Whether the token would close the thought, even if it is an end token too."""
+        return self.is_reasoning and self._stand_ins.get(token) in self._syntaxes[0].closers
 
     def take_literally(self) -> None:
         """From here on the reply is a document: no tag counts, and no space is skipped."""
         self._head = (self._head + self._tags.feed("", is_last=True).clear).translate(self._printed)
-        self._is_literal, self._at_start, self._skip_space = True, False, False
+        self._is_literal, self._in_header, self._skip_space = True, False, False
 
     def feed(self, token: int) -> list[Piece]:
         if self._is_literal:
@@ -62,7 +100,7 @@ class ReplyReader:
         return self.feed_text(self._utf8.decode(self._piece_of(token)))
 
     def feed_text(self, text: str) -> list[Piece]:
-        is_plain = not self._at_start and self._tags.ignores(text)
+        is_plain = not (self._in_header or self._head) and self._tags.ignores(text)
         return list(self._show(text, is_last=False) if is_plain else self._split(text))
 
     def feed_reasoning(self, text: str) -> list[Piece]:
@@ -72,41 +110,79 @@ class ReplyReader:
 
     def finish(self) -> list[Piece]:
         """Release what was held back. The bytes of an unfinished character are dropped."""
+        if self._is_literal:
+            return list(self._show(self._head, is_last=True))
         return [*self._split("", is_last=True), *self._show("", is_last=True)]
 
-    def _code(self, tag: str) -> str:
-        def stand_in(part: re.Match[str]) -> str:
-            if (token := self._specials.get(part[0])) is None:
-                return part[0]
-            return self._stand_ins.setdefault(token, chr(_FIRST_SURROGATE + len(self._stand_ins)))
+    def _code(self, marker: str) -> str:
+        codes = {text: chr(code) for code, text in self._spellings.items()}
+        return "".join(codes.get(part, part) for part in split_at_tags(marker, codes))
 
-        return TAG_PART.sub(stand_in, tag)
-
-    def _expect(self, closing: str | None) -> None:
-        """Begin reasoning that ends at `closing` or, with none, the answer."""
-        self.is_reasoning = closing is not None
-        tokens = [tag for tag in self._openings if ord(tag[0]) in self._printed]
-        self._tags = StringMatcher([closing] if closing else tokens)
+    def _begin(self, section: Section) -> None:
+        """Enter a section, and look out for what would end it."""
+        self.is_reasoning, self._in_header, self._closing_read = section == "thought", False, None
+        syntax, *others = self._syntaxes
+        if self.is_reasoning:
+            tags = syntax.closers
+        elif others:
+            tags = [it for each in self._syntaxes for it in each.leads if STAND_IN.match(it)]
+        else:
+            # A tag that is only text is a quotation here, and so is a stray `</think>`.
+            tags = [it for it in syntax.tokens if self._spellings[ord(it)][:2] not in ("</", "[/")]
+            tags += [syntax.ending] if syntax.ending else []
+        self._tags = StringMatcher(tags)
 
     def _split(self, text: str, *, is_last: bool = False) -> Iterator[Piece]:
-        if self._at_start:
-            # A tag that is only text counts at the very start; further on it is a quotation.
-            text, self._head = self._head + text, ""
-            head = text.lstrip()
-            if opening := next((tag for tag in self._openings if head.startswith(tag)), None):
-                self._expect(self._closings.get(opening))
-                text, self._skip_space = head.removeprefix(opening), True
-            elif not is_last and any(tag.startswith(head) for tag in self._openings):
-                self._head = text
-                return
-            self._at_start = False
+        text, self._head = self._head + text, ""
         while True:
+            if self._in_header:
+                if (rest := self._read_header(text, is_last)) is None:
+                    return
+                text = rest
             clear, tag, text = self._tags.feed(text, is_last=is_last)
-            yield from self._show(clear.translate(self._printed), is_last=bool(tag))
+            is_token = bool(STAND_IN.match(tag))
+            yield from self._show(clear.translate(self._printed), is_last=is_token)
             if not tag:
                 return
-            self._expect(None if self.is_reasoning else self._closings.get(tag))
-            self._skip_space = self.is_reasoning or not self.text
+            if self.is_reasoning or is_token:
+                self._closing_read = "" if self.is_reasoning else None
+                self.is_reasoning, self._in_header, text = False, True, tag + text
+            elif squeezed(self._syntaxes[0].markers.ending).startswith(squeezed(tag + text)):
+                self._head = "" if is_last else tag + text  # It counts only at the very end.
+                return
+            else:
+                yield from self._show(tag, is_last=False)
+
+    def _read_header(self, text: str, is_last: bool) -> str | None:
+        """Pass the markers, and return the next section's text, or nothing while that is unsure."""
+        while True:
+            text = text.lstrip() if self._skip_space else text
+            header = self._next_marker(text, is_last)
+            if header is True:
+                self._head = text
+                return None
+            if header is False and STAND_IN.match(text.lstrip()):  # A stray token.
+                header = Header(text.lstrip()[1:])
+            if header is False:
+                self._begin("answer")
+                return text
+            if self._closing_read is not None:
+                self._closing_read += text.removesuffix(header.rest)
+            text, self._skip_space, self._needs_break = header.rest, True, True
+            if header.opens:
+                self._begin(header.opens)
+                return text
+
+    def _next_marker(self, text: str, is_last: bool) -> Header | bool:
+        if len(self._syntaxes) > 1:  # The first marker tells the family.
+            head, syntaxes = text.lstrip(), self._syntaxes
+            family = [each for each in syntaxes if head.startswith(tuple(each.leads))]
+            if not family:
+                leads = (lead for each in syntaxes for lead in each.leads)
+                return not is_last and any(lead.startswith(head) for lead in leads)
+            self._syntaxes = family[:1]
+        ends_thought = self._closing_read == ""
+        return self._syntaxes[0].read(text, ends_thought=ends_thought, is_last=is_last)
 
     def _show(self, text: str, *, is_last: bool) -> Iterator[Piece]:
         if self.stopped:
@@ -114,6 +190,9 @@ class ReplyReader:
         if self._skip_space:
             text = text.lstrip()
             self._skip_space = not text
+        if text and self._needs_break:  # A second section of one kind is a new paragraph.
+            earlier, self._needs_break = self.reasoning if self.is_reasoning else self.text, False
+            text = f"\n\n{text}" if earlier[-1:].strip() else text
         if not (self.is_reasoning or self._stops.ignores(text)):
             text, stop, _ = self._stops.feed(text, is_last=is_last)
             self.stopped = bool(stop)

@@ -1,10 +1,18 @@
 """Assembling the `Reply` that ends a turn, whether a local or a remote model wrote it."""
 
+import logging
 from dataclasses import dataclass, field
 
 from fireside.decode.reader import ReplyReader
 from fireside.decode.timer import TokenTimer
 from fireside.values.events import Finish, Reply
+
+_log = logging.getLogger(__name__)
+_LOG_LINE = (
+    "turn: prompt=%(prompt_tokens)d reused=%(reused_tokens)d generated=%(generated_tokens)d "
+    "dropped_messages=%(dropped_messages)d first_token=%(first_token_seconds).3fs "
+    "speed=%(tokens_per_second).1f/s finish=%(finish)s"
+)
 
 
 @dataclass
@@ -23,7 +31,8 @@ class ReplyBuilder:
     """Why a constrained reply is not valid. A turn replaces this once the reply has ended."""
 
     def build(self, finish: Finish) -> Reply:
-        return Reply(
+        """Return the reply, and log its figures. The log never holds a chat's text."""
+        reply = Reply(
             text=self.reader.text if self.reader else "",
             reasoning=self.reader.reasoning if self.reader else "",
             finish=finish,
@@ -38,3 +47,5 @@ class ReplyBuilder:
             valid=not self.problem if self.is_constrained else None,
             problem=self.problem if self.is_constrained else "",
         )
+        _log.info("%s", _LOG_LINE % vars(reply))
+        return reply

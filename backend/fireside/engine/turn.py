@@ -7,6 +7,7 @@ from fireside.decode.constrained import ConstrainedSampler, ConstraintStart
 from fireside.decode.feeder import TokenFeeder
 from fireside.decode.loop import TokenLoop
 from fireside.decode.reader import ReplyReader
+from fireside.decode.reasoning_budget import ReasoningBudget
 from fireside.decode.reply_builder import ReplyBuilder
 from fireside.decode.sampler_chain import SamplerChain
 from fireside.decode.sampling import Sampler, draw_seed
@@ -19,6 +20,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import ContextUse, Finish, Notice, Reply
 from fireside.values.format import Format
+from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 from fireside.values.template import reverse_prompts
 
@@ -111,7 +113,7 @@ class Turn:
         chain = SamplerChain(vocabulary, self._sampling, self._reply.seed, tokens, context)
         sampler, reader = Sampler(chain, vocabulary.size), self._new_reader()
         constrained = self._constrain(sampler, reader)
-        self._warnings = [prompt.renderer.warning]
+        self._warnings = prompt.renderer.warnings(self._request.system, self._request.messages)
         if isinstance(self._request.constraint, Format):
             self._warnings.append(check(self._request.constraint, self._cancel).warning)
         self._reply.reader, self._reply.prompt_tokens = reader, len(tokens)
@@ -120,6 +122,7 @@ class Turn:
             constrained or sampler,
             reader,
             self._reply.timer,
+            budget=self._budget(reader),
             max_tokens=self._sampling.max_tokens or _LONGEST_REPLY_IN_CONTEXTS * context,
             stops_when_full=self._request.overflow.mode == "stop",
             context_use=self._context_use,
@@ -134,6 +137,7 @@ class Turn:
             vocabulary.piece,
             vocabulary.specials,
             reverse_prompts(stops) if self._request.constraint is None else (),
+            markers=self._prompt.renderer.markers,
             open_reasoning=None if is_plain else rendered.open_reasoning,
             is_continuation=rendered.is_continuation,
         )
@@ -141,21 +145,29 @@ class Turn:
             reader.take_literally()
         return reader
 
+    def _budget(self, reader: ReplyReader) -> ReasoningBudget | None:
+        if (tokens := self._request.reasoning_budget) is None:
+            return None
+        tokenizer = self._model.chats.tokenizer
+        spent = tokenizer.count(self._reply_so_far().reasoning, self._cancel)
+        return ReasoningBudget(max(0, tokens - spent), reader, tokenizer.vocabulary.tokenize)
+
+    def _reply_so_far(self) -> Message:
+        last = next(each for each in reversed(self._request.messages) if each.role != "system")
+        return last if last.role == "assistant" else Message("assistant", "")
+
     def _constrain(self, sampler: Sampler, reader: ReplyReader) -> ConstrainedSampler | None:
         request, table = self._request, self._model.table
         if request.constraint is None:
             if request.triggers:
                 raise InputError("A trigger needs a constraint.")
             return None
-        last = next(each for each in reversed(request.messages) if each.role != "system")
-        tags = self._prompt.renderer.reasoning_openings() if request.reasoning is not False else []
+        families = [] if reader.is_reasoning else self._prompt.renderer.known_markers
+        tags = [each.answer for each in families]
+        tags += [each.opening for each in families if request.reasoning is not False]
         if isinstance(request.constraint, Format):  # A tag in the grammar is part of the document.
-            tags = [each for each in tags if each not in request.constraint.text]
-        start = ConstraintStart(
-            triggers=request.triggers,
-            openings=list(map(table.tokenize_with_tags, tags)),
-            text=last.full_text if last.role == "assistant" else "",
-        )
+            tags = [each for each in tags if each.strip() not in request.constraint.text]
+        start = ConstraintStart(request.triggers, tags, self._reply_so_far().full_text)
         self._matcher = matcher_for(request.constraint, table, self._cancel)
         return ConstrainedSampler(self._matcher, table, sampler, reader, start)
 

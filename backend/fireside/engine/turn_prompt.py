@@ -35,7 +35,7 @@ class ModelResources:
 
     def renderer(self, request: TurnRequest, cancel: Cancel) -> Renderer:
         template = request.template or self.info.template
-        return Renderer(template, self.info.markup, cancel, request.reasoning)
+        return Renderer(template, self.info.markup, cancel, request.reasoning_choice)
 
 
 class TurnPrompt:
@@ -58,7 +58,7 @@ class TurnPrompt:
     def extend(self, reply: list[int]) -> None:
         """Make the `target` the prompt and a reply so far, less what a full context drops."""
         history = np.append(self.layout.tokens, np.array(reply, np.int32))
-        cut = self.layout.cut(len(history))
+        cut = self.layout.cut(reply)
         self.dropped_messages = self.layout.dropped_messages(cut)
         self.target = SyncTarget(
             Timeline.of(history, cut.spans),

@@ -23,8 +23,6 @@ class TurnSpan:
     messages: range
     """Their indexes in the conversation."""
     is_pinned: bool = False
-    unseen: int = 0
-    """Tokens of reasoning that filled the context at the time, and are not replayed."""
     characters: range = range(0)
     """Its place in the rendered text."""
 
@@ -34,11 +32,20 @@ class Cut:
     """The turns that are dropped, and the tokens that a reply too long has lost of its own."""
 
     turns: tuple[TurnSpan, ...] = ()
-    of_reply: range = range(0)
+    of_reply: tuple[range, ...] = ()
 
     @cached_property
     def spans(self) -> list[range]:
-        return joined([*(turn.tokens for turn in self.turns), self.of_reply])
+        return joined([*(turn.tokens for turn in self.turns), *self.of_reply])
+
+    def sparing(self, markers: Iterable[range], length: int) -> "Cut":
+        """Return a cut of as many tokens that leaves the reply its `markers`, if there is room."""
+        [lost], spans = self.of_reply, []
+        for marker in markers:
+            if lost.start <= marker.start < lost.stop:
+                spans.append(range(lost.start, marker.start))
+                lost = range(marker.stop, lost.stop + len(marker))
+        return Cut(self.turns, tuple(joined([*spans, lost]))) if lost.stop < length else self
 
 
 def joined(spans: Iterable[range]) -> list[range]:
@@ -58,10 +65,11 @@ def fit(turns: list[TurnSpan], length: int, context: int, overflow: Overflow) ->
     prompt = current.stop - gone
     too_long = length > context and overflow.mode == "stop"
     if prompt + SPARE_TOKENS > context or too_long:
-        raise _refusal(turns, length - gone if too_long else prompt, context, overflow)
+        raise _refusal(turns, length, context, overflow)
     step = max(1, int(overflow.share * (context - prompt)))
     excess = max(0, length - gone - context)
-    return Cut(tuple(dropped), range(current.stop, current.stop + -(-excess // step) * step))
+    lost = range(current.stop, current.stop + -(-excess // step) * step)
+    return Cut(tuple(dropped), (lost,) if lost else ())
 
 
 def _drop_turns(turns: list[TurnSpan], length: int, context: int, share: float) -> list[TurnSpan]:
@@ -69,7 +77,7 @@ def _drop_turns(turns: list[TurnSpan], length: int, context: int, share: float) 
     droppable: deque[TurnSpan] = deque()
     gone, staying = 0, turns[0].tokens.start
     for turn in turns:
-        peak = turn.tokens.stop + turn.unseen + SPARE_TOKENS
+        peak = turn.tokens.stop + SPARE_TOKENS
         if turn is turns[-1]:
             peak = max(peak, length)
         while peak - gone > context and droppable:
@@ -84,14 +92,28 @@ def _drop_turns(turns: list[TurnSpan], length: int, context: int, share: float) 
     return dropped
 
 
-def _refusal(turns: list[TurnSpan], needed: int, context: int, overflow: Overflow) -> TooLongError:
+def _refusal(turns: list[TurnSpan], length: int, context: int, overflow: Overflow) -> TooLongError:
+    """Account for every token that needs room, and say which of them the user can do without."""
+    *earlier, current = turns
+    stops, head = overflow.mode == "stop", turns[0].tokens.start
+    staying = sum(len(turn.tokens) for turn in earlier if stops or turn.is_pinned)
+    reply = length - current.tokens.stop if stops else 0
+    others = {
+        "for the system prompt and the template": head,
+        "for earlier messages" if stops else "for pinned messages": staying,
+        "for the reply so far" if reply > SPARE_TOKENS else "to begin a reply": max(
+            reply, SPARE_TOKENS
+        ),
+    }
+    *firsts, last = (f"{count:,} {use}" for use, count in others.items() if count)
     advice = ["Shorten it"]
-    if overflow.mode == "stop" and needed > turns[0].tokens.start + len(turns[-1].tokens):
-        advice.append("let old turns be dropped")
-    elif any(turn.is_pinned for turn in turns[:-1]):
-        advice.append("unpin a message")
+    if head > context // 4:
+        advice.append("shorten the system prompt")
+    if staying:
+        advice.append("let old turns be dropped" if stops else "unpin a message")
     return TooLongError(
-        f"This message takes {len(turns[-1].tokens):,} tokens, or {needed:,} with what must stay "
-        f"beside it, and the model's context holds {context:,}. "
-        f"{', '.join(advice)} or enlarge the context."
+        f"This message takes {len(current.tokens):,} tokens. "
+        f"With {', '.join(firsts)}{' and ' if firsts else ''}{last}, that makes "
+        f"{len(current.tokens) + sum(others.values()):,}, and the model's context holds "
+        f"{context:,}. {', '.join(advice)} or enlarge the context."
     )

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fireside.values.errors import InputError
-from fireside.values.reasoning import REASONING_TAGS
 from fireside.values.template import Markup
 
 _PRIVATE_USE = (range(0xE000, 0xF900), range(0xF0000, 0xFFFFE))
@@ -32,9 +31,10 @@ class GuardedText:
 class Guard:
     """Marks messages before they are rendered, and finds the marks afterwards."""
 
-    def __init__(self, markup: Markup, texts: Iterable[str]) -> None:
-        """`texts` is all that will go into the prompt."""
+    def __init__(self, markup: Markup, texts: Iterable[str], openings: Iterable[str]) -> None:
+        """`texts` is all that will go into the prompt, and `openings` are those of a thought."""
         self._spellings, self._lengths, initials = _index(markup)
+        initials |= {each.strip()[0] for each in openings if each.strip()}
         self.mark = next(unused_characters(texts))
         self._marking = {ord(initial): initial + self.mark for initial in initials}
 
@@ -70,5 +70,4 @@ def unused_characters(texts: Iterable[str]) -> Iterator[str]:
 def _index(markup: Markup) -> tuple[frozenset[str], frozenset[int], frozenset[str]]:
     # Marks never follow white space, so a template can still trim a message.
     spellings = frozenset(special.strip() for special in markup.specials)
-    initials = {text[0] for text in (*spellings, *(tags.opening for tags in REASONING_TAGS))}
-    return spellings, frozenset(map(len, spellings)), frozenset(initials)
+    return spellings, frozenset(map(len, spellings)), frozenset(it[0] for it in spellings)

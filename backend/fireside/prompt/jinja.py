@@ -1,41 +1,53 @@
 """Jinja templates, as models carry them."""
 
+import functools
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from fireside.prompt import sandbox
 from fireside.prompt.markers import TAG, implied_stops, leading_end_token
+from fireside.prompt.message_shape import MessageShape
+from fireside.prompt.probe import ANSWER, ASKED, CHAT, FOLLOW_UP, REASONED, SYSTEM, THOUGHT, Probe
+from fireside.prompt.reasoning_variables import SWITCHED_ON, find_variables
+from fireside.prompt.reply_markers import learn_markers
 from fireside.prompt.turns import alternating, with_system_folded
 from fireside.values.cancel import Cancel
 from fireside.values.errors import TemplateError
 from fireside.values.messages import Message
-from fireside.values.reasoning import REASONING_SWITCHES
+from fireside.values.reasoning import ReasoningChoice
 from fireside.values.template import Markup, Template
 
-# Stand-in texts, to find out what a template puts around each role.
-_SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = (f"probe{number}text" for number in range(4))
+_CODE = r"([a-z]{2,3}(?:[-_]\w+)*)"
+_LANGUAGES = re.compile(rf"\s*{_CODE} to {_CODE}\s*")
+_NAME_LANGUAGES = (
+    "This template translates. Give the two language codes as the system prompt, as in: de to en"
+)
 
 
 class JinjaTemplate:
     """Renders a conversation, reshaped if the template refuses it as it is."""
 
     def __init__(
-        self, template: Template, markup: Markup, cancel: Cancel, reasoning: bool | None
+        self, template: Template, markup: Markup, cancel: Cancel, reasoning: ReasoningChoice
     ) -> None:
-        self._switches = {} if reasoning is None else dict.fromkeys(REASONING_SWITCHES, reasoning)
-        self._cancel = cancel
-        self._source = template.text
         self._markup = markup
-        turns = [
-            Message("user", _QUESTION),
-            Message("assistant", _ANSWER),
-            Message("user", _FOLLOW_UP),
-        ]
-        self._chat_sample = self._probe(turns)
-        self._system_sample = self._probe([Message("system", _SYSTEM), turns[0]])
-        self.sends_messages = not self._chat_sample or _FOLLOW_UP in self._chat_sample
+        probe = Probe(template.text, markup, cancel)
+        probe = self._probe = replace(probe, shape=_find_shape(probe))
+        self.controls = find_variables(probe)
+        self.markers = learn_markers(probe, reasoning)
+        self._variables = self.controls.for_choice(reasoning)
+        self._chat_sample = probe.sample(CHAT, self._variables)
+        self._system_sample = probe.sample([Message("system", SYSTEM), ASKED], self._variables)
+        self._translates = probe.shape.needs_parts and "source_lang_code" in template.text
+        self.sends_messages = not self._chat_sample or FOLLOW_UP in self._chat_sample
+
+    def advice(self, system: str) -> str:
+        """Return what the template wants of the system prompt, if this one lacks it."""
+        return _NAME_LANGUAGES if self._translates and not _LANGUAGES.fullmatch(system) else ""
 
     def stops(self) -> list[str]:
-        between, found, _ = self._chat_sample.rpartition(_ANSWER)[2].partition(_FOLLOW_UP)
+        between, found, _ = self._chat_sample.rpartition(ANSWER)[2].partition(FOLLOW_UP)
         if not found:
             return []
         before_user = between.lstrip().removeprefix(leading_end_token(between, self._markup))
@@ -43,10 +55,12 @@ class JinjaTemplate:
 
     def render(self, system: str, messages: Sequence[Message]) -> str:
         """Return the prompt up to where the next reply begins."""
-        refusals = []
+        probe, refusals = self._probe, []
+        if self._translates:
+            probe, system = self._with_languages(system), ""
         for shape in self._shapes(self._unwrap(system), messages):
             try:
-                return self._run(shape)
+                return probe.render(shape, self._variables)
             except sandbox.LimitError:
                 raise
             except TemplateError as refusal:
@@ -57,14 +71,14 @@ class JinjaTemplate:
         """Yield the conversation as it is, then in the forms that stricter templates accept."""
         for turns in (messages, alternating(messages)):
             # Some templates accept a system role and then leave it out.
-            if system and _SYSTEM in self._system_sample:
+            if system and SYSTEM in self._system_sample:
                 yield [Message("system", system), *turns]
             else:
                 yield with_system_folded(system, turns) if system else turns
 
     def _unwrap(self, system: str) -> str:
         """Take off the markup that the template would put on a second time."""
-        head, found, tail = self._system_sample.partition(_SYSTEM)
+        head, found, tail = self._system_sample.partition(SYSTEM)
         if not found:
             return system
         first_line, text = head.strip().partition("\n")[0], system.strip()
@@ -76,27 +90,41 @@ class JinjaTemplate:
                 )
         return system
 
-    def _probe(self, messages: Sequence[Message]) -> str:
-        try:
-            return self._run(messages)
-        except sandbox.LimitError:
-            raise
-        except TemplateError:
-            return ""
-
-    def _run(self, messages: Sequence[Message]) -> str:
-        variables: dict[str, object] = {
-            "messages": list(map(_as_mapping, messages)),
-            "add_generation_prompt": True,
-            "bos_token": self._markup.bos,
-            "eos_token": self._markup.eos,
-        }
-        return sandbox.render(self._source, variables | self._switches, self._cancel)
+    def _with_languages(self, system: str) -> Probe:
+        if not (codes := _LANGUAGES.fullmatch(system)):
+            return self._probe
+        probe = replace(
+            self._probe, shape=replace(self._probe.shape, languages=(codes[1], codes[2]))
+        )
+        if not probe.sample([ASKED]):
+            raise TemplateError(f"The template has no language {codes[1]}, or none {codes[2]}.")
+        return probe
 
 
-def _as_mapping(message: Message) -> dict[str, str]:
-    """Return a message as Hugging Face's templates expect it."""
-    mapping = {"role": message.role, "content": message.full_text}
-    if message.reasoning:  # Templates know it under either name.
-        mapping |= {"reasoning_content": message.reasoning, "thinking": message.reasoning}
-    return mapping
+@functools.lru_cache(maxsize=8)
+def _find_shape(probe: Probe) -> MessageShape:
+    """Return the plainest shape that the template accepts, with reasoning where it looks for it."""
+    plain = MessageShape()
+    shapes = (
+        plain,
+        MessageShape(needs_reasoning=True),
+        MessageShape(needs_functions=True),
+        MessageShape(needs_parts=True),
+    )
+    shape = next(
+        (each for each in shapes if _is_read(replace(probe, shape=each).sample(CHAT))), plain
+    )
+    for each in (
+        shape,
+        replace(shape, reasoning_in="parts"),
+        replace(shape, reasoning_in="blocks"),
+    ):
+        reply = replace(probe, shape=each).finished(REASONED, SWITCHED_ON)
+        if THOUGHT in reply and ANSWER in reply and _is_read(reply):
+            return each
+    return shape
+
+
+def _is_read(sample: str) -> bool:
+    """Whether there is a sample, and the template did not just print a list or a mapping in it."""
+    return bool(sample) and not re.search(rf"""['"]({THOUGHT}|{FOLLOW_UP})['"]\s*[,}}]""", sample)

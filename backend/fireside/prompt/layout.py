@@ -1,10 +1,14 @@
 """One request's prompt: its tokens, what a full context drops of them, and how it is shown."""
 
+import bisect
 import functools
+import itertools
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fireside.prompt.chat_tokenizer import ChatTokenizer
 from fireside.prompt.fitting import SPARE_TOKENS, Cut, fit, joined
+from fireside.prompt.markers import marker_spans
 from fireside.prompt.render import Renderer
 from fireside.prompt.tokenized_chat import moved
 from fireside.values.errors import TemplateError
@@ -28,12 +32,13 @@ class Layout:
         self._chat = chats.tokenize(renderer, request.system, request.messages)
         self.rendered, self.tokens = self._chat.rendered, self._chat.tokens
 
-    def cut(self, length: int) -> Cut:
-        """Return what to drop once the conversation, with the reply so far, has `length` tokens."""
-        context = self._chats.context
-        if length <= context and self._most_ever_in_context <= context:
+    def cut(self, reply: Sequence[int] = ()) -> Cut:
+        """Return what to drop, once the prompt is followed by these tokens of a reply."""
+        context, length = self._chats.context, len(self.tokens) + len(reply)
+        if max(length, len(self.tokens) + SPARE_TOKENS) <= context:
             return Cut()
-        return fit(self._chat.turns, length, context, self._request.overflow)
+        cut = fit(self._chat.turns, length, context, self._request.overflow)
+        return cut.sparing(self._marker_tokens(reply), length) if cut.of_reply else cut
 
     def find_turns(self) -> None:
         """Do now the rendering that the first `cut` of a full context would do."""
@@ -69,7 +74,7 @@ class Layout:
         return {turns[0].tokens.start, shared, *again, *document}
 
     def view(self) -> PromptView:
-        cut, vocabulary = self.cut(len(self.tokens)), self._chats.tokenizer.vocabulary
+        cut, vocabulary = self.cut(), self._chats.tokenizer.vocabulary
         text, controls, dropped = self._chat.text, self._chat.controls, self._characters_of(cut)
         bos = vocabulary.markup.bos
         has_bos = text.startswith(bos) and 1 not in self.rendered.guarded.cuts
@@ -86,16 +91,28 @@ class Layout:
             context=self._chats.context,
         )
 
-    @functools.cached_property
-    def _most_ever_in_context(self) -> int:
-        """A bound that counts the reasoning no longer shown: each token is at least a byte."""
-        reasoning = sum(len(each.reasoning.encode()) for each in self._request.messages)
-        return len(self.tokens) + reasoning + SPARE_TOKENS
+    def _marker_tokens(self, more: Sequence[int]) -> list[range]:
+        """Return where the reply opens and closes its thought, which a cut must leave it."""
+        start = self._chat.turns[-1].tokens.stop
+        pieces = self._spelled([*self.tokens[start:].tolist(), *more])
+        ends = list(itertools.accumulate(map(len, pieces)))
+        spans = marker_spans(b"".join(pieces), self._renderer.markers)
+        tokens = (
+            range(bisect.bisect(ends, it.start), bisect.bisect_left(ends, it.stop) + 1)
+            for it in spans
+        )
+        return moved(tokens, start)
+
+    def _spelled(self, tokens: Sequence[int]) -> list[bytes]:
+        vocabulary = self._chats.tokenizer.vocabulary
+        texts = {it: vocabulary.piece(it) or vocabulary.spelling(it).encode() for it in set(tokens)}
+        return [texts[each] for each in tokens]
 
     def _characters_of(self, cut: Cut) -> list[range]:
-        if not cut.spans:
-            return []
-        piece = self._chats.tokenizer.vocabulary.piece
-        lost = b"".join(piece(int(self.tokens[at])) for at in cut.of_reply).decode(errors="ignore")
-        reply = self._chat.turns[-1].characters.stop
-        return joined([*(turn.characters for turn in cut.turns), range(reply, reply + len(lost))])
+        def offset(token: int) -> int:
+            turn = self._chat.turns[-1]
+            before = b"".join(self._spelled(self.tokens[turn.tokens.stop : token].tolist()))
+            return turn.characters.stop + len(before.decode(errors="ignore"))
+
+        of_reply = (range(offset(span.start), offset(span.stop)) for span in cut.of_reply)
+        return joined([*(turn.characters for turn in cut.turns), *of_reply])

@@ -1,7 +1,9 @@
-"""What a template's role markers imply."""
+"""What a template's markers imply, and where a reply has them."""
 
 import re
+from collections.abc import Iterable
 
+from fireside.values.reasoning import ReplyMarkers
 from fireside.values.template import Markup
 
 TAG = re.compile(r"<<\w+>>|<[^<>\s]+>|\[[^\[\]\s]+\]")
@@ -36,3 +38,19 @@ def _user_marker(before_user: str, markup: Markup) -> str:
 
 def has_special(text: str, markup: Markup) -> bool:
     return any(special in text for special in markup.specials)
+
+
+def marker_spans(reply: bytes, families: Iterable[ReplyMarkers]) -> list[range]:
+    """Return the offsets of the marker that begins a reply, and of the one after its thought."""
+
+    def pattern(marker: str) -> bytes:
+        return rb"\s*".join(re.escape(each.encode()) for each in "".join(marker.split()))
+
+    for each in families:
+        starts = (
+            re.match(rb"\s*" + pattern(it), reply) for it in (each.opening, each.answer) if it
+        )
+        closing = re.search(pattern(each.closing), reply) if each.closing else None
+        if found := [range(*match.span()) for match in (*starts, closing) if match]:
+            return found
+    return []

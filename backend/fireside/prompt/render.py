@@ -1,5 +1,6 @@
 """Rendering a conversation with either kind of template. This needs no loaded model."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,14 @@ from fireside.prompt.percent import PercentTemplate
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.messages import Message
-from fireside.values.reasoning import ANSWER_TAG, REASONING_TAGS, Tags
+from fireside.values.reasoning import (
+    COMMON_MARKERS,
+    ReasoningChoice,
+    ReasoningSupport,
+    ReplyMarkers,
+    split_at_tags,
+    squeezed,
+)
 from fireside.values.template import Markup, Template, is_jinja, reverse_prompts
 
 
@@ -20,7 +28,7 @@ class Rendered:
 
     guarded: GuardedText
     reply_start: int
-    open_reasoning: Tags | None
+    open_reasoning: ReplyMarkers | None
     """The reasoning that the prompt has begun and not ended."""
     is_continuation: bool
 
@@ -33,9 +41,10 @@ class Renderer:
         template: Template,
         markup: Markup,
         cancel: Cancel | None = None,
-        reasoning: bool | None = None,
+        reasoning: ReasoningChoice | None = None,
     ) -> None:
         self.cancel = cancel or Cancel()
+        reasoning = reasoning or ReasoningChoice()
         self._syntax = (
             JinjaTemplate(template, markup, self.cancel, reasoning)
             if is_jinja(template.text)
@@ -43,12 +52,37 @@ class Renderer:
         )
         self.settings = (template, reasoning)
         """Renderers with equal settings give the same text for the same messages."""
-        self._template = template
+        self._template, self._reasoning = template, reasoning
         self._markup = markup
         self.implied_stops = reverse_prompts(self._syntax.stops())
         self.stops = reverse_prompts([*self.implied_stops, *template.stop])
         self.sends_messages = self._syntax.sends_messages
         self.warning = "" if self._syntax.sends_messages else _not_sent(template)
+        self._jinja = self._syntax if isinstance(self._syntax, JinjaTemplate) else None
+        learned = [self._jinja.markers] if self._jinja and self._jinja.markers else []
+        self.markers = learned if learned and learned[0].closing else [*learned, *COMMON_MARKERS]
+        """What a reply may use: the template's own and, if it shows no thought, the common."""
+
+    @functools.cached_property
+    def known_markers(self) -> list[ReplyMarkers]:
+        """The `markers` that the template or the vocabulary gives a sign of."""
+        return list(filter(self._is_known, self.markers))
+
+    @property
+    def support(self) -> ReasoningSupport:
+        """Which choices about reasoning are worth offering."""
+        reasons = any(each.closing for each in self.known_markers)
+        if not self._jinja:
+            return ReasoningSupport(has_budget=reasons)
+        controls = self._jinja.controls
+        return ReasoningSupport(
+            controls.has_switch, controls.efforts, reasons or controls.has_switch
+        )
+
+    def warnings(self, system: str, messages: Sequence[Message]) -> list[str]:
+        """Return what a user should know before the reply."""
+        advice = self._jinja.advice(system_prompt(system, messages)) if self._jinja else ""
+        return list(filter(None, (self.warning, advice, self._effort_warning())))
 
     def render(self, system: str, messages: Sequence[Message]) -> Rendered:
         """Return the prompt for the next reply or, if `messages` end in a reply, for its rest."""
@@ -113,47 +147,53 @@ class Renderer:
         return [*starts, (len(messages), rendered.reply_start)]
 
     def _prepare(self, system: str, messages: Sequence[Message]) -> tuple[str, Guard]:
-        systems = [system, *(each.full_text for each in messages if each.role == "system")]
-        # As a message, its size is checked.
-        system = Message("system", "\n\n".join(filter(str.strip, systems))).content
+        system = system_prompt(system, messages)
         texts = [text for each in messages for text in (each.full_text, each.reasoning)]
         return system, Guard(
-            self._markup, [self._template.text, self._template.system, system, *texts]
+            self._markup,
+            [self._template.text, self._template.system, system, *texts],
+            (each.opening for each in self.markers),
         )
 
-    def _resume(self, prompt: str, reply: Message) -> tuple[str, Tags | None]:
+    def _resume(self, prompt: str, reply: Message) -> tuple[str, ReplyMarkers | None]:
         """Append a reply that is under way, as the model would have written it."""
-        tags = next(
-            (each for each in REASONING_TAGS if prompt.rstrip().endswith(each.opening)), None
+        thought, answer = reply.reasoning, reply.full_text
+        opened = next((each for each in self.markers if _opens_a_thought(prompt, each)), None)
+        if not (opened or thought):
+            header = next((each.answer for each in self.known_markers), "") if answer else ""
+            return prompt + header + answer, None
+        markers = opened or next((it for it in self.known_markers if it.closing), COMMON_MARKERS[0])
+        prompt += thought if opened else markers.opening + thought
+        if not answer:
+            return prompt, markers
+        closing = markers.closing.lstrip() if prompt[-1:].isspace() else markers.closing
+        return prompt + closing + answer, None
+
+    def _is_known(self, markers: ReplyMarkers) -> bool:
+        if self._jinja and markers == self._jinja.markers:
+            return True
+        first_tag = split_at_tags(markers.opening, ())[1]
+        return first_tag in self._markup.specials or markers.opening.strip() in self._template.text
+
+    def _effort_warning(self) -> str:
+        asked = self._reasoning.effort
+        if not asked or self._reasoning.is_on is False:
+            return ""
+        if not (used := self.support.efforts.get(asked)):
+            return "This model has no levels of reasoning effort. A reasoning budget can limit it."
+        return (
+            "" if used == asked else f"This model has no {asked} reasoning effort: {used} is used."
         )
-        if reply.reasoning and not tags:
-            tags = self._reasoning_tags()
-            prompt += f"{tags.opening}\n"
-        prompt += reply.reasoning
-        if tags and reply.full_text:
-            return f"{prompt}{tags.closing}\n\n{reply.full_text}", None
-        return prompt + reply.full_text, tags
-
-    def reasoning_openings(self) -> list[str]:
-        """Return the tags that this model and template are known to begin a reply with."""
-        tags = (*(each.opening for each in REASONING_TAGS), ANSWER_TAG)
-        return list(filter(self._is_known, tags))
-
-    def _reasoning_tags(self) -> Tags:
-        known = (each for each in REASONING_TAGS if self._is_known(each.opening))
-        return next(known, REASONING_TAGS[0])
-
-    def _is_known(self, tag: str) -> bool:
-        first_token = tag[: tag.find(">") + 1] or tag
-        return first_token in self._markup.specials or tag in self._template.text
 
     def _guarded(self, message: Message, protect: Callable[[str], str]) -> Message:
         content, reasoning = message.full_text, message.reasoning
         if message.role == "assistant" and not reasoning:
             # The template would look for these tags itself, but they reach it as guarded text.
-            for opening, closing in REASONING_TAGS:
+            for each in self.markers:
+                opening, closing = each.opening.strip(), each.closing.strip()
                 if (
-                    content.startswith(opening)
+                    opening
+                    and content.startswith(opening)
                     and closing in content
                     and closing in self._template.text
                 ):
@@ -164,6 +204,18 @@ class Renderer:
         if (content, reasoning) == (message.full_text, message.reasoning):
             return message
         return Message(message.role, content, reasoning=reasoning)
+
+
+def system_prompt(system: str, messages: Sequence[Message]) -> str:
+    """Return the system prompt, with the messages of that role added."""
+    systems = [system, *(each.full_text for each in messages if each.role == "system")]
+    # As a message, its size is checked.
+    return Message("system", "\n\n".join(filter(str.strip, systems))).content
+
+
+def _opens_a_thought(prompt: str, markers: ReplyMarkers) -> bool:
+    end = squeezed(prompt.rstrip()[-2 * len(markers.opening) - 1 :])
+    return bool(markers.closing) and end.endswith(squeezed(markers.opening))
 
 
 def _aligned(parts: list[str], text: str) -> list[int]:

@@ -44,13 +44,8 @@ class WholeChat:
         offsets = self._tokenizer.offsets(self.rendered.guarded, self.tokens, characters, cancel)
         turns = []
         for tokens, span, text in zip(*map(_between, (offsets, indexes, characters)), strict=True):
-            messages, shown = (
-                self.messages[span.start : span.stop],
-                self.text[text.start : text.stop],
-            )
-            unseen = (each.reasoning for each in messages if each.reasoning.strip() not in shown)
-            count = sum(self._tokenizer.count(each, cancel) for each in unseen)
-            turns.append(TurnSpan(tokens, span, any(it.pinned for it in messages), count, text))
+            is_pinned = any(each.pinned for each in self.messages[span.start : span.stop])
+            turns.append(TurnSpan(tokens, span, is_pinned, text))
         return turns
 
 
@@ -91,7 +86,7 @@ def _moved_turn(turn: TurnSpan, origin: TurnSpan, to: TurnSpan) -> TurnSpan:
     [tokens] = moved([turn.tokens], to.tokens.start - origin.tokens.start)
     [messages] = moved([turn.messages], to.messages.start - origin.messages.start)
     [characters] = moved([turn.characters], to.characters.start - origin.characters.start)
-    return TurnSpan(tokens, messages, turn.is_pinned, turn.unseen, characters)
+    return TurnSpan(tokens, messages, turn.is_pinned, characters)
 
 
 def _count_before(spans: list[range], offset: int) -> int:

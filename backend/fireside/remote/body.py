@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from fireside.prompt.turns import alternating
-from fireside.remote.service import GENERIC, RemoteModel
+from fireside.remote.service import GENERIC, Dialect, RemoteModel
 from fireside.values.errors import InputError
 from fireside.values.format import Constraint, Format, is_json
 from fireside.values.messages import Message
@@ -31,7 +31,7 @@ def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
         "model": model.name,
         "messages": [{"role": each.role, "content": each.full_text} for each in (*system, *turns)],
         **_sampling(model, turn.sampling or Sampling()),
-        **(model.service.dialect.without_reasoning if turn.reasoning is False else {}),
+        **_reasoning(model.service.dialect, turn),
     }
     if isinstance(turn.constraint, Format):
         body["response_format"] = _response_format(turn.constraint)
@@ -51,6 +51,14 @@ def _sampling(model: RemoteModel, sampling: Sampling) -> dict[str, Any]:
         and not (is_strict and value == _NEUTRAL.get(name))
         and not (name == "seed" and value < 0)
     }
+
+
+def _reasoning(dialect: Dialect, turn: TurnRequest) -> dict[str, Any]:
+    choice = dialect.reasoning.applied(turn.reasoning_choice)
+    if choice.is_on is False:
+        return dict(dialect.without_reasoning)
+    fields = {"reasoning_effort": choice.effort, dialect.budget: choice.budget}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _response_format(of: Format) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from fireside.files import keys
 from fireside.values.errors import InputError, RemoteError
 from fireside.values.options import declared
+from fireside.values.reasoning import EFFORTS, ReasoningSupport
 from fireside.values.sampling import Sampling
 
 
@@ -27,6 +28,14 @@ class Dialect:
     """The server's name for each of our sampling options that it has."""
     without_reasoning: Mapping[str, Any] = field(default_factory=dict)
     """The fields of a request that turn reasoning off, if the server has any."""
+    budget: str = ""
+    """The field that limits the tokens of reasoning, if the server has one."""
+
+    @property
+    def reasoning(self) -> ReasoningSupport:
+        """What the server takes. Whether its model heeds an effort cannot be told from here."""
+        efforts = {each: each for each in EFFORTS}
+        return ReasoningSupport(bool(self.without_reasoning), efforts, bool(self.budget))
 
 
 _STANDARD = _same_names(
@@ -43,15 +52,16 @@ _LLAMA_CPP = _same_names(
     "mirostat_lr": "mirostat_eta",
 }
 _BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
+_BUDGET = "reasoning_budget_tokens"
 GENERIC = Dialect("OpenAI-compatible", _STANDARD)
 # Keyed by what a server gives as `owned_by` in its list of models.
 DIALECTS = {
-    "llamacpp": Dialect("llama-server", _COMMON | _LLAMA_CPP, _BY_TEMPLATE),
+    "llamacpp": Dialect("llama-server", _COMMON | _LLAMA_CPP, _BY_TEMPLATE, _BUDGET),
     "vllm": Dialect("vLLM", _COMMON | {"repeat_penalty": "repetition_penalty"}, _BY_TEMPLATE),
     "library": Dialect("Ollama", _STANDARD, {"reasoning_effort": "none"}),
     "openai": Dialect("OpenAI", _STANDARD | {"max_tokens": "max_completion_tokens"}),
     "fireside": Dialect(
-        "Fireside", _same_names(*declared(Sampling).keys() - {"logit_bias"}), _BY_TEMPLATE
+        "Fireside", _same_names(*declared(Sampling).keys() - {"logit_bias"}), _BY_TEMPLATE, _BUDGET
     ),
 }
 

@@ -12,6 +12,7 @@ from fireside.values.errors import InputError
 from fireside.values.format import Format
 from fireside.values.messages import Message
 from fireside.values.options import Option, declared
+from fireside.values.reasoning import BUDGET, EFFORTS
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import MAX_SEED, Sampling
 from fireside.values.template import Template, reverse_prompts
@@ -25,7 +26,9 @@ _RANGES = {
     "presence_penalty": Number(-2, 2),
 }
 _TOKEN_ID = re.compile("[0-9]{1,9}")
-_NO_LEVELS = "reasoning_effort only turns reasoning on or off here: its level has no effect."
+# Our level for each of OpenAI's.
+_LEVELS = {each: each for each in EFFORTS} | {"minimal": "low", "xhigh": "high", "max": "high"}
+_UNKNOWN_LEVEL = "That reasoning_effort is not a level that Fireside knows, so it has no effect."
 _COMPLETION_TOKENS = 16
 _MAX_STOPS, _MAX_STOP_LENGTH = 64, 1000
 
@@ -63,10 +66,17 @@ def chat_request(value: object) -> CompletionRequest:
     variables = read_object(
         body.chat_template_kwargs, schema.TemplateVariables, "chat_template_kwargs"
     )
-    effort = body.reasoning_effort
-    reasoning = effort != "none" if effort else variables.enable_thinking
-    turn = TurnRequest(messages=tuple(messages), reasoning=reasoning)
-    notices = () if effort in ("", "none") else (_NO_LEVELS,)
+    effort = body.reasoning_effort or variables.reasoning_effort
+    reasoning = (
+        body.reasoning_effort != "none" if body.reasoning_effort else variables.enable_thinking
+    )
+    turn = TurnRequest(
+        messages=tuple(messages),
+        reasoning=False if effort == "none" else reasoning,
+        reasoning_effort=_LEVELS.get(effort),
+        reasoning_budget=_budget(body),
+    )
+    notices = () if effort in ("", "none", *_LEVELS) else (_UNKNOWN_LEVEL,)
     return replace(_completion(body, turn, sampling), notices=notices)
 
 
@@ -112,6 +122,13 @@ def _completion(
         raise unsupported("stop together with a response_format", "stop")
     streaming = read_object(body.stream_options, schema.StreamOptions, "stream_options")
     return CompletionRequest(body.model, turn, sampling, body.stream, streaming.include_usage)
+
+
+def _budget(body: schema.ChatBody) -> int | None:
+    for name in ("reasoning_budget_tokens", "thinking_budget_tokens"):
+        if (tokens := getattr(body, name)) not in (None, -1):  # To llama-server, -1 is no limit.
+            return int(_clean(replace(BUDGET, name=name), tokens))
+    return None
 
 
 def _message(value: object, place: str) -> Message:

@@ -29,6 +29,9 @@ class ChatBody(Body, kw_only=True):
 
     messages: list[Any]
     reasoning_effort: str = ""
+    reasoning_budget_tokens: int | None = None
+    thinking_budget_tokens: int | None = None
+    """llama-server has both names for the budget."""
     chat_template_kwargs: Json = field(default_factory=dict)
 
 
@@ -69,6 +72,7 @@ class TemplateVariables(Struct):
     """The value of `chat_template_kwargs`."""
 
     enable_thinking: bool | None = None
+    reasoning_effort: str = ""
 
 
 class ResponseFormat(Struct):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fireside.values.format import Constraint, Format, is_blank_grammar
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
+from fireside.values.reasoning import BUDGET, EFFORT, ReasoningChoice
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
 
@@ -23,6 +24,8 @@ class TurnRequest:
     overflow: Overflow = field(default_factory=Overflow)
     reasoning: bool | None = None
     """Sets the template's switch for reasoning, if it has one."""
+    reasoning_effort: str | None = None
+    reasoning_budget: int | None = None
     constraint: Format | Constraint | None = None
     triggers: tuple[str, ...] = ()
     is_plain_text: bool = False
@@ -33,3 +36,9 @@ class TurnRequest:
     def __post_init__(self) -> None:
         if is_blank_grammar(self.constraint):
             object.__setattr__(self, "constraint", None)
+        for option in (EFFORT, BUDGET):
+            object.__setattr__(self, option.name, option.clean(getattr(self, option.name)))
+
+    @property
+    def reasoning_choice(self) -> ReasoningChoice:
+        return ReasoningChoice(self.reasoning, self.reasoning_effort, self.reasoning_budget)

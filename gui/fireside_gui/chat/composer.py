@@ -12,6 +12,7 @@ from fireside.values.parts import Document
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
+from fireside_gui.chat.reasoning_button import ReasoningButton
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
 from fireside_gui.widgets.flow import FlowLayout
@@ -30,12 +31,15 @@ class Composer(QFrame):
         self.box = MessageBox("Message", takes_files=True)
         self.problem = Label(look="problem", wrap=True)
         attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
-        self.reasoning = Button("", state.options.toggle_reasoning, "toggle")
+        self.reasoning = ReasoningButton(state.options, state.templates)
         self.format = FormatButton(state.formats, state.models)
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
-        footer = row(attach, self.format, self.reasoning, STRETCH, self.meter, 4, self.button)
+        footer = FlowLayout()  # In a narrow window, Send goes on a line of its own.
+        footer.setContentsMargins(0, 0, 0, 0)
+        footer.addWidget(frame(row(attach, self.format, self.reasoning)))
+        footer.addWidget(frame(row(STRETCH, self.meter, 4, self.button)))
         self.setProperty("look", "composer")
         self.setLayout(
             column(self._files, self.box, self.problem, footer, spacing=6, margins=(10, 12, 12, 10))
@@ -51,7 +55,6 @@ class Composer(QFrame):
         for signal in (
             state.chats.signals.status_changed,
             state.prompt_preview.changed,
-            state.options.changed,
             state.templates.changed,
         ):
             signal.connect(self._refresh)
@@ -95,8 +98,6 @@ class Composer(QFrame):
             if not draft.is_blank and not state.alerts.shown
             else ""
         )
-        self.reasoning.setVisible(state.templates.can_switch_reasoning)
-        self.reasoning.relabel(f"Reasoning: {'on' if state.options.reasoning else 'off'}")
         costs = [(each, state.prompt_preview.costs.get(each)) for each in draft.documents]
         if (costs, state.chat.outbox.files_being_read) != self._chips_shown:
             self._chips_shown = costs, state.chat.outbox.files_being_read

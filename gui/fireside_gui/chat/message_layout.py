@@ -106,11 +106,20 @@ def details(node: Node) -> str:
         temperature = node.setup.get("sampling", {}).get("temperature")
         seed = f" · seed {outcome.seed}" if outcome.seed >= 0 else ""
         lines += [wording.outcome(outcome), f"Temperature {temperature}{seed}"]
+        lines += filter(None, [_reasoning_settings(node)])
         lines.append(
             f"{outcome.prompt_tokens:,} tokens of prompt, {outcome.reused_tokens:,} reused · "
             f"{outcome.generated_tokens:,} generated"
         )
     return "\n".join(lines)
+
+
+def _reasoning_settings(node: Node) -> str:
+    effort, budget = node.setup.get("reasoning_effort"), node.setup.get("reasoning_budget")
+    parts = ["off"] if node.setup.get("reasoning") is False else []
+    parts += [f"effort {effort}"] if effort else []
+    parts += [f"budget {wording.count(budget, 'token')}"] if isinstance(budget, int) else []
+    return f"Reasoning {' · '.join(parts)}" if parts else ""
 
 
 def _thought(node: Node) -> str:

@@ -11,6 +11,7 @@ from fireside.files.record import Json
 from fireside.values.errors import InputError
 from fireside.values.options import valid_among
 from fireside.values.overflow import Overflow
+from fireside.values.reasoning import BUDGET, EFFORT, EFFORTS, MAX_BUDGET, ReasoningChoice
 from fireside.values.sampling import Sampling
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.models import Models
@@ -49,11 +50,19 @@ class ReplyOptions(QObject):
         self.changed.emit()
 
     @property
-    def reasoning(self) -> bool:
-        return self._settings.get("reasoning", True)
+    def reasoning(self) -> ReasoningChoice:
+        effort = self._settings.get(EFFORT.name, "")
+        budget = self._settings.get(BUDGET.name, -1)
+        return ReasoningChoice(
+            self._settings.get("reasoning", True),
+            effort if effort in EFFORTS else None,
+            min(int(budget), MAX_BUDGET) if budget >= 0 else None,
+        )
 
-    def toggle_reasoning(self) -> None:
-        self._settings.set("reasoning", not self.reasoning)
+    def set_reasoning(self, choice: ReasoningChoice) -> None:
+        self._settings.set("reasoning", choice.is_on)
+        self._settings.set(EFFORT.name, choice.effort)
+        self._settings.set(BUDGET.name, choice.budget)
 
     @property
     def stop(self) -> list[str]:
@@ -128,7 +137,15 @@ class ReplyOptions(QObject):
         return self._settings.get(key, Json())
 
     def _on_setting(self, key: str) -> None:
-        if key in ("sampling", "stop", "overflow", "presets", "reasoning"):
+        if key in (
+            "sampling",
+            "stop",
+            "overflow",
+            "presets",
+            "reasoning",
+            EFFORT.name,
+            BUDGET.name,
+        ):
             self.changed.emit()
 
 

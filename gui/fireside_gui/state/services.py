@@ -13,6 +13,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.messages import Message, amended, check_size
 from fireside.values.options import Options, declared
 from fireside.values.parts import Text
+from fireside.values.reasoning import BUDGET, EFFORT, ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import reverse_prompts
@@ -57,6 +58,7 @@ class Services:
             messages = _with_instruction(messages, named.format.instruction)
         if messages:
             check_size(messages[-1])
+        reasoning = self._applied(self.options.reasoning)
         return TurnRequest(
             messages=tuple(messages),
             template=self.templates.current,
@@ -64,7 +66,9 @@ class Services:
             stop=tuple(self.options.stop),
             sampling=self.options.sampling,
             overflow=self.options.overflow,
-            reasoning=self.options.reasoning if self.templates.can_switch_reasoning else None,
+            reasoning=reasoning.is_on,
+            reasoning_effort=reasoning.effort,
+            reasoning_budget=reasoning.budget,
             constraint=named.format if named else None,
             triggers=reverse_prompts(named.triggers) if named else (),
             chat=chat.id,
@@ -92,11 +96,13 @@ class Services:
         """Return all that a reply was made with, for keeping beside it."""
         info, remote = self.models.info, self.models.remote
         sampling = _stored(request.sampling or Sampling())
+        limits = {EFFORT.name: request.reasoning_effort, BUDGET.name: request.reasoning_budget}
         setup: dict[str, Any] = {
             "model": self.models.name,
             "system": request.system,
             "stop": list(request.stop),
             "reasoning": request.reasoning,
+            **{name: value for name, value in limits.items() if value is not None},
             **({"format": named.as_json()} if named else {}),
         }
         if remote:
@@ -111,6 +117,11 @@ class Services:
             "overflow": _stored(request.overflow),
             "engine": _stored(self.models.engine_in_use),
         }
+
+    def _applied(self, choice: ReasoningChoice) -> ReasoningChoice:
+        """Until the template has been tried, it gets the whole choice and takes what it can."""
+        support = self.templates.reasoning
+        return support.applied(choice) if support else choice
 
 
 def _with_instruction(messages: list[Message], instruction: str) -> list[Message]:

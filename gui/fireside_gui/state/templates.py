@@ -9,7 +9,7 @@ from fireside.prompt import templates
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
-from fireside.values.reasoning import can_switch_reasoning
+from fireside.values.reasoning import ReasoningSupport
 from fireside.values.template import Markup, Template
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
@@ -42,6 +42,7 @@ class Templates(QObject):
     """The chosen template, which is remembered for each model, and the saved ones."""
 
     changed = Signal()
+    reasoning_found = Signal()
     picker_requested = Signal()
     editor_requested = Signal()
 
@@ -58,7 +59,11 @@ class Templates(QObject):
         self._chosen_before_load = False
         self._preview: Ticket | None = None
         models.loaded.connect(self._restore_choice)
+        self._support: ReasoningSupport | None = None
+        self._probed: tuple[Template | None, Markup] | None = None
         models.changed.connect(self.changed)
+        self.changed.connect(self._probe_reasoning)
+        self._probe_reasoning()
 
     @property
     def current(self) -> Template | None:
@@ -74,10 +79,10 @@ class Templates(QObject):
         return self._models.info.markup if self._models.info else _MARKUP_WITHOUT_A_MODEL
 
     @property
-    def can_switch_reasoning(self) -> bool:
-        if remote := self._models.remote:
-            return bool(remote.service.dialect.without_reasoning)
-        return self.current is not None and can_switch_reasoning(self.current.text)
+    def reasoning(self) -> ReasoningSupport | None:
+        """The choices about reasoning that make a difference, or `None` while that is found out."""
+        remote = self._models.remote
+        return remote.service.dialect.reasoning if remote else self._support
 
     def title(self, template: Template | None) -> str:
         """Name a template; `None` is the model's default."""
@@ -114,6 +119,27 @@ class Templates(QObject):
 
     def delete(self, template: Template) -> None:
         delete_with_undo(self, template, "template", templates.delete, self._alerts)
+
+    def _probe_reasoning(self) -> None:
+        """Try the template in the background, since it may loop until its limit."""
+        template, markup = probed = self.current, self.markup
+        if probed == self._probed:
+            return
+
+        def job(cancel: Cancel, send: Listener) -> None:
+            from fireside.prompt.render import Renderer
+
+            assert template
+            send(Renderer(template, markup, cancel).support)
+
+        def listen(answer: ReasoningSupport | Done) -> None:
+            if probed is self._probed and self._support is None:
+                self._support = ReasoningSupport() if isinstance(answer, Done) else answer
+                self.reasoning_found.emit()
+
+        self._probed, self._support = probed, None if template else ReasoningSupport()
+        if template:
+            self._backend.spawn(job, listen)
 
     def preview(self, make: Callable[[], Template], show: Callable[[Preview], object]) -> None:
         """Render a sample chat in the background, since a template may loop until its limit."""

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.families import OPENS
+
 FIELDS = (
     "text reasoning finish prompt_tokens reused_tokens generated_tokens dropped_messages "
     "first_token_seconds tokens_per_second seed gpu"
@@ -114,3 +116,17 @@ def test_doctor(cli, home):
     assert result.status == 0
     for expected in ("llama-cpp-python", "CPU features", "CPU:", str(home)):
         assert expected in result.out
+
+
+def test_reasoning_takes_an_effort_and_a_budget(cli, scripted):
+    model = scripted("one ", "two ", "</muse>", "Yes", chat_template=OPENS)
+    assert cli("run", model, "hi", "--reasoning-budget", 1) == (0, "Yes\n", "one \n")
+    assert "Effort low." in cli("run", model, "hi", "--reasoning-effort=low", "--show-prompt").out
+
+
+def test_show_prompt_says_when_turns_were_dropped(cli, babbler, tmp_path):
+    earlier = [{"role": role, "content": "word " * 30} for role in ("user", "assistant")]
+    (path := tmp_path / "chat.json").write_text(json.dumps(earlier))
+    result = cli("run", babbler, "hi", "--messages", path, "--context", 256, "--show-prompt")
+    assert list(json.loads(result.out)) == ["text", "tokens"]
+    assert "leaves out 2 earlier messages" in result.err

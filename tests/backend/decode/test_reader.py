@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from fireside.decode.reader import ReplyReader
-from fireside.values.reasoning import REASONING_TAGS
+from fireside.values.reasoning import COMMON_MARKERS
 
 FRAGMENTS = ["a", "b", "c", "#", "\n", " ", "é", "🙂", "日", "<think>", "</think>", "<th"]
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=14).map("".join)
@@ -86,7 +86,7 @@ def test_where_the_tag_is_a_token_its_spelling_is_text():
 
 
 def test_reasoning_that_the_template_opened():
-    reader, _ = read(["Hm", "</think>", "Yes"], open_reasoning=REASONING_TAGS[0])
+    reader, _ = read(["Hm", "</think>", "Yes"], open_reasoning=COMMON_MARKERS[0])
     assert (reader.reasoning, reader.text) == ("Hm", "Yes")
 
 

@@ -107,7 +107,7 @@ def test_a_continued_reply_goes_on_as_if_never_cut(load, babbler):
 
 
 def test_ollama_4967_a_message_too_long_is_refused_before_any_work(load, babbler):
-    with pytest.raises(FiresideError, match=r"1,000 tokens, or 1,001 .* 256"):
+    with pytest.raises(FiresideError, match=r"1,000 tokens.* makes 1,005, .* 256"):
         next(load(babbler, context=256).stream("x" * 1000, template="raw"))
 
 

@@ -8,12 +8,9 @@ from fireside import FiresideError, Overflow
 from fireside.prompt.fitting import TurnSpan, fit
 
 
-def turns(*sizes, head=10, pinned=(), unseen=0):
+def turns(*sizes, head=10, pinned=()):
     edges = itertools.pairwise(itertools.accumulate(sizes, initial=head))
-    return [
-        TurnSpan(range(*pair), range(n, n + 1), n in pinned, unseen * (n == 2))
-        for n, pair in enumerate(edges)
-    ]
+    return [TurnSpan(range(*pair), range(n, n + 1), n in pinned) for n, pair in enumerate(edges)]
 
 
 def dropped(spans, reply=0, window=110, **overflow):
@@ -38,23 +35,26 @@ def test_pinned_turns_stay():
     assert dropped(turns(20, 20, 20, 20, 17, pinned=[1])) == [0, 2]
 
 
-def test_a_cut_made_for_reasoning_stays_when_the_reasoning_is_not_replayed():
+def test_a_reply_makes_room_for_itself():
     assert dropped(turns(30, 30, 10), reply=50) == [0, 1]
-    assert dropped(turns(30, 30, 15, 10, unseen=45)) == [0, 1]
 
 
 def test_a_reply_that_alone_is_too_long_loses_its_oldest_tokens():
     spans = turns(20, 20)
-    assert fit(spans, 50 + 80, 110, Overflow()).of_reply == range(50, 50)
-    assert fit(spans, 50 + 81, 110, Overflow()).of_reply == range(50, 90)
+    assert fit(spans, 50 + 80, 110, Overflow()).of_reply == ()
+    assert fit(spans, 50 + 81, 110, Overflow()).of_reply == (range(50, 90),)
 
 
 @pytest.mark.parametrize(
     ("spans", "mode", "message"),
     [
-        (turns(20, 97), "shift", r"takes 97 tokens, or 107 .* holds 110"),
-        (turns(60, 40, pinned=[0]), "shift", "unpin"),
-        (turns(60, 40), "stop", "let old turns be dropped"),
+        (
+            turns(20, 97),
+            "shift",
+            r"97 tokens. With 10 for the system .* 4 to begin .* makes 111, .* 110",
+        ),
+        (turns(60, 40, pinned=[0]), "shift", "60 for pinned messages .* makes 114, .* unpin"),
+        (turns(60, 40), "stop", "60 for earlier messages .* let old turns be dropped"),
     ],
 )
 def test_what_cannot_fit_is_refused(spans, mode, message):

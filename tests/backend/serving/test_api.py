@@ -19,6 +19,7 @@ from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
 from tests import foreign_stores as stores
+from tests.families import OPENS
 from tests.helpers import chat, greedy
 
 PLAIN = Template("%1")
@@ -310,3 +311,15 @@ def test_the_command(thinker, cleanup):
     assert [each.status_code for each in answers] == [200, 400]
     process.send_signal(signal.SIGINT)
     assert (process.communicate(), process.returncode) == (("", ""), 130)
+
+
+@pytest.mark.parametrize("name", ["reasoning_budget_tokens", "thinking_budget_tokens"])
+def test_reasoning_takes_an_effort_and_a_budget(serve, scripted, name):
+    served = serve(scripted("one ", "two ", "</muse>", "Yes", chat_template=OPENS))
+    limited = served.chat(extra_body={name: 1}, reasoning_effort="minimal")
+    free = served.chat(extra_body={name: -1})
+    thoughts = [each.choices[0].message.reasoning_content for each in (limited, free)]
+    assert thoughts == ["one ", "one two "]
+    assert limited.usage.prompt_tokens - free.usage.prompt_tokens == len("Effort low.")
+    with pytest.raises(openai.BadRequestError, match=name):
+        served.chat(extra_body={name: -2})
