@@ -8,6 +8,7 @@ import pytest
 from fireside import Cancel, FiresideError, Message, Overflow, Template
 from fireside.native.vocabulary import Vocabulary
 from fireside.prompt import sandbox
+from fireside.prompt.render import Renderer
 from fireside.prompt.templates import built_in, find_template
 from fireside.prompt.tokenized_chat import SplicedChat
 from fireside.values.request import TurnRequest
@@ -111,6 +112,24 @@ def test_a_key_costs_the_same_at_any_length(load_inner, any_babbler, work, mode)
     short, long = cost_of_a_key(100), cost_of_a_key(2000)
     assert 0 < long[0] == short[0]
     assert long[1] <= short[1]
+
+
+@pytest.mark.parametrize("context", [512, 200_000])
+def test_no_rendering_takes_in_a_long_chat_whole(load_inner, babbler, monkeypatch, context):
+    """Gemma 4's template takes time in the square of the messages that it is given."""
+    model, sizes, render = load_inner(babbler, context=context), [], sandbox.render
+    monkeypatch.setattr(
+        sandbox, "render", lambda *it: sizes.append(len(it[1]["messages"])) or render(*it)
+    )
+    messages = chat(*(f"number {at}" for at in range(1001)))
+    messages.insert(700, Message("system", "Be kind."))
+    view = model.view(TurnRequest(messages=tuple(messages)))
+    assert max(sizes) < 64
+    whole = Renderer(model.info.template, model.info.markup).render("", messages)
+    assert view.text == "<s>" + whole.guarded.text
+    sizes.clear()
+    model.view(TurnRequest(messages=(*messages[:-1], Message("user", "number x"))))
+    assert sum(sizes) < 64
 
 
 def test_only_the_changed_end_of_a_long_message_is_tokenized_again(load_inner, babbler, work):
