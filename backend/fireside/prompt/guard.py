@@ -34,7 +34,10 @@ class Guard:
     def __init__(self, markup: Markup, texts: Iterable[str], openings: Iterable[str]) -> None:
         """`texts` is all that will go into the prompt, and `openings` are those of a thought."""
         self._spellings, self._lengths, initials = _index(markup)
-        initials |= {each.strip()[0] for each in openings if each.strip()}
+        # An opening is broken at its first sign, since a letter would be marked everywhere.
+        initials |= {
+            sign[0] for each in openings if (sign := re.search(r"[^\w\s]|\S(?=\s*$)", each))
+        }
         self.mark = next(unused_characters(texts))
         self._marking = {ord(initial): initial + self.mark for initial in initials}
 
