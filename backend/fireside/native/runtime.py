@@ -19,12 +19,15 @@ from fireside.values.errors import ModelError
 
 try:
     import llama_cpp
-    from llama_cpp._ggml import libggml
+    from llama_cpp._ctypes_extensions import load_shared_library
+
+    # The bindings' own handle on ggml ignores LLAMA_CPP_LIB_PATH, which moves the rest.
+    _FOLDER = Path(llama_cpp.llama_cpp._lib._name).parent
+    libggml = load_shared_library("ggml", _FOLDER)
 except (ImportError, OSError, RuntimeError) as error:
     raise ModelError(f"The engine, llama.cpp, cannot be started: {error}") from error
 
 VERSION = llama_cpp.__version__
-_FOLDER = Path(libggml._name).parent
 _LOG_LEVEL_ERROR = 4
 _DEDICATED_GPU, _INTEGRATED_GPU = 1, 2  # Of ggml_backend_dev_type.
 
