@@ -1,8 +1,7 @@
-"""Listing 200 models, the memory estimate against the real peak, and importing. Linux only."""
+"""Listing 200 models, and importing chats."""
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,6 @@ from PySide6.QtWidgets import QApplication
 from window_driver import WindowDriver
 
 import fireside
-from fireside.models.inspect import inspect_model
 from fireside.models.listing import folders
 from fireside_gui.app import open_window
 
@@ -57,7 +55,7 @@ def listing(folder: Path, rounds: int) -> None:
         first.window.close()
         assert folders() == [folder]
         print(f"  second start, window: {spread([_reopen() for _ in range(rounds)], 2)} s")
-        runs = [_run("models", "--json")[0] for _ in range(rounds)]
+        runs = [_run("models", "--json") for _ in range(rounds)]
         print(f"  `fireside models`, whole process: {spread(runs, 2)} s")
 
 
@@ -68,21 +66,6 @@ def _reopen() -> float:
     seconds = time.perf_counter() - began
     window.close()
     return seconds
-
-
-def memory(folder: Path) -> None:
-    for source in MODELS:
-        path = fireside.pull(source)
-        for context in (2048, 8192):
-            flags = ("--context", str(context), "--max-tokens", "16")
-            _, peak = _run(
-                "run", str(path), prose(120, context), *flags, home=folder / str(context)
-            )
-            need = inspect_model(path).footprint.need(context)
-            print(
-                f"{path.name} at {context}: {need / 1e6:.0f} MB estimated, "
-                f"{peak / 1e6:.0f} MB measured, {need / peak - 1:+.0%}"
-            )
 
 
 def importing(folder: Path, rounds: int) -> None:
@@ -118,14 +101,12 @@ def _chatgpt_chat(number: int) -> dict[str, Any]:
     return {"id": number, "title": f"Chat {number}", "mapping": {at: entry(at) for at in range(10)}}
 
 
-def _run(*arguments: str, home: Path | None = None) -> tuple[float, int]:
-    """Return a command's seconds and peak memory. A child's own counter would inherit our peak."""
-    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    script = f"from fireside_gui.launcher import main; assert not main(); {report}"
-    began, variables = time.perf_counter(), {"FIRESIDE_HOME": str(home)} if home else {}
-    command = [sys.executable, "-c", script, *arguments]
-    output = subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
-    return time.perf_counter() - began, int(output.stdout.split()[-1]) * 1024
+def _run(*arguments: str) -> float:
+    began = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "fireside_gui", *arguments], capture_output=True, check=True
+    )
+    return time.perf_counter() - began
 
 
 if __name__ == "__main__":
@@ -135,5 +116,4 @@ if __name__ == "__main__":
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
         listing(Path(scratch), options.rounds)
-        memory(Path(scratch))
         importing(Path(scratch), options.rounds)

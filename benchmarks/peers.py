@@ -59,6 +59,11 @@ class Contest:
         for each in peers:  # They begin at Enter, however the question was written.
             self.results["reopened"][each.name] = self.results["reopened, pasted"][each.name]
 
+    def cold(self) -> None:
+        for _ in self._rounds:
+            ask = Ask(self._texts.history(2000), self._texts.question(12), 8, is_just_opened=True)
+            self._ask("cold", ask, _first)
+
     def typed(self) -> None:
         self._prime(self._chat, self._all)
         for _ in self._rounds:
@@ -195,7 +200,7 @@ def run(source: str, arguments: argparse.Namespace) -> Results:
 
 
 if __name__ == "__main__":
-    parts = ["free", "rewrite", "record", "reopened", "typed", "deep", "overflow"]
+    parts = ["free", "rewrite", "record", "cold", "reopened", "typed", "deep", "overflow"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument(

@@ -23,6 +23,7 @@ ROWS = {
     "typed, at once": Row("the same, Enter at once", 4),
     "reopened": Row("a chat reopened after a restart, 12 typed tokens", 30),
     "reopened, pasted": Row("the same, pasted and sent as it opens", 30),
+    "cold": Row("a 2,000-token chat that was never read", 1),
     "overflow": Row("a typed message overflows the context", 100, "Ollama"),
     "record": Row("a typed question, five JSON fields", 2.5),
     "rewrite": Row("rewriting code or text", 2.2, is_rate=True),

@@ -14,8 +14,7 @@ from fireside.chats.database import Database, database_path
 from fireside.engine.loaded_model import LoadedModel
 from fireside.files import keys, other_apps
 from fireside.models.inspect import inspect_model
-from fireside.native import runtime, weights
-from fireside.values.errors import ModelError
+from fireside.native import cpu
 from fireside.values.events import ignore_progress
 from tests import tiny_models
 from tests.fake_hub import FakeHub
@@ -147,17 +146,9 @@ def load_inner(cleanup):
 
 
 @pytest.fixture
-def small_gpu(monkeypatch):
-    """Stands in for a GPU with room for one layer. The model still runs on the CPU."""
-
-    def load_if_small(path, layers, *others):
-        if layers not in (0, 1):
-            raise ModelError("It cannot be loaded: unable to allocate CUDA0 buffer.")
-        return real_load(path, 0, *others)
-
-    real_load = weights._load
-    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
-    monkeypatch.setattr(weights, "_load", load_if_small)
+def free_ram(monkeypatch):
+    """Call it with the bytes of RAM that are to be reported as free from then on."""
+    return lambda size: monkeypatch.setattr(cpu, "available_memory", lambda: size)
 
 
 @pytest.fixture

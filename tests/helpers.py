@@ -80,3 +80,8 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def last_load(log):
+    """Return what llama.cpp logged of the real load, which follows the dry ones."""
+    return log[max(at for at, line in enumerate(log) if "loaded meta data" in line) :]

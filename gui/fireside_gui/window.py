@@ -67,7 +67,7 @@ class MainWindow(QWidget):
     @functools.cached_property
     def panel(self) -> SettingsPanel:
         panel, place = (
-            SettingsPanel(self.state.options, self.state.models),
+            SettingsPanel(self.state.options, self.state.models, self.state.local_models),
             self._panel_place.layout(),
         )
         assert place

@@ -24,7 +24,7 @@ def open_and_chat(*arguments, open_window=app.open_window):
     return window
 
 app.open_window = open_and_chat
-sys.exit(supervised.main(Path(sys.argv[1])))
+sys.exit(supervised.main(sys.argv[1:]))
 """
 
 

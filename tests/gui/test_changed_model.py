@@ -2,12 +2,7 @@ import os
 
 import pytest
 
-from fireside.native import weights
-
-pytestmark = [
-    pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use"),
-    pytest.mark.skipif(not hasattr(weights, "WatchedFiles"), reason="the weights are not watched"),
-]
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use")
 
 
 def test_after_the_message_the_next_send_loads_the_model_again(start, scripted):

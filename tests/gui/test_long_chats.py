@@ -86,9 +86,3 @@ def test_a_chat_that_is_left_is_saved_and_preferences_clear_it(start, scripted, 
     type_over(qtbot, preferences.cap.controls["cap"].entry, "1,5")
     user.click("Clear", preferences)
     assert preferences.usage.text() == "0 bytes of 1.5 GB in use"
-
-
-def test_a_failed_gpu_load_offers_fewer_layers(start, babbler, small_gpu):
-    user = start(babbler)
-    user.click("Try 1 GPU layer")
-    assert "GPU" in user.wait_for_model().window.model_picker.face.detail

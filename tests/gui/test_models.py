@@ -108,9 +108,6 @@ def test_a_typo_or_closing_in_mid_load_does_not_lose_the_last_model(start, babbl
 
 def test_unload_stops_the_reply_and_keeps_the_chat(start, endless):
     user = start(endless)
-    assert any(
-        "on the CPU" in text or "on the GPU" in text for text in user.menu(user.window.model_picker)
-    )
     user.send("hi")
     user.wait(lambda: "tock" in user.transcript)
     user.pick(user.window.model_picker, "Unload")

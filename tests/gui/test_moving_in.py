@@ -56,7 +56,7 @@ def test_a_model_that_may_not_fit_is_loaded_with_a_warning(start, babbler, monke
     user.wait(lambda: "May not fit" in user.labels())
     user.click_soon("Use tiny-Q8_0")
     assert user.wait_for_model().state.models.is_ready
-    assert "and 1 MB is free" in user.alerts
+    assert "more RAM than is free" in user.alerts
 
 
 def test_a_drop_imports_chats_and_attaches_other_json(start, babbler, tmp_path):

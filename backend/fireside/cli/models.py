@@ -2,17 +2,18 @@
 
 import argparse
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from fireside.cli.console import Console, printable
 from fireside.models import listing
-from fireside.sizing.estimate import fit
+from fireside.models.listing import LocalModel
 from fireside.sizing.free_memory import free_memory
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
+from fireside.values.plan import LoadPlan
 from fireside.values.wording import size
 
 _HEADINGS = ("NAME", "SIZE", "QUANT", "CONTEXT", "LICENCE", "MEMORY", "SOURCE")
@@ -21,14 +22,14 @@ _HEADINGS = ("NAME", "SIZE", "QUANT", "CONTEXT", "LICENCE", "MEMORY", "SOURCE")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print one array")
-    add("--context", metavar="N", type=int, help="estimate the memory for this context size")
+    add("--context", metavar="N", type=int, help="give the memory for this context size")
     add("--add-folder", metavar="FOLDER", type=Path, help="list this folder too, from now on")
     add("--remove-folder", metavar="FOLDER", type=Path, help="no longer list this folder")
     add("--forget-missing", action="store_true", help="no longer list the files that are gone")
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    context = Engine(context=arguments.context).context
+    engine = Engine(context=arguments.context)
     if arguments.add_folder:
         listing.add_folder(arguments.add_folder)
     if arguments.remove_folder:
@@ -36,12 +37,11 @@ def execute(arguments: argparse.Namespace) -> None:
     for each in listing.scan(Cancel()) if arguments.forget_missing else ():
         if each.is_missing:
             listing.forget(each.path)
-    listed, free = listing.scan(Cancel()), free_memory(asks_gpus=False).total
-    with suppress(ModelError):  # The list needs no engine.
-        free = free_memory().total
+    listed = listing.scan(Cancel())
     for problem in filter(None, (each.problem for each in listed)):
         Console().say(f"fireside: {printable(problem)}")
-    entries = [_entry(each, context, free) for each in listed if not each.problem]
+    plans = _plans([each for each in listed if each.is_usable], engine)
+    entries = [_entry(each, plans.get(each.path)) for each in listed if not each.problem]
     entries.sort(key=lambda entry: entry["name"].lower())
     if arguments.json:
         print(json.dumps(entries, ensure_ascii=False))
@@ -51,19 +51,30 @@ def execute(arguments: argparse.Namespace) -> None:
         Console().say("No models were found. `fireside pull owner/repo` downloads one.")
 
 
-def _entry(model: listing.LocalModel, context: int | None, free: int) -> dict[str, Any]:
-    footprint = model.footprint
-    need = footprint.need(context) if context else footprint.usual_need(free)
+def _plans(models: list[LocalModel], engine: Engine) -> dict[Path, LoadPlan]:
+    """The list is of use even if the engine cannot start, or cannot load a file."""
+    from fireside.models.plans import Plans
+
+    found = {}
+    with suppress(ModelError), closing(Plans()) as plans:
+        free = free_memory(asks_gpus=bool(models))
+        for model in models:
+            with suppress(ModelError):
+                found[model.path] = plans.of(model, engine, free, Cancel())
+    return found
+
+
+def _entry(model: LocalModel, plan: LoadPlan | None) -> dict[str, Any]:
     return {
         "name": model.name,
         "path": str(model.path),
-        "size": footprint.weights,
+        "size": model.size,
         "source": model.source,
         "quantization": model.quantization,
-        "trained_context": footprint.trained_context,
+        "trained_context": model.trained_context,
         "licence": model.licence,
-        "memory": need,
-        "fit": fit(need, free),
+        "memory": plan.need if plan else model.size,
+        "fit": plan.fit if plan else "unknown",
         "missing": model.is_missing,
     }
 

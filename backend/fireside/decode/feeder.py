@@ -72,6 +72,7 @@ class TokenFeeder:
         speculation = (
             self._speculation if self._speculation and self._speculation.is_alone() else None
         )
+        self.slot.save_long_prompt()  # The first token is out, so this does not delay it.
         room = min(context.size - len(self), context.batch_size - len(pending), most_to_come - 1)
         guesses = self._guess(speculation, room) if speculation else []
         batch, began = pending + guesses, time.perf_counter()

@@ -1,46 +1,41 @@
 """A model in memory, as the Python API, the worker and the benchmarks use it."""
 
-import functools
-import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from fireside.decode.feeder import Speculation
 from fireside.decode.speculative.budget import DraftBudget
 from fireside.decode.speculative.draft_model import DraftModel
+from fireside.engine.allocator import Allocator
 from fireside.engine.job import Job, Priority
+from fireside.engine.planning import Planning, identity_of
 from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.scheduler import Scheduler
-from fireside.engine.tuning import remembered, tune
 from fireside.engine.turn import Turn
 from fireside.engine.turn_prompt import ModelResources
 from fireside.formats.table import TokenTable
-from fireside.kv_cache.fingerprint import fingerprint
 from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.slot import Slot
-from fireside.models.inspect import ModelFile, inspect_adapter, inspect_model
-from fireside.models.locate import locate
+from fireside.models.inspect import ModelFile
 from fireside.native import cpu, runtime
 from fireside.native.context import LlamaContext
+from fireside.native.parameters import most_replies
 from fireside.native.weights import Weights
 from fireside.prompt.chat_tokenizer import ChatTokenizer
 from fireside.prompt.layout import Layout
 from fireside.prompt.templates import built_in, default_template
 from fireside.values.cancel import Cancel, raise_if_set
-from fireside.values.engine import Engine, adapters_of, cache_type_of
+from fireside.values.engine import Engine
 from fireside.values.errors import GpuError, ModelError
 from fireside.values.events import Event, OnProgress, Progress, PromptView, Reply
 from fireside.values.info import ModelInfo, context_warning
+from fireside.values.plan import Placement
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
 from fireside.values.work import ReadAhead
-
-_USUAL_PARALLEL = 8
-_DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 
 
 class LoadedModel:
@@ -56,59 +51,38 @@ class LoadedModel:
         tunes: bool = False,
         is_for_server: bool = False,
     ) -> None:
-        def on_fraction(fraction: float) -> None:
-            progress(Progress("load", round(fraction * file.size), file.size))
-
-        on_fraction(0)
-        adapters = [(inspect_adapter(Path(name)), scale) for name, scale in adapters_of(engine)]
+        progress(Progress("load", 0, file.size))
         if engine.low_priority:
             cpu.lower_priority()
-        gpu_layers = -1 if engine.gpu_layers is None else engine.gpu_layers
-        gpu_layers = gpu_layers if runtime.has_gpu() else 0
-        identity = _fingerprint(file.shards)
+        planning = Planning(file, engine, is_for_server)
+        planning.find_companions(cancel, progress)
         with ExitStack() as stack:
             try:
-                weights = Weights(file.path, gpu_layers, cancel, on_fraction)
-                stack.callback(weights.close)
-                subject = f"{identity} on {gpu_layers} GPU layers"
-                tuning = tune(subject, weights, cancel, progress) if tunes else None
-                tuned = remembered(subject, engine)
-                # Tuning times one reply at a time, so its choice of attention is not a server's.
-                engine = replace(tuned, flash_attn=engine.flash_attn) if is_for_server else tuned
-                size = engine.context or _automatic_size(file, engine, weights)
-                parallel = engine.parallel or _USUAL_PARALLEL
-                # One more, so that the window has a slot while the server's are all in use.
-                context = LlamaContext(
-                    weights, engine, size, parallel + 1, adapters, is_for_server=is_for_server
-                )
-                stack.callback(context.close)
+                allocator = Allocator(planning, cancel, progress, tunes=tunes)
             except ModelError as error:
-                if gpu_layers and _DEVICE_TROUBLE.search(str(error).replace(file.path.name, "")):
-                    layers = file.setting("block_count")
-                    tried = layers if gpu_layers < 0 else min(gpu_layers, layers)
-                    raise GpuError(str(error), fewer_layers=tried // 2) from error
-                if file.path.name.startswith("sha256-"):
+                if file.path.name.startswith("sha256-") and not isinstance(error, GpuError):
                     raise ModelError(f"{error} Some of Ollama's models load only there.") from error
                 raise
-            state_identity = _identity(file, identity, context, adapters)
-            cache = (
-                stack.enter_context(closing(PromptCache(state_identity))) if engine.cache else None
-            )
-            self.context, self.is_for_server = context, is_for_server
-            self.info = replace(_describe(file, context, engine), tuning=tuning)
-            has_memory = functools.partial(_has_memory, file, context, engine)
-            self.slots = SlotPool(context, cache, has_memory)
+            stack.callback(allocator.close)
+            context, weights = allocator.context, allocator.context.weights
+            cache = PromptCache(_state_identity(planning, context)) if engine.cache else None
+            if cache:
+                stack.callback(cache.close)
+            self.allocator, self.context, self.is_for_server = allocator, context, is_for_server
+            self.info = _describe(file, allocator)
+            self.slots = SlotPool(context, cache, allocator)
             stack.callback(self.slots.save)
-            self.scheduler = Scheduler(context, self.slots, parallel)
+            self.scheduler = Scheduler(allocator, self.slots, most_replies(engine))
             self.table = stack.enter_context(closing(TokenTable(weights.vocabulary, file.path)))
             self._speculation = None
             if engine.speculate != "off" and not weights.has_recurrent_state:
-                draft_model = _draft_model(file, context, engine, stack, cancel, progress)
+                draft_model = _draft_model(planning, context, stack, cancel)
                 budget = DraftBudget(is_gpu=weights.gpu)
                 self._speculation = Speculation(budget, self.scheduler.is_alone, draft_model)
             self._cleanup = stack.pop_all()
         self._for_window, self._for_clients = self._resources(False), self._resources(True)
         self._context_warning = context_warning(self.info.context, self.info.trained_context)
+        allocator.on_change = self._follow_allocator
 
     def turn(self, request: TurnRequest, cancel: Cancel, *, is_client: bool = False) -> Turn:
         """Return a turn that has yet to be prepared and scheduled."""
@@ -161,6 +135,11 @@ class LoadedModel:
             self.scheduler.remove(job)
         self._cleanup.close()
 
+    def _follow_allocator(self) -> None:
+        size, allocator = self.context.size, self.allocator
+        self.info = replace(self.info, context=size, plan=allocator.plan, held=allocator.held)
+        self._for_window.chats.context = self._for_clients.chats.context = size
+
     def _resources(self, is_for_clients: bool) -> ModelResources:
         chats = ChatTokenizer(self.table.vocabulary, self.info.context)
         needs_checkpoints = self.context.needs_checkpoints
@@ -169,65 +148,37 @@ class LoadedModel:
         )
 
 
-def _automatic_size(file: ModelFile, engine: Engine, weights: Weights) -> int:
-    gpus = [device.free_bytes for device in runtime.devices() if device.is_gpu]
-    # The system counts mapped weights as available, although they must stay in memory.
-    free = sum(gpus) if weights.gpu else cpu.available_memory() - file.size
-    return file.footprint.default_context(free, cache_type_of(engine))
-
-
-def _has_memory(file: ModelFile, context: LlamaContext, engine: Engine, sequences: int) -> bool:
-    """Whether a second context with so many sequences fits in RAM. A full GPU refuses by itself."""
-    footprint, cache_type = file.footprint, cache_type_of(engine)
-    each = max(footprint.cache(0, cache_type), context.checkpoint_size)
-    need = footprint.cache(context.size, cache_type) + sequences * each
-    return context.weights.gpu or need < cpu.available_memory() - file.size
-
-
 def _draft_model(
-    file: ModelFile,
-    context: LlamaContext,
-    engine: Engine,
-    stack: ExitStack,
-    cancel: Cancel,
-    progress: OnProgress,
+    planning: Planning, context: LlamaContext, stack: ExitStack, cancel: Cancel
 ) -> DraftModel | None:
-    if engine.draft_model is None:
+    if (small := planning.draft) is None:
         return None
-    small = inspect_model(locate(engine.draft_model, cancel, progress))
-    weights = Weights(small.path, -1 if context.weights.gpu else 0, cancel, lambda _fraction: None)
+    # The plan has left room for it on the GPU that holds the output.
+    gpus = [(name, small.outline.layers + 1) for name, _ in context.weights.placement.gpus[-1:]]
+    weights = Weights(small.shards, Placement(tuple(gpus)), cancel, lambda _fraction: None)
     stack.callback(weights.close)
     if weights.has_recurrent_state:
         raise ModelError(f"{small.name} cannot draft, since its memory cannot be rolled back.")
     if not weights.vocabulary.is_like(context.weights.vocabulary):
-        raise ModelError(f"{small.name} cannot draft for {file.name}: their vocabularies differ.")
-    own = LlamaContext(weights, Engine(threads=engine.threads), context.size)
+        large = planning.file.name
+        raise ModelError(f"{small.name} cannot draft for {large}: their vocabularies differ.")
+    own = LlamaContext(weights, planning.draft_engine(weights.gpu), context.size, context.cells)
     stack.callback(own.close)
-    return DraftModel(Slot(own, None), cost=small.size / file.size)
+    return DraftModel(Slot(own, None), cost=small.size / planning.file.size)
 
 
-def _fingerprint(paths: Iterable[Path]) -> str:
-    try:
-        return fingerprint(paths)
-    except OSError as error:
-        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
-
-
-def _identity(
-    file: ModelFile, model: str, context: LlamaContext, adapters: list[tuple[Path, float]]
-) -> dict[str, Any]:
-    # A long-rope model rotates differently once the context is above its original length.
-    original = file.setting("rope.scaling.original_context_length")
+def _state_identity(planning: Planning, context: LlamaContext) -> dict[str, Any]:
     return {
-        "long_rope": bool(original and context.size > original),
-        "model": model,
-        "adapters": [[_fingerprint([path]), scale] for path, scale in adapters],
+        "long_rope": 0 < planning.file.long_rope_above < context.cells,
+        "model": planning.identity,
+        "adapters": [[identity_of(path), scale] for path, scale in planning.adapters],
         "engine": runtime.VERSION,
         **context.settings,
     }
 
 
-def _describe(file: ModelFile, context: LlamaContext, engine: Engine) -> ModelInfo:
+def _describe(file: ModelFile, allocator: Allocator) -> ModelInfo:
+    context = allocator.context
     markup = context.weights.vocabulary.markup
     template, is_guess = default_template(file.chat_template, markup)
     return ModelInfo(
@@ -235,13 +186,15 @@ def _describe(file: ModelFile, context: LlamaContext, engine: Engine) -> ModelIn
         name=file.name,
         quantization=file.quantization,
         size=file.size,
-        need=file.footprint.need(context.size, cache_type_of(engine)),
+        plan=allocator.plan,
+        held=allocator.held,
         context=context.size,
         trained_context=context.weights.trained_context,
         gpu=context.weights.gpu,
-        takes_every_core=not context.weights.gpu and context.threads >= cpu.usable_processors(),
+        takes_every_core=allocator.plan.is_split and context.threads >= cpu.usable_processors(),
         template=template,
         template_is_guess=is_guess,
         sampling=sampling_from_file(file.metadata),
         markup=markup,
+        tuning=allocator.tuning,
     )

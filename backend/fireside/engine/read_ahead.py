@@ -10,6 +10,7 @@ from fireside.formats.matchers import matcher_for
 from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
 from fireside.values.cancel import Cancel
 from fireside.values.format import Format
+from fireside.values.text import finished_words
 from fireside.values.timeline import Timeline
 from fireside.values.work import ReadAhead
 
@@ -23,17 +24,24 @@ class ReadAheadTurn:
     """
 
     def __init__(self, model: ModelResources, ahead: ReadAhead, cancel: Cancel) -> None:
-        self._model, self._is_whole, self._cancel = model, ahead.is_whole, cancel
+        # The end of a prompt needs a checkpoint, which is too large to take at each pause.
+        is_whole = ahead.is_whole and not model.needs_checkpoints
+        self._model, self._is_whole, self._cancel = model, is_whole, cancel
         request = ahead.turn
-        if not ahead.is_whole:
+        if not is_whole:
             *earlier, last = request.messages
-            last = replace(last, content=last.content + _MORE)
+            typed = finished_words(last.content) if ahead.is_whole else last.content
+            last = replace(last, content=typed + _MORE)
             request = replace(request, messages=(*earlier, last))
         prompt = self._prompt = TurnPrompt(model, request, cancel)
-        end = None if ahead.is_whole else prompt.layout.tokens_before(_MORE)
+        end = None if is_whole else prompt.layout.tokens_before(_MORE)
         whole = prompt.target.timeline
         timeline = Timeline(whole.history[:end], whole.kept[:end])
-        prompt.target = replace(prompt.target, timeline=timeline, is_read_ahead=True)
+        # The first resume point is the end of the system prompt. The others move with each key.
+        fixed = sorted(prompt.target.resume_points)[:1]
+        prompt.target = replace(
+            prompt.target, timeline=timeline, resume_points=fixed, is_read_ahead=True
+        )
         if isinstance(request.constraint, Format):
             with closing(matcher_for(request.constraint, model.table, cancel)) as matcher:
                 matcher.start()  # Builds its tables, which the turn will find ready.

@@ -13,7 +13,7 @@ from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.turn import NEARLY_FULL, Turn
 from fireside.native import cpu
 from fireside.values.cancel import Cancel
-from fireside.values.errors import for_user
+from fireside.values.errors import ModelChangedError, for_user
 from fireside.values.events import ContextUse, PromptView, Reply
 from fireside.values.request import TurnRequest
 from fireside.values.work import Count, Done, ReadAhead, Send, ShowPrompt, finishing
@@ -55,6 +55,8 @@ class ModelRunner:
         self._window_thread = ThreadPoolExecutor(1, "fireside-prompts")
         self._client_thread = ThreadPoolExecutor(1, "fireside-client-prompts")
         self._preparing = 0
+        self.has_changed_file = False
+        """Whether a reply has ended because the model's file was changed."""
         self._replies: dict[Job, _ReplyUnderWay] = {}
         """Those that are being prepared too."""
         self._reading_ahead: Job | Future[ReadAheadTurn] | None = None
@@ -191,6 +193,7 @@ class ModelRunner:
             self._prepare(reply.thread, reply.turn.prepare_for_overflow, lambda _: None)
 
     def _end(self, reply: _ReplyUnderWay, error: Exception | None) -> None:
+        self.has_changed_file |= isinstance(error, ModelChangedError)
         if reply.unchecked:
             check = functools.partial(reply.turn.checked, reply.unchecked)
             self._prepare(reply.thread, check, functools.partial(_send_result, reply.send))

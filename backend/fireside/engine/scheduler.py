@@ -3,15 +3,15 @@
 import bisect
 from collections.abc import Generator, Iterator
 
+from fireside.engine.allocator import Allocator
 from fireside.engine.batching import next_batch
 from fireside.engine.job import Ended, Job, Priority, SlotRequest
 from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
 from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.slot import decode_together
-from fireside.native.context import LlamaContext
 from fireside.values.cancel import Cancel, link
 from fireside.values.errors import for_user
-from fireside.values.events import Event, Progress
+from fireside.values.events import Event, Notice, Progress
 
 Output = tuple[Job, Event | Ended]
 _ROOM_TO_REPLY = 1 / 16
@@ -27,11 +27,11 @@ class Scheduler:
     slot anew. The first job always fits, so every job ends in time.
     """
 
-    def __init__(self, context: LlamaContext, slots: SlotPool, parallel: int) -> None:
+    def __init__(self, allocator: Allocator, slots: SlotPool, parallel: int) -> None:
         """`parallel` is the most jobs of one priority that run at once."""
         self.jobs: list[Job] = []
         self.parallel = parallel
-        self._context, self._slots = context, slots
+        self._allocator, self._context, self._slots = allocator, allocator.context, slots
 
     def is_alone(self) -> bool:
         """Whether no second job has a slot."""
@@ -60,6 +60,7 @@ class Scheduler:
         try:
             yield from self._make_room()
             yield from self._admit_in_order()
+            yield from self._notices()
             batch = next_batch(self.jobs, self._context.batch_size)
             if affected := list(batch):
                 decode_together(list(batch.values()), _abort_flag(affected, interrupt))
@@ -131,12 +132,29 @@ class Scheduler:
         return True
 
     def _make_room(self, sparing: Job | None = None) -> Iterator[Output]:
-        """Evict idle slots, and then preempt jobs, until what the rest ask for fits."""
-        while self._cells_wanted() > self._context.size:
-            if not self._slots.evict():
-                if (last := self._running()[-1]) is sparing:
-                    return  # Its slot still holds an earlier turn's tokens, which its sync removes.
+        """Grow the context, evict idle slots, or preempt jobs, until what the rest ask for fits."""
+        while (cells := self._cells_wanted()) > self._context.cells:
+            # An idle slot is not worth moving layers off the GPU for.
+            if cells > self._allocator.plan.context and self._slots.evict():
+                continue
+            if cells <= self._context.size:
+                yield from self._grow(cells)
+            elif (last := self._running()[-1]) is sparing:
+                return  # Its slot still holds an earlier turn's tokens, which its sync removes.
+            else:
                 yield from self._resume(last, SlotLostError())
+
+    def _grow(self, cells: int) -> Iterator[Output]:
+        # Moving layers takes seconds. Else growing is too quick to be worth a word.
+        waiting = self._running() if cells > self._allocator.plan.context else []
+        yield from ((job, Progress("resize", 0, 1)) for job in waiting)
+        self._slots.grow(cells)
+        yield from ((job, Progress("resize", 1, 1)) for job in waiting)
+
+    def _notices(self) -> Iterator[Output]:
+        """Nobody listens to reading ahead, so what it caused is told to the next turn."""
+        while self._allocator.notices and self.jobs and self.jobs[0].priority < Priority.READ_AHEAD:
+            yield self.jobs[0], Notice(self._allocator.notices.pop(0))
 
     def _cells_wanted(self) -> int:
         return sum(job.cells for job in self.jobs) + sum(slot.cells for slot in self._slots.idle)

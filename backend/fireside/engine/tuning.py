@@ -17,6 +17,7 @@ from fireside.native.batch import SequenceTokens
 from fireside.native.context import LlamaContext
 from fireside.native.sequence import Sequence, State
 from fireside.native.weights import Weights
+from fireside.sizing.defaults import with_defaults
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine
 from fireside.values.errors import ModelError, StorageError
@@ -50,7 +51,7 @@ def tune(model: str, weights: Weights, cancel: Cancel, progress: OnProgress) -> 
     """Try one change at a time against the best so far. `model` names the file and its place."""
     best = Engine(
         threads=cpu.usable_cores(),
-        batch_size=LlamaContext.usual_batch_size(weights),
+        batch_size=with_defaults(Engine(), on_gpu=weights.gpu).batch_size,
         flash_attn="on" if weights.gpu else "off",
         cache_type="f16",
     )

@@ -106,7 +106,7 @@ class Turn:
         prompt = self._prompt = TurnPrompt(self._model, self._request, self._cancel)
         if not prompt.target.length:
             raise InputError("The prompt is empty.")
-        vocabulary, context = self._model.table.vocabulary, self._model.info.context
+        vocabulary, context = self._model.table.vocabulary, self._model.chats.context
         if prompt.target.length > context - NEARLY_FULL:
             self.prepare_for_overflow()
         tokens = prompt.target.timeline.visible.tolist()
@@ -179,7 +179,10 @@ class Turn:
         yield from map(Notice, filter(None, self._warnings))
         yield self._context_use(prompt.target.length)
         yield from prompt.acquire_slot()
+        dropped = prompt.dropped_messages
         self._reply.reused_tokens = yield from prompt.sync()
+        if prompt.dropped_messages != dropped:  # Memory has run short meanwhile.
+            yield self._context_use(prompt.target.length)
         has_overflowed, finish = False, None
         while not finish:
             feeder.resume_in(prompt.slot)
@@ -216,4 +219,4 @@ class Turn:
 
     def _context_use(self, used: int) -> ContextUse:
         self._reply.dropped_messages = len(self._prompt.dropped_messages)
-        return ContextUse(used, self._model.info.context, self._prompt.dropped_messages)
+        return ContextUse(used, self._model.chats.context, self._prompt.dropped_messages)

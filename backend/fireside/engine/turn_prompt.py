@@ -81,4 +81,8 @@ class TurnPrompt:
         while True:
             with suppress(SlotLostError):
                 return (yield from self.slot.sync(self.target, self._cancel))
+            if self.target.length > self.slot.context.size:  # Memory has run short meanwhile.
+                if self.target.is_read_ahead:
+                    raise CancelledError
+                self.extend(self.target.timeline.history[len(self.layout.tokens) :].tolist())
             yield from self.acquire_slot()

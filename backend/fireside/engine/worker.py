@@ -12,6 +12,7 @@ from fireside.files import journal
 from fireside.files.cache_folder import CacheFolder
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import ModelError, UnavailableError
+from fireside.values.events import Notice
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
 from fireside.values.work import (
@@ -168,9 +169,15 @@ class Worker:
         return True
 
     def _may_start_client(self, client: ClientTurn) -> bool:
-        if self._runner and self._runner.model.info.path == client.model:
+        if self._runner and self._can_serve(client):
             return self._runner.has_room_for_client()
         return not (self._runner and client.engine) or self._runner.is_idle()
+
+    def _can_serve(self, client: ClientTurn) -> bool:
+        runner = self._runner
+        return bool(
+            runner and runner.model.info.path == client.model and not runner.has_changed_file
+        )
 
     def _start(self, ticket: Ticket, request: Request) -> None:
         def send(answer: Answer) -> None:
@@ -218,7 +225,7 @@ class Worker:
     def _start_client(self, client: ClientTurn) -> None:
         def start() -> None:
             raise_if_set(client.cancel)
-            if not (self._runner and self._runner.model.info.path == client.model):
+            if not self._can_serve(client):
                 if client.engine is None:
                     raise UnavailableError("That model is no longer loaded in Fireside's window.")
                 self._note("load")
@@ -253,6 +260,8 @@ class Worker:
             )
             self._runner = ModelRunner(model, self._calls.put)
             send(model.info)
+            while model.allocator.notices:
+                send(Notice(model.allocator.notices.pop(0)))
         finally:
             journal.note(model=str(self.info.path) if self.info else "")
 

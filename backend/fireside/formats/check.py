@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fireside.formats.helper import HelperProcess
+from fireside.formats.helper import new_helper
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
@@ -12,7 +12,7 @@ from fireside.values.reasoning import TAG_PART
 from fireside.values.text import well_formed
 
 _MOST_KEPT = 32
-_helper = functools.cache(HelperProcess)
+_helper = functools.cache(new_helper)
 _checked: dict[Format, "Checked"] = {}
 
 

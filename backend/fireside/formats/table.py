@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fireside.formats.helper import HelperProcess
+from fireside.formats.helper import new_helper
 from fireside.native.vocabulary import Vocabulary
+from fireside.process.helper import HelperProcess
 from fireside.values.errors import FormatError
 from fireside.values.reasoning import TAG_PART
 
@@ -66,7 +67,7 @@ class TokenTable:
         try:
             return self._spare_helper.pop()
         except IndexError:
-            return HelperProcess()
+            return new_helper()
 
     def keep_helper(self, helper: HelperProcess) -> None:
         if self._spare_helper:

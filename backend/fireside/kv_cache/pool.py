@@ -1,16 +1,22 @@
 """The slots of one context: which one a turn gets, and what becomes of the idle ones."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.slot import Slot
 from fireside.kv_cache.target import SyncTarget
 from fireside.native.context import LlamaContext
-from fireside.values.errors import ModelError
 from fireside.values.timeline import common_prefix
 
-_log = logging.getLogger(__name__)
+
+class Resizer(Protocol):
+    """Decides whether a context is resized, and to what. It may leave it as it is."""
+
+    def grow(self, cells: int) -> None: ...
+    def shrink(self, cells: int) -> None: ...
+    def set_capacity(self, sequences: int) -> None: ...
 
 
 class SlotPool:
@@ -19,15 +25,13 @@ class SlotPool:
     A slot keeps its tokens when its turn ends, since the next turn usually continues them.
     """
 
-    def __init__(
-        self, context: LlamaContext, cache: PromptCache | None, has_memory: Callable[[int], bool]
-    ) -> None:
-        """`has_memory` says whether another context, with so many sequences, would fit in RAM."""
-        self._context, self._cache, self._has_memory = context, cache, has_memory
+    def __init__(self, context: LlamaContext, cache: PromptCache | None, resizer: Resizer) -> None:
+        self._context, self._cache, self._resizer = context, cache, resizer
         self.idle = [Slot(context, cache)]
         """From the one that was used longest ago to the latest."""
-        self._count = 1
-        self._can_grow = True
+        self._slots = self.idle.copy()
+        self._first_cells = context.cells
+        self._can_add_capacity = True
         self._is_fragmented = False
         self.needs_compacting = False
 
@@ -43,10 +47,10 @@ class SlotPool:
 
         # The window's and the clients' slots are kept apart for as long as there are enough.
         own = [it for it in self.idle if it.target.is_client == target.is_client or not it.tokens]
-        if not own and (self._count < self._context.capacity or self._grow()):
-            self._count += 1
+        if not own and (len(self._slots) < self._context.capacity or self._add_capacity()):
+            self._slots.append(Slot(self._context, self._cache))
             self.needs_compacting = True
-            return Slot(self._context, self._cache)
+            return self._slots[-1]
         if not self.idle:
             return None
         slot = max(own, key=likeness) if len(own) > 1 else (own or self.idle)[0]
@@ -55,7 +59,12 @@ class SlotPool:
 
     def release(self, slot: Slot) -> None:
         self.idle.append(slot)
-        self.needs_compacting |= self._count > 1
+        self.needs_compacting |= len(self._slots) > 1 or self._context.cells > self._first_cells
+
+    def grow(self, cells: int) -> None:
+        """Make the context hold so many tokens or, if memory is short, lower its `size`."""
+        with self._resizing():
+            self._resizer.grow(cells)
 
     def evict(self) -> bool:
         """Save and close an idle slot, a client's if possible. Return false if none is idle."""
@@ -74,13 +83,15 @@ class SlotPool:
         for slot in leaving:
             self._close(slot)
         is_fragmented, self._is_fragmented = self._is_fragmented, False
-        self.needs_compacting, self._can_grow = False, True
-        if self._context.needs_checkpoints and self._context.capacity > self._count > 0:
-            self._resize(self._count)
-        elif is_fragmented:
-            self._context.defragment()
-            for slot in self.idle:
-                slot.record()
+        self.needs_compacting, self._can_add_capacity = False, True
+        context = self._context
+        before = context.cells, context.capacity
+        with self._resizing():
+            if context.needs_checkpoints and context.capacity > len(self._slots) > 0:
+                self._resizer.set_capacity(len(self._slots))
+            self._resizer.shrink(sum(slot.cells for slot in self._slots))
+            if is_fragmented and (context.cells, context.capacity) == before:
+                context.defragment()
 
     def save(self, *, clients: bool = True) -> None:
         """Hand the idle slots' states to the prompt cache."""
@@ -100,20 +111,23 @@ class SlotPool:
         slot.save()
         self.idle.remove(slot)
         self._context.close_sequence(slot.sequence)
-        self._count -= 1
+        self._slots.remove(slot)
         self._is_fragmented = self.needs_compacting = True
 
-    def _grow(self) -> bool:
-        capacity = min(2 * self._count, self._context.most_sequences)
-        if self._can_grow and capacity > self._count:
-            self._can_grow = self._resize(capacity)
-            return self._can_grow
-        return False
+    def _add_capacity(self) -> bool:
+        context = self._context
+        capacity = min(2 * len(self._slots), context.most_sequences)
+        if self._can_add_capacity and capacity > context.capacity:
+            with self._resizing():
+                self._resizer.set_capacity(capacity)
+            self._can_add_capacity = context.capacity == capacity
+        return len(self._slots) < context.capacity
 
-    def _resize(self, capacity: int) -> bool:
+    @contextmanager
+    def _resizing(self) -> Iterator[None]:
+        """A resize that goes wrong can empty the sequences, and their slots must know."""
         try:
-            if self._has_memory(capacity):
-                self._context.resize(capacity)
-        except (ModelError, MemoryError) as error:
-            _log.info("The context cannot have %d sequences: %s", capacity, error)
-        return self._context.capacity == capacity
+            yield
+        finally:
+            for slot in self._slots:
+                slot.record()

@@ -12,6 +12,7 @@ import numpy as np
 
 from fireside.files import journal
 from fireside.kv_cache.cached_prefix import CachedPrefix
+from fireside.kv_cache.checkpoints import Checkpoints
 from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.snapshot import Snapshot
@@ -19,13 +20,12 @@ from fireside.kv_cache.target import ReadAheadChanges, StateBeforeDrop, SyncTarg
 from fireside.native import cpu
 from fireside.native.batch import SequenceTokens
 from fireside.native.context import LlamaContext
-from fireside.native.sequence import State
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress, Stage
 from fireside.values.timeline import Mask, Timeline, common_prefix, leading, runs
 
 SyncStep = Progress | DecodeRequest
-_MAX_CHECKPOINTS, _MAX_AHEAD = 6, 4
+_MORE_THAN_TYPING = 64
 _WORTH_SAVING = 256
 _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
@@ -46,8 +46,10 @@ class Slot:
         self.target = SyncTarget(Timeline.of([]))
         """What it was last told to hold."""
         self._shifted_from: int | None = None
-        self._checkpoints: dict[int, State] = {}
+        self._checkpoints = Checkpoints()
         self._is_saved = True
+        self._saved_length = 0
+        """How many of its first tokens the prompt cache has been given."""
         self._ahead = ReadAheadChanges()
 
     @property
@@ -76,9 +78,12 @@ class Slot:
             return 0
         survivors = self._survivors(self.prefix(), target)
         self._rewind(len(survivors))
+        follows_a_turn = self._ahead.start is None
         self._adopt(target)
         reused = len(self.tokens) if survivors.all() else self._shift(survivors)
         yield from self._prefill(reused, cancel)
+        if target.is_read_ahead and self.context.needs_checkpoints:
+            self._checkpoint_before_typing(len(self.tokens) - reused, follows_a_turn)
         return reused
 
     def extend(self, tokens: list[int], cancel: Cancel, outputs: int = 1) -> bool:
@@ -117,14 +122,23 @@ class Slot:
         if not self._ahead.before_drop and self._asked_for < _WORTH_SAVING:
             return
         self._undo_read_ahead()
-        size = self.sequence.state_size() + sum(each.size for each in self._checkpoints.values())
+        size = self.sequence.state_size() + self._checkpoints.size
         has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
         if len(self.tokens) >= _WORTH_SAVING and has_room:
             with suppress(MemoryError):  # Then the chat is only read again.
                 self.cache.store(
                     self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
                 )
-        self._is_saved = True
+        self._is_saved, self._saved_length = True, len(self.tokens)
+
+    def save_long_prompt(self) -> None:
+        """Save what took long to read, so that a kill does not lose it.
+
+        The longer a chat is, the more its copy costs, and the more must be new.
+        """
+        length = self.target.length
+        if length - self._saved_length >= max(_WORTH_SAVING, length // 4):
+            self.save()
 
     def clear(self) -> None:
         self._ahead.before_drop = None
@@ -154,8 +168,13 @@ class Slot:
         else:
             self._ahead.start = self._asked_for
         self.target = target
-        if target.is_read_ahead and self.context.needs_checkpoints:
-            self._take_checkpoint()  # The next key may change the draft from here on.
+
+    def _checkpoint_before_typing(self, just_read: int, follows_a_turn: bool) -> None:
+        """Typing takes no checkpoint. But deleting a word must not cost a document or a reply."""
+        if follows_a_turn and self.context.weights.has_recurrent_state:
+            just_read = len(self.tokens) - max(self._checkpoints, default=0)
+        if just_read >= _MORE_THAN_TYPING:
+            self._checkpoints.take(self.sequence, self.context.open_sequences)
 
     def _prepare_to_drop(self, target: SyncTarget) -> bool:
         """Return false if a draft would drop history that could not be brought back."""
@@ -199,7 +218,7 @@ class Slot:
             return False
         self.tokens, self.target = tokens, replace(target, timeline=prefix.timeline)
         self._shifted_from = prefix.exact if prefix.exact < len(tokens) else None
-        self._checkpoints, self._ahead.start = dict(snapshot.checkpoints), None
+        self._checkpoints, self._ahead.start = Checkpoints(snapshot.checkpoints), None
         return True
 
     def _leaves_chat(self, target: SyncTarget) -> bool:
@@ -229,7 +248,7 @@ class Slot:
         gains = {
             path: self._reusable(prefix, target)
             for path, prefix in self.cache.prefixes(_CLIENTS if target.is_client else "").items()
-            if self._has_room_for(prefix)
+            if self._has_room_for(prefix, self.context.size)
         }
         for path in sorted(gains, key=gains.__getitem__, reverse=True):
             if gains[path] < to_beat or (
@@ -255,7 +274,11 @@ class Slot:
             snapshot: Snapshot | None = finished.value
         finally:
             reading.close()
-        if snapshot is None or not self._has_room_for(snapshot.prefix):
+        if snapshot is None:
+            return False
+        if not self._has_room_for(snapshot.prefix, self.context.cells):
+            yield DecodeRequest.pause(snapshot.prefix.length)  # The scheduler grows the context.
+        if not self._has_room_for(snapshot.prefix, self.context.cells):
             return False
         journal.note(state=path.name, restoring=True)
         is_restored = self._load_snapshot(
@@ -266,12 +289,13 @@ class Slot:
         if not is_restored:
             self.cache.reject(path, "refused by the engine")
             return False
-        self._is_saved, self._ahead.before_drop = True, None
+        self._is_saved, self._saved_length = True, len(self.tokens)
+        self._ahead.before_drop = None
         yield Progress("restore", count, count)
         return True
 
-    def _has_room_for(self, prefix: CachedPrefix) -> bool:
-        return prefix.length <= self.context.free_cells + len(self.tokens)
+    def _has_room_for(self, prefix: CachedPrefix, cells: int) -> bool:
+        return prefix.length <= cells - self.context.used_cells + len(self.tokens)
 
     def _shift(self, survivors: Mask) -> int:
         """Remove the tokens that do not survive by a context shift. Return how many are left."""
@@ -298,7 +322,7 @@ class Slot:
         try:
             while (start := len(self.tokens)) < len(tokens) and not cancel.is_set():
                 if start in marks:
-                    self._take_checkpoint()
+                    self._checkpoints.take(self.sequence, self.context.open_sequences, marks)
                 end = min([start + self.context.batch_size, *(at for at in marks if at > start)])
                 outputs = int(end >= len(tokens))
                 yield DecodeRequest(tokens[start:end], outputs, len(tokens), is_prefill=True)
@@ -325,18 +349,10 @@ class Slot:
     def _forget_from(self, length: int) -> None:
         del self.tokens[length:]
         self._ahead.cut_to(length)
-        self._checkpoints = {at: it for at, it in self._checkpoints.items() if at <= length}
+        self._checkpoints.cut_to(length)
+        self._saved_length = min(self._saved_length, length)
         if self._shifted_from is not None and length <= self._shifted_from:
             self._shifted_from = None
-
-    def _take_checkpoint(self) -> None:
-        if self.tokens and len(self.tokens) not in self._checkpoints:
-            self._checkpoints[len(self.tokens)] = self.sequence.checkpoint()
-        # The first checkpoint is the end of the system prompt, and always stays.
-        places = sorted(self._checkpoints)[1:]
-        surplus = [at for at in places if at <= self._asked_for][: 1 - _MAX_CHECKPOINTS]
-        for at in surplus + [at for at in places if at > self._asked_for][:-_MAX_AHEAD]:
-            del self._checkpoints[at]
 
 
 def decode_together(batch: list[tuple[Slot, SequenceTokens]], abort: Cancel) -> bool:

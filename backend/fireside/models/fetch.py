@@ -29,7 +29,7 @@ def fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
         files, get = _choose_safetensors(repository, source.wanted), _download_and_convert
     total = sum(file.size for file in files)
     for model in listing.scan(cancel):  # Ollama and Jan do not keep a file's name.
-        is_same = (model.repository.lower(), model.footprint.weights) == (
+        is_same = (model.repository.lower(), model.size) == (
             repository.name.lower(),
             total,
         )

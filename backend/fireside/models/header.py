@@ -49,9 +49,10 @@ class Header:
 
     metadata: dict[str, Any]
     """Long arrays are `None`, and so are arrays of strings."""
-    tensor_count: int
+    tensors: dict[str, int]
+    """The bytes of each, by name."""
+    vocabulary_size: int
     file_size: int
-    has_first_layer: bool
 
 
 def read_header(path: Path) -> Header:
@@ -91,9 +92,14 @@ def _parse(path: Path, reader: "_Reader") -> Header:
     if version not in (2, 3):
         raise ModelError(f"{path.name} is GGUF version {version}; llama.cpp reads 2 and 3.")
     tensor_count, key_count = reader.number(_U64), reader.number(_U64)
-    metadata = {reader.text(): reader.value(reader.number(_U32)) for _ in range(key_count)}
-    ends = {reader.text(): reader.tensor_end() for _ in range(tensor_count)}
-    data_size = max(ends.values(), default=0)
+    metadata, vocabulary_size = dict[str, Any](), 0
+    for _ in range(key_count):
+        key = reader.text()
+        metadata[key] = reader.value(reader.number(_U32))
+        if key == "tokenizer.ggml.tokens":
+            vocabulary_size = reader.last_array_length
+    tensors = sorted(reader.tensor() for _ in range(tensor_count))
+    data_size = max((end for _, end, _ in tensors), default=0)
     padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
     needed, present = reader.offset + padding + data_size, reader.size
     if tensor_count and present < needed:
@@ -101,7 +107,10 @@ def _parse(path: Path, reader: "_Reader") -> Header:
             f"{path.name} is cut off: {size(needed - present)} of {size(needed)} is missing. "
             "Download it again."
         )
-    return Header(metadata, tensor_count, present, any(it.startswith("blk.0.") for it in ends))
+    # From one start to the next, which holds for tensor types that `gguf` does not know, too.
+    ends = [*(start for start, _, _ in tensors[1:]), present - reader.offset - padding]
+    sizes = {name: end - start for (start, _, name), end in zip(tensors, ends, strict=False)}
+    return Header(metadata, sizes, vocabulary_size, present)
 
 
 class _Reader:
@@ -111,6 +120,7 @@ class _Reader:
         self._file = file
         self.size = file.seek(0, os.SEEK_END)
         file.seek(0)
+        self.last_array_length = 0
 
     @property
     def offset(self) -> int:
@@ -129,6 +139,7 @@ class _Reader:
         if kind != GGUFValueType.ARRAY:
             return self.number(_SCALARS[kind])
         kind, count = self.number(_U32), self.number(_U64)
+        self.last_array_length = count
         if kind == GGUFValueType.STRING:
             self._skip_texts(count)
         elif count <= _LONGEST_KEPT_ARRAY:
@@ -137,13 +148,14 @@ class _Reader:
             self._file.seek(self._within_file(count * _SCALARS[kind].size), os.SEEK_CUR)
         return None
 
-    def tensor_end(self) -> int:
-        """Read what follows a tensor's name, and return where its data ends."""
+    def tensor(self) -> tuple[int, int, str]:
+        """Read one tensor's description. Return where its data starts and ends, and its name."""
+        name = self.text()
         weights = math.prod(self.number(_U64) for _ in range(min(self.number(_U32), 8)))
         kind, start = self.number(_U32), self.number(_U64)
         # The engine may know types that this table does not; it checks those itself.
         block_weights, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
-        return int(start + weights // block_weights * block_bytes)
+        return start, int(start + weights // block_weights * block_bytes), name
 
     def _skip_texts(self, count: int) -> None:
         """A vocabulary has up to a million, so they are skipped within chunks."""

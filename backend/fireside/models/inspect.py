@@ -8,8 +8,8 @@ from gguf import LlamaFileType
 
 from fireside.files.paths import expanded
 from fireside.models import names
-from fireside.models.header import Header, read_header
-from fireside.sizing.footprint import Footprint
+from fireside.models.header import read_header
+from fireside.sizing.model_sizes import Outline
 from fireside.values.errors import ModelError, NotForChatError
 
 _FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}
@@ -25,6 +25,9 @@ class ModelFile:
     shards: tuple[Path, ...]
     size: int
     metadata: dict[str, Any]
+    tensors: dict[str, int]
+    """The bytes of each, by name."""
+    vocabulary_size: int
 
     @property
     def name(self) -> str:
@@ -47,8 +50,16 @@ class ModelFile:
         return name if stated in ("", "other") else stated
 
     @property
-    def footprint(self) -> Footprint:
-        return Footprint.of(str(self.metadata.get("general.architecture")), self.setting, self.size)
+    def outline(self) -> Outline:
+        architecture = str(self.metadata.get("general.architecture"))
+        layers = self.setting("block_count")
+        return Outline(self.path, architecture, layers, self.vocabulary_size, self.tensors)
+
+    @property
+    def long_rope_above(self) -> int:
+        """The context size above which the model uses other rope factors, or 0."""
+        has_two_sets = "rope_factors_long.weight" in self.tensors
+        return int(self.setting("rope.scaling.original_context_length")) if has_two_sets else 0
 
     def setting(self, key: str) -> Any:
         """Return the GGUF value `<architecture>.<key>`, such as `llama.block_count`, or 0."""
@@ -72,9 +83,11 @@ def inspect_model(path: Path) -> ModelFile:
             f"{path.name} is one shard of a model split into {count}. The shards must be in one "
             "folder, under their original names, such as model-00001-of-00002.gguf."
         )
-    if refusal := _why_not_for_chat(metadata, headers):
+    tensors = {name: size for header in headers for name, size in header.tensors.items()}
+    if refusal := _why_not_for_chat(metadata, tensors):
         raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
-    return ModelFile(shards[0], tuple(shards), sum(each.file_size for each in headers), metadata)
+    size = sum(each.file_size for each in headers)
+    return ModelFile(shards[0], tuple(shards), size, metadata, tensors, headers[0].vocabulary_size)
 
 
 def inspect_adapter(path: Path) -> Path:
@@ -85,7 +98,7 @@ def inspect_adapter(path: Path) -> Path:
     return path
 
 
-def _why_not_for_chat(metadata: dict[str, Any], headers: list[Header]) -> str:
+def _why_not_for_chat(metadata: dict[str, Any], tensors: dict[str, int]) -> str:
     architecture = str(metadata.get("general.architecture"))
     if metadata.get("general.type") == "adapter":
         return "a LoRA adapter"
@@ -94,10 +107,10 @@ def _why_not_for_chat(metadata: dict[str, Any], headers: list[Header]) -> str:
     if metadata.get("general.type") == "imatrix":
         return "an importance matrix"
     predicts_ahead = metadata.get(f"{architecture}.nextn_predict_layers")
-    is_only_the_head = predicts_ahead and not any(each.has_first_layer for each in headers)
+    is_only_the_head = predicts_ahead and not any(name.startswith("blk.0.") for name in tensors)
     if is_only_the_head or architecture in _DRAFT_ARCHITECTURES:
         return "a draft head"
     pools = metadata.get(f"{architecture}.pooling_type")
     if pools or "bert" in architecture or metadata.get(f"{architecture}.attention.causal") is False:
         return "an embedding model"
-    return "" if any(each.tensor_count for each in headers) else "a file without weights"
+    return "" if tensors else "a file without weights"

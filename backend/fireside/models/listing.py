@@ -12,7 +12,6 @@ from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.models import names, owned, stores
 from fireside.models.stores import Found
-from fireside.sizing.footprint import Footprint
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError, ModelError, NotForChatError, StorageError
 from fireside.values.text import well_formed
@@ -30,7 +29,8 @@ class LocalModel:
     repository: str = ""
     quantization: str = ""
     licence: str = ""
-    footprint: Footprint = dataclasses.field(default_factory=Footprint)
+    size: int = 0
+    trained_context: int = 0
     problem: str = ""
     """Why the file cannot be used."""
     is_for_chat: bool = True
@@ -114,7 +114,7 @@ def _read_entry(found: Found, stamp: str) -> LocalModel:
     bare = LocalModel(path=found.path, name=found.name, source=found.source, stamp=stamp)
     try:
         file = inspect_model(found.path)
-        footprint = file.footprint
+        trained = int(file.setting("context_length"))
     except NotForChatError:
         return replace(bare, is_for_chat=False)
     except ModelError as error:  # One that could not be read is tried again next time.
@@ -122,7 +122,8 @@ def _read_entry(found: Found, stamp: str) -> LocalModel:
         return replace(bare, problem=str(error), stamp=stamp if is_lasting else "")
     except (TypeError, ValueError, MemoryError):
         return replace(bare, problem=f"{found.name} has a damaged header.")
-    return replace(bare, quantization=file.quantization, licence=file.licence, footprint=footprint)
+    facts = replace(bare, quantization=file.quantization, licence=file.licence)
+    return replace(facts, size=file.size, trained_context=trained)
 
 
 def _with_location(entry: LocalModel, found: Found) -> LocalModel:
@@ -191,15 +192,20 @@ def _drop(data: Json, is_unwanted: Callable[[LocalModel], bool]) -> None:
 
 
 def _stored(entry: LocalModel) -> Json:
-    return dataclasses.asdict(entry) | {"path": str(entry.path)}
+    stored = dataclasses.asdict(entry) | {"path": str(entry.path)}
+    size, trained = stored.pop("size"), stored.pop("trained_context")
+    return stored | {"footprint": {"weights": size, "trained_context": trained}}
 
 
 def _cached_entries(data: Json) -> dict[Path, LocalModel]:
     entries = {}
     for stored in _list(data.get("files")):
         with suppress(TypeError, KeyError, ValueError, AttributeError):
-            footprint = Footprint(**{key: int(it) for key, it in stored["footprint"].items()})
-            entry = LocalModel(**stored | {"path": Path(stored["path"]), "footprint": footprint})
+            fields = stored | {"path": Path(stored["path"])}
+            sizes = fields.pop("footprint")
+            entry = LocalModel(
+                **fields, size=int(sizes["weights"]), trained_context=int(sizes["trained_context"])
+            )
             entries[entry.path] = entry
     return entries
 

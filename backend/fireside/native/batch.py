@@ -20,8 +20,8 @@ class SequenceTokens(NamedTuple):
 class BatchBuffer:
     """A `llama_batch` that is allocated once, because this work is repeated for every token."""
 
-    def __init__(self, size: int, sequences: int) -> None:
-        self._size = size
+    def __init__(self, size: int, sequences: int, most_outputs: int) -> None:
+        self._size, self._most_outputs = size, most_outputs
         self._tokens = (llama_cpp.llama_token * size)()
         self._is_output = (ctypes.c_int8 * size)()
         self._ids = [llama_cpp.llama_seq_id(each) for each in range(sequences)]
@@ -33,6 +33,8 @@ class BatchBuffer:
 
     def fill(self, batch: list[SequenceTokens]) -> None:
         """Refuse a batch on which llama.cpp would abort the process."""
+        if sum(each.outputs for each in batch) > self._most_outputs:
+            raise ValueError(f"a batch has room for the logits of {self._most_outputs} tokens")
         end = 0
         for sequence, tokens, outputs in batch:
             start, end = end, end + len(tokens)

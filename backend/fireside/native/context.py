@@ -5,38 +5,38 @@ import functools
 import itertools
 import sys
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 import numpy as np
-from gguf import GGMLQuantizationType
 
-from fireside.native import cpu, runtime
+from fireside.native import runtime
 from fireside.native.batch import BatchBuffer, SequenceTokens
+from fireside.native.parameters import context_parameters
+from fireside.native.parked import ParkedSequences
 from fireside.native.sequence import Logits, Sequence
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel, c_string
-from fireside.values.engine import Engine, cache_type_of
+from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
+from fireside.values.plan import Placement
 
 _ABORTED = 2
 _NEVER = Cancel()
-# Stop takes effect between two operations of a batch on a CPU, and between batches on a GPU.
-_CPU_BATCH, _GPU_BATCH = 64, 256
-_SERVER_BATCH = 256  # Prompts that arrive together then start their replies nearly together.
-_FLASH_ATTENTION = {
-    "auto": llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
-    "on": llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
-    "off": llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED,
-}
+_WORTH_A_COPY = 32
+
+
+class ContextLostError(ModelError):
+    """A resize failed, and so did the way back. The sequences are empty."""
 
 
 class LlamaContext:
-    """Holds `size` tokens, in one sequence or spread over as many as `most_sequences`.
+    """Holds up to `size` tokens, in one sequence or spread over as many as `most_sequences`.
 
-    llama.cpp allocates a sliding window and a recurrent state for every possible sequence. A
-    model that has those therefore starts with a `capacity` of one, which `resize` changes.
+    Only so many `cells` are allocated, and a model that allocates for each sequence starts with
+    a `capacity` of one. `resize` changes both.
     """
 
     def __init__(
@@ -44,21 +44,17 @@ class LlamaContext:
         weights: Weights,
         engine: Engine,
         size: int,
-        most_sequences: int = 1,
+        cells: int | None = None,
         adapters: Iterable[tuple[Path, float]] = (),
-        *,
-        is_for_server: bool = False,
     ) -> None:
-        self.weights = weights
-        self._parameters = parameters = _parameters(weights, engine, size, is_for_server)
-        self._adapters = [(weights.load_adapter(path), scale) for path, scale in adapters]
-        self.needs_checkpoints = weights.has_recurrent_state or weights.sliding_window > 0
+        self.weights, self.size, self.cells = weights, size, cells or size
+        self._parameters = parameters = context_parameters(engine, self.cells)
+        self._adapters = list(adapters)
+        self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
-        # llama.cpp aborts if there are more sequences than a batch has tokens.
-        self.most_sequences = min(most_sequences, parameters.n_batch, size)
+        self.most_sequences = parameters.n_seq_max
         self.capacity = 1 if self.needs_checkpoints else self.most_sequences
-        self.pointer = self._create(self.capacity)
-        self.size = min(size, llama_cpp.llama_n_ctx(self.pointer))
+        self.pointer = self._create(self.cells, self.capacity)
         self.batch_size = llama_cpp.llama_n_ubatch(self.pointer)
         self.threads = parameters.n_threads
         can_shift = llama_cpp.llama_memory_can_shift(llama_cpp.llama_get_memory(self.pointer))
@@ -69,24 +65,18 @@ class LlamaContext:
         }
         """What a state depends on, besides the weights."""
         self._sequences: list[Sequence] = []
-        self._buffer = BatchBuffer(self.batch_size, self.most_sequences)
+        self._buffer = BatchBuffer(self.batch_size, self.most_sequences, parameters.n_outputs_max)
         self._last_batch: list[Sequence] = []
         self._watched = _NEVER
         self._row_at = functools.lru_cache(self.batch_size)(self._view)
 
-    @staticmethod
-    def usual_batch_size(weights: Weights) -> int:
-        return _GPU_BATCH if weights.gpu else _CPU_BATCH
+    @property
+    def used_cells(self) -> int:
+        return sum(map(len, self._sequences))
 
     @property
-    def free_cells(self) -> int:
-        """How many more tokens the KV cache can take, over all sequences."""
-        return self.size - sum(map(len, self._sequences))
-
-    @property
-    def checkpoint_size(self) -> int:
-        """The bytes of the largest recurrent state or sliding window that a sequence holds."""
-        return max((each.checkpoint_size() for each in self._sequences), default=0)
+    def open_sequences(self) -> int:
+        return len(self._sequences)
 
     def open_sequence(self) -> Sequence:
         """Return an empty sequence. There must be `capacity` for one more."""
@@ -109,14 +99,16 @@ class LlamaContext:
         for each in batch:
             for token in each.tokens:
                 self.weights.vocabulary.check(token)
+        if not self.pointer:
+            self.resize(self.cells, self.capacity)
         self._buffer.fill(batch)
         if self.weights.gpu:  # Only the CPU can abort.
             return self._decode(batch, _NEVER)
         if not self.weights.has_recurrent_state:
             return self._decode(batch, abort)
-        # An abort leaves recurrent states half updated. Only a lone prefill is worth a copy of one.
+        # An abort leaves recurrent states half updated. Only a long batch is worth a copy of one.
         sequence, tokens, _ = batch[0]
-        if len(batch) > 1 or len(tokens) == 1:
+        if len(batch) > 1 or len(tokens) < _WORTH_A_COPY:
             return self._decode(batch, _NEVER)
         length, before = len(sequence), sequence.checkpoint()
         if self._decode(batch, abort):
@@ -125,49 +117,64 @@ class LlamaContext:
             sequence.clear()
         return False
 
-    def resize(self, capacity: int) -> None:
-        """Move the open sequences to a new context. After an error, nothing has changed."""
-        pointer = self._create(capacity)
-        try:
-            for id_, old in enumerate(self._sequences):
-                new = Sequence(self.weights, pointer, id_)
-                if len(old) and not new.restore(old.state(), len(old)):
-                    raise ModelError("The engine refused the state of a sequence.")
-        except BaseException:
-            llama_cpp.llama_free(pointer)
-            raise
+    def resize(self, cells: int, capacity: int, placement: Placement | None = None) -> None:
+        """Move the open sequences to a new context, and the weights to a new `placement`.
+
+        The old context is freed first, as a GPU has no room for both. After an error it is back
+        as it was, unless that error is a `ContextLostError`.
+        """
+        before = self.cells, self.capacity, self.weights.placement
         self._copy_logits(staying=[])
-        self.close()
-        self.pointer, self.capacity, self._watched = pointer, capacity, _NEVER
-        for id_, each in enumerate(self._sequences):
-            each.bind(pointer, id_)
+        with closing(ParkedSequences(self._sequences)) as parked:
+            try:
+                self._rebuild(cells, capacity, placement or self.weights.placement, parked)
+            except ModelError:
+                try:
+                    self._rebuild(*before, parked)
+                except ModelError as error:
+                    self._bind(None)
+                    raise ContextLostError(str(error)) from error
+                raise
 
     def defragment(self) -> None:
         """Move the tokens to the start of the KV cache: attention runs up to the last used cell.
 
         A sequence whose state the engine refuses is left empty.
         """
-        held = [(each, each.state(), len(each), each.logits) for each in self._sequences]
-        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.pointer), False)
-        for sequence, state, length, logits in held:
-            if length and sequence.restore(state, length):
-                sequence.logits = logits
+        with suppress(ModelError), closing(ParkedSequences(self._sequences)) as parked:
+            llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.pointer), False)
+            parked.restore()
 
     def close(self) -> None:
         llama_cpp.llama_free(self.pointer)
 
-    def _create(self, sequences: int) -> Any:
-        self._parameters.n_seq_max = sequences
+    def _rebuild(
+        self, cells: int, capacity: int, placement: Placement, parked: ParkedSequences
+    ) -> None:
+        self._bind(None)
+        self.weights.move(placement)
+        self._bind(self._create(cells, capacity))
+        self.cells, self.capacity = cells, capacity
+        parked.restore()
+
+    def _bind(self, pointer: Any) -> None:
+        """Free the `llama_context` and take another. With none, the sequences are empty."""
+        self.close()
+        self.pointer, self._watched = pointer, _NEVER
+        for id_, each in enumerate(self._sequences):
+            each.bind(pointer, id_)
+
+    def _create(self, cells: int, sequences: int) -> Any:
+        self._parameters.n_ctx, self._parameters.n_seq_max = cells, sequences
+        adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
         errors = runtime.collect_errors()
         pointer = llama_cpp.llama_init_from_model(self.weights.pointer, self._parameters)
         if not pointer:
-            size = self._parameters.n_ctx
-            raise ModelError(
-                f"A context of {size:,} tokens cannot be made: {runtime.cause(errors)}."
-            )
+            cause = runtime.cause(errors)
+            raise ModelError(f"A context of {cells:,} tokens cannot be made: {cause}.")
         if not llama_cpp.llama_get_memory(pointer):
             refusal = "This model keeps no memory of a text, so it cannot write one."
-        elif self._adapters and not _set_adapters(pointer, self._adapters):
+        elif adapters and not _set_adapters(pointer, adapters):
             refusal = "The engine refused the LoRA adapters."
         else:
             return pointer
@@ -181,13 +188,18 @@ class LlamaContext:
         for each in batch:
             each.sequence.logits = []
         errors = runtime.collect_errors()
+        self.weights.files.check()
         status = llama_cpp.llama_decode(self.pointer, self._buffer.batch)
-        if status == _ABORTED:
-            return False
-        if status:
+        try:
+            self.weights.files.check()
+            if status and status != _ABORTED:
+                raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
+        except ModelError:
             for each in batch:
                 each.sequence.clear()
-            raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
+            raise
+        if status:
+            return False
         end = 0
         for sequence, tokens, outputs in batch:
             end += len(tokens)
@@ -225,31 +237,6 @@ def _set_adapters(context: Any, adapters: list[tuple[Any, float]]) -> bool:
         len(loaded),
         (ctypes.c_float * len(loaded))(*scales),
     )
-
-
-def _parameters(
-    weights: Weights, engine: Engine, size: int, is_for_server: bool
-) -> llama_cpp.llama_context_params:
-    parameters: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
-    parameters.n_ctx = size
-    # One physical batch for each call, so that an abort takes back exactly that call.
-    usual = _SERVER_BATCH if is_for_server else LlamaContext.usual_batch_size(weights)
-    batch_size = engine.batch_size or usual
-    parameters.n_batch = parameters.n_ubatch = batch_size
-    parameters.n_threads = parameters.n_threads_batch = engine.threads or cpu.usable_cores()
-    parameters.kv_unified = True  # One buffer for all sequences, so a lone one has all of it.
-    parameters.swa_full = False
-    parameters.no_perf = True
-    is_quantized = engine.cache_type.startswith("q")
-    # On a CPU, flash attention decodes one sequence slower at depth. But without it, each token
-    # attends over the cells of all sequences, which costs more once there are several.
-    is_needed = weights.gpu or is_quantized or is_for_server
-    is_off = engine.flash_attn == "auto" and not is_needed
-    parameters.flash_attn_type = _FLASH_ATTENTION["off" if is_off else engine.flash_attn]
-    parameters.type_k = GGMLQuantizationType[cache_type_of(engine).upper()]
-    if not (is_quantized and engine.flash_attn == "off"):  # Quantized values need it.
-        parameters.type_v = parameters.type_k
-    return parameters
 
 
 @functools.cache

@@ -89,11 +89,12 @@ def collect_errors() -> list[str]:
 @contextmanager
 def reading_log() -> Iterator[list[str]]:
     """Give a list that gets all that llama.cpp logs on this thread, within the block."""
-    _listening.everything = lines = list[str]()
+    outer, lines = getattr(_listening, "logs", ()), list[str]()
+    _listening.logs = (*outer, lines)
     try:
         yield lines
     finally:
-        del _listening.everything
+        _listening.logs = outer
 
 
 def cause(lines: list[str]) -> str:
@@ -234,8 +235,8 @@ def _describe(device: int) -> Device:
 
 
 def _record(level: int, text: bytes, _data: object) -> None:
-    if hasattr(_listening, "everything"):
-        _listening.everything.append(text.decode(errors="replace"))
+    for lines in getattr(_listening, "logs", ()):
+        lines.append(text.decode(errors="replace"))
     if level == _LOG_LEVEL_ERROR:
         line = text.decode(errors="replace").strip()
         _log.info("llama.cpp: %s", line)

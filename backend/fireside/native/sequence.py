@@ -1,7 +1,9 @@
 """One sequence of a llama.cpp context: its part of the KV cache, and the logits that follow it."""
 
 import ctypes
+import os
 from collections.abc import Reversible
+from pathlib import Path
 from typing import Any
 
 import llama_cpp
@@ -12,6 +14,7 @@ from fireside.native.weights import Weights
 
 State = NDArray[np.uint8]
 Logits = NDArray[np.float32]
+_NO_TOKENS = (llama_cpp.llama_token * 1)()
 
 
 class Sequence:
@@ -27,9 +30,9 @@ class Sequence:
         self.bind(context, id_)
 
     def bind(self, context: Any, id_: int) -> None:
-        """Stand for sequence `id_` of the `llama_context`, which must hold the same tokens."""
-        self.id = id_
-        self._context, self._memory = context, llama_cpp.llama_get_memory(context)
+        """Stand for sequence `id_` of a new `llama_context`. Without one, it is empty."""
+        self.id, self.logits = id_, []
+        self._context, self._memory = context, context and llama_cpp.llama_get_memory(context)
 
     def __len__(self) -> int:
         return llama_cpp.llama_memory_seq_pos_max(self._memory, self.id) + 1
@@ -67,9 +70,19 @@ class Sequence:
         """Return a copy that any sequence can restore, however many its context has."""
         return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
 
-    def restore(self, state: State, length: int) -> bool:
+    def write(self, path: Path) -> bool:
+        """Put the state in a file, with no copy of it in memory. Return false if that failed."""
+        name = os.fsencode(path)
+        return llama_cpp.llama_state_seq_save_file(self._context, name, self.id, _NO_TOKENS, 0) > 0
+
+    def restore(self, state: State | Path, length: int) -> bool:
         """Take on a state of `length` tokens. If it is refused, the sequence is left empty."""
-        if self._import(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE) and len(self) == length:
+        is_read = self._context and (
+            self._read(state)
+            if isinstance(state, Path)
+            else self._import(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+        )
+        if is_read and len(self) == length:
             return True
         self.clear()
         return False
@@ -91,13 +104,21 @@ class Sequence:
         return llama_cpp.llama_memory_seq_rm(self._memory, self.id, start, end)
 
     def _size(self, flags: int) -> int:
-        return llama_cpp.llama_state_seq_get_size_ext(self._context, self.id, flags)
+        context = self._context
+        return llama_cpp.llama_state_seq_get_size_ext(context, self.id, flags) if context else 0
 
     def _export(self, flags: int) -> State:
         size = self._size(flags)
         state = np.empty(size, np.uint8)
         llama_cpp.llama_state_seq_get_data_ext(self._context, _bytes(state), size, self.id, flags)
         return state
+
+    def _read(self, path: Path) -> bool:
+        self.logits, count = [], ctypes.byref(ctypes.c_size_t())
+        read = llama_cpp.llama_state_seq_load_file(
+            self._context, os.fsencode(path), self.id, _NO_TOKENS, 0, count
+        )
+        return read > 0
 
     def _import(self, state: State, flags: int) -> bool:
         self.logits = []

@@ -49,12 +49,9 @@ class WatchedFiles:
         if self._changed:
             raise ModelChangedError(self._changed)
 
-    def check_in_place(self) -> None:
-        """As `check`, but also if a path has lost its file. Call it before opening them again."""
-        for file in self._files:
-            if not self._changed and not file.is_in_place():
-                self._changed = file.path
-        self.check()
+    def are_at_their_paths(self) -> bool:
+        """Whether opening the paths again would give these very files."""
+        return all(file.is_in_place() for file in self._files)
 
     def close(self) -> None:
         self._cleanup.close()

@@ -1,59 +1,125 @@
 """A loaded model file."""
 
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import llama_cpp
 
-from fireside.native import runtime
+from fireside.native import buffers, runtime
+from fireside.native.parameters import (
+    ModelParameters,
+    allocates_for_each_sequence,
+    has_recurrent_state,
+)
 from fireside.native.vocabulary import Vocabulary
+from fireside.native.watched_files import WatchedFiles
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import ModelError
+from fireside.values.plan import Placement
+
+OnFraction = Callable[[float], object]
 
 
 class Weights:
-    """Owns a `llama_model`. Close it after every context that was made from it."""
+    """Owns a `llama_model`. Close or move it only after every context that was made from it."""
+
+    pointer: Any = None
+    """The `llama_model`, if one is loaded."""
 
     def __init__(
-        self, path: Path, gpu_layers: int, cancel: Cancel, on_fraction: Callable[[float], object]
+        self, shards: Sequence[Path], placement: Placement, cancel: Cancel, on_fraction: OnFraction
     ) -> None:
-        runtime.start()
-        self.gpu = gpu_layers != 0
-        self.pointer = _load(path, gpu_layers, cancel, on_fraction)
-        if refusal := self._why_not_for_chat():
-            self.close()
-            raise ModelError(f"{path.name} is {refusal}, which Fireside cannot chat with.")
-        self.vocabulary = Vocabulary(self.pointer)
+        self.path, self.placement, self.gpu = shards[0], placement, bool(placement.gpus)
+        self.files = WatchedFiles(shards)
+        self.reclaimable_bytes = 0
+        """Weights in RAM that the system counts as available memory, although they are in use."""
+        self._tokenizer: Any = None
+        with ExitStack() as stack:
+            stack.callback(self.close)
+            # Weights on a GPU may move, and the vocabulary must outlast that.
+            with ThreadPoolExecutor(1, "fireside-vocabulary") as beside:
+                loading = beside.submit(self._load_tokenizer) if self.gpu else None
+                self._load(cancel, on_fraction)
+            model = loading.result() if loading else self.pointer
+            vocabulary = llama_cpp.llama_model_get_vocab(model)
+            if not vocabulary or not llama_cpp.llama_vocab_type(vocabulary):
+                raise _refusal(self.path, "a model without a tokenizer")
+            stack.pop_all()
+        self.vocabulary = Vocabulary(model)
         self.trained_context = llama_cpp.llama_model_n_ctx_train(self.pointer)
         self.sliding_window = llama_cpp.llama_model_n_swa(self.pointer)
-        is_hybrid = llama_cpp.llama_model_is_hybrid(self.pointer)
-        self.has_recurrent_state = is_hybrid or llama_cpp.llama_model_is_recurrent(self.pointer)
+        self.has_recurrent_state = has_recurrent_state(self.pointer)
+        self.allocates_for_each_sequence = allocates_for_each_sequence(self.pointer)
 
-    def load_adapter(self, path: Path) -> "llama_cpp.llama_adapter_lora_p":
-        """The adapter is freed with the weights."""
-        errors = runtime.collect_errors()
-        adapter = llama_cpp.llama_adapter_lora_init(self.pointer, os.fsencode(path))
-        if not adapter:
-            raise ModelError(f"The adapter {path.name} cannot be used: {runtime.cause(errors)}.")
-        return adapter
+    @property
+    def can_move(self) -> bool:
+        return self.gpu and self.files.are_at_their_paths()
+
+    def move(self, placement: Placement) -> None:
+        """Load the weights anew, unless they are placed so. After an error, none are loaded."""
+        if placement != self.placement or not self.pointer:
+            if not self.can_move:
+                raise ModelError(f"{self.path.name} is no longer where it was loaded from.")
+            self.files.check()
+            llama_cpp.llama_model_free(self.pointer)
+            self.pointer, self.placement = None, placement
+            self._load(Cancel(), lambda _fraction: None)
+
+    def adapter(self, path: Path) -> "llama_cpp.llama_adapter_lora_p":
+        """Return a LoRA adapter, which is loaded once and freed with the weights."""
+        if path not in self._adapters:
+            errors = runtime.collect_errors()
+            if not (adapter := llama_cpp.llama_adapter_lora_init(self.pointer, os.fsencode(path))):
+                cause = runtime.cause(errors)
+                raise ModelError(f"The adapter {path.name} cannot be used: {cause}.")
+            self._adapters[path] = adapter
+        return self._adapters[path]
 
     def close(self) -> None:
         llama_cpp.llama_model_free(self.pointer)
+        llama_cpp.llama_model_free(self._tokenizer)
+        self.files.close()
 
-    def _why_not_for_chat(self) -> str:
-        if llama_cpp.llama_model_has_encoder(self.pointer):
-            return "an encoder model"
-        if llama_cpp.llama_model_is_diffusion(self.pointer):
-            return "a diffusion model"
-        vocabulary = llama_cpp.llama_model_get_vocab(self.pointer)
-        if not vocabulary or not llama_cpp.llama_vocab_type(vocabulary):
-            return "a model without a tokenizer"
-        return ""
+    def _load(self, cancel: Cancel, on_fraction: OnFraction) -> None:
+        self._parameters = ModelParameters(self.placement)
+        self._adapters: dict[Path, Any] = {}
+        with runtime.reading_log() as log:
+            model = _load(self.path, self._parameters, cancel, on_fraction)
+        refuse_unless_for_chat(model, self.path)
+        self.pointer = model
+        if sys.platform == "linux":  # Elsewhere, mapped pages that are in use count as taken.
+            self.reclaimable_bytes = buffers.buffer_sizes(log, "model")["CPU_Mapped"]
+
+    def _load_tokenizer(self) -> Any:
+        self._tokenizer_parameters = parameters = ModelParameters(Placement())
+        parameters.struct.vocab_only = True
+        self._tokenizer = _load(self.path, parameters, Cancel(), lambda _fraction: None)
+        return self._tokenizer
+
+
+def refuse_unless_for_chat(model: llama_cpp.llama_model_p, path: Path) -> None:
+    """Free a model that cannot chat, and say why."""
+    if llama_cpp.llama_model_has_encoder(model):
+        kind = "an encoder model"
+    elif llama_cpp.llama_model_is_diffusion(model):
+        kind = "a diffusion model"
+    else:
+        return
+    llama_cpp.llama_model_free(model)
+    raise _refusal(path, kind)
+
+
+def _refusal(path: Path, kind: str) -> ModelError:
+    return ModelError(f"{path.name} is {kind}, which Fireside cannot chat with.")
 
 
 def _load(
-    path: Path, gpu_layers: int, cancel: Cancel, on_fraction: Callable[[float], object]
+    path: Path, parameters: ModelParameters, cancel: Cancel, on_fraction: OnFraction
 ) -> llama_cpp.llama_model_p:
     raised: list[BaseException] = []
 
@@ -65,11 +131,9 @@ def _load(
             raised.append(error)
         return not (raised or cancel.is_set())
 
-    parameters = llama_cpp.llama_model_default_params()
-    parameters.n_gpu_layers = gpu_layers
-    parameters.progress_callback = llama_cpp.llama_progress_callback(keep_loading)
+    parameters.struct.progress_callback = llama_cpp.llama_progress_callback(keep_loading)
     errors = runtime.collect_errors()
-    model = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters)
+    model = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters.struct)
     if model:
         return model
     if raised:

@@ -97,11 +97,11 @@ def _read_body(value: object, shape: type[Body]) -> tuple[Body, dict[str, Any]]:
     """Return the body, and its sampling options. OpenAI's have the same names as ours."""
     given, options = present_fields(value), declared(Sampling)
     options |= {name: replace(options[name], domain=domain) for name, domain in _RANGES.items()}
+    if "n_predict" in given:  # As clients of llama.cpp call it.
+        given["max_tokens"] = given.pop("n_predict")
     names = [name for name in given if name in options and name not in shape.__struct_fields__]
     sampling = {name: given.pop(name) for name in names}
     body = read_object(given, shape)
-    if sampling.get("max_tokens") == -1:  # "No limit", as clients of llama.cpp say it.
-        sampling["max_tokens"] = None
     if body.max_completion_tokens is not None:
         sampling["max_tokens"] = body.max_completion_tokens
     if body.seed is not None:  # OpenAI takes any integer as a seed, even a negative one.

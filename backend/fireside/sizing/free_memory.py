@@ -1,7 +1,7 @@
 """How much of the RAM and of each GPU is free for a model."""
 
-import dataclasses
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from fireside.native import cpu
@@ -37,11 +37,13 @@ class FreeMemory:
     def plus(self, held: MemoryUse) -> Self:
         """Return what would be free if a model that holds this much were unloaded."""
         shared = sum(held.gpus.get(each.name, 0) for each in self.gpus if each.is_integrated)
-        gpus = (
-            dataclasses.replace(each, free=each.free + held.gpus.get(each.name, 0))
-            for each in self.gpus
-        )
-        return dataclasses.replace(self, ram=self.ram + held.ram + shared, gpus=_by_size(*gpus))
+        more = self.with_gpus(lambda each: each.free + held.gpus.get(each.name, 0))
+        return replace(more, ram=self.ram + held.ram + shared)
+
+    def with_gpus(self, free: Callable[[Gpu], int]) -> Self:
+        """Return this with another amount free on each GPU."""
+        gpus = (replace(each, free=free(each)) for each in self.gpus)
+        return replace(self, gpus=_by_size(*gpus))
 
 
 def free_memory(*, asks_gpus: bool = True) -> FreeMemory:

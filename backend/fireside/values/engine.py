@@ -19,7 +19,7 @@ class Engine(Options):
         None,
         whole(16, 2**24),
         "Context size",
-        "Tokens the model can see: by default its trained length, up to 8,192 if memory allows.",
+        "Tokens the model can see. Automatic grows to the trained length, if memory allows.",
         unset="Automatic",
     )
     threads: int | None = option(
@@ -47,7 +47,21 @@ class Engine(Options):
         False, Switch(), "Lower priority", "Let other programs go first, until Fireside ends."
     )
     gpu_layers: int | None = option(
-        None, whole(-1, 9999), "GPU layers", "How many layers go to a GPU; -1 is all.", unset="All"
+        None,
+        whole(-1, 9999),
+        "GPU layers",
+        "How many layers go to a GPU; -1 is all. Automatic is as many as fit.",
+        unset="Automatic",
+    )
+    cpu_moe: bool = option(
+        False, Switch(), "All experts in RAM", "Keep a mixture of experts' experts off the GPU."
+    )
+    n_cpu_moe: int | None = option(
+        None,
+        whole(0, 9999),
+        "Layers with experts in RAM",
+        "How many layers keep their experts off the GPU. Automatic is as few as need be.",
+        unset="Automatic",
     )
     flash_attn: str = option(
         "auto",

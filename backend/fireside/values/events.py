@@ -12,6 +12,7 @@ Stage = Literal[
     "load",
     "tune",
     "queue",
+    "resize",
     "restore",
     "read",
     "recalculate",
@@ -24,6 +25,7 @@ class Progress:
     """How far a wait is: tokens, but bytes for files, seconds for wait and trials for tune.
 
     A turn that must wait for a slot reports the stage queue: 0 of 1, and 1 of 1 once it has one.
+    The stage resize goes from 0 to 1 too.
     """
 
     stage: Stage

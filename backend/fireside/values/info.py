@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fireside.values.plan import LoadPlan, MemoryUse
 from fireside.values.sampling import Sampling
 from fireside.values.template import Markup, Template
 from fireside.values.tuning import Tuning
@@ -16,9 +17,11 @@ class ModelInfo:
     name: str
     quantization: str
     size: int
-    need: int
-    """The memory that it takes, as estimated."""
+    plan: LoadPlan
+    held: MemoryUse
+    """What unloading it would add to the free memory."""
     context: int
+    """The most that a chat can reach."""
     trained_context: int
     gpu: bool
     takes_every_core: bool

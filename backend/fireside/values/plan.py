@@ -29,7 +29,7 @@ class MemoryUse:
     """The bytes that a model takes of the RAM, and of each GPU by its name."""
 
     ram: int = 0
-    gpus: Mapping[str, int] = field(default_factory=dict)
+    gpus: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def total(self) -> int:
@@ -41,6 +41,8 @@ class LoadPlan:
     """The fastest placement that fits. The sizes are bytes, for a chat of `context` tokens."""
 
     placement: Placement
+    is_split: bool
+    """Whether any of the layers' weights are in RAM."""
     context: int
     """The longest chat that fits with this placement."""
     longest_context: int
@@ -49,6 +51,8 @@ class LoadPlan:
     kv_cache_bytes: int
     compute_bytes: int
     use: MemoryUse
+    need: int
+    """All the memory that a short chat takes, or a context of the size that the user has set."""
     fit: Fit
     summary: tuple[str, ...] = ()
     """All this in plain sentences."""

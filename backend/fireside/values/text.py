@@ -1,6 +1,18 @@
-"""Cleaning text once, where it comes in, so that all later code can encode it as UTF-8."""
+"""Text as it comes in: cleaned so that all later code can encode it, and perhaps still typed."""
+
+import re
+
+# Without spaces, as in Chinese, all but the last characters are taken as settled.
+_UNFINISHED_WORD = re.compile(r"\s+\S{0,12}\Z|\S{0,4}\Z")
+_LONGEST_TAIL = 64
 
 
 def well_formed(text: str) -> str:
     """Replace half of a surrogate pair, as a bad paste, JSON escape or file name can hold."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def finished_words(text: str) -> str:
+    """Return the part of a draft that the next key will not change."""
+    unfinished = _UNFINISHED_WORD.search(text, max(0, len(text) - _LONGEST_TAIL))
+    return text[: unfinished.start()] if unfinished else text

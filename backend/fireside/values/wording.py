@@ -13,6 +13,7 @@ _VERBS: dict[Stage, str] = {
     "load": "Loading",
     "tune": "Tuning",
     "queue": "Waiting for another chat’s reply",
+    "resize": "Making room for a longer chat",
     "restore": "Restoring",
     "read": "Reading",
     "recalculate": "Recalculating context",
@@ -71,7 +72,7 @@ class ProgressNarrator:
         if first is None or (first.stage, first.total) != (progress.stage, progress.total):
             first = self._first = progress
             self._began = now
-        if progress.stage == "queue":
+        if progress.stage in ("queue", "resize"):
             return _VERBS[progress.stage]
         if progress.stage == "wait":
             return f"{_VERBS[progress.stage]} · {duration(progress.total - progress.done)} left"

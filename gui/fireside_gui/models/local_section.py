@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from fireside.models import stores
 from fireside.models.listing import LocalModel
-from fireside.sizing.estimate import fit
-from fireside.values.plan import Fit
+from fireside.values.plan import LoadPlan
 from fireside.values.wording import count, size
-from fireside_gui.models.cards import Line, Section, action, card, facts, fit_label
+from fireside_gui.models.cards import Line, Section, action, card, facts
 from fireside_gui.models.picker import ask_for_file
+from fireside_gui.models.plan_view import plan_label
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row, tooltip
 
@@ -20,8 +20,7 @@ _AT_FIRST, _MORE = 6, 24
 
 class _Shown(NamedTuple):
     model: LocalModel
-    need: int
-    verdict: Fit
+    plan: LoadPlan | None
     is_in_use: bool
 
 
@@ -67,13 +66,8 @@ class LocalSection(Section):
         return all(word in about for word in self._words)
 
     def _shown(self, model: LocalModel) -> _Shown:
-        need, info = self._local_models.need(model), self._models.info
-        return _Shown(
-            model,
-            need,
-            fit(need, self._local_models.free.total),
-            bool(info and info.path == model.path),
-        )
+        info, plan = self._models.info, self._local_models.plan(model.path)
+        return _Shown(model, plan, bool(info and info.path == model.path))
 
     def _card(self, shown: _Shown) -> QWidget:
         model, local_models = shown.model, self._local_models
@@ -89,7 +83,7 @@ class LocalSection(Section):
         elif model.is_usable:
             verb = "Chat" if shown.is_in_use else "Use"
             use = action(verb, model.name, lambda: self._use(model))
-            sides += [fit_label(shown.need, local_models.free.total), use]
+            sides += [plan_label(shown.plan), use] if shown.plan else [use]
         result = card(model.name, about, *sides, badge="In use" * shown.is_in_use)
         result.setToolTip(tooltip(f"{about.text()}\n{model.path}"))
         return result
@@ -130,9 +124,9 @@ class FolderSection(Section):
 def _about(model: LocalModel) -> str:
     if not model.is_usable:
         return model.problem or "The file has moved, or its drive is unplugged."
-    trained = model.footprint.trained_context
+    trained = model.trained_context
     return facts(
-        size(model.footprint.weights),
+        size(model.size),
         model.quantization,
         f"{trained:,} tokens" if trained else "",
         model.licence,

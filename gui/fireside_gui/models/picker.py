@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
 from fireside.remote.service import RemoteModel, Service
 from fireside.values import wording
+from fireside_gui.models.plan_view import plan_note, plan_text
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import tooltip
@@ -27,7 +28,7 @@ class ModelPicker(Picker):
         self._refresh()
 
     def fill_menu(self) -> None:
-        models, info = self._models, self._models.info
+        models, info = self._models, self._models.live_info
         local_models = self._state.local_models
         others = (each.path for each in local_models.models() if each.is_usable)
         for path in list(dict.fromkeys([*models.recent(), *others]))[:_MOST_OFFERED]:
@@ -36,7 +37,8 @@ class ModelPicker(Picker):
             action = self.offer(
                 name, functools.partial(local_models.use, path), is_current=is_current
             )
-            action.setToolTip(tooltip(str(path)))
+            plan = local_models.plan(path)
+            action.setToolTip(tooltip(f"{plan_text(plan)}\n{path}" if plan else str(path)))
         self.separate()
         for service in self._state.remotes.all():
             offer_remote_models(self.submenu(f"Remote: {service.host}"), service, models)
@@ -45,9 +47,7 @@ class ModelPicker(Picker):
         self.offer("All models…", models.browser_requested.emit)
         if info:
             self.separate()
-            self.note(
-                f"Running on the {'GPU' if info.gpu else 'CPU'} · {info.context:,}-token context"
-            )
+            self.embed(plan_note(info.plan))
             self.offer("Unload", self._state.unload)
 
     def _refresh(self) -> None:

@@ -6,6 +6,7 @@ from fireside.values.engine import Engine, adapters_of
 from fireside.values.info import context_warning
 from fireside.values.options import declared
 from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row, tooltip
 
@@ -17,9 +18,9 @@ _ABOUT_TUNING = (
 class EngineSection(QWidget):
     """The controls for `Engine`, with the buttons that reload and tune the model."""
 
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, local_models: LocalModels) -> None:
         super().__init__()
-        self._models = models
+        self._models, self._local_models = models, local_models
         self.options = OptionGroup(Engine, declared(Engine), models.set_engine)
         self.subject = Label(look="hint", wrap=True)
         self.warning = Label(look="problem", wrap=True)
@@ -37,6 +38,7 @@ class EngineSection(QWidget):
             column(self.subject, self._tune, self._apply, self.warning, self.options, spacing=10)
         )
         models.changed.connect(self._refresh)
+        local_models.changed.connect(self._refresh)
         self._refresh()
 
     def _add_adapter(self) -> None:
@@ -57,7 +59,12 @@ class EngineSection(QWidget):
             if models.remote
             else "Choose a model first."
         )
-        self.subject.setText(f"For {models.path.name}." if models.path else lack)
+        plan = self._local_models.plan(models.path) if models.path else None
+        about = [
+            f"For {models.path.name}." if models.path else lack,
+            *(plan.summary if plan else ()),
+        ]
+        self.subject.setText(" ".join(about))
         self.options.show_values(models.engine)
         self._tune.setEnabled(not models.coming)
         self._apply.setVisible(models.needs_reload)

@@ -11,6 +11,7 @@ from fireside.values.sampling import CUTTING_STAGES, Sampling, uses_mirostat
 from fireside_gui.settings.engine_section import EngineSection
 from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.settings.preset_picker import PresetPicker
+from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.widgets.basic import STRETCH, Label, TextBox, column, scrolling
@@ -28,7 +29,7 @@ _UNUSED_BY_MIROSTAT = {"min_keep", "adaptive_target", "adaptive_decay"}.union(
 class SettingsPanel(QFrame):
     """Presets, the system prompt, and the sampling, overflow and engine options."""
 
-    def __init__(self, options: ReplyOptions, models: Models) -> None:
+    def __init__(self, options: ReplyOptions, models: Models, local_models: LocalModels) -> None:
         super().__init__()
         self._options, self._models = options, models
         self._sampling_groups: list[OptionGroup] = []
@@ -38,7 +39,7 @@ class SettingsPanel(QFrame):
         self.stops = ChipList("Reverse prompts")
         self._overflow = OptionGroup(Overflow, declared(Overflow), options.set_overflow)
         rest = [name for name in declared(Sampling) if name not in _COMMON + _OF_THE_REPLY]
-        self._engine = Fold("Engine", lambda: EngineSection(models))
+        self._engine = Fold("Engine", lambda: EngineSection(models, local_models))
         content = column(
             Label("Preset", "heading"),
             self.presets,

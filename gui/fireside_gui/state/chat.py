@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import ChatRecord, Node, title_for
 from fireside.remote.body import NO_CONTINUING
-from fireside.values.errors import FiresideError, RemoteError, TemplateError
+from fireside.values.errors import FiresideError, ModelChangedError, RemoteError, TemplateError
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
@@ -207,6 +207,8 @@ class Chat(QObject):
 
     def _has_model(self) -> bool:
         models = self._services.models
+        if models.info and models.has_changed_file and not models.coming:
+            models.reload()
         if not models.has_any:
             self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
         return models.has_any
@@ -248,6 +250,7 @@ class Chat(QObject):
         self._services.repository.save(lambda writer: writer.rename(self.record.id, title))
 
     def _on_failure(self, error: FiresideError, retry_from: Node | None) -> None:
+        self._services.models.has_changed_file |= isinstance(error, ModelChangedError)
         if isinstance(error, RemoteError):
             # The queued messages would fail on the same server.
             self.outbox.return_queue_to_draft()

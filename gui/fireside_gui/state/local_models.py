@@ -2,22 +2,22 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.models import listing, names, owned
 from fireside.models.listing import LocalModel
-from fireside.sizing.estimate import fit
 from fireside.sizing.free_memory import FreeMemory, free_memory
 from fireside.values.cancel import Cancel
-from fireside.values.engine import cache_type_of
-from fireside.values.plan import MemoryUse
-from fireside.values.wording import size
+from fireside.values.errors import ModelError
+from fireside.values.plan import LoadPlan, MemoryUse
 from fireside.values.work import Done, Ticket, finishing
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.models import Models
+from fireside_gui.state.plans import ModelPlans
 
 _UPDATE_DELAY_MS = 400
 _MAX_PAUSE_SECONDS = 0.3
@@ -34,6 +34,8 @@ class LocalModels(QObject):
         self.free = FreeMemory()
         """The memory that a model could have in place of the one in use."""
         self._backend, self._alerts, self._models = backend, alerts, models
+        self._plans = ModelPlans(self, backend, models)
+        self._plans.changed.connect(self.changed)
         self._listed: dict[Path, LocalModel] = {}
         self._scan: Ticket | None = None
         self._is_stale = False
@@ -60,17 +62,15 @@ class LocalModels(QObject):
     def name_of(self, path: Path) -> str:
         return self._listed[path].name if path in self._listed else names.stem(path.name)
 
-    def need(self, model: LocalModel) -> int:
-        """Estimate the memory for a model, with the settings that it would get."""
-        engine, footprint = self._models.engine_of(model.path), model.footprint
-        if engine.context is None:
-            return footprint.usual_need(self.free.total)
-        return footprint.need(engine.context, cache_type_of(engine))
+    def plan(self, path: Path) -> LoadPlan | None:
+        """Return how a model is loaded, or else how it would be, once that is known."""
+        info = self._models.live_info
+        if info and info.path == path and not self._models.needs_reload:
+            return info.plan
+        return self._plans.of(self._listed[path], self.free) if path in self._listed else None
 
     def use(self, path: Path) -> None:
         self._models.open(path, name=self.name_of(path))
-        if model := self._listed.get(path):
-            self._warn_if_too_large(model)
 
     def refresh(self) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
@@ -79,14 +79,16 @@ class LocalModels(QObject):
                 send(model)
                 self._model_received.acquire(timeout=_MAX_PAUSE_SECONDS)
 
-            send(free_memory(asks_gpus=on_gpu).plus(MemoryUse(need)))
             send((listing.scan(cancel, recent, on_new), listing.folders()))
+            free = free_memory(asks_gpus=False)
+            with suppress(ModelError):  # A load will say why the engine cannot start.
+                free = free_memory()
+            send(free.plus(held))
 
         self._is_stale = self.is_scanning
         if not self.is_scanning:
-            info, recent = self._models.info, self._models.recent()
-            # Query GPUs only once a load has started them, so a driver crash is blamed on a load.
-            on_gpu, need = (info.gpu, info.need - info.size) if info else (False, 0)
+            info, recent = self._models.live_info, self._models.recent()
+            held = info.held if info else MemoryUse()
             self._scan = self._backend.spawn(job, self._on_scan)
 
     def add_folder(self, folder: Path) -> None:
@@ -117,16 +119,6 @@ class LocalModels(QObject):
         if undo:
             self._alerts.dismiss(undo)
         owned.erase_deleted()
-
-    def _warn_if_too_large(self, model: LocalModel) -> None:
-        need = self.need(model)
-        if fit(need, self.free.total) == "too large":
-            text = (
-                f"{model.name} needs about {size(need)} of memory, and {size(self.free.total)} is "
-                "free. It may be slow, or fail."
-            )
-            remedy = AlertAction("Engine settings", self._models.engine_requested.emit)
-            self._alerts.show(Alert(text, remedy, is_error=False))
 
     def _erase_when_undo_is_gone(self) -> None:
         def erase() -> None:

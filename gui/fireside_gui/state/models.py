@@ -1,6 +1,5 @@
 """The loaded model, and the download or load that will replace it."""
 
-import dataclasses
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -12,7 +11,7 @@ from fireside.remote.service import RemoteModel
 from fireside.values import wording
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError, GpuError
-from fireside.values.events import Progress
+from fireside.values.events import Notice, Progress
 from fireside.values.info import ModelInfo
 from fireside.values.options import valid_among
 from fireside.values.work import Answer, Done, Load, Ticket, Unload, Unloaded
@@ -54,15 +53,23 @@ class Models(QObject):
         """The download whose model will be opened."""
         self._load: Ticket | None = None
         self.engine_in_use = Engine()
+        self.has_changed_file = False
+        """Whether the loaded model's file was changed, so that the next reply must load it anew."""
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.info or self.remote) and self._load is None
+        return bool(self.remote or (self.info and not self.has_changed_file)) and self._load is None
 
     @property
     def has_any(self) -> bool:
         """Whether a message would get a reply, now or after a wait."""
         return bool(self.info or self.remote or self.coming)
+
+    @property
+    def live_info(self) -> ModelInfo | None:
+        """The loaded model as it is now: its context may have been resized since `info`."""
+        live = self._backend.worker.info
+        return live if live and self.info and live.path == self.info.path else self.info
 
     @property
     def name(self) -> str:
@@ -199,6 +206,8 @@ class Models(QObject):
         match answer:
             case Progress() if not ticket.cancel.is_set():
                 self.advance(answer)
+            case Notice(text):
+                self._alerts.show(Alert(text, is_error=False))
             case Unloaded():
                 self.info, self.path = None, request.path
                 self.changed.emit()
@@ -219,17 +228,20 @@ class Models(QObject):
         )
 
     def _on_loaded(self, info: ModelInfo, engine: Engine) -> None:
-        self.info, self.path = info, info.path
+        self.info, self.path, self.has_changed_file = info, info.path, False
         self._set_remote(None)
         self._backend.paint_frugally(info.takes_every_core)
         self._settings.set("suspect", "")
-        # The context size is stored, so that less free memory later does not drop more messages.
-        self.engine_in_use = dataclasses.replace(engine, context=info.context)
-        if self.engine.context is None:
-            self.set_engine("context", info.context)
+        self.engine_in_use = engine
         self._settings.set("model", str(info.path))
         recent = dict.fromkeys([str(info.path), *self._settings.strings("recent")])
         self._settings.set("recent", list(recent)[:_RECENT_COUNT])
+        if info.plan.fit == "too large":
+            text = f"{info.name} does not fit in the free memory, so it may be very slow or fail."
+            remedy = AlertAction("Engine settings", self.engine_requested.emit)
+            self._alerts.show(
+                Alert(" ".join([text, *info.plan.advice[:1]]), remedy, is_error=False)
+            )
         if info.tuning:
             self._alerts.show(Alert(f"{info.tuning} {_WHEN_TUNED}", is_error=False))
         self.loaded.emit()

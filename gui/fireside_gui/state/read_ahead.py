@@ -1,20 +1,16 @@
 """Read-ahead: prefilling the open chat and its draft before the user presses Enter."""
 
-import re
-
 from PySide6.QtCore import QObject, QTimer
 
 from fireside.values.errors import FiresideError
 from fireside.values.messages import amended
+from fireside.values.text import finished_words
 from fireside.values.work import ReadAhead
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 
 _SETTLE_MS, _PAUSE_MS = 300, 190  # The pause is just over the time between a quick typist's keys.
-# Without spaces, as in Chinese, all but the last characters are taken as settled.
-_UNFINISHED_WORD = re.compile(r"\s+\S{0,12}\Z|\S{0,4}\Z")
-_LONGEST_TAIL = 64
 
 
 class ReadingAhead(QObject):
@@ -56,7 +52,7 @@ class ReadingAhead(QObject):
 
     def _on_draft(self) -> None:
         draft = self._chats.current.outbox.draft
-        settled = (draft.parts, _finished_words(draft.content))
+        settled = (draft.parts, finished_words(draft.content))
         if settled != self._settled:
             self._words.start(0)  # After the key has been painted.
         self._settled = settled
@@ -70,14 +66,9 @@ class ReadingAhead(QObject):
         if not (is_free and self._settings.get("read_ahead", True) and is_wanted):
             return
         is_whole = to_the_reply and not draft.is_blank
-        text = draft.content if is_whole else _finished_words(draft.content)
+        text = draft.content if is_whole else finished_words(draft.content)
         try:
             request = chat.request_with(amended(draft, content=text))
         except FiresideError:
             return  # The composer already shows this error.
         self._backend.read_ahead(ReadAhead(request, is_whole))
-
-
-def _finished_words(text: str) -> str:
-    unfinished = _UNFINISHED_WORD.search(text, max(0, len(text) - _LONGEST_TAIL))
-    return text[: unfinished.start()] if unfinished else text

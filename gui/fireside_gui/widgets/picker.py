@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent
-from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy, QWidget, QWidgetAction
 
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
@@ -50,8 +50,11 @@ class Picker(QPushButton):
     ) -> QAction:
         return add_choice(self._menu, text, choose, is_current=is_current)
 
-    def note(self, text: str) -> None:
-        self._menu.addAction(literal(text)).setEnabled(False)
+    def embed(self, widget: QWidget) -> None:
+        """Show a widget among the choices."""
+        action = QWidgetAction(self._menu)
+        action.setDefaultWidget(widget)
+        self._menu.addAction(action)
 
     def submenu(self, title: str) -> QMenu:
         return self._menu.addMenu(literal(title))

@@ -8,7 +8,6 @@ from fireside import Cancel, FiresideError
 from fireside.models import inspect, owned
 from fireside.models import listing as local_models
 from fireside.native import cpu
-from fireside.sizing.footprint import Footprint
 from tests import foreign_stores as stores
 from tests.helpers import rewrite_model, split_model
 
@@ -153,25 +152,10 @@ def test_only_a_download_can_be_deleted(hub, babbler, home):
 @pytest.mark.parametrize(("share", "verdict"), [(2, "fits"), (1.05, "tight"), (0.5, "too large")])
 def test_the_estimate_warns_and_never_blocks(cli, listing, scripted, monkeypatch, share, verdict):
     stores.gpt4all(scripted("Hello"))
-    need = listing("--context", 256)[0]["memory"]
+    need = listing("--context", 256)[0]["memory"] + 2**26  # And the margin.
     monkeypatch.setattr(cpu, "available_memory", lambda: round(need * share))
     assert listing("--context", 256)[0]["fit"] == verdict
     assert cli("run", "tiny-Q8_0", "hi").out == "Hello\n"
-
-
-def test_the_estimated_kv_cache_is_what_the_engine_stores(load_inner, babbler):
-    slot = load_inner(babbler).slots.idle[-1]
-    slot.extend([5] * 64, Cancel())
-    assert inspect.inspect_model(babbler).footprint.cache(64) == pytest.approx(
-        slot.sequence.state_size(), 0.1
-    )
-
-
-def test_layers_with_a_sliding_window_do_not_grow():
-    settings = {"block_count": 6, "attention.head_count": 1, "embedding_length": 8}
-    settings["attention.sliding_window"] = 100
-    footprint = Footprint.of("gemma3", lambda key: settings.get(key, 0), 0)
-    assert footprint.cache(1000) == (1000 + 5 * 100) * 16 * 2
 
 
 def test_suggestions_are_commands_to_copy_and_need_no_network(cli, hub, monkeypatch):

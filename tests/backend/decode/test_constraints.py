@@ -5,8 +5,8 @@ import pytest
 
 from fireside import Cancel, FiresideError, Format, Overflow, Piece, Progress, Sampling, Template
 from fireside.decode.constrained import ConstrainedSampler
-from fireside.formats import helper
 from fireside.native.context import LlamaContext
+from fireside.process import helper
 from tests.helpers import chat, greedy
 
 RECORD = {

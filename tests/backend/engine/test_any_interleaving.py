@@ -97,7 +97,7 @@ class Crowd:
                 assert output.text == "".join(chat.pieces)
                 assert job.cancel.is_set() or output.generated_tokens == chat.length
                 chat.messages, chat.pieces = with_reply(chat.messages, output.text, ""), []
-        assert self.model.context.free_cells >= 0
+        assert self.model.context.used_cells <= self.model.context.cells
 
     def finish(self):
         while self.model.scheduler.jobs:
@@ -141,7 +141,7 @@ class Crowd:
 
 
 @pytest.mark.parametrize(
-    ("seed", "context", "cache"), [(1, 768, True), (2, 768, False), (3, 4096, True)]
+    ("seed", "context", "cache"), [(1, 768, True), (2, 768, False), (3, None, True)]
 )
 def test_every_slot_matches_a_fresh_evaluation(
     any_babbler, load_inner, monkeypatch, seed, context, cache
@@ -152,8 +152,9 @@ def test_every_slot_matches_a_fresh_evaluation(
 
     resume = Scheduler._resume
     monkeypatch.setattr(Scheduler, "_resume", counting)
+    monkeypatch.setattr("fireside.engine.allocator.FIRST_CELLS", 256)  # So that it often grows.
     engine = Engine(threads=1, context=context, cache=cache, parallel=3, speculate="off")
-    crowd = Crowd(any_babbler, load_inner(any_babbler, cache=False), engine, seed)
+    crowd = Crowd(any_babbler, load_inner(any_babbler, cache=False, context=4096), engine, seed)
     try:
         for _ in range(80):
             crowd.act()
@@ -161,4 +162,4 @@ def test_every_slot_matches_a_fresh_evaluation(
     finally:
         crowd.model.close()
     assert crowd.seen["3 at once"]
-    assert crowd.seen["preempted"] or context > 1000
+    assert crowd.seen["preempted"] or context is None

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from fireside import FiresideError
-from fireside.native import cpu
-from fireside.values.errors import GpuError
 from tests.helpers import greedy, rewrite_model
 
 LONG = "the quick brown fox " * 20
@@ -61,26 +59,6 @@ def test_a_wrong_adapter_is_named(load, babblers, adapter):
 def test_each_cache_setting_gets_through_a_shift(load, babbler, flash_attn, cache_type):
     model = load(babbler, context=64, flash_attn=flash_attn, cache_type=cache_type)
     assert len(model.reply("hi", sampling=greedy(150)).text) == 150
-
-
-@pytest.mark.parametrize(("free", "size"), [(10**12, 8192), (4_000_000, 4096), (0, 1024)])
-def test_the_default_window_is_smaller_when_memory_is_short(
-    load, babbler, tmp_path, monkeypatch, free, size
-):
-    monkeypatch.setattr(cpu, "available_memory", lambda: free)  # A token takes 512 bytes.
-    assert (
-        load(
-            rewrite_model(babbler, tmp_path / "m.gguf", {"llama.context_length": 10**6})
-        ).context_size
-        == size
-    )
-
-
-@pytest.mark.usefixtures("small_gpu")
-def test_a_load_that_fails_on_the_gpu_offers_fewer_layers(load, babbler):
-    with pytest.raises(GpuError, match=r"unable to allocate.*try 1 GPU layer"):
-        load(babbler)
-    assert load(babbler, gpu_layers=1).reply("hi", sampling=greedy(2)).gpu
 
 
 def test_the_priority_can_be_lowered(babbler):

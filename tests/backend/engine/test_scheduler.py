@@ -195,7 +195,7 @@ def test_slots_are_added_on_demand_and_given_up_without_losing_a_state(turns, an
     assert len(slots.idle) == 3
     slots.compact()
     assert (len(slots.idle), context.capacity) == (1, alone)
-    assert context.size - context.free_cells == len(slots.idle[0].tokens)
+    assert context.used_cells == len(slots.idle[0].tokens)
     for text in reversed(texts):
         job = crowd.add(text, sampling=greedy(1), chat=text[0])
         crowd.finish()

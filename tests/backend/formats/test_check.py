@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fireside import Cancel, CancelledError, Format
-from fireside.formats import helper, saved
+from fireside.formats import saved
 from fireside.formats.check import check, check_triggers, violation
 from fireside.formats.json_text import indented, schema_from_sample
 from fireside.formats.saved import NamedFormat
+from fireside.process import helper
 from fireside.values.errors import FormatError, StorageError
 
 schema, gbnf, lark = Format.json_schema, Format.gbnf, Format.lark

@@ -9,6 +9,7 @@ from hypothesis import settings
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from fireside import Cancel, Engine, Message, Overflow, Sampling
+from fireside.engine import allocator
 from fireside.engine.loaded_model import LoadedModel
 from fireside.models.inspect import inspect_model
 from fireside.values.events import ignore_progress
@@ -92,9 +93,10 @@ class Chatting(RuleBasedStateMachine):
         self.model = self.load()
 
 
-@pytest.mark.parametrize("window", [512, 4096])
-def test_the_logits_match_a_fresh_evaluation(any_babbler, load_inner, home, window):
-    fresh = load_inner(any_babbler, cache=False)
+@pytest.mark.parametrize("window", [512, None])
+def test_the_logits_match_a_fresh_evaluation(any_babbler, load_inner, home, monkeypatch, window):
+    monkeypatch.setattr(allocator, "FIRST_CELLS", 256)  # So that an automatic context grows often.
+    fresh = load_inner(any_babbler, cache=False, context=4096)
     run_state_machine_as_test(
         lambda: Chatting(any_babbler, fresh, window, home),
         settings=settings(max_examples=10, stateful_step_count=30),

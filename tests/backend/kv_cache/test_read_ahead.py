@@ -38,8 +38,8 @@ def read_ahead(model, turn, is_whole=True, batches=99):
         deque(itertools.islice(events, batches), maxlen=0)
 
 
-def test_enter_after_a_pause_evaluates_nothing(load_inner, any_babbler):
-    model, turn = load_inner(any_babbler), request("Hello there")
+def test_enter_after_a_pause_evaluates_nothing(load_inner, babbler):
+    model, turn = load_inner(babbler), request("Hello there")
     read_ahead(model, turn)
     reply = ask(model, turn)
     assert reply.reused_tokens == reply.prompt_tokens

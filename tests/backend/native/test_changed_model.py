@@ -9,14 +9,10 @@ import pytest
 import fireside
 from fireside import Engine, FiresideError
 from fireside.files.cache_folder import CacheFolder
-from fireside.native import weights
 from tests import tiny_models
 from tests.helpers import greedy, split_model
 
-pytestmark = [
-    pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use"),
-    pytest.mark.skipif(not hasattr(weights, "WatchedFiles"), reason="the weights are not watched"),
-]
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use")
 LONG = "the quick brown fox jumps over the lazy dog " * 8
 
 

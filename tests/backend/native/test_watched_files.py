@@ -103,10 +103,9 @@ def test_what_leaves_the_weights_intact_passes_and_the_watch_goes_on(watched, sh
 
 @pytest.mark.parametrize("change", [os.unlink, lambda path: other_file(path).replace(path)])
 def test_a_path_that_has_lost_its_file_must_not_be_opened_again(watched, shards, change):
-    watched.check_in_place()
+    assert watched.are_at_their_paths()
     change(shards[1])
-    with pytest.raises(ModelChangedError, match="second"):
-        watched.check_in_place()
+    assert not watched.are_at_their_paths()
 
 
 def read_past_the_end(watched, mapped, who):

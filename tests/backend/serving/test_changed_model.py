@@ -3,12 +3,7 @@ import os
 import openai
 import pytest
 
-from fireside.native import weights
-
-pytestmark = [
-    pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use"),
-    pytest.mark.skipif(not hasattr(weights, "WatchedFiles"), reason="the weights are not watched"),
-]
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows locks a model that is in use")
 
 
 def test_a_server_says_so_once_and_then_loads_the_new_file(serve, scripted):

@@ -5,8 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fireside.native.parameters import LONGEST_DRAFT_BATCH
+
 # A CPU multiplies in tiles, so a batch of 4 costs less than one of 3, and 8 less than 7.
-BATCH_SIZES = (2, 4, 8, 12, 16, 24)
+BATCH_SIZES = (2, 4, 8, 12, 16, LONGEST_DRAFT_BATCH)
 _CPU_COST, _GPU_COST = 0.31, 0.04
 """What each token of a batch adds, in the time of a lone token, until that has been measured."""
 _WORTHWHILE = 1.08

@@ -9,6 +9,7 @@ from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.slot import Slot
 from fireside.kv_cache.target import SyncTarget
 from fireside.values.cancel import Cancel
+from fireside.values.errors import ModelError
 from fireside.values.timeline import Timeline
 
 _FIRST_CHANCE, _RATE, _RECOVERY = 0.75, 0.05, 0.002
@@ -34,6 +35,8 @@ class DraftModel:
 
     def catch_up(self, timeline: Timeline, cancel: Cancel) -> Generator[DecodeRequest, None, None]:
         """Sync the slot, yielding after each batch. It has a context to itself: no scheduler."""
+        if not self._make_room(len(timeline.visible)):
+            return
         for step in self.slot.sync(SyncTarget(timeline, may_shift=True), cancel):
             if isinstance(step, DecodeRequest):
                 self.slot.extend(step.tokens, cancel, step.outputs)
@@ -43,6 +46,8 @@ class DraftModel:
         self, timeline: Timeline, count: int, vocabulary_size: int, cancel: Cancel
     ) -> list[int]:
         if timeline.history.max() >= self.slot.context.weights.vocabulary.size:
+            return []
+        if not self._make_room(len(timeline.visible) + count):
             return []
         deque(self.catch_up(timeline, cancel), maxlen=0)
         guesses: list[int] = []
@@ -57,3 +62,14 @@ class DraftModel:
 
     def score(self, was_right: bool) -> None:
         self._chance += _RATE * (was_right - self._chance)
+
+    def _make_room(self, cells: int) -> bool:
+        """Grow the context for so many tokens. If that fails, the model drafts no longer chats."""
+        context = self.slot.context
+        if context.cells < cells <= context.size:
+            try:
+                context.resize(min(context.size, 1 << (cells - 1).bit_length()), context.capacity)
+            except (ModelError, MemoryError):
+                context.size = context.cells
+                self.slot.record()
+        return cells <= context.cells

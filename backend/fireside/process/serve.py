@@ -7,7 +7,8 @@ import pickle
 import sys
 from typing import IO
 
-from fireside.values.errors import FiresideError, FormatError
+from fireside.process.helper import Unexpected
+from fireside.values.errors import FiresideError
 
 
 def serve(questions: IO[bytes], answers: IO[bytes]) -> None:
@@ -21,16 +22,16 @@ def serve(questions: IO[bytes], answers: IO[bytes]) -> None:
 
 
 def _answer(seconds: float, name: str, arguments: tuple[object, ...]) -> object:
-    module, _, function = name.partition(".")
+    module, _, function = name.rpartition(".")
     try:
-        work = getattr(importlib.import_module(f"fireside.formats.sandboxed.{module}"), function)
+        work = getattr(importlib.import_module(module), function)
         # This timer needs neither the GIL nor a living parent.
         faulthandler.dump_traceback_later(seconds, exit=True, file=2)
         return work(*arguments)
     except FiresideError as error:
         return error
     except Exception as error:
-        return FormatError(f"The format cannot be used: {type(error).__name__}: {error}")
+        return Unexpected(f"{type(error).__name__}: {error}")
     finally:
         faulthandler.cancel_dump_traceback_later()
 

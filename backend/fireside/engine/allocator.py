@@ -1,0 +1,207 @@
+"""Loading a model by its plan, and keeping its context as large as the chats need and no larger."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from fireside.engine.planning import Planning
+from fireside.engine.tuning import tune
+from fireside.native import runtime
+from fireside.native.context import ContextLostError, LlamaContext
+from fireside.native.weights import Weights
+from fireside.sizing.explain import explained, where
+from fireside.sizing.free_memory import FreeMemory, free_memory
+from fireside.sizing.model_sizes import padded
+from fireside.sizing.planner import SHORT_CHAT, Planner
+from fireside.values.cancel import Cancel
+from fireside.values.errors import GpuError, ModelChangedError, ModelError
+from fireside.values.events import OnProgress, Progress
+from fireside.values.plan import LoadPlan, MemoryUse, Placement
+from fireside.values.tuning import Tuning
+
+FIRST_CELLS = 2048
+_ROOM_TO_REPLY = 256
+_DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
+_SHARE_AFTER_FAILURE = 0.75
+
+_log = logging.getLogger(__name__)
+
+
+class Allocator:
+    """Owns a model's weights and its context. Whenever memory is short, it plans again."""
+
+    planner: Planner
+    plan: LoadPlan
+    context: LlamaContext
+
+    def __init__(
+        self, planning: Planning, cancel: Cancel, progress: OnProgress, *, tunes: bool = False
+    ) -> None:
+        about_gpu = runtime.gpu_notice() if planning.engine.gpu_layers != 0 else ""
+        self.notices = [about_gpu] if about_gpu else []
+        """What the user has yet to be told."""
+        self.on_change: Callable[[], object] = lambda: None
+        self.tuning: Tuning | None = None
+        self._planning = planning
+        self._gpu_ceilings: dict[str, int] = {}
+        """The most that each GPU is trusted to give, since an allocation failed on it."""
+        while not self._try_to_load(cancel, progress, tunes):
+            pass
+        if self._gpu_ceilings:
+            self._tell("The GPU had less memory to give than it reported", self.plan.placement)
+
+    @property
+    def held(self) -> MemoryUse:
+        """What unloading the model would add to the free memory."""
+        context, weights = self.context, self.context.weights
+        use = self.planner.use(weights.placement, context.cells, self._allocated(context.capacity))
+        return replace(use, ram=max(0, use.ram - weights.reclaimable_bytes))
+
+    def grow(self, cells: int) -> None:
+        """Make room for so many tokens or, failing that, lower the context's `size`."""
+        context, before = self.context, self.context.weights.placement
+        is_foreseen = cells > self.plan.context
+        planner, wanted = self._planner_now(), self._step_above(cells)
+        while not self._try_to_grow(planner, wanted):
+            if (again := self._planner_now()).free.gpu < planner.free.gpu:
+                planner = again
+            elif (smaller := padded((context.cells + wanted) // 2)) < wanted:
+                wanted = smaller
+            else:
+                break
+        if context.cells < min(self._step_above(cells), context.size):
+            context.size = context.cells
+            fastest = min(self.plan.context, context.size)
+            shorter = replace(self.plan, context=fastest, longest_context=context.size)
+            self.plan = explained(planner, shorter)
+            self.notices.append(
+                f"Memory has run short, so a chat can now reach only {context.size:,} tokens. "
+                "For more, close other programs and load the model again."
+            )
+        elif (placement := context.weights.placement) != before:
+            cause = "The chat needs more room" if is_foreseen else "Other programs took GPU memory"
+            self._tell(cause, placement)
+        self.on_change()
+
+    def set_capacity(self, sequences: int) -> None:
+        """Make room for more or fewer sequences, if the weights need not move for that."""
+        context, placement = self.context, self.context.weights.placement
+        is_fewer = sequences < context.capacity
+        if is_fewer or self._planner_now().fits(placement, context.cells, sequences):
+            self._resize(context.cells, sequences, placement)
+
+    def shrink(self, cells: int) -> None:
+        """Give back what a longer chat took, so that its memory can hold layers again."""
+        context, placement = self.context, self.context.weights.placement
+        if (wanted := self._step_above(2 * cells)) >= context.cells:
+            return
+        if context.weights.can_move and placement != self.plan.placement:
+            room = min(max(wanted, SHORT_CHAT), context.size)
+            placement = self._planner_now().place(room, self._allocated(context.capacity))
+        self._resize(wanted, context.capacity, placement)
+
+    def close(self) -> None:
+        self.context.close()
+        self.context.weights.close()
+
+    def _try_to_load(self, cancel: Cancel, progress: OnProgress, tunes: bool) -> bool:
+        planning, file = self._planning, self._planning.file
+
+        def on_fraction(fraction: float) -> None:
+            progress(Progress("load", round(fraction * file.size), file.size))
+
+        free = self._trusted(free_memory(asks_gpus=planning.engine.gpu_layers != 0))
+        self._adopt(planning.planner(free))
+        with ExitStack() as stack:
+            try:
+                weights = Weights(file.shards, self.plan.placement, cancel, on_fraction)
+                stack.callback(weights.close)
+                if tunes and not self.tuning:
+                    subject = planning.tuning_subject(weights.gpu)
+                    self.tuning = tune(subject, weights, cancel, progress)
+                    self._adopt(planning.planner(free))
+                    if self.plan.placement != weights.placement:
+                        return False
+                self.context = LlamaContext(
+                    weights,
+                    self.planner.engine,
+                    self.plan.longest_context,
+                    self._step_above(0),
+                    planning.adapters,
+                )
+            except ModelError as error:
+                if not self._is_gpu_trouble(error, self.plan.placement):
+                    raise
+                if planning.engine.gpu_layers is not None:
+                    raise GpuError(str(error), self.plan.placement.gpu_layers // 2) from error
+                self._distrust(self.planner.use(self.plan.placement, self._step_above(0)))
+                return False
+            stack.pop_all()
+        return True
+
+    def _adopt(self, planner: Planner) -> None:
+        self.planner, self.plan = planner, explained(planner)
+
+    def _step_above(self, cells: int) -> int:
+        """Return the size to allocate for so many tokens. Sizes double, so resizing is rare."""
+        plan = self.plan
+        if self._planning.engine.context:
+            return plan.longest_context
+        # Such a model rotates its keys differently in a context above this length.
+        least = max(FIRST_CELLS, padded(self._planning.file.long_rope_above + 1))
+        step = max(least, 1 << (cells + _ROOM_TO_REPLY - 1).bit_length())
+        is_in_place = max(cells, least) <= plan.context
+        return min(step, plan.context if is_in_place else plan.longest_context)
+
+    def _try_to_grow(self, planner: Planner, cells: int) -> bool:
+        context, placement = self.context, self.context.weights.placement
+        sequences = self._allocated(context.capacity)
+        if context.weights.can_move and not planner.fits(placement, cells, sequences):
+            placement = planner.place(cells, sequences)
+        # Weights that never fitted are paged in by the system, and the plan has allowed for that.
+        has_room = self.plan.fit == "too large" or planner.fits(placement, cells, sequences)
+        return has_room and self._resize(cells, context.capacity, placement)
+
+    def _resize(self, cells: int, sequences: int, placement: Placement) -> bool:
+        context, began = self.context, time.perf_counter()
+        before = context.cells, context.capacity, context.weights.placement.gpu_layers
+        failure: Exception | None = None
+        try:
+            context.resize(cells, sequences, placement)
+        except (ContextLostError, ModelChangedError):
+            raise
+        except (ModelError, MemoryError) as error:
+            failure = error
+            if self._is_gpu_trouble(error, placement):
+                self._distrust(self.planner.use(placement, cells, self._allocated(sequences)))
+        _log.info(
+            "resize: %d cells, %d sequences and %d GPU layers to %d, %d and %d, in %.2f s%s",
+            *(*before, cells, sequences, placement.gpu_layers, time.perf_counter() - began),
+            f", failed: {failure}" if failure else "",
+        )
+        self.on_change()
+        return not failure
+
+    def _planner_now(self) -> Planner:
+        now = free_memory(asks_gpus=self.context.weights.gpu).plus(self.held)
+        return replace(self.planner, free=self._trusted(self.planner.unless_changed(now)))
+
+    def _allocated(self, sequences: int) -> int:
+        return sequences if self.context.needs_checkpoints else 1
+
+    def _is_gpu_trouble(self, error: Exception, placement: Placement) -> bool:
+        cause = str(error).replace(self._planning.file.path.name, "")
+        return bool(placement.gpus and _DEVICE_TROUBLE.search(cause))
+
+    def _distrust(self, failed: MemoryUse) -> None:
+        for name, use in failed.gpus.items():
+            self._gpu_ceilings[name] = Planner.free_for(round(use * _SHARE_AFTER_FAILURE))
+
+    def _trusted(self, free: FreeMemory) -> FreeMemory:
+        return free.with_gpus(lambda it: min(it.free, self._gpu_ceilings.get(it.name, it.free)))
+
+    def _tell(self, cause: str, placement: Placement) -> None:
+        self.notices.append(f"{cause}, so the model now runs {where(self.planner, placement)}.")

@@ -1,0 +1,1 @@
+"""A child process for work that bad input could crash or hang."""

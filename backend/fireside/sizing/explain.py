@@ -1,0 +1,86 @@
+"""A load plan in plain words, and what would make it better."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fireside.sizing.planner import SHORT_CHAT, Planner
+from fireside.values.plan import LoadPlan, Placement
+from fireside.values.wording import size
+
+
+def explained(planner: Planner, plan: LoadPlan | None = None) -> LoadPlan:
+    """Return a plan, by default the planner's own, with its `summary` and its `advice`."""
+    plan = plan or planner.plan()
+    return replace(
+        plan, summary=tuple(_summary(planner, plan)), advice=tuple(_advice(planner, plan))
+    )
+
+
+def where(planner: Planner, placement: Placement) -> str:
+    """Return the words that follow "The model runs"."""
+    names = dict(placement.gpus)
+    gpus = " and ".join(each.description for each in planner.free.gpus if each.name in names)
+    layers = len(planner.sizes.dense)
+    if not gpus:
+        return "on the CPU"
+    if placement.gpu_layers < layers:
+        share = f"{placement.gpu_layers} of its {layers} layers"
+        return f"with {share} on {gpus}, and the rest on the CPU"
+    if placement.cpu_experts:
+        share = f"{placement.cpu_experts} of its {layers - 1} layers"
+        return f"on {gpus}, with the experts of {share} in RAM"
+    return f"wholly on {gpus}"
+
+
+def _summary(planner: Planner, plan: LoadPlan) -> Iterator[str]:
+    yield f"It runs {where(planner, plan.placement)}."
+    trained, longest = planner.sizes.trained_context, plan.longest_context
+    share = "the length" if longest == trained else f"against the {trained:,}"
+    yield f"A chat can reach {longest:,} tokens, {share} that it was trained for."
+    if plan.context < longest:
+        yield f"Past {plan.context:,} tokens, more of the model moves to RAM, and it slows down."
+    if plan.fit == "too large":
+        yield "It does not fit in the free memory, so it may be very slow or fail."
+
+
+def _advice(planner: Planner, plan: LoadPlan) -> Iterator[str]:
+    if own := list(_about_settings(planner, plan)):
+        yield from own
+        return
+    short, sizes = planner.engine.context or min(SHORT_CHAT, plan.context), planner.sizes
+    remedy = "Close other programs, or choose a smaller quantization."
+    if (lack := planner.ram_needed(planner.use(plan.placement, short)) - planner.free.ram) > 0:
+        yield f"It needs {size(lack)} more RAM than is free. {remedy}"
+    elif lack := planner.gpu_shortfall(short):
+        yield f"With {size(lack)} more free on the GPU, all of it would run there. {remedy}"
+    if plan.fit != "too large" and not planner.engine.context:
+        trained = sizes.trained_context
+        if plan.longest_context < trained:
+            use = planner.use(planner.place(trained), trained)
+            if (lack := planner.ram_needed(use) - planner.free.ram) > 0:
+                yield f"With {size(lack)} more RAM free, a chat could reach {trained:,} tokens."
+        if plan.context < trained and planner.engine.cache_type in ("auto", "f16", "bf16"):
+            yield "Setting Cache type to q8_0 nearly halves the memory that a long chat takes."
+
+
+def _about_settings(planner: Planner, plan: LoadPlan) -> Iterator[str]:
+    """Name the settings of the user's that leave the plan worse than Fireside's own would be."""
+    engine = planner.engine
+    if engine.context:
+        automatic = replace(planner, engine=replace(engine, context=None)).plan()
+        if automatic.fit != "too large" and (
+            automatic.longest_context > engine.context or plan.fit == "too large"
+        ):
+            yield (
+                f"Context size is set to {engine.context:,}. On Automatic, it would grow with the "
+                f"chat, up to {automatic.longest_context:,}."
+            )
+    unset = replace(engine, gpu_layers=None, cpu_moe=False, n_cpu_moe=None)
+    if unset != engine and planner.free.gpus:
+        automatic = replace(planner, engine=unset, may_use_gpus=True).plan()
+        is_better = automatic.fit != "too large" and (
+            plan.fit == "too large" or automatic.use.ram < plan.use.ram
+        )
+        if is_better and automatic.placement != plan.placement:
+            place = where(planner, automatic.placement)
+            yield f"With the GPU layers and experts on Automatic, it would run {place}."
