@@ -6,6 +6,8 @@ from collections import deque
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 import fireside
 from fireside import Cancel, Engine, Piece, Progress
 from fireside.decode.speculative.budget import DraftBudget, DraftPlan
@@ -62,8 +64,9 @@ def stop_and_ask_again(path):
         )
 
 
-def test_stop_ends_reading_and_writing_and_changes_no_later_reply(gpu, any_babbler):
-    reading, writing, is_on_gpu, after, fresh = gpu.call(stop_and_ask_again, any_babbler)
+@pytest.mark.parametrize("kind", ["attention", "sliding"])
+def test_stop_ends_reading_and_writing_and_changes_no_later_reply(gpu, babblers, kind):
+    reading, writing, is_on_gpu, after, fresh = gpu.call(stop_and_ask_again, babblers[kind])
     assert (reading, writing[0], writing[1] <= 2) == (["cancelled", 0], "cancelled", True)
     assert (is_on_gpu, after) == (True, fresh)
 
@@ -84,8 +87,9 @@ def reply_with_and_without_reading_ahead(path):
     return reply_after([]), reply_after(["the quick cat sat", "the quick brown fox ", FOX])
 
 
-def test_reading_ahead_changes_no_reply(gpu, any_babbler):
-    plain, ahead = gpu.call(reply_with_and_without_reading_ahead, any_babbler)
+@pytest.mark.parametrize("kind", ["attention", "hybrid"])
+def test_reading_ahead_changes_no_reply(gpu, babblers, kind):
+    plain, ahead = gpu.call(reply_with_and_without_reading_ahead, babblers[kind])
     assert (plain[::2], ahead) == ([True, False], [True, plain[1], True])
 
 
