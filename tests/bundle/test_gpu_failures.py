@@ -77,6 +77,13 @@ def test_the_window_does_not_crash_with_a_driver_that_cannot_start(gpu, launch, 
     gpu.crash_at("library")
     [seen] = launch("reply_and_look", babbler).reports()
     assert (len(seen["texts"][1]), (home / "crash.log").exists()) == (20, False)
+    assert "its driver crashed" in seen["at_first"]
+
+
+def test_a_command_says_why_it_is_on_the_cpu(gpu, scripted):
+    gpu.crash_at("library")
+    result = gpu.command("run", scripted("Hello"), "Hi")
+    assert (result.stdout, result.stderr.count("its driver crashed")) == ("Hello\n", 1)
 
 
 def notice_with(*makers):

@@ -112,8 +112,10 @@ def carry_on_and_retry_the_gpu(window):
 
 
 def reply_and_look(window):
+    yield from until(lambda: window.state.models.is_ready)
+    at_first = "\n".join(each.text for each in window.state.alerts.shown)
     yield from chat(window)
-    report(window)
+    report(window, at_first=at_first)
 
 
 def look(window):
