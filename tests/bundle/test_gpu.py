@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections import deque
 from contextlib import closing
 from pathlib import Path
@@ -40,6 +41,13 @@ def test_a_reply_is_on_the_gpu_unless_asked_otherwise(gpu, scripted):
         ("Hello there", True),
         ("Hello there", False),
     ]
+
+
+def test_the_engine_works_with_copies_for_links_as_pip_installs_it(
+    gpu, scripted, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("LLAMA_CPP_LIB_PATH", str(shutil.copytree(gpu.engine, tmp_path / "engine")))
+    assert gpu.command("run", scripted("Hello"), "Hi", "--gpu-layers", "0").stdout == "Hello\n"
 
 
 def stop_and_ask_again(path):

@@ -19,15 +19,12 @@ from fireside.values.errors import ModelError
 
 try:
     import llama_cpp
-    from llama_cpp._ctypes_extensions import load_shared_library
-
-    # The bindings' own handle on ggml ignores LLAMA_CPP_LIB_PATH, which moves the rest.
-    _FOLDER = Path(llama_cpp.llama_cpp._lib._name).parent
-    libggml = load_shared_library("ggml", _FOLDER)
+    from llama_cpp.llama_cpp import _lib as libllama
 except (ImportError, OSError, RuntimeError) as error:
     raise ModelError(f"The engine, llama.cpp, cannot be started: {error}") from error
 
 VERSION = llama_cpp.__version__
+_FOLDER = Path(libllama._name).parent
 _LOG_LEVEL_ERROR = 4
 _DEDICATED_GPU, _INTEGRATED_GPU = 1, 2  # Of ggml_backend_dev_type.
 
@@ -155,9 +152,12 @@ def retry_gpu() -> None:
 
 def ggml_function(name: str, result: Any, *arguments: Any) -> Any:
     """Return a ggml function, for which the bindings have no wrapper."""
-    library = libggml
-    if not hasattr(library, name):  # Windows does not search a library's dependencies.
-        library = ctypes.CDLL(libggml._name.replace("ggml.dll", "ggml-base.dll"))
+    # Through libllama, since a wheel holds ggml under several names, and each copy that is loaded
+    # has its own list of backends.
+    library = libllama
+    if sys.platform == "win32":  # Windows does not search a library's dependencies.
+        libraries = (ctypes.CDLL(str(_FOLDER / each)) for each in ("ggml.dll", "ggml-base.dll"))
+        library = next((each for each in libraries if hasattr(each, name)), libllama)
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
