@@ -1,13 +1,10 @@
 """Download a model from Hugging Face, and print its path."""
 
 import argparse
-from contextlib import suppress
 
 from fireside.api import pull
 from fireside.cli.console import Console
 from fireside.models import catalogue
-from fireside.sizing.free_memory import free_memory
-from fireside.values.errors import ModelError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +26,7 @@ class _Suggest(argparse.Action):
     """Prints the suggestions and exits, as `--help` does, so that it needs no SOURCE."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        free = free_memory(asks_gpus=False)
-        with suppress(ModelError):  # Downloading needs no engine.
-            free = free_memory()
+        free = catalogue.memory_to_suggest_for()
         print(f"{catalogue.describe_free(free)} The best comes first.\n")
         for offer in catalogue.suggestions(free):
             print(f"{offer.title}: {offer.summary}")

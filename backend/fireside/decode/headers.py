@@ -37,8 +37,12 @@ class HeaderSyntax:
         self.leads = [_lead(each) for each in (markers.opening, markers.answer) if each.strip()]
         """How a reply of this family can begin."""
         closers = [_lead(each) for each in (markers.closing, markers.other_closing) if each.strip()]
-        self.closers = [*closers, *STAND_IN.findall(markers.closing)]
-        """What ends a thought."""
+        words = {each for each in closers if not _TAG.search(each)}
+        line = "\n" * markers.closing.startswith("\n")
+        self.closers = [line + each if each in words else each for each in closers]
+        """What ends a thought. Mere words must begin a line, if the template's do."""
+        self.closers += STAND_IN.findall(markers.closing)
+        self._only_after_thought = words - {*opening, *answer}
         everything = markers.opening + markers.closing + markers.answer + markers.ending
         self.tokens = STAND_IN.findall(everything)
         self.ending = _lead(markers.ending)
@@ -59,8 +63,9 @@ class HeaderSyntax:
         """Return the marker that `text` begins with. Without one, say whether one may yet come."""
         if self._terminator and (header := self._up_to_terminator(text.lstrip(), is_last)):
             return header
-        found = [each for each in self._phrases if _begins_with(text, each, is_last)]
-        if any(squeezed(it).startswith(squeezed(text)) for it in self._phrases.keys() - found):
+        phrases = [it for it in self._phrases if ends_thought or it not in self._only_after_thought]
+        found = [each for each in phrases if _begins_with(text, each, is_last)]
+        if any(squeezed(it).startswith(squeezed(text)) for it in phrases if it not in found):
             if not is_last:
                 return True
             if STAND_IN.match(text.lstrip()) and not found:  # The reply was stopped within it.
@@ -72,6 +77,13 @@ class HeaderSyntax:
         is_same = ends_thought and squeezed(self.markers.opening) == squeezed(self.markers.closing)
         opens = "answer" if is_same or phrase == self._terminator else self._phrases[phrase]
         return Header(after_prefix(text, phrase) or "", opens)
+
+    def rest_of_closing(self, written: str) -> str:
+        """Return what follows `written` in the closing marker, of which a model may skip tags."""
+        closing = self.markers.closing
+        starts = (0, *(tag.start() for tag in _TAG.finditer(closing)))
+        rests = (after_prefix(closing[at:], written) for at in starts)
+        return next((rest for rest in rests if rest is not None), "")
 
     def _up_to_terminator(self, text: str, is_last: bool) -> Header | bool:
         if not any(map(text.startswith, self._header_starts)):
@@ -99,6 +111,7 @@ def _lead(marker: str) -> str:
 
 def _begins_with(text: str, phrase: str, is_last: bool) -> bool:
     rest = after_prefix(text, phrase)
-    if rest is None or not phrase[-1].isalnum():
+    if rest is None or not (phrase[-1].isascii() and phrase[-1].isalnum()):
         return rest is not None
-    return not rest[0].isalnum() if rest else is_last  # Its last word must not go on.
+    # Its last word must not go on. Scripts such as Chinese leave no space after one.
+    return not rest[0].isalnum() if rest else is_last

@@ -7,13 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from fireside.decode.headers import STAND_IN, Header, HeaderSyntax, Section
 from fireside.decode.string_matcher import StringMatcher
 from fireside.values.events import Piece
-from fireside.values.reasoning import (
-    COMMON_MARKERS,
-    ReplyMarkers,
-    after_prefix,
-    split_at_tags,
-    squeezed,
-)
+from fireside.values.reasoning import COMMON_MARKERS, ReplyMarkers, split_at_tags, squeezed
 
 _FIRST_SURROGATE = 0xD800
 
@@ -74,8 +68,8 @@ class ReplyReader:
         """What the template has yet to come, between the thought that just ended and the answer."""
         if self._closing_read is None:
             return ""
-        rest = after_prefix(self._syntaxes[0].markers.closing, self._closing_read + self._head)
-        return (rest or "").translate(self._spellings)
+        rest = self._syntaxes[0].rest_of_closing(self._closing_read + self._head)
+        return rest.translate(self._spellings)
 
     @property
     def is_settled(self) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fireside.files.bundled import read_bundled
 from fireside.models.source import Source
 from fireside.sizing.estimate import Placement, rough_placement
-from fireside.sizing.free_memory import FreeMemory
+from fireside.sizing.free_memory import FreeMemory, free_memory
+from fireside.values.errors import ModelError
 from fireside.values.wording import size
 
 ABOUT_ABILITIES = (
@@ -62,6 +63,14 @@ def suggestions(free: FreeMemory) -> list[Offer]:
     suited = list(by_title.values()) or [min(catalogue, key=lambda each: each.download)]
     small = [it for it in suited[_BEST:] if it.download <= suited[0].download * _SMALL_SHARE]
     return suited[:_BEST] + small[:1]
+
+
+def memory_to_suggest_for() -> FreeMemory:
+    """Return the free memory. If the engine cannot start, that is the RAM: downloads need none."""
+    try:
+        return free_memory()
+    except ModelError:
+        return free_memory(asks_gpus=False)
 
 
 def describe_free(free: FreeMemory) -> str:

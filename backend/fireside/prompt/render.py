@@ -82,7 +82,7 @@ class Renderer:
     def warnings(self, system: str, messages: Sequence[Message]) -> list[str]:
         """Return what a user should know before the reply."""
         advice = self._jinja.advice(system_prompt(system, messages)) if self._jinja else ""
-        return list(filter(None, (self.warning, advice, self._effort_warning())))
+        return list(filter(None, (self.warning, advice, self._reasoning_warning())))
 
     def render(self, system: str, messages: Sequence[Message]) -> Rendered:
         """Return the prompt for the next reply or, if `messages` end in a reply, for its rest."""
@@ -175,15 +175,18 @@ class Renderer:
         first_tag = split_at_tags(markers.opening, ())[1]
         return first_tag in self._markup.specials or markers.opening.strip() in self._template.text
 
-    def _effort_warning(self) -> str:
-        asked = self._reasoning.effort
-        if not asked or self._reasoning.is_on is False:
+    def _reasoning_warning(self) -> str:
+        """Say so if a choice about reasoning cannot be followed."""
+        support, asked = self.support, self._reasoning.effort
+        instead = " A reasoning budget can limit it." * support.has_budget
+        if self._reasoning.is_on is False:
+            is_ignored = support.has_budget and not support.has_switch
+            return f"This model has no switch for reasoning.{instead}" if is_ignored else ""
+        if not asked or (used := support.efforts.get(asked)) == asked:
             return ""
-        if not (used := self.support.efforts.get(asked)):
-            return "This model has no levels of reasoning effort. A reasoning budget can limit it."
-        return (
-            "" if used == asked else f"This model has no {asked} reasoning effort: {used} is used."
-        )
+        if used:
+            return f"This model has no {asked} reasoning effort: {used} is used."
+        return f"This model has no levels of reasoning effort.{instead}"
 
     def _guarded(self, message: Message, protect: Callable[[str], str]) -> Message:
         content, reasoning = message.full_text, message.reasoning

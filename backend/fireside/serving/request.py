@@ -126,8 +126,8 @@ def _completion(
 
 def _budget(body: schema.ChatBody) -> int | None:
     for name in ("reasoning_budget_tokens", "thinking_budget_tokens"):
-        if (tokens := getattr(body, name)) not in (None, -1):  # To llama-server, -1 is no limit.
-            return int(_clean(replace(BUDGET, name=name), tokens))
+        if (tokens := _clean(replace(BUDGET, name=name), getattr(body, name))) is not None:
+            return int(tokens)
     return None
 
 

@@ -25,6 +25,7 @@ BUDGET = Option(
     label="The reasoning budget",
     summary="After this many tokens of reasoning, the thought is closed and the answer follows.",
     unset="No limit",
+    unset_number=-1,
 )
 
 

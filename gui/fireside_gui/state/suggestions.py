@@ -1,12 +1,10 @@
 """The memory that the suggested models are chosen for."""
 
-from contextlib import suppress
-
 from PySide6.QtCore import QObject, Signal
 
-from fireside.sizing.free_memory import FreeMemory, free_memory
+from fireside.models import catalogue
+from fireside.sizing.free_memory import FreeMemory
 from fireside.values.cancel import Cancel
-from fireside.values.errors import ModelError
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.local_models import LocalModels
@@ -35,10 +33,7 @@ class Suggestions(QObject):
 
     def measure(self) -> None:
         def job(_cancel: Cancel, send: Listener) -> None:
-            free = free_memory(asks_gpus=False)
-            with suppress(ModelError):  # Downloading needs no engine.
-                free = free_memory()
-            send(free)
+            send(catalogue.memory_to_suggest_for())
 
         self._backend.abandon(self._ticket)
         self._ticket = self._backend.spawn(job, self._on_answer)

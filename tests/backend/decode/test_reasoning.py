@@ -8,6 +8,7 @@ from fireside import FiresideError, Format, Message, Notice, Overflow, Template
 from fireside.engine.turn_prompt import TurnPrompt
 from tests.families import LANES, OPENS, PONDERS
 from tests.helpers import chat, greedy
+from tests.tiny_models import CHATML
 
 WORDS = ("one ", "two ", "three ", "four ")
 
@@ -62,6 +63,13 @@ def test_a_format_begins_after_the_whole_header(load, scripted):
     assert reply.generated_tokens == 2 + len("me<|lane|>outer<|go|>") + len("ok")
 
 
+def test_a_format_has_no_part_of_a_header_that_the_model_cuts_short(load, scripted):
+    model = load(scripted("Hm", "<|lane|>", chat_template=LANES))
+    messages = [*chat("hi"), Message("assistant", "", reasoning="So")]
+    reply = model.reply(messages, constraint=Format.regex("ok"), sampling=greedy(99))
+    assert (reply.text, reply.generated_tokens) == ("ok", 2 + len("outer<|go|>ok"))
+
+
 def test_an_end_token_that_closes_a_thought_does_not_end_the_reply(load, scripted):
     template = PONDERS.replace("</ponder>", "<|end|>")
     reply = load(scripted("<ponder>", "Hm", "<|end|>", "Yes", chat_template=template)).reply("hi")
@@ -81,6 +89,26 @@ def test_the_effort_reaches_the_template(load, scripted, template, effort, start
     assert model.prompt("hi", reasoning_effort=effort).text.startswith(start)
     said = [it.text for it in model.stream("hi", reasoning_effort=effort) if isinstance(it, Notice)]
     assert [notice in each for each in said] == [True] * bool(notice)
+
+
+@pytest.mark.parametrize(
+    ("template", "notices"),
+    [(PONDERS, ["no switch for reasoning. A reasoning budget can"]), (OPENS, []), (CHATML, [])],
+)
+def test_a_switch_that_does_nothing_is_pointed_out(load, scripted, template, notices):
+    events = load(scripted("Hm", chat_template=template)).stream("hi", reasoning=False)
+    said = [each.text for each in events if isinstance(each, Notice)]
+    assert all(part in text for part, text in zip(notices, said, strict=True))
+
+
+def test_no_budget_is_advised_for_a_model_that_does_not_reason(load, scripted):
+    events = load(scripted("Hm")).stream("hi", reasoning_effort="low")
+    said = [each.text for each in events if isinstance(each, Notice)]
+    assert said == ["This model has no levels of reasoning effort."]
+
+
+def test_a_budget_of_minus_one_is_no_limit(load, thinker):
+    assert load(thinker).reply("hi", reasoning_budget=-1).reasoning == "".join(WORDS)
 
 
 @pytest.mark.parametrize("choice", [{"reasoning_effort": "huge"}, {"reasoning_budget": -2}])

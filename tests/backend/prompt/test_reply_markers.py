@@ -21,6 +21,7 @@ NESTS = family(
 )
 ONLY_SWITCHES = family("", "A", "{% if not enable_thinking %}<|hush>quiet\n<hush|>{% endif %}")
 VARIES = family("<mull>R</mull>", "A", "<mull{{ '_fast' if reasoning_effort == 'low' }}>")
+NOTES = family("Notes:\nR\nVerdict:", "A")
 ASKS = "Write <think></think>, then <response></response>." + CHATML
 ENDS = frozenset({"<|im_end|>"})
 
@@ -71,7 +72,10 @@ def readings(source, written, tokens, **choice):
         (ONLY_SWITCHES, "<|hush>quiet\nHm<hush|>Yes", "Hm"),
         (ONLY_SWITCHES, "<hush|>Yes", ""),
         (ASKS, "<think>Hm</think><response>Yes</response>", "Hm"),
-        (family("Notes:\nR\nVerdict:", "A"), "Notes:\nHm\nVerdict: Yes", "Hm"),
+        (NOTES, "Notes:\nHm\nVerdict: Yes", "Hm"),
+        (NOTES, "Notes:\nMy Verdict: no\nVerdict: Yes", "My Verdict: no"),
+        (NOTES, "Notes:\nVerdict: Yes", ""),
+        (family("思考R回答", "A"), "思考Hm回答Yes", "Hm"),
         (family("<~>R<~>", "A"), "<~>Hm<~>Yes", "Hm"),
         (family("", "<say>A</say>"), "<say>Yes</say>", ""),
         (family("", "<say>A</say>"), "<think>Hm</think>Yes", "Hm"),
@@ -98,6 +102,8 @@ def test_a_tag_may_vary_with_the_effort(closer):
         (WRAPS, "a <q>b</q>"),
         (PONDERS, "<think>a</think>"),
         (CHATML, "<response>a</response>"),
+        (NOTES, "Verdict: guilty"),
+        (family("```thinking\nR\n```\n", "A"), "```c\nx\n```"),
     ],
 )
 def test_text_that_only_looks_like_a_marker_is_kept(source, text):
