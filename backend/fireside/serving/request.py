@@ -67,12 +67,10 @@ def chat_request(value: object) -> CompletionRequest:
         body.chat_template_kwargs, schema.TemplateVariables, "chat_template_kwargs"
     )
     effort = body.reasoning_effort or variables.reasoning_effort
-    reasoning = (
-        body.reasoning_effort != "none" if body.reasoning_effort else variables.enable_thinking
-    )
+    is_on = True if body.reasoning_effort in _LEVELS else variables.enable_thinking
     turn = TurnRequest(
         messages=tuple(messages),
-        reasoning=False if effort == "none" else reasoning,
+        reasoning=False if effort == "none" else is_on,
         reasoning_effort=_LEVELS.get(effort),
         reasoning_budget=_budget(body),
     )

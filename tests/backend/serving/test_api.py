@@ -323,3 +323,9 @@ def test_reasoning_takes_an_effort_and_a_budget(serve, scripted, name):
     assert limited.usage.prompt_tokens - free.usage.prompt_tokens == len("Effort low.")
     with pytest.raises(openai.BadRequestError, match=name):
         served.chat(extra_body={name: -2})
+
+
+@pytest.mark.parametrize(("effort", "is_on"), [("low", True), ("huge", False), ("none", False)])
+def test_only_a_known_effort_overrides_the_switch(effort, is_on):
+    fields = {"reasoning_effort": effort, "chat_template_kwargs": {"enable_thinking": False}}
+    assert chat_request({"messages": HI, **fields}).turn.reasoning is is_on
