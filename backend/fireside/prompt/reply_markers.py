@@ -103,7 +103,8 @@ def _before_answer(probe: Probe, markers: ReplyMarkers, prompt: str, answer: str
     # Some families end the user's turn with the tag that also ends a thought.
     if rest is not None and squeezed(markers.opening) in squeezed(prompt):
         return rest if rest.strip() else ""
-    return "" if closer in answer else answer
+    is_label = not _tags(probe, answer) and squeezed(answer) == squeezed(markers.closing)
+    return answer if is_label or closer not in answer else ""
 
 
 def _as_opened(probe: Probe, markers: ReplyMarkers, prompt: str) -> ReplyMarkers:

@@ -75,6 +75,8 @@ def readings(source, written, tokens, **choice):
         (NOTES, "Notes:\nHm\nVerdict: Yes", "Hm"),
         (NOTES, "Notes:\nMy Verdict: no\nVerdict: Yes", "My Verdict: no"),
         (NOTES, "Notes:\nVerdict: Yes", ""),
+        (family("Notes: R\n", "Verdict: A"), "Verdict: Yes", ""),
+        (family("Notes: R\n", "Verdict: A"), "Notes: Hm\nVerdict: Yes", "Hm"),
         (family("思考R回答", "A"), "思考Hm回答Yes", "Hm"),
         (family("<~>R<~>", "A"), "<~>Hm<~>Yes", "Hm"),
         (family("", "<say>A</say>"), "<say>Yes</say>", ""),
