@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from fireside.engine.flash_prefill import FlashPrefill
 from fireside.engine.planning import Planning
 from fireside.engine.tuning import tune
 from fireside.native import runtime
@@ -50,6 +51,7 @@ class Allocator:
         """The most that each GPU is trusted to give, since an allocation failed on it."""
         while not self._try_to_load(cancel, progress, tunes):
             pass
+        self.flash_prefill = self._flash_prefill()
         if self._gpu_ceilings:
             self._tell("The GPU had less memory to give than it reported", self.plan.placement)
 
@@ -141,6 +143,15 @@ class Allocator:
                 return False
             stack.pop_all()
         return True
+
+    def _flash_prefill(self) -> FlashPrefill | None:
+        """Other kinds of memory than plain attention spend little of a prefill on attention."""
+        is_chosen_off = self._planning.engine.flash_attn != self.planner.engine.flash_attn == "off"
+        context = self.context
+        if not is_chosen_off or context.needs_checkpoints or context.weights.gpu:
+            return None
+        per_token = int(self.planner.sizes.cache(context.cells).sum()) // context.cells
+        return FlashPrefill(context, per_token)
 
     def _adopt(self, planner: Planner) -> None:
         self.planner, self.plan = planner, explained(planner)

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 
 from fireside.engine.allocator import Allocator
 from fireside.engine.batching import next_batch
@@ -9,6 +10,7 @@ from fireside.engine.job import Ended, Job, Priority, SlotRequest
 from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
 from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.slot import decode_together
+from fireside.native.context import ContextLostError
 from fireside.values.cancel import Cancel, link
 from fireside.values.errors import for_user
 from fireside.values.events import Event, Notice, Progress
@@ -62,12 +64,17 @@ class Scheduler:
             yield from self._admit_in_order()
             yield from self._notices()
             batch = next_batch(self.jobs, self._context.batch_size)
+            if batch:
+                self._choose_attention(list(batch))
             if affected := list(batch):
                 decode_together(list(batch.values()), _abort_flag(affected, interrupt))
         except Exception as error:  # It ends the turns with their text kept, not the engine.
             failure = for_user(error)
         for job in affected.copy():
             yield from self._resume(job, failure)
+        if not self.jobs:  # So that the next turn need not wait for the switch.
+            with suppress(ContextLostError):
+                self._choose_attention([])
 
     def run_alone(self, job: Job) -> Generator[Event, None, None]:
         """Yield the events of the only job, and raise its error."""
@@ -150,6 +157,14 @@ class Scheduler:
         yield from ((job, Progress("resize", 0, 1)) for job in waiting)
         self._slots.grow(cells)
         yield from ((job, Progress("resize", 1, 1)) for job in waiting)
+
+    def _choose_attention(self, jobs: list[Job]) -> None:
+        if flash_prefill := self._allocator.flash_prefill:
+            try:
+                flash_prefill.prepare_for(jobs)
+            except ContextLostError:
+                self._slots.record()
+                raise
 
     def _notices(self) -> Iterator[Output]:
         """Nobody listens to reading ahead, so what it caused is told to the next turn."""

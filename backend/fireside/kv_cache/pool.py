@@ -66,6 +66,11 @@ class SlotPool:
         with self._resizing():
             self._resizer.grow(cells)
 
+    def record(self) -> None:
+        """Have every slot note what its sequence still holds."""
+        for slot in self._slots:
+            slot.record()
+
     def evict(self) -> bool:
         """Save and close an idle slot, a client's if possible. Return false if none is idle."""
         if self.idle:
@@ -129,5 +134,4 @@ class SlotPool:
         try:
             yield
         finally:
-            for slot in self._slots:
-                slot.record()
+            self.record()

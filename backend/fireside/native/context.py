@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import llama_cpp
 import numpy as np
@@ -32,6 +32,15 @@ class ContextLostError(ModelError):
     """A resize failed, and so did the way back. The sequences are empty."""
 
 
+class _Shape(NamedTuple):
+    """What can change in the life of a `LlamaContext`. Each change takes a new `llama_context`."""
+
+    cells: int
+    capacity: int
+    placement: Placement
+    is_flash_prefilling: bool
+
+
 class LlamaContext:
     """Holds up to `size` tokens, in one sequence or spread over as many as `most_sequences`.
 
@@ -50,6 +59,7 @@ class LlamaContext:
         self.weights, self.size, self.cells = weights, size, cells or size
         self._parameters = parameters = context_parameters(engine, self.cells)
         self._adapters = list(adapters)
+        self._usual_attention, self.is_flash_prefilling = parameters.flash_attn_type, False
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
         self.most_sequences = parameters.n_seq_max
@@ -84,7 +94,7 @@ class LlamaContext:
             raise ValueError(f"all {self.capacity} sequences are open")
         taken = {each.id for each in self._sequences}
         id_ = next(each for each in itertools.count() if each not in taken)
-        self._sequences.append(Sequence(self.weights, self.pointer, id_))
+        self._sequences.append(Sequence(self.weights, self.pointer, id_, self.is_flash_prefilling))
         return self._sequences[-1]
 
     def close_sequence(self, sequence: Sequence) -> None:
@@ -123,18 +133,15 @@ class LlamaContext:
         The old context is freed first, as a GPU has no room for both. After an error it is back
         as it was, unless that error is a `ContextLostError`.
         """
-        before = self.cells, self.capacity, self.weights.placement
-        self._copy_logits(staying=[])
-        with closing(ParkedSequences(self._sequences)) as parked:
-            try:
-                self._rebuild(cells, capacity, placement or self.weights.placement, parked)
-            except ModelError:
-                try:
-                    self._rebuild(*before, parked)
-                except ModelError as error:
-                    self._bind(None)
-                    raise ContextLostError(str(error)) from error
-                raise
+        now = self._shape
+        self._reshape(_Shape(cells, capacity, placement or now.placement, now.is_flash_prefilling))
+
+    def set_flash_prefill(self, is_on: bool) -> None:
+        """Give a context without flash attention a spell of it. This fails as `resize` does.
+
+        The states of its sequences stay those of a context without.
+        """
+        self._reshape(self._shape._replace(is_flash_prefilling=is_on))
 
     def defragment(self) -> None:
         """Move the tokens to the start of the KV cache: attention runs up to the last used cell.
@@ -148,13 +155,30 @@ class LlamaContext:
     def close(self) -> None:
         llama_cpp.llama_free(self.pointer)
 
-    def _rebuild(
-        self, cells: int, capacity: int, placement: Placement, parked: ParkedSequences
-    ) -> None:
+    @property
+    def _shape(self) -> _Shape:
+        return _Shape(self.cells, self.capacity, self.weights.placement, self.is_flash_prefilling)
+
+    def _reshape(self, shape: _Shape) -> None:
+        before = self._shape
+        self._copy_logits(staying=[])
+        with closing(ParkedSequences(self._sequences)) as parked:
+            try:
+                self._rebuild(shape, parked)
+            except ModelError:
+                try:
+                    self._rebuild(before, parked)
+                except ModelError as error:
+                    self._bind(None)
+                    raise ContextLostError(str(error)) from error
+                raise
+
+    def _rebuild(self, shape: _Shape, parked: ParkedSequences) -> None:
         self._bind(None)
-        self.weights.move(placement)
-        self._bind(self._create(cells, capacity))
-        self.cells, self.capacity = cells, capacity
+        self.weights.move(shape.placement)
+        self.is_flash_prefilling = shape.is_flash_prefilling
+        self._bind(self._create(shape.cells, shape.capacity))
+        self.cells, self.capacity = shape.cells, shape.capacity
         parked.restore()
 
     def _bind(self, pointer: Any) -> None:
@@ -162,10 +186,15 @@ class LlamaContext:
         self.close()
         self.pointer, self._watched = pointer, _NEVER
         for id_, each in enumerate(self._sequences):
-            each.bind(pointer, id_)
+            each.bind(pointer, id_, self.is_flash_prefilling)
 
     def _create(self, cells: int, sequences: int) -> Any:
         self._parameters.n_ctx, self._parameters.n_seq_max = cells, sequences
+        self._parameters.flash_attn_type = (
+            llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
+            if self.is_flash_prefilling
+            else self._usual_attention
+        )
         adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
         errors = runtime.collect_errors()
         pointer = llama_cpp.llama_init_from_model(self.weights.pointer, self._parameters)

@@ -10,6 +10,7 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from fireside.native.state_layout import swap_layout
 from fireside.native.weights import Weights
 
 State = NDArray[np.uint8]
@@ -23,15 +24,18 @@ class Sequence:
     Get one from `LlamaContext.open_sequence`. Its tokens have the positions 0, 1, 2 and on.
     """
 
-    def __init__(self, weights: Weights, context: Any, id_: int) -> None:
+    def __init__(self, weights: Weights, context: Any, id_: int, swaps_layout: bool) -> None:
         self.logits: list[Logits] = []
         """For each token of its last batch that asked for them. Any other change empties this."""
         self._weights = weights
-        self.bind(context, id_)
+        self.bind(context, id_, swaps_layout)
 
-    def bind(self, context: Any, id_: int) -> None:
-        """Stand for sequence `id_` of a new `llama_context`. Without one, it is empty."""
-        self.id, self.logits = id_, []
+    def bind(self, context: Any, id_: int, swaps_layout: bool) -> None:
+        """Stand for sequence `id_` of a new `llama_context`. Without one, it is empty.
+
+        With `swaps_layout`, it has flash attention, but gives and takes states that have none.
+        """
+        self.id, self.logits, self._swaps_layout = id_, [], swaps_layout
         self._context, self._memory = context, context and llama_cpp.llama_get_memory(context)
 
     def __len__(self) -> int:
@@ -111,6 +115,8 @@ class Sequence:
         size = self._size(flags)
         state = np.empty(size, np.uint8)
         llama_cpp.llama_state_seq_get_data_ext(self._context, _bytes(state), size, self.id, flags)
+        if self._swaps_layout and len(self):
+            swap_layout(state)
         return state
 
     def _read(self, path: Path) -> bool:
@@ -122,6 +128,11 @@ class Sequence:
 
     def _import(self, state: State, flags: int) -> bool:
         self.logits = []
+        if self._swaps_layout:
+            try:
+                swap_layout(state := state.copy())
+            except ValueError:
+                return False
         read = llama_cpp.llama_state_seq_set_data_ext(
             self._context, _bytes(state), state.size, self.id, flags
         )

@@ -15,6 +15,7 @@ def with_defaults(engine: Engine, *, on_gpu: bool, is_for_server: bool = False) 
     usual = _GPU_BATCH if on_gpu else _SERVER_BATCH if is_for_server else _CPU_BATCH
     # On a CPU, flash attention decodes one sequence slower at depth. But without it, each token
     # attends over the cells of all sequences, which costs more once there are several.
+    # `FlashPrefill` switches it on for a long prompt.
     is_needed = on_gpu or is_for_server or engine.cache_type.startswith("q")
     is_off = engine.flash_attn == "auto" and not is_needed
     return replace(
