@@ -3,7 +3,7 @@
 Text is the truth, and a slot is a cache of it.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -78,12 +78,12 @@ class Slot:
             return 0
         survivors = self._survivors(self.prefix(), target)
         self._rewind(len(survivors))
-        follows_a_turn = self._ahead.start is None
         self._adopt(target)
         reused = len(self.tokens) if survivors.all() else self._shift(survivors)
         yield from self._prefill(reused, cancel)
-        if target.is_read_ahead and self.context.needs_checkpoints:
-            self._checkpoint_before_typing(len(self.tokens) - reused, follows_a_turn)
+        # Typing takes no checkpoint. But deleting a word must not cost a pasted document.
+        if target.is_read_ahead and len(self.tokens) - reused >= _MORE_THAN_TYPING:
+            self._take_checkpoint()
         return reused
 
     def extend(self, tokens: list[int], cancel: Cancel, outputs: int = 1) -> bool:
@@ -165,16 +165,11 @@ class Slot:
         if not target.is_read_ahead:
             self._is_saved &= self._asked_for == len(self.tokens)
             self._ahead = ReadAheadChanges()
-        else:
-            self._ahead.start = self._asked_for
+        elif self._ahead.start is None:
+            self._ahead.start = len(self.tokens)
+            if self.context.weights.has_recurrent_state:  # Else the draft could not be taken back.
+                self._take_checkpoint()
         self.target = target
-
-    def _checkpoint_before_typing(self, just_read: int, follows_a_turn: bool) -> None:
-        """Typing takes no checkpoint. But deleting a word must not cost a document or a reply."""
-        if follows_a_turn and self.context.weights.has_recurrent_state:
-            just_read = len(self.tokens) - max(self._checkpoints, default=0)
-        if just_read >= _MORE_THAN_TYPING:
-            self._checkpoints.take(self.sequence, self.context.open_sequences)
 
     def _prepare_to_drop(self, target: SyncTarget) -> bool:
         """Return false if a draft would drop history that could not be brought back."""
@@ -322,7 +317,7 @@ class Slot:
         try:
             while (start := len(self.tokens)) < len(tokens) and not cancel.is_set():
                 if start in marks:
-                    self._checkpoints.take(self.sequence, self.context.open_sequences, marks)
+                    self._take_checkpoint(marks)
                 end = min([start + self.context.batch_size, *(at for at in marks if at > start)])
                 outputs = int(end >= len(tokens))
                 yield DecodeRequest(tokens[start:end], outputs, len(tokens), is_prefill=True)
@@ -353,6 +348,10 @@ class Slot:
         self._saved_length = min(self._saved_length, length)
         if self._shifted_from is not None and length <= self._shifted_from:
             self._shifted_from = None
+
+    def _take_checkpoint(self, still_wanted: Collection[int] = ()) -> None:
+        if self.context.needs_checkpoints:
+            self._checkpoints.take(self.sequence, self.context.open_sequences, still_wanted)
 
 
 def decode_together(batch: list[tuple[Slot, SequenceTokens]], abort: Cancel) -> bool:

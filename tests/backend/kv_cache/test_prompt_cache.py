@@ -177,7 +177,7 @@ def test_a_kill_during_the_write_leaves_no_state(babbler):
     [leftover] = CacheFolder().path.iterdir()
     assert (killed.returncode, states()) == (9, [])
     os.utime(leftover, (0, 0))
-    assert session(babbler).text == json.loads(killed.stdout)["text"]
+    assert session(babbler).text == session(babbler, cache=False).text
     assert not leftover.exists()
 
 
