@@ -59,7 +59,7 @@ class Engine(Options):
     n_cpu_moe: int | None = option(
         None,
         whole(0, 9999),
-        "Layers with experts in RAM",
+        "Experts in RAM",
         "How many layers keep their experts off the GPU. Automatic is as few as need be.",
         unset="Automatic",
     )
@@ -67,7 +67,7 @@ class Engine(Options):
         "auto",
         Choice(("auto", "on", "off")),
         "Flash attention",
-        "Auto is on for fireside serve, and else as tuned, or on with a GPU or a quantized cache.",
+        "Auto is on for a GPU, a quantized cache and fireside serve, and else for long prompts.",
     )
     cache_type: str = option(
         "auto",

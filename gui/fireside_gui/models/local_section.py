@@ -124,11 +124,9 @@ class FolderSection(Section):
 def _about(model: LocalModel) -> str:
     if not model.is_usable:
         return model.problem or "The file has moved, or its drive is unplugged."
-    trained = model.trained_context
     return facts(
         size(model.size),
         model.quantization,
-        f"{trained:,} tokens" if trained else "",
         model.licence,
         model.path.parent.name if model.source in (stores.ADDED, stores.OPENED) else model.source,
     )

@@ -25,7 +25,7 @@ def plan_label(plan: LoadPlan) -> QWidget:
 def plan_note(plan: LoadPlan) -> QWidget:
     """Build a paragraph for a menu: how the model runs, and what would make it better."""
     summary, advice = Label(wrap=True), Label(look="hint", wrap=True)
-    note = frame(column(summary, advice, spacing=6, margins=(16, 6, 16, 6)))
+    note = frame(column(summary, advice, spacing=6, margins=(30, 6, 16, 6)))
     summary.say(" ".join(plan.summary))
     advice.say(" ".join(plan.advice))
     note.setFixedWidth(_NOTE_WIDTH)
@@ -44,4 +44,7 @@ def _verdict(plan: LoadPlan) -> tuple[str, str]:
         return "Tight", "badge"
     if not plan.placement.gpus:
         return "Fits", "good"
-    return ("Partly on the GPU", "badge") if plan.is_split else ("Fits on the GPU", "good")
+    if plan.is_split:
+        return "Fits GPU + RAM", "good"
+    limit = f" up to {plan.context:,} tokens" if plan.context < plan.longest_context else ""
+    return f"Fits the GPU{limit}", "good"
