@@ -60,6 +60,11 @@ def test_experts_give_way_first(gpu, mixture):
     assert json.loads(done.stdout)["gpu"]
 
 
+def test_a_context_beyond_the_drivers_largest_tensor_is_planned_for_the_cpu(gpu, mixture):
+    done = gpu.command("plan", mixture, "--context", "600000", "--json")
+    assert json.loads(done.stdout)["gpu_layers"] == 0
+
+
 def outgrow_the_gpu(path):
     """Only as much is reported free as holds every layer beside 1,024 tokens."""
     allocator.FIRST_CELLS = allocator.SHORT_CHAT = planner.SHORT_CHAT = 1024

@@ -10,9 +10,11 @@ from dataclasses import replace
 from fireside.engine.flash_prefill import FlashPrefill
 from fireside.engine.planning import Planning
 from fireside.engine.tuning import tune
-from fireside.native import runtime
+from fireside.native import cpu, runtime
 from fireside.native.context import ContextLostError, LlamaContext
+from fireside.native.parked import remove_leftovers
 from fireside.native.weights import Weights
+from fireside.sizing.defaults import flash_batch_size
 from fireside.sizing.explain import explained, where
 from fireside.sizing.free_memory import FreeMemory, free_memory
 from fireside.sizing.model_sizes import padded
@@ -25,6 +27,7 @@ from fireside.values.tuning import Tuning
 
 FIRST_CELLS = 2048
 _ROOM_TO_REPLY = 256
+_SPARE_RAM = 128 << 20
 _DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 _SHARE_AFTER_FAILURE = 0.75
 
@@ -47,6 +50,7 @@ class Allocator:
         self.on_change: Callable[[], object] = lambda: None
         self.tuning: Tuning | None = None
         self._planning = planning
+        remove_leftovers()
         self._gpu_ceilings: dict[str, int] = {}
         """The most that each GPU is trusted to give, since an allocation failed on it."""
         while not self._try_to_load(cancel, progress, tunes):
@@ -58,41 +62,39 @@ class Allocator:
     @property
     def held(self) -> MemoryUse:
         """What unloading the model would add to the free memory."""
-        context, weights = self.context, self.context.weights
-        use = self.planner.use(weights.placement, context.cells, self._allocated(context.capacity))
-        return replace(use, ram=max(0, use.ram - weights.reclaimable_bytes))
+        use = self._use
+        return replace(use, ram=max(0, use.ram - self.context.weights.reclaimable_bytes))
+
+    @property
+    def current_plan(self) -> LoadPlan:
+        """The plan, but with the placement and the limit as they have come to be."""
+        context, placement = self.context, self.context.weights.placement
+        in_place = self.plan.context if placement == self.plan.placement else context.cells
+        now = replace(
+            self.plan,
+            placement=placement,
+            is_split=self.planner.is_split(placement),
+            context=min(in_place, context.size),
+            longest_context=context.size,
+        )
+        return self.plan if now == self.plan else explained(self.planner, now)
 
     def grow(self, cells: int) -> None:
         """Make room for so many tokens or, failing that, lower the context's `size`."""
         context, before = self.context, self.context.weights.placement
-        is_foreseen = cells > self.plan.context
-        planner, wanted = self._planner_now(), self._step_above(cells)
-        while not self._try_to_grow(planner, wanted):
-            if (again := self._planner_now()).free.gpu < planner.free.gpu:
-                planner = again
-            elif (smaller := padded((context.cells + wanted) // 2)) < wanted:
-                wanted = smaller
-            else:
-                break
-        if context.cells < min(self._step_above(cells), context.size):
-            context.size = context.cells
-            fastest = min(self.plan.context, context.size)
-            shorter = replace(self.plan, context=fastest, longest_context=context.size)
-            self.plan = explained(planner, shorter)
-            self.notices.append(
-                f"Memory has run short, so a chat can now reach only {context.size:,} tokens. "
-                "For more, close other programs and load the model again."
-            )
+        wanted = self._step_above(cells)
+        if next(filter(self._try_to_grow, self._sizes_up_to(wanted)), 0) < wanted:
+            self._lower_limit()
         elif (placement := context.weights.placement) != before:
+            is_foreseen = cells > self.plan.context
             cause = "The chat needs more room" if is_foreseen else "Other programs took GPU memory"
             self._tell(cause, placement)
-        self.on_change()
 
     def set_capacity(self, sequences: int) -> None:
         """Make room for more or fewer sequences, if the weights need not move for that."""
         context, placement = self.context, self.context.weights.placement
         is_fewer = sequences < context.capacity
-        if is_fewer or self._planner_now().fits(placement, context.cells, sequences):
+        if is_fewer or self._has_room(self._planner_now(), placement, context.cells, sequences):
             self._resize(context.cells, sequences, placement)
 
     def shrink(self, cells: int) -> None:
@@ -100,6 +102,7 @@ class Allocator:
         context, placement = self.context, self.context.weights.placement
         if (wanted := self._step_above(2 * cells)) >= context.cells:
             return
+        context.size = self.plan.longest_context  # The next long chat may find more memory.
         if context.weights.can_move and placement != self.plan.placement:
             room = min(max(wanted, SHORT_CHAT), context.size)
             placement = self._planner_now().place(room, self._allocated(context.capacity))
@@ -151,7 +154,8 @@ class Allocator:
         if not is_chosen_off or context.needs_checkpoints or context.weights.gpu:
             return None
         per_token = int(self.planner.sizes.cache(context.cells).sum()) // context.cells
-        return FlashPrefill(context, per_token)
+        batch_size = self._planning.engine.batch_size or flash_batch_size(self.plan.weights_bytes)
+        return FlashPrefill(context, per_token, batch_size)
 
     def _adopt(self, planner: Planner) -> None:
         self.planner, self.plan = planner, explained(planner)
@@ -162,19 +166,56 @@ class Allocator:
         if self._planning.engine.context:
             return plan.longest_context
         # Such a model rotates its keys differently in a context above this length.
-        least = max(FIRST_CELLS, padded(self._planning.file.long_rope_above + 1))
+        long_rope = self._planning.file.long_rope_above
+        least = max(FIRST_CELLS, padded(long_rope + 1), self.planner.engine.batch_size or 0)
         step = max(least, 1 << (cells + _ROOM_TO_REPLY - 1).bit_length())
         is_in_place = max(cells, least) <= plan.context
         return min(step, plan.context if is_in_place else plan.longest_context)
 
-    def _try_to_grow(self, planner: Planner, cells: int) -> bool:
-        context, placement = self.context, self.context.weights.placement
+    def _sizes_up_to(self, wanted: int) -> list[int]:
+        """Return the sizes to try, from the largest down."""
+        now = self.context.cells
+        between = (padded(now + (wanted - now) * eighths // 8) for eighths in (1, 2, 4, 6))
+        sizes = {wanted, self.plan.context, *between}
+        return sorted((each for each in sizes if now < each <= wanted), reverse=True)
+
+    def _try_to_grow(self, cells: int) -> bool:
+        """Each failure on a GPU lowers its ceiling, so the next try there asks for less."""
+        context, tried = self.context, set[Placement]()
         sequences = self._allocated(context.capacity)
-        if context.weights.can_move and not planner.fits(placement, cells, sequences):
-            placement = planner.place(cells, sequences)
-        # Weights that never fitted are paged in by the system, and the plan has allowed for that.
-        has_room = self.plan.fit == "too large" or planner.fits(placement, cells, sequences)
-        return has_room and self._resize(cells, context.capacity, placement)
+        while True:
+            planner, placement = self._planner_now(), context.weights.placement
+            if context.weights.can_move and not planner.fits_gpus(placement, cells, sequences):
+                placement = planner.place(cells, sequences)
+            if placement in tried or not self._has_room(planner, placement, cells, sequences):
+                return False
+            if self._resize(cells, context.capacity, placement):
+                return True
+            tried.add(placement)
+
+    def _has_room(self, planner: Planner, placement: Placement, cells: int, sequences: int) -> bool:
+        """In RAM, only what is added must be free: a dip in it is no reason to stop a chat."""
+        uses = planner.use(placement, cells, sequences), self._use
+        after, before = map(planner.free.ram_taken_by, uses)
+        has_ram = after <= before or after - before + _SPARE_RAM <= cpu.available_memory()
+        return has_ram and planner.fits_gpus(placement, cells, sequences)
+
+    def _lower_limit(self) -> None:
+        context = self.context
+        context.size = context.cells
+        cause, remedy = "Memory has run short", "close other programs and load the model again"
+        if context.weights.gpu and not context.weights.can_move:
+            cause, remedy = "The model's files have moved or changed", "load it again"
+        self.notices.append(
+            f"{cause}, so a chat can now reach only {context.size:,} tokens. For more, {remedy}."
+        )
+        self.on_change()
+
+    @property
+    def _use(self) -> MemoryUse:
+        context = self.context
+        sequences = self._allocated(context.capacity)
+        return self.planner.use(context.weights.placement, context.cells, sequences)
 
     def _resize(self, cells: int, sequences: int, placement: Placement) -> bool:
         context, began = self.context, time.perf_counter()
@@ -205,7 +246,9 @@ class Allocator:
 
     def _is_gpu_trouble(self, error: Exception, placement: Placement) -> bool:
         cause = str(error).replace(self._planning.file.path.name, "")
-        return bool(placement.gpus and _DEVICE_TROUBLE.search(cause))
+        return bool(
+            placement.gpus and isinstance(error, ModelError) and _DEVICE_TROUBLE.search(cause)
+        )
 
     def _distrust(self, failed: MemoryUse) -> None:
         for name, use in failed.gpus.items():

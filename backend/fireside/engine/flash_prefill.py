@@ -19,8 +19,9 @@ _log = logging.getLogger(__name__)
 class FlashPrefill:
     """Switches a context without flash attention to it, and back."""
 
-    def __init__(self, context: LlamaContext, bytes_per_token: int) -> None:
+    def __init__(self, context: LlamaContext, bytes_per_token: int, batch_size: int) -> None:
         self._context, self._bytes_per_token = context, bytes_per_token
+        self._batch_size = batch_size
         self._reader: Job | None = None
         """The job for which flash attention was last found to pay."""
         self._is_possible = True
@@ -51,7 +52,7 @@ class FlashPrefill:
     def _switch(self, is_on: bool) -> None:
         began = time.perf_counter()
         try:
-            self._context.set_flash_prefill(is_on)
+            self._context.set_flash_prefill(self._batch_size if is_on else 0)
         except ContextLostError:
             raise
         except (ModelError, MemoryError) as error:

@@ -136,8 +136,8 @@ class LoadedModel:
         self._cleanup.close()
 
     def _follow_allocator(self) -> None:
-        size, allocator = self.context.size, self.allocator
-        self.info = replace(self.info, context=size, plan=allocator.plan, held=allocator.held)
+        size, plan = self.context.size, self.allocator.current_plan
+        self.info = replace(self.info, context=size, plan=plan, held=self.allocator.held)
         self._for_window.chats.context = self._for_clients.chats.context = size
 
     def _resources(self, is_for_clients: bool) -> ModelResources:
@@ -153,18 +153,34 @@ def _draft_model(
 ) -> DraftModel | None:
     if (small := planning.draft) is None:
         return None
-    # The plan has left room for it on the GPU that holds the output.
+    # The plan has left room for it on the GPU that holds the output. Failing that, it is in RAM.
     gpus = [(name, small.outline.layers + 1) for name, _ in context.weights.placement.gpus[-1:]]
-    weights = Weights(small.shards, Placement(tuple(gpus)), cancel, lambda _fraction: None)
-    stack.callback(weights.close)
+    try:
+        own = _draft_context(planning, Placement(tuple(gpus)), context, stack, cancel)
+    except ModelError:
+        if not gpus:
+            raise
+        own = _draft_context(planning, Placement(), context, stack, cancel)
+    weights = own.weights
     if weights.has_recurrent_state:
         raise ModelError(f"{small.name} cannot draft, since its memory cannot be rolled back.")
     if not weights.vocabulary.is_like(context.weights.vocabulary):
         large = planning.file.name
         raise ModelError(f"{small.name} cannot draft for {large}: their vocabularies differ.")
-    own = LlamaContext(weights, planning.draft_engine(weights.gpu), context.size, context.cells)
-    stack.callback(own.close)
     return DraftModel(Slot(own, None), cost=small.size / planning.file.size)
+
+
+def _draft_context(
+    planning: Planning, placement: Placement, large: LlamaContext, stack: ExitStack, cancel: Cancel
+) -> LlamaContext:
+    assert planning.draft
+    with ExitStack() as own:
+        weights = Weights(planning.draft.shards, placement, cancel, lambda _fraction: None)
+        own.callback(weights.close)
+        context = LlamaContext(weights, planning.draft_engine(weights.gpu), large.size, large.cells)
+        own.callback(context.close)
+        stack.push(own.pop_all())
+    return context
 
 
 def _state_identity(planning: Planning, context: LlamaContext) -> dict[str, Any]:

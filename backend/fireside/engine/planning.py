@@ -7,11 +7,12 @@ from fireside.engine.tuning import remembered
 from fireside.kv_cache.fingerprint import fingerprint
 from fireside.models.inspect import ModelFile, inspect_adapter, inspect_model
 from fireside.models.locate import locate
+from fireside.native.tensor_limit import largest_tensor
 from fireside.sizing.defaults import with_defaults
 from fireside.sizing.explain import explained
 from fireside.sizing.free_memory import FreeMemory
 from fireside.sizing.model_sizes import compute_on_gpus, measure
-from fireside.sizing.planner import Planner, planner_for
+from fireside.sizing.planner import Correction, Planner, planner_for
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine, adapters_of
 from fireside.values.errors import ModelError
@@ -83,12 +84,16 @@ class Planning:
 
     def _checked_on_gpus(self, planner: Planner) -> Planner:
         """A GPU's compute buffer depends on its backend, so a dry load there has the last word."""
-        plan = planner.plan()
+        if not planner.may_use_gpus:
+            return planner
+        limit = min(largest_tensor(each.name) for each in planner.free.gpus)
+        plan = (planner := replace(planner, largest_tensor=limit)).plan()
         if not plan.placement.gpus:
             return planner
         real = compute_on_gpus(self.file.outline, planner.engine, plan.placement, plan.context)
         assumed = planner.assumed_compute(plan.context, plan.is_split)
-        return replace(planner, measured_compute={it: real[it] - assumed for it in real})
+        extra = {name: size - assumed for name, size in real.items()}
+        return replace(planner, correction=Correction(extra, plan.is_split))
 
 
 def identity_of(*paths: Path) -> str:

@@ -9,7 +9,8 @@ from fireside.engine.batching import next_batch
 from fireside.engine.job import Ended, Job, Priority, SlotRequest
 from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
 from fireside.kv_cache.pool import SlotPool
-from fireside.kv_cache.slot import decode_together
+from fireside.kv_cache.slot import Slot, decode_together
+from fireside.native.batch import SequenceTokens
 from fireside.native.context import ContextLostError
 from fireside.values.cancel import Cancel, link
 from fireside.values.errors import for_user
@@ -63,9 +64,7 @@ class Scheduler:
             yield from self._make_room()
             yield from self._admit_in_order()
             yield from self._notices()
-            batch = next_batch(self.jobs, self._context.batch_size)
-            if batch:
-                self._choose_attention(list(batch))
+            batch = self._next_batch()
             if affected := list(batch):
                 decode_together(list(batch.values()), _abort_flag(affected, interrupt))
         except Exception as error:  # It ends the turns with their text kept, not the engine.
@@ -157,6 +156,12 @@ class Scheduler:
         yield from ((job, Progress("resize", 0, 1)) for job in waiting)
         self._slots.grow(cells)
         yield from ((job, Progress("resize", 1, 1)) for job in waiting)
+
+    def _next_batch(self) -> dict[Job, tuple[Slot, SequenceTokens]]:
+        if batch := next_batch(self.jobs, size := self._context.batch_size):
+            self._choose_attention(list(batch))
+        is_same = size == self._context.batch_size
+        return batch if is_same else next_batch(self.jobs, self._context.batch_size)
 
     def _choose_attention(self, jobs: list[Job]) -> None:
         if flash_prefill := self._allocator.flash_prefill:

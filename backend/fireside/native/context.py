@@ -38,7 +38,8 @@ class _Shape(NamedTuple):
     cells: int
     capacity: int
     placement: Placement
-    is_flash_prefilling: bool
+    flash_batch_size: int
+    """0 for the usual attention and batch size."""
 
 
 class LlamaContext:
@@ -59,13 +60,12 @@ class LlamaContext:
         self.weights, self.size, self.cells = weights, size, cells or size
         self._parameters = parameters = context_parameters(engine, self.cells)
         self._adapters = list(adapters)
-        self._usual_attention, self.is_flash_prefilling = parameters.flash_attn_type, False
+        self._flash_batch_size = 0
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
         self.most_sequences = parameters.n_seq_max
         self.capacity = 1 if self.needs_checkpoints else self.most_sequences
         self.pointer = self._create(self.cells, self.capacity)
-        self.batch_size = llama_cpp.llama_n_ubatch(self.pointer)
         self.threads = parameters.n_threads
         can_shift = llama_cpp.llama_memory_can_shift(llama_cpp.llama_get_memory(self.pointer))
         self.can_shift = can_shift and not self.needs_checkpoints
@@ -75,10 +75,13 @@ class LlamaContext:
         }
         """What a state depends on, besides the weights."""
         self._sequences: list[Sequence] = []
-        self._buffer = BatchBuffer(self.batch_size, self.most_sequences, parameters.n_outputs_max)
         self._last_batch: list[Sequence] = []
         self._watched = _NEVER
-        self._row_at = functools.lru_cache(self.batch_size)(self._view)
+        self._row_at = functools.lru_cache(parameters.n_outputs_max)(self._view)
+
+    @property
+    def is_flash_prefilling(self) -> bool:
+        return self._flash_batch_size > 0
 
     @property
     def used_cells(self) -> int:
@@ -134,21 +137,21 @@ class LlamaContext:
         as it was, unless that error is a `ContextLostError`.
         """
         now = self._shape
-        self._reshape(_Shape(cells, capacity, placement or now.placement, now.is_flash_prefilling))
+        self._reshape(_Shape(cells, capacity, placement or now.placement, now.flash_batch_size))
 
-    def set_flash_prefill(self, is_on: bool) -> None:
-        """Give a context without flash attention a spell of it. This fails as `resize` does.
+    def set_flash_prefill(self, batch_size: int) -> None:
+        """Switch to flash attention and this batch size, or back with 0. It fails as `resize` does.
 
         The states of its sequences stay those of a context without.
         """
-        self._reshape(self._shape._replace(is_flash_prefilling=is_on))
+        self._reshape(self._shape._replace(flash_batch_size=batch_size))
 
     def defragment(self) -> None:
         """Move the tokens to the start of the KV cache: attention runs up to the last used cell.
 
         A sequence whose state the engine refuses is left empty.
         """
-        with suppress(ModelError), closing(ParkedSequences(self._sequences)) as parked:
+        with suppress(ModelError, MemoryError), closing(ParkedSequences(self._sequences)) as parked:
             llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.pointer), False)
             parked.restore()
 
@@ -157,7 +160,7 @@ class LlamaContext:
 
     @property
     def _shape(self) -> _Shape:
-        return _Shape(self.cells, self.capacity, self.weights.placement, self.is_flash_prefilling)
+        return _Shape(self.cells, self.capacity, self.weights.placement, self._flash_batch_size)
 
     def _reshape(self, shape: _Shape) -> None:
         before = self._shape
@@ -176,7 +179,7 @@ class LlamaContext:
     def _rebuild(self, shape: _Shape, parked: ParkedSequences) -> None:
         self._bind(None)
         self.weights.move(shape.placement)
-        self.is_flash_prefilling = shape.is_flash_prefilling
+        self._flash_batch_size = shape.flash_batch_size
         self._bind(self._create(shape.cells, shape.capacity))
         self.cells, self.capacity = shape.cells, shape.capacity
         parked.restore()
@@ -189,15 +192,16 @@ class LlamaContext:
             each.bind(pointer, id_, self.is_flash_prefilling)
 
     def _create(self, cells: int, sequences: int) -> Any:
-        self._parameters.n_ctx, self._parameters.n_seq_max = cells, sequences
-        self._parameters.flash_attn_type = (
-            llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-            if self.is_flash_prefilling
-            else self._usual_attention
-        )
+        parameters = llama_cpp.llama_context_params.from_buffer_copy(self._parameters)
+        parameters.n_ctx, parameters.n_seq_max = cells, sequences
+        if self.is_flash_prefilling:
+            parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
+            parameters.n_batch = parameters.n_ubatch = max(
+                self._flash_batch_size, parameters.n_batch
+            )
         adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
         errors = runtime.collect_errors()
-        pointer = llama_cpp.llama_init_from_model(self.weights.pointer, self._parameters)
+        pointer = llama_cpp.llama_init_from_model(self.weights.pointer, parameters)
         if not pointer:
             cause = runtime.cause(errors)
             raise ModelError(f"A context of {cells:,} tokens cannot be made: {cause}.")
@@ -206,6 +210,9 @@ class LlamaContext:
         elif adapters and not _set_adapters(pointer, adapters):
             refusal = "The engine refused the LoRA adapters."
         else:
+            self.batch_size: int = llama_cpp.llama_n_ubatch(pointer)
+            outputs = parameters.n_outputs_max
+            self._buffer = BatchBuffer(self.batch_size, self.most_sequences, outputs)
             return pointer
         llama_cpp.llama_free(pointer)
         raise ModelError(refusal)

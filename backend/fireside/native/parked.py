@@ -1,13 +1,18 @@
 """Holding the states of sequences while their context is replaced."""
 
+import shutil
 import tempfile
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from fireside.files.paths import data_folder
 from fireside.native import cpu
 from fireside.native.sequence import Sequence, State
 from fireside.values.errors import ModelError
+
+_PREFIX = "resizing-"
+_LONGEST_RESIZE_SECONDS = 3600
 
 
 class ParkedSequences:
@@ -29,18 +34,27 @@ class ParkedSequences:
             sequence.logits = logits
 
 
+def remove_leftovers() -> None:
+    """Delete the copies that a process left when it was killed. They hold a chat's tokens."""
+    with suppress(OSError):
+        for folder in data_folder().glob(f"{_PREFIX}*"):
+            if folder.stat().st_mtime < time.time() - _LONGEST_RESIZE_SECONDS:
+                shutil.rmtree(folder)
+
+
 def _temporary_folder(stack: ExitStack) -> Path:
     """Not among the system's temporary files, which are often kept in RAM."""
     try:
         data_folder().mkdir(parents=True, exist_ok=True)
-        return Path(stack.enter_context(tempfile.TemporaryDirectory(dir=data_folder())))
+        folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=data_folder())
     except OSError as error:
-        raise ModelError(f"There is no room to move the KV cache: {error.strerror}.") from error
+        raise MemoryError(f"there is no room to move the KV cache: {error.strerror}") from error
+    return Path(stack.enter_context(folder))
 
 
 def _copy(sequence: Sequence, folder: Path | None) -> State | Path:
     if folder is None:
         return sequence.state()
     if not sequence.write(path := folder / str(sequence.id)):
-        raise ModelError("There is no room to move the KV cache, in RAM or on the disk.")
+        raise MemoryError("there is no room to move the KV cache, in RAM or on the disk")
     return path

@@ -39,6 +39,7 @@ class Weights:
         self.reclaimable_bytes = 0
         """Weights in RAM that the system counts as available memory, although they are in use."""
         self._tokenizer: Any = None
+        self._adapter_stamps: dict[Path, object] = {}
         with ExitStack() as stack:
             stack.callback(self.close)
             # Weights on a GPU may move, and the vocabulary must outlast that.
@@ -58,7 +59,9 @@ class Weights:
 
     @property
     def can_move(self) -> bool:
-        return self.gpu and self.files.are_at_their_paths()
+        """Whether reading the files again would give the same weights and adapters."""
+        are_same = all(_stamp(path) == stamp for path, stamp in self._adapter_stamps.items())
+        return self.gpu and are_same and self.files.are_at_their_paths()
 
     def move(self, placement: Placement) -> None:
         """Load the weights anew, unless they are placed so. After an error, none are loaded."""
@@ -77,7 +80,7 @@ class Weights:
             if not (adapter := llama_cpp.llama_adapter_lora_init(self.pointer, os.fsencode(path))):
                 cause = runtime.cause(errors)
                 raise ModelError(f"The adapter {path.name} cannot be used: {cause}.")
-            self._adapters[path] = adapter
+            self._adapters[path], self._adapter_stamps[path] = adapter, _stamp(path)
         return self._adapters[path]
 
     def close(self) -> None:
@@ -112,6 +115,10 @@ def refuse_unless_for_chat(model: llama_cpp.llama_model_p, path: Path) -> None:
         return
     llama_cpp.llama_model_free(model)
     raise _refusal(path, kind)
+
+
+def _stamp(path: Path) -> object:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if os.path.exists(path) else None
 
 
 def _refusal(path: Path, kind: str) -> ModelError:

@@ -23,3 +23,8 @@ def with_defaults(engine: Engine, *, on_gpu: bool, is_for_server: bool = False) 
         batch_size=engine.batch_size or usual,
         flash_attn="off" if is_off else engine.flash_attn,
     )
+
+
+def flash_batch_size(weights: int) -> int:
+    """Flash attention gains with long batches. With a large model, they make progress coarse."""
+    return 512 if weights < 1_000_000_000 else 256

@@ -23,9 +23,10 @@ def where(planner: Planner, placement: Placement) -> str:
     layers = len(planner.sizes.dense)
     if not gpus:
         return "on the CPU"
-    if placement.gpu_layers < layers:
-        share = f"{placement.gpu_layers} of its {layers} layers"
-        return f"with {share} on {gpus}, and the rest on the CPU"
+    if placement.gpu_layers < layers:  # The output goes first, and is not one of the layers here.
+        share = f"{placement.gpu_layers - 1} of its {layers - 1} layers"
+        experts = " and the experts" if placement.cpu_experts else ""
+        return f"with {share} on {gpus}, and the rest{experts} on the CPU"
     if placement.cpu_experts:
         share = f"{placement.cpu_experts} of its {layers - 1} layers"
         return f"on {gpus}, with the experts of {share} in RAM"
@@ -71,9 +72,11 @@ def _about_settings(planner: Planner, plan: LoadPlan) -> Iterator[str]:
         if automatic.fit != "too large" and (
             automatic.longest_context > engine.context or plan.fit == "too large"
         ):
+            is_slower = automatic.context < automatic.longest_context
+            slower = f", and slow down past {automatic.context:,}" if is_slower else ""
             yield (
                 f"Context size is set to {engine.context:,}. On Automatic, it would grow with the "
-                f"chat, up to {automatic.longest_context:,}."
+                f"chat, up to {automatic.longest_context:,}{slower}."
             )
     unset = replace(engine, gpu_layers=None, cpu_moe=False, n_cpu_moe=None)
     if unset != engine and planner.free.gpus:

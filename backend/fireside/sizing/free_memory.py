@@ -36,9 +36,11 @@ class FreeMemory:
 
     def plus(self, held: MemoryUse) -> Self:
         """Return what would be free if a model that holds this much were unloaded."""
-        shared = sum(held.gpus.get(each.name, 0) for each in self.gpus if each.is_integrated)
         more = self.with_gpus(lambda each: each.free + held.gpus.get(each.name, 0))
-        return replace(more, ram=self.ram + held.ram + shared)
+        return replace(more, ram=self.ram + self.ram_taken_by(held))
+
+    def ram_taken_by(self, use: MemoryUse) -> int:
+        return use.ram + sum(use.gpus.get(it.name, 0) for it in self.gpus if it.is_integrated)
 
     def with_gpus(self, free: Callable[[Gpu], int]) -> Self:
         """Return this with another amount free on each GPU."""

@@ -93,7 +93,7 @@ def measure(outline: Outline, engine: Engine, also_at: Iterable[int] = ()) -> Mo
         return ContextSample(cells, tuple(caches[each] for each in layers), compute.total())
 
     with closing(DryLoad(outline.path, Placement(), outline.without_tokenizer)) as model:
-        trained = min(model.trained_context or _UNSTATED_CONTEXT, _LONGEST_CONTEXT)
+        trained = min(max(0, model.trained_context) or _UNSTATED_CONTEXT, _LONGEST_CONTEXT)
         # A sliding window's cache grows until it holds the window and a batch.
         window = model.sliding_window and padded(model.sliding_window + (engine.batch_size or 0))
         bends = {min(each, trained) for each in (SHORTEST_CONTEXT, window, trained)}

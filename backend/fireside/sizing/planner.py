@@ -1,6 +1,8 @@
 """Placing a model's layers, its experts and its context so that each device's memory suffices."""
 
 import bisect
+import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -9,12 +11,20 @@ import numpy as np
 from fireside.sizing.free_memory import FreeMemory, Gpu
 from fireside.sizing.model_sizes import SHORTEST_CONTEXT, Bytes, ModelSizes
 from fireside.values.engine import Engine
-from fireside.values.plan import LoadPlan, MemoryUse, Placement
+from fireside.values.plan import Fit, LoadPlan, MemoryUse, Placement
 
 SHORT_CHAT = 4096
 """Layers go to a GPU as long as a chat of this many tokens has room beside them."""
 _LEAST_RAM_MARGIN, _LEAST_GPU_MARGIN, _MOST_MARGIN = 64 << 20, 256 << 20, 1 << 30
 _COMFORTABLE_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Correction:
+    """By how much each GPU's compute buffer exceeded the assumed one, in a dry load there."""
+
+    bytes_by_gpu: Mapping[str, int] = field(default_factory=dict)
+    is_split: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,22 +40,15 @@ class Planner:
     draft: ModelSizes | None = None
     adapter_bytes: int = 0
     may_use_gpus: bool = True
-    measured_compute: Mapping[str, int] = field(default_factory=dict)
-    """For each GPU, by how many bytes its own compute buffer exceeds what is assumed."""
+    correction: Correction = field(default_factory=Correction)
+    largest_tensor: float = math.inf
+    """The bytes of the largest tensor that every GPU takes."""
 
     def plan(self) -> LoadPlan:
-        lengths = self._context_lengths()
-        fitting = lengths[: bisect.bisect(lengths, False, key=lambda it: not self._has_room(it))]
-        # If the weights alone are too large, the system pages them in, and a chat needs its room.
-        roomy = [it for it in lengths if self.sizes.cache(it).sum() < self.free.ram // 4]
-        longest = max(fitting or [it for it in roomy if it <= SHORT_CHAT] or lengths[:1])
-        first = _speed(self.place(short := self.engine.context or min(SHORT_CHAT, longest)))
-        context = max(
-            it for it in {short, *fitting} if it >= short and _speed(self.place(it)) == first
-        )
+        longest = self._longest_context()
+        short = self.engine.context or min(SHORT_CHAT, longest)
+        context = self._longest_as_fast_as(short, longest)
         placement = self.place(context)
-        least = self.use(placement, short)
-        is_tight = self.ram_needed(least) > _COMFORTABLE_SHARE * self.free.ram
         return LoadPlan(
             placement=placement,
             is_split=self.is_split(placement),
@@ -55,8 +58,8 @@ class Planner:
             kv_cache_bytes=int(self.sizes.cache(context).sum()),
             compute_bytes=self.sizes.compute(context),
             use=self.use(placement, context),
-            need=least.total,
-            fit="too large" if not fitting else "tight" if is_tight else "fits",
+            need=self.use(placement, short).total,
+            fit=self._fit(placement, short),
         )
 
     def place(self, cells: int, sequences: int = 1) -> Placement:
@@ -67,6 +70,8 @@ class Planner:
         layers, asked = len(self.sizes.dense), self.engine.gpu_layers
         wanted = layers if asked is None or asked < 0 else min(asked, layers)
         if not (wanted and self.free.gpus and self.may_use_gpus):
+            return Placement()
+        if self._has_too_large_a_tensor(cells):
             return Placement()
         cache = self.sizes.cache(cells, sequences)
         for cpu_experts in self._expert_choices():
@@ -88,18 +93,22 @@ class Planner:
             gpus[name] = int(layers[end - count : end].sum()) + beside
             end -= count
         ram = sizes.weights + int(cache.sum()) - int(layers[end:].sum())
-        ram += sizes.tied_output if gpus else sizes.compute(cells) + self._companions(cells)
+        ram += sizes.tied_output if gpus else self._companions(cells)
+        ram += is_split * sizes.compute(cells)
         return MemoryUse(ram, gpus)
 
     def fits(self, placement: Placement, cells: int, sequences: int = 1) -> bool:
         use = self.use(placement, cells, sequences)
-        on_gpus = all(use.gpus.get(each.name, 0) <= max(0, _room(each)) for each in self.free.gpus)
-        return on_gpus and self.ram_needed(use) <= self.free.ram
+        return self.fits_gpus(placement, cells, sequences) and self.ram_needed(use) <= self.free.ram
+
+    def fits_gpus(self, placement: Placement, cells: int, sequences: int = 1) -> bool:
+        use = self.use(placement, cells, sequences).gpus
+        has_room = all(use.get(each.name, 0) <= max(0, _room(each)) for each in self.free.gpus)
+        return has_room and not (use and self._has_too_large_a_tensor(cells))
 
     def ram_needed(self, use: MemoryUse) -> int:
         """Add what else is taken from RAM: integrated GPUs' share, a checkpoint, and a margin."""
-        shared = sum(use.gpus.get(each.name, 0) for each in self.free.gpus if each.is_integrated)
-        return use.ram + shared + self._ram_margin
+        return self.free.ram_taken_by(use) + self._ram_margin
 
     def gpu_shortfall(self, cells: int) -> int:
         """Return how much more the GPUs would need free, to hold the whole model."""
@@ -141,8 +150,40 @@ class Planner:
         checkpoint = sum(self.sizes.per_sequence)
         return checkpoint + min(max(self.free.ram // 16, _LEAST_RAM_MARGIN), _MOST_MARGIN)
 
-    def _has_room(self, cells: int) -> bool:
-        return self.fits(self.place(cells), cells)
+    def _longest_context(self) -> int:
+        """Return the longest that fits. A short chat is allowed even if the weights do not."""
+        lengths = self._context_lengths()
+        least = self.ram_needed(self.use(self.place(lengths[0]), lengths[0]))
+
+        def is_too_long(cells: int) -> bool:
+            placement = self.place(cells)
+            # The system can page the weights in, but not a KV cache that takes much of the RAM.
+            allowed = max(self.free.ram, least + (cells <= SHORT_CHAT) * self.free.ram // 4)
+            has_ram = self.ram_needed(self.use(placement, cells)) <= allowed
+            return not (has_ram and (cells <= SHORT_CHAT or self.fits_gpus(placement, cells)))
+
+        return lengths[max(1, bisect.bisect(lengths, False, key=is_too_long)) - 1]
+
+    def _longest_as_fast_as(self, short: int, longest: int) -> int:
+        def speed(cells: int) -> tuple[int, int]:
+            """How several GPUs share their layers makes no difference."""
+            placement = self.place(cells)
+            return placement.gpu_layers, placement.cpu_experts
+
+        fastest, longer = (
+            speed(short),
+            (it for it in self._context_lengths() if short < it <= longest),
+        )
+        return max([short, *itertools.takewhile(lambda it: speed(it) == fastest, longer)])
+
+    def _fit(self, placement: Placement, short: int) -> Fit:
+        if not self.fits(placement, self._context_lengths()[0]):
+            return "too large"
+        need = self.ram_needed(self.use(placement, short))
+        return "tight" if need > _COMFORTABLE_SHARE * self.free.ram else "fits"
+
+    def _has_too_large_a_tensor(self, cells: int) -> bool:
+        return bool(self.sizes.cache(cells).max() > self.largest_tensor)
 
     def _context_lengths(self) -> list[int]:
         """The steps are coarse, so that a little more or less free memory gives the same one."""
@@ -184,11 +225,11 @@ class Planner:
 
     def _beside_layers(self, gpu: str, cells: int, is_split: bool, *, has_output: bool) -> int:
         """Return what a GPU holds besides its layers."""
-        return (
-            self.assumed_compute(cells, is_split)
-            + self.measured_compute.get(gpu, 0)
-            + has_output * self._companions(cells)
-        )
+        extra = self.correction.bytes_by_gpu.get(gpu, 0)
+        if is_split != self.correction.is_split:  # It may stand for room that only a split takes.
+            extra = max(0, extra)
+        compute = max(0, self.assumed_compute(cells, is_split) + extra)
+        return compute + has_output * self._companions(cells)
 
     def _companions(self, cells: int) -> int:
         """Return the bytes of the adapters, and of the draft model with its context."""
@@ -208,8 +249,3 @@ def planner_for(on: Callable[[bool], Planner], engine: Engine, free: FreeMemory)
 def _room(gpu: Gpu) -> int:
     """The driver allocates more as it works, and so does the desktop."""
     return gpu.free - min(max(gpu.free // 8, _LEAST_GPU_MARGIN), _MOST_MARGIN)
-
-
-def _speed(placement: Placement) -> tuple[int, int]:
-    """Placements that are equal in this differ only in how the GPUs share their layers."""
-    return placement.gpu_layers, placement.cpu_experts

@@ -39,7 +39,7 @@ def test_a_long_prompt_has_it_and_its_reply_does_not(load_inner, babbler, monkey
     model = load_inner(babbler, speculate="off")
     seen = kinds(model, monkeypatch)
     *_, reply = run(model, LONG)
-    assert (reply.text, seen) == (expected.text, [False] + [True] * 14 + [False] * 7)
+    assert (reply.text, seen) == (expected.text, [False] + [True] * 3 + [False] * 7)
     seen.clear()
     *_, later = run(model, LONG, reply.text, "And a short one.")
     assert (later.reused_tokens > len(LONG), any(seen)) == (True, False)

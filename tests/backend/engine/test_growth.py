@@ -68,7 +68,7 @@ def test_growing_keeps_the_kv_cache(
     reply = run(model, TEXT, tokens=900)[-1]
     assert (reply.text, model.context.cells) == (expected.text, 2048)
     assert sum(decoded) == reply.prompt_tokens + 899
-    assert not list(home.glob("tmp*"))
+    assert not list(home.glob("resizing-*"))
 
 
 def test_guesses_and_a_draft_model_go_on_across_a_resize(load_inner, babblers):
@@ -92,8 +92,11 @@ def test_a_saved_state_that_is_longer_than_the_prompt_is_restored(load, babbler)
     assert again.reused_tokens == again.prompt_tokens - 1
 
 
-def test_memory_that_was_taken_shortens_the_context_and_says_so(load_inner, any_babbler, free_ram):
-    model = load_inner(any_babbler)
+@pytest.mark.parametrize("kind", ["attention", "sliding", "hybrid"])
+def test_memory_that_was_taken_shortens_the_context_and_says_so(
+    load_inner, babblers, kind, free_ram
+):
+    model = load_inner(babblers[kind])
     run(model, TEXT * 2)
     free_ram(0)
     events = run(model, TEXT * 2, "Yes.", TEXT, tokens=600)
@@ -102,12 +105,30 @@ def test_memory_that_was_taken_shortens_the_context_and_says_so(load_inner, any_
     assert model.info.context == model.info.plan.longest_context == 1024
 
 
+def test_a_dip_in_memory_does_not_stop_a_growth_that_fits(load_inner, babbler, free_ram):
+    model = load_inner(babbler)
+    free_ram(140_000_000)
+    assert (notices(run(model, TEXT * 15)), model.context.cells) == ("", 4096)
+
+
+def test_a_short_chat_brings_the_limit_back(load_inner, babbler, free_ram):
+    model = load_inner(babbler)
+    run(model, TEXT * 4)
+    free_ram(0)
+    run(model, TEXT * 4, "Yes.", TEXT * 7)
+    assert model.info.context == 2048
+    run(model, "hi")
+    model.slots.compact()
+    assert model.info.context == tiny_models.TRAINED_CONTEXT
+
+
 def test_a_prompt_that_no_longer_fits_loses_old_turns_or_is_refused(load_inner, babbler, free_ram):
     model = load_inner(babbler)
+    run(model, TEXT * 3)
     free_ram(0)
-    assert run(model, TEXT, "Yes.", TEXT)[-1].dropped_messages == 2
-    with pytest.raises(FiresideError, match="256"):
-        run(model, TEXT * 2)
+    assert run(model, TEXT * 3, "Yes.", TEXT * 3)[-1].dropped_messages == 2
+    with pytest.raises(FiresideError, match="1,024"):
+        run(model, TEXT * 6)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from fireside.native import runtime
 from fireside.sizing.explain import explained
 from fireside.sizing.free_memory import FreeMemory, Gpu, free_memory
 from fireside.sizing.model_sizes import ContextSample, ModelSizes
-from fireside.sizing.planner import Planner
+from fireside.sizing.planner import Correction, Planner
 from fireside.values.plan import MemoryUse, Placement
 
 MB, GB = 10**6, 10**9
@@ -35,7 +35,7 @@ def planner(sizes, ram, *gpus, is_integrated=False, **engine):
 
 @pytest.mark.parametrize(
     ("ram", "context", "fit"),
-    [(8 * GB, 65536, "fits"), (2 * GB, 24576, "fits"), (1.1 * GB, 1536, "tight")],
+    [(8 * GB, 65536, "fits"), (2 * GB, 24576, "fits"), (1.1 * GB, 4096, "tight")],
 )
 def test_the_context_is_as_long_as_the_ram_allows(ram, context, fit):
     plan = planner(DENSE, ram).plan()
@@ -46,6 +46,27 @@ def test_weights_that_exceed_the_ram_still_get_a_useful_context():
     plan = explained(planner(MIXTURE, 2 * GB))
     assert (plan.fit, plan.context) == ("too large", 4096)
     assert "It needs 2.4 GB more RAM than is free" in plan.advice[0]
+
+
+@pytest.mark.parametrize("gpus", [(), (800 * MB,), (24 * GB,)])
+def test_more_ram_never_gives_a_shorter_chat(gpus):
+    lengths = [
+        planner(DENSE, ram * MB, *gpus).plan().longest_context for ram in range(50, 3500, 50)
+    ]
+    assert lengths == sorted(lengths)
+    assert lengths[0] == 65536 or gpus != (24 * GB,)
+
+
+def test_a_kv_cache_that_a_gpu_would_abort_on_stays_in_ram():
+    limited = replace(planner(DENSE, 16 * GB, 24 * GB), largest_tensor=2**27)
+    assert (limited.plan().context, limited.place(49152)) == (32768, Placement())
+
+
+def test_a_correction_that_was_measured_on_a_split_does_not_shrink_a_whole_model():
+    whole = Placement((("G0", 9),))
+    plain = planner(DENSE, 16 * GB, 8 * GB)
+    corrected = replace(plain, correction=Correction({"G0": -100 * MB}, is_split=True))
+    assert corrected.use(whole, 4096) == plain.use(whole, 4096)
 
 
 def test_a_short_chat_has_every_layer_and_a_long_one_makes_room():
