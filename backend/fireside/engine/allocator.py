@@ -50,9 +50,9 @@ class Allocator:
         self.on_change: Callable[[], object] = lambda: None
         self.tuning: Tuning | None = None
         self._planning = planning
-        remove_leftovers()
         self._gpu_ceilings: dict[str, int] = {}
         """The most that each GPU is trusted to give, since an allocation failed on it."""
+        remove_leftovers()
         while not self._try_to_load(cancel, progress, tunes):
             pass
         self.flash_prefill = self._flash_prefill()
@@ -83,7 +83,8 @@ class Allocator:
         """Make room for so many tokens or, failing that, lower the context's `size`."""
         context, before = self.context, self.context.weights.placement
         wanted = self._step_above(cells)
-        if next(filter(self._try_to_grow, self._sizes_up_to(wanted)), 0) < wanted:
+        reached = next(filter(self._try_to_grow, self._sizes_up_to(wanted)), context.cells)
+        if reached < wanted:
             self._lower_limit()
         elif (placement := context.weights.placement) != before:
             is_foreseen = cells > self.plan.context
@@ -165,7 +166,7 @@ class Allocator:
         plan = self.plan
         if self._planning.engine.context:
             return plan.longest_context
-        # Such a model rotates its keys differently in a context above this length.
+        # A model with two sets of rope factors must keep to one, or its KV cache would be wrong.
         long_rope = self._planning.file.long_rope_above
         least = max(FIRST_CELLS, padded(long_rope + 1), self.planner.engine.batch_size or 0)
         step = max(least, 1 << (cells + _ROOM_TO_REPLY - 1).bit_length())
@@ -198,7 +199,9 @@ class Allocator:
         uses = planner.use(placement, cells, sequences), self._use
         after, before = map(planner.free.ram_taken_by, uses)
         has_ram = after <= before or after - before + _SPARE_RAM <= cpu.available_memory()
-        return has_ram and planner.fits_gpus(placement, cells, sequences)
+        # Layers that the user has set may use up the margin. Only the driver can refuse them.
+        is_set = self._planning.engine.gpu_layers is not None and cells <= self.plan.context
+        return has_ram and (is_set or planner.fits_gpus(placement, cells, sequences))
 
     def _lower_limit(self) -> None:
         context = self.context

@@ -196,9 +196,7 @@ class LlamaContext:
         parameters.n_ctx, parameters.n_seq_max = cells, sequences
         if self.is_flash_prefilling:
             parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-            parameters.n_batch = parameters.n_ubatch = max(
-                self._flash_batch_size, parameters.n_batch
-            )
+            parameters.n_batch = parameters.n_ubatch = self._flash_batch_size
         adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
         errors = runtime.collect_errors()
         pointer = llama_cpp.llama_init_from_model(self.weights.pointer, parameters)
