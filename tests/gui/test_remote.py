@@ -306,5 +306,5 @@ def test_a_server_gets_the_effort_and_any_budget_that_it_takes(start, remote, ki
     choose_reasoning(user, f"Reasoning: {'256 tokens' if budget else 'auto'}", "Low effort")
     user.ask("hi")
     [body], setup = remote.bodies, user.nodes[1].setup
-    assert (body["reasoning_effort"], body.get("reasoning_budget_tokens")) == ("low", budget)
+    assert (body["reasoning_effort"], body.get("thinking_budget_tokens")) == ("low", budget)
     assert (setup["reasoning_effort"], setup.get("reasoning_budget")) == ("low", budget)

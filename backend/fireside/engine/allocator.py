@@ -198,7 +198,8 @@ class Allocator:
         """In RAM, only what is added must be free: a dip in it is no reason to stop a chat."""
         uses = planner.use(placement, cells, sequences), self._use
         after, before = map(planner.free.ram_taken_by, uses)
-        has_ram = after <= before or after - before + _SPARE_RAM <= cpu.available_memory()
+        is_all_on_gpu = bool(placement.gpus) and after <= before
+        has_ram = is_all_on_gpu or after - before + _SPARE_RAM <= cpu.available_memory()
         # Layers that the user has set may use up the margin. Only the driver can refuse them.
         is_set = self._planning.engine.gpu_layers is not None and cells <= self.plan.context
         return has_ram and (is_set or planner.fits_gpus(placement, cells, sequences))

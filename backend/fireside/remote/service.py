@@ -52,7 +52,7 @@ _LLAMA_CPP = _same_names(
     "mirostat_lr": "mirostat_eta",
 }
 _BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
-_BUDGET = "reasoning_budget_tokens"
+_BUDGET = "thinking_budget_tokens"  # Older llama-servers know no other name.
 GENERIC = Dialect("OpenAI-compatible", _STANDARD)
 # Keyed by what a server gives as `owned_by` in its list of models.
 DIALECTS = {

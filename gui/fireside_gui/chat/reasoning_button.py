@@ -21,7 +21,7 @@ class ReasoningButton(Button):
     """Names the next reply's reasoning, and opens a menu of what this model can do otherwise."""
 
     def __init__(self, options: ReplyOptions, templates: Templates) -> None:
-        super().__init__("", self.pop_up, "toggle")
+        super().__init__("Reasoning", self.pop_up, "toggle")
         self._options, self._templates = options, templates
         self.choices = QMenu(self)
         self.hide()
