@@ -26,6 +26,7 @@ class FakeHub:
         self.release = threading.Event()
         self.corrupts = False
         self.honours_ranges = True
+        self.has_only_main = False  # Like a mirror that lags behind the commit that it names.
         # As on the real hub, the files come from another host than the API.
         self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
         self.url, self.cdn = (f"http://127.0.0.1:{each.server_port}" for each in self._servers)
@@ -71,6 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         files = hub.repositories.get(repository)
         if files is None:
             self._answer(401, headers={"X-Error-Code": "RepoNotFound"})
+        elif hub.has_only_main and COMMIT in rest:
+            self._answer(404)
         elif prefix == "/cdn":
             self._send_file(hub, rest[1:], files[rest[1:]])
         elif prefix and rest.startswith("/tree/"):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
-from huggingface_hub import hf_hub_url
+from huggingface_hub import errors, hf_hub_url
 
 from fireside.models import names
 from fireside.models.hub import Hub
@@ -64,7 +65,7 @@ class Repository:
         self.name, self.hub = name, hub
         with hub.explaining_failure(name):
             info, _ = hub.page(f"{hub.endpoint}/api/models/{name}")
-            self._commit, self.licence = str(info["sha"]), _licence(info)
+            self._revision, self.licence = str(info["sha"]), _licence(info)
             self.is_gated = bool(info.get("gated"))
             self.files = {it.name: it for it in self._list() if not _UNSAFE_PATH.search(it.name)}
         self.models = names.models_of_repository({it.name: it.size for it in self.files.values()})
@@ -79,7 +80,7 @@ class Repository:
         ]
 
     def address_of(self, file: RemoteFile) -> str:
-        return hf_hub_url(self.name, file.name, revision=self._commit, endpoint=self.hub.endpoint)
+        return hf_hub_url(self.name, file.name, revision=self._revision, endpoint=self.hub.endpoint)
 
     def variants(self) -> list[Variant]:
         """Return the models on offer, smallest first."""
@@ -100,8 +101,15 @@ class Repository:
         return sorted(variants, key=lambda variant: variant.size)
 
     def _list(self) -> Iterator[RemoteFile]:
-        tree = f"{self.hub.endpoint}/api/models/{self.name}/tree/{self._commit}"
-        entries, more = self.hub.page(tree, {"recursive": True})
+        tree = f"{self.hub.endpoint}/api/models/{self.name}/tree"
+        try:
+            entries, more = self.hub.page(f"{tree}/{self._revision}", {"recursive": True})
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code != HTTPStatus.NOT_FOUND:
+                raise
+            # A mirror can name a newer commit than it holds. The weights' checksums still apply.
+            self._revision = "main"
+            entries, more = self.hub.page(f"{tree}/main", {"recursive": True})
         while more:
             page, more = self.hub.page(more)
             entries += page

@@ -122,6 +122,12 @@ def test_a_file_that_changed_meanwhile_is_fetched_anew(hub):
 
 
 @pytest.mark.usefixtures("one_file")
+def test_a_mirror_without_the_commit_that_it_names_gives_its_main_branch(hub):
+    hub.has_only_main = True
+    assert fireside.pull("a/b").read_bytes() == CONTENT
+
+
+@pytest.mark.usefixtures("one_file")
 def test_dropped_connections_resume_by_themselves(hub):
     hub.drop_after = 70_000
     assert fireside.pull("a/b").read_bytes() == CONTENT
