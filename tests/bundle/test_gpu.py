@@ -90,7 +90,7 @@ def reply_with_and_without_reading_ahead(path):
                 steps = it.read_ahead(ReadAhead(turn(draft), draft == FOX), cancel).run()
                 deque(it.scheduler.run_alone(Job(steps, Priority.READ_AHEAD, cancel)), maxlen=0)
             *_, reply = it.run(turn(FOX), cancel)
-        return reply.gpu, reply.text, reply.reused_tokens == reply.prompt_tokens
+        return reply.gpu, reply.text, reply.prompt_tokens - reply.reused_tokens
 
     return reply_after([]), reply_after(["the quick cat sat", "the quick brown fox ", FOX])
 
@@ -98,7 +98,10 @@ def reply_with_and_without_reading_ahead(path):
 @pytest.mark.parametrize("kind", ["attention", "hybrid"])
 def test_reading_ahead_changes_no_reply(gpu, babblers, kind):
     plain, ahead = gpu.call(reply_with_and_without_reading_ahead, babblers[kind])
-    assert (plain[::2], ahead) == ([True, False], [True, plain[1], True])
+    (is_on_gpu, text, unread), (*same, unread_after_drafts) = plain, ahead
+    assert (is_on_gpu, same) == (True, [True, text])
+    # A model that needs checkpoints reads the last word and the markup after it at Enter.
+    assert unread_after_drafts < (1 if kind == "attention" else unread)
 
 
 def reply_with_and_without_drafts(path):
