@@ -30,14 +30,13 @@ def compare(model: Path) -> None:
         plan = loaded.info.plan
     # The dry loads come first.
     log = whole[max(at for at, line in enumerate(whole) if "loaded meta data" in line) :]
-    in_buffers = buffers.buffer_sizes(log, "model")
     pairs = (
-        (plan.weights_bytes, in_buffers.total()),
+        (plan.weights_bytes, buffers.buffer_sizes(log, "model").total()),
         (plan.kv_cache_bytes, buffers.buffer_sizes(log, "KV", "RS").total()),
         (plan.compute_bytes, buffers.buffer_sizes(log, "compute", "output").total()),
     )
     cells = (f"{real / 1e6:,.0f} ({planned / real - 1:+.2%})" for planned, real in pairs)
-    print(f"| {model.stem} | {' | '.join(cells)} | {dict(in_buffers)}", flush=True)
+    print(f"| {model.stem} | {' | '.join(cells)} |", flush=True)
 
 
 def typing(model: Path) -> None:

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from fireside.files import gpu_record
+from fireside.files.disk import rename
 from fireside.files.paths import data_folder
 from fireside.values.version import VERSION
 
@@ -92,7 +93,7 @@ def begin() -> Crash | None:
     crash = crash if crash and crash.is_worth_reporting else None
     if crash:
         with suppress(OSError):
-            _path().replace(crash_log())
+            rename(_path(), crash_log())
     _open(_path())
     return crash
 
@@ -127,7 +128,7 @@ def review_commands() -> None:
                 continue
             if (crash := _read_journal(path)) and crash.may_be_the_gpus:
                 gpu_record.note_crash(crash.gpu)
-                path.replace(crash_log())
+                rename(path, crash_log())
             path.unlink(missing_ok=True)
 
 
