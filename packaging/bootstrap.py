@@ -21,6 +21,7 @@ VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "fireside.json"
+RECIPE = ("pyproject.toml", "packaging/lean.cmake")
 CHECKS = {
     "Lint": ["ruff", "check"],
     "Format": ["ruff", "format", "--check"],
@@ -54,7 +55,7 @@ def prepare(testing: bool) -> None:
         gpu = engine_choice.cpu_only() if cmake_args else engine_choice.choose(gpu)
     wanted: dict[str, Any] = {
         "root": str(ROOT),
-        "project": hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest(),
+        "project": hashlib.sha256(b"".join((ROOT / it).read_bytes() for it in RECIPE)).hexdigest(),
         "cmake_args": cmake_args,
         "gpu": gpu,
         "testing": testing or before.get("testing", False),
