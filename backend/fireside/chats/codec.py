@@ -65,9 +65,14 @@ def outcome_fields(outcome: Reply) -> dict[str, Any]:
 
 def decode_chat(row: sqlite3.Row, draft_parts: Sequence[Part]) -> ChatRecord:
     """Return the chat in a row of `chats`."""
-    plain = {name: row[name] for name in ("id", "title", "created", "updated", "head", "system")}
-    draft = draft_of(row["draft"], draft_parts)
-    return ChatRecord(**plain, pinned=bool(row["pinned"]), draft=draft)
+    plain = ("id", "title", "created", "updated", "head", "system", "folder")
+    return ChatRecord(
+        **{name: row[name] for name in plain},
+        pinned=bool(row["pinned"]),
+        archived=bool(row["archived"]),
+        setup=dict(json.loads(row["setup"])),
+        draft=draft_of(row["draft"], draft_parts),
+    )
 
 
 def decode_node(row: sqlite3.Row, parts: Sequence[Part]) -> Node:

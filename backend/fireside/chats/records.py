@@ -62,9 +62,8 @@ class Node:
             self.message, content=self.text + text, reasoning=self.reasoning + reasoning
         )
 
-    def edited(self, text: str) -> "Node":
-        """Return a new node with other text. No model made that, so it has no setup."""
-        message = amended(self.message, content=text)
+    def edited(self, message: Message) -> "Node":
+        """Return a new node with a changed message. No model made that, so it has no setup."""
         return Node(message, parent=self.parent, reasoning_seconds=self.reasoning_seconds)
 
     def end(self, reply: Reply) -> None:
@@ -86,6 +85,10 @@ class ChatRecord:
     system: str = ""
     draft: Message = EMPTY_DRAFT
     """What the user has written and not sent."""
+    setup: dict[str, Any] = field(default_factory=dict)
+    """The model and the settings for its next reply, besides `system`."""
+    folder: str = ""
+    archived: bool = False
 
 
 @dataclass(frozen=True)

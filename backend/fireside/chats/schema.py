@@ -80,6 +80,12 @@ _VERSION_2 = (
         WHERE hash = old.blob AND NOT EXISTS (SELECT 1 FROM parts WHERE blob = old.blob);
     END""",
 )
+_VERSION_3 = (
+    "ALTER TABLE chats ADD COLUMN setup TEXT NOT NULL DEFAULT '{}'",
+    "ALTER TABLE chats ADD COLUMN folder TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE chats ADD COLUMN archived INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE chats ADD COLUMN has_provisional_title INTEGER NOT NULL DEFAULT 0",
+)
 
 
 def _create_tables(connection: sqlite3.Connection) -> None:
@@ -121,5 +127,10 @@ def _parts_in(attachments: bytes) -> list[tuple[str, dict[str, str], bytes]]:
         return [("damaged", {}, attachments)]
 
 
-MIGRATIONS = (_create_tables, _move_attachments_to_parts)
+def _add_setups_and_folders(connection: sqlite3.Connection) -> None:
+    for statement in _VERSION_3:
+        connection.execute(statement)
+
+
+MIGRATIONS = (_create_tables, _move_attachments_to_parts, _add_setups_and_folders)
 """The migration at index N takes a database from version N to N + 1."""

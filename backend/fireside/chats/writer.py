@@ -24,23 +24,31 @@ class ChatWriter:
     def ensure(self, chat: ChatRecord) -> None:
         """Make the chat's row, or bring it back if another window has deleted it."""
         with self._database.transaction():
-            is_new = self._run(
-                "INSERT OR IGNORE INTO chats (id, title, created, updated, pinned, system) "
-                "VALUES (?, '', ?, ?, ?, ?) RETURNING id",
-                *(chat.id, chat.created, chat.updated, chat.pinned, chat.system),
-            )
-            if is_new:
+            columns = {
+                "id": chat.id,
+                "title": "",
+                "created": chat.created,
+                "updated": chat.updated,
+                "pinned": chat.pinned,
+                "system": chat.system,
+                "setup": json.dumps(chat.setup),
+                "folder": chat.folder,
+                "archived": chat.archived,
+            }
+            if self._insert_row("chats", columns):
                 self.rename(chat.id, chat.title)
             else:
                 self._run(
                     "UPDATE chats SET deleted = NULL WHERE id = ? AND deleted NOTNULL", chat.id
                 )
 
-    def rename(self, chat: str, title: str) -> None:
+    def rename(self, chat: str, title: str, *, is_provisional: bool = False) -> None:
+        """Set a title. A provisional one is the first message's start, until a model writes one."""
+        update = (
+            "UPDATE chats SET title = ?, has_provisional_title = ? WHERE id = ? RETURNING number"
+        )
         with self._database.transaction():
-            for row in self._run(
-                "UPDATE chats SET title = ? WHERE id = ? RETURNING number", title, chat
-            ):
+            for row in self._run(update, title, is_provisional, chat):
                 self._index(-row["number"], title)
 
     def pin_chat(self, chat: str, pinned: bool) -> None:
@@ -52,13 +60,18 @@ class ChatWriter:
     def set_system(self, chat: str, system: str) -> None:
         self._run("UPDATE chats SET system = ? WHERE id = ?", system, chat)
 
+    def set_setup(self, chat: str, setup: Mapping[str, object]) -> None:
+        self._run("UPDATE chats SET setup = ? WHERE id = ?", json.dumps(setup), chat)
+
     def set_draft(self, chat: ChatRecord, draft: Message, before: Message) -> None:
         """Replace the draft `before`. A chat that holds nothing else comes and goes with it."""
         with self._database.transaction():
             stored = self._database.value("SELECT draft FROM chats WHERE id = ?", chat.id)
             if stored and stored != before.content and stored not in draft.content:
                 # Another window has written here. Its text lives on as the draft of a new chat.
-                self.set_draft(ChatRecord(system=chat.system), draft_of(stored), EMPTY_DRAFT)
+                self.set_draft(
+                    ChatRecord(system=chat.system, setup=chat.setup), draft_of(stored), EMPTY_DRAFT
+                )
             if not draft.is_blank:
                 self.ensure(chat)
             self._run("UPDATE chats SET draft = ? WHERE id = ?", draft.content, chat.id)

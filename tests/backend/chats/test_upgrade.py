@@ -115,7 +115,7 @@ def test_a_kill_at_any_step_loses_nothing(old, tmp_path):
         assert not has_copy or dump(copy_path(path)) == before
         seen.add((found[0], has_copy))
         assert (exported(path), list(folder.iterdir())) == (expected, [path])
-    assert seen == {(1, False), (1, True), (2, True), (2, False)}
+    assert seen == {(1, False), (1, True), (after[0], True), (after[0], False)}
 
 
 def test_a_failed_migration_changes_nothing_and_keeps_the_copy(old, monkeypatch):

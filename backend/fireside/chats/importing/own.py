@@ -69,6 +69,9 @@ class _Chat(Struct):
     pinned: bool | None = None
     head: _Id | None = None
     system: str | None = None
+    setup: Json | None = None
+    folder: str | None = None
+    archived: bool | None = None
     draft: _Draft | None = None
 
 
@@ -105,6 +108,9 @@ def read(item: Json) -> Tree:
         pinned=bool(chat.pinned),
         head=head if head and head in earlier else nodes[-1].id if nodes else None,
         system=chat.system or "",
+        setup=chat.setup or {},
+        folder=chat.folder or "",
+        archived=bool(chat.archived),
         draft=(chat.draft or _Draft()).message(),
     )
     record.created = seconds(chat.created) or record.created
