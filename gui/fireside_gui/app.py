@@ -17,7 +17,7 @@ from fireside.files.journal import Crash
 from fireside.values.version import VERSION
 from fireside_gui.instance import Instance
 from fireside_gui.launch_listener import LaunchListener
-from fireside_gui.menus import Menus
+from fireside_gui.menus.bar import Menus
 from fireside_gui.state.failures import ExceptionHook
 from fireside_gui.theme import style
 from fireside_gui.theme.icons import app_icon

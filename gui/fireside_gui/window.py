@@ -2,14 +2,21 @@
 
 import functools
 
-from PySide6.QtCore import QByteArray, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QDialog, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QKeyEvent,
+    QKeySequence,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QApplication, QDialog, QSizePolicy, QStackedWidget, QWidget
 
-from fireside.chats.records import Listing
 from fireside.values.text import well_formed
 from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.composer import Composer
+from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_box import local_files
 from fireside_gui.chat.message_editor import MessageEditor
@@ -24,6 +31,7 @@ from fireside_gui.settings.preferences import Preferences
 from fireside_gui.settings.template_editor import TemplateEditor
 from fireside_gui.settings.template_picker import TemplatePicker
 from fireside_gui.sidebar.sidebar import Sidebar
+from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
@@ -38,7 +46,7 @@ class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.state = state = AppState(self)
-        self._is_browsing = False
+        self._is_browsing = self._had_edit = False
         self._coming = ""
         style.choose(state.settings.get("theme", "system"))
         self.sidebar = Sidebar(state, lambda: self.preferences.show())
@@ -48,7 +56,7 @@ class MainWindow(QWidget):
         self.transcript = Transcript(state)
         self.alert_bar = AlertBar(state.alerts)
         self.composer = Composer(state)
-        self.message_editor = MessageEditor(state)
+        self.message_editor = MessageEditor(state, self.transcript)
         self._panel_place = frame(row())
         self.panel_button = Button(
             "", self.toggle_panel, "flat", icon_name="sliders", name="Settings"
@@ -94,25 +102,54 @@ class MainWindow(QWidget):
         self.state.settings.set("panel", self._panel_place.isHidden())
 
     def toggle_sidebar(self) -> None:
-        self._show_sidebar() if self.sidebar.isHidden() else self.state.settings.set(
+        self.show_sidebar() if self.sidebar.isHidden() else self.state.settings.set(
             "sidebar", False
         )
 
     def focus_search(self) -> None:
-        self._show_sidebar()
+        self.show_sidebar()
         self.sidebar.query.setFocus()
         self.sidebar.query.selectAll()
 
-    def rename(self, chat: Listing) -> None:
-        self._show_sidebar()
-        if self.sidebar.list.focus_on(chat.id):
-            self.sidebar.list.editItem(self.sidebar.list.currentItem())
+    def show_sidebar(self) -> None:
+        if self.width() < _WIDE_ENOUGH_FOR_BOTH_SIDES:
+            self.state.settings.set("panel", False)
+        self.state.settings.set("sidebar", True)
+
+    def widen_sidebar(self, pixels: int) -> None:
+        self.show_sidebar()
+        self._splitter.resize_side(self.sidebar.width() + pixels)
+
+    def ask_for_files(self) -> None:
+        (self.message_editor if self._is_editing else self.composer).ask_for_files()
 
     def zoom_by(self, step: int) -> None:
         if (zoom := self.transcript.typesetter.styles.zoom + step) in _ZOOMS:
             self.state.settings.set("zoom", zoom)
 
-    def escape(self) -> None:
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Take the keys that the widget with the focus has no use for."""
+        if event.key() == Qt.Key.Key_Escape:
+            self._escape()
+        elif _is_typing(event) and self.composer.isVisible() and not self.composer.box.hasFocus():
+            self.composer.setFocus()
+            QApplication.sendEvent(self.composer.box, event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """After a click in the transcript that selects nothing, typing goes on in the composer."""
+        if event.type() == QEvent.Type.MouseButtonRelease:
+            QTimer.singleShot(0, self, self._leave_transcript)
+        return False
+
+    def _leave_transcript(self) -> None:
+        if self.transcript.hasFocus() and not self.transcript.textCursor().hasSelection():
+            self.composer.setFocus()
+
+    @property
+    def _is_editing(self) -> bool:
+        return self.message_editor.isAncestorOf(self.focusWidget() or self)
+
+    def _escape(self) -> None:
         if self._is_browsing:
             self._browse(False)
         elif self.state.chat.is_working:
@@ -145,7 +182,8 @@ class MainWindow(QWidget):
         event.setAccepted(bool(local_files(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.state.take_files(local_files(event.mimeData()))
+        take = self.message_editor.attach if self._is_editing else self.state.take_files
+        take(local_files(event.mimeData()))
 
     def _lay_out(self) -> None:
         prompt_button = Button(
@@ -161,11 +199,8 @@ class MainWindow(QWidget):
         )
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
-        footer = frame(
-            column(
-                self.alert_bar, ImportBar(self.state.imports), self.composer, self.message_editor
-            )
-        )
+        notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
+        footer = frame(column(*notices, self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
@@ -174,7 +209,8 @@ class MainWindow(QWidget):
             spacing=0,
         )
         main.setStretchFactor(self._pages, 1)
-        self.setLayout(row(self.sidebar, main, self._panel_place, spacing=0))
+        self._splitter = SideSplitter(self.sidebar, frame(main), self.state.settings)
+        self.setLayout(row(self._splitter, self._panel_place, spacing=0))
         self._panel_place.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
@@ -193,15 +229,19 @@ class MainWindow(QWidget):
         state.templates.editor_requested.connect(lambda: self.editor.present())
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
-        self.sidebar.list.opened.connect(lambda: self._browse(False))
+        self.sidebar.list.opened.connect(self._on_opened)
+        self.sidebar.left.connect(self.composer.setFocus)
+        self.composer.page_turned.connect(self._turn_page)
+        self.transcript.viewport().installEventFilter(self)
         state.models.chat_requested.connect(lambda: self._browse(False))
 
     def _on_opened(self) -> None:
         self._browse(False)
-        if not self.state.chat.branch.nodes or not self.sidebar.isAncestorOf(
-            self.focusWidget() or self
-        ):
-            self.composer.setFocus()
+        (self.message_editor if self.state.chat.outbox.edit else self.composer).setFocus()
+
+    def _turn_page(self, step: int) -> None:
+        bar = self.transcript.verticalScrollBar()
+        bar.setValue(bar.value() + step * (bar.pageStep() * 7 // 8))
 
     def _on_setting(self, key: str) -> None:
         settings = self.state.settings
@@ -226,11 +266,6 @@ class MainWindow(QWidget):
         self._panel_place.setVisible(has_panel)
         self.panel_button.setChecked(has_panel)
 
-    def _show_sidebar(self) -> None:
-        if self.width() < _WIDE_ENOUGH_FOR_BOTH_SIDES:
-            self.state.settings.set("panel", False)
-        self.state.settings.set("sidebar", True)
-
     def _refresh(self) -> None:
         models, chat = self.state.models, self.state.chat
         if models.coming and models.coming != self._coming:
@@ -239,17 +274,13 @@ class MainWindow(QWidget):
         has_chat = models.has_any or bool(chat.branch.nodes)
         shows_chat, is_editing = has_chat and not self._is_browsing, chat.outbox.edit is not None
         page = self.transcript if shows_chat else self.browser
-        has_moved = (
-            self._pages.currentWidget() is not page or is_editing == self.message_editor.isHidden()
-        )
+        has_moved = self._pages.currentWidget() is not page or (self._had_edit and not is_editing)
+        self._had_edit = is_editing
         self.browser.back.setVisible(has_chat)
-        self.message_editor.setVisible(is_editing)
-        self.composer.setVisible(not is_editing and (shows_chat or not chat.outbox.draft.is_blank))
+        self.composer.setVisible(shows_chat or not chat.outbox.draft.is_blank)
         self._pages.setCurrentWidget(page)
         if has_moved:
-            (
-                self.message_editor if is_editing else self.composer if shows_chat else page
-            ).setFocus()
+            (self.composer if shows_chat else page).setFocus()
         self.setWindowTitle(f"{models.name} – Fireside" if models.name else "Fireside")
 
     def _browse(self, is_browsing: bool) -> None:
@@ -259,3 +290,8 @@ class MainWindow(QWidget):
     def _reveal_engine(self) -> None:
         self.state.settings.set("panel", True)
         self.panel.reveal_engine()
+
+
+def _is_typing(event: QKeyEvent) -> bool:
+    is_text = event.text().isprintable() and bool(event.text().strip())
+    return is_text or event.matches(QKeySequence.StandardKey.Paste)

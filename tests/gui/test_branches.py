@@ -110,7 +110,6 @@ def test_an_edit_goes_to_its_own_place_wherever_the_view_has_gone(user):
     user.wait_for_reply()
     user.follow("edit", 3)
     user.window.message_editor.box.setPlainText("Mine.")
-    user.follow("previous", 3)
     user.click("New chat")
     user.open_chat("one")
     user.click("Save")
@@ -124,5 +123,6 @@ def test_one_undo_brings_back_several_deletions_and_a_mark_deletes_only_once(use
     assert user.texts == before[:2] + before[3:]
     user.follow("delete", 1)
     user.click("New chat")
+    user.open_chat("one")
     user.click("Undo")
     assert user.texts == before

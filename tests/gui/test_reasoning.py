@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QInputDialog
 
-from fireside_gui.chat.message_layout import details
+from fireside_gui.chat.reply_details import details_text
 from tests.families import OPENS, PONDERS
 
 
@@ -28,10 +28,10 @@ def test_effort_and_budget_shape_the_reply_and_are_kept_with_it(start, scripted,
     assert (user.nodes[1].reasoning, user.texts[1]) == ("one two ", "Yes")
     user.window.close()
     user = start(model)
-    assert "Reasoning effort low · budget 2 tokens" in details(user.nodes[1])
+    assert "Reasoning: effort low · budget 2 tokens" in details_text(user.nodes[1])
     choose_reasoning(user, "Reasoning: low, 2 tokens", "Off")
     user.ask("again")
-    assert "Reasoning off" in details(user.nodes[3])
+    assert "Reasoning: off" in details_text(user.nodes[3])
     assert "reasoning_budget" not in user.nodes[3].setup
 
 

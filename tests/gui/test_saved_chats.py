@@ -100,7 +100,7 @@ def test_search_jumps_to_a_hit_far_back_and_scrolling_reaches_the_rest(start, qt
     user = start()
     user.open_chat("Long")
     assert len(user.nodes) < 50
-    user.keys("Ctrl+F")
+    user.keys("Ctrl+Shift+F")
     qtbot.keyClicks(user.window.sidebar.query, "brulee")
     user.press(Qt.Key.Key_Return)
     view = user.window.transcript
@@ -119,7 +119,8 @@ def test_search_jumps_to_a_hit_far_back_and_scrolling_reaches_the_rest(start, qt
 def test_search_finds_a_message_on_another_branch(start, scripted):
     user = start(scripted("Hello"))
     user.ask("walrus")
-    user.state.chat.begin_edit(user.nodes[0], "otter")
+    user.state.chat.begin_edit(user.nodes[0])
+    user.window.message_editor.box.setPlainText("otter")
     user.state.chat.save_edit()
     user.wait_for_reply()
     user.window.sidebar.query.setText("walrus")

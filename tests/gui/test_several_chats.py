@@ -58,12 +58,14 @@ def test_interleaved_replies_go_to_their_own_chats_and_stop_alone(start, babbler
 
 def test_each_failed_chat_withdraws_its_own_offer_to_send_again(start, babbler, asked):
     user = start(babbler)
-    first, _ = start_two_replies(user)
+    first, second = start_two_replies(user)
     for (_, listener), cause in zip(asked, ("First failed.", "Second failed."), strict=True):
         listener(Done(RemoteError(cause)))
     user.state.chats.open(first.record.id)
     assert "First failed." in [each.text for each in user.state.alerts.shown]
     user.state.chat.type("one, and half a wor")
+    assert not user.state.alerts.shown
+    user.state.chats.open(second.record.id)
     assert [each.text for each in user.state.alerts.shown] == ["Second failed."]
 
 

@@ -1,34 +1,38 @@
 """The composer: the message box, its attachments, and the Send or Stop button."""
 
-import functools
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication, QMouseEvent
-from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QMouseEvent, QTextCursor
+from PySide6.QtWidgets import QFileDialog, QFrame
 
-from fireside.values import wording
 from fireside.values.parts import Document
+from fireside_gui.chat.attachment_chips import AttachmentChips
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
 from fireside_gui.chat.reasoning_button import ReasoningButton
 from fireside_gui.state.app_state import AppState
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
+from fireside_gui.state.recall import Recall
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
 from fireside_gui.widgets.flow import FlowLayout
+
+_Key = Qt.Key
 
 
 class Composer(QFrame):
     """Shows the open chat's draft, and passes each change to the `Chat`."""
 
+    page_turned = Signal(int)
+    """Carries -1 for Page Up, and 1 for Page Down."""
+
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self._chips_shown: object = None
-        self._flow = FlowLayout()
-        self._flow.setContentsMargins(4, 0, 0, 0)
-        self._files = frame(self._flow)
-        self.box = MessageBox("Message", takes_files=True)
+        self._recall = Recall()
+        self._files = AttachmentChips(lambda file: state.chat.detach(file))
+        self.box = MessageBox("Message")
+        self.box.installEventFilter(self)
         self.problem = Label(look="problem", wrap=True)
         attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
         self.reasoning = ReasoningButton(state.options, state.templates)
@@ -63,9 +67,30 @@ class Composer(QFrame):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.box.setFocus()
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
+            return False
+        return not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier and self._take(event)
+
     def ask_for_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Attach files")
         self._state.take_files([Path(name) for name in names], imports=False)
+
+    def _take(self, event: QKeyEvent) -> bool:
+        """Handle a key that leads out of the box, unless the box has a use for it."""
+        step = -1 if event.key() in (_Key.Key_Up, _Key.Key_PageUp) else 1
+        if event.key() in (_Key.Key_Up, _Key.Key_Down):
+            moves = QTextCursor.MoveOperation
+            is_at_the_edge = not self.box.textCursor().movePosition(
+                moves.Up if step < 0 else moves.Down
+            )
+            return is_at_the_edge and self._recall.step(self._state.chat, step)
+        if event.key() in (_Key.Key_PageUp, _Key.Key_PageDown):
+            bar = self.box.verticalScrollBar()
+            if bar.value() == (bar.minimum() if step < 0 else bar.maximum()):
+                self.page_turned.emit(step)
+                return True
+        return False
 
     def _press(self) -> None:
         if self._state.chat.is_working:
@@ -98,22 +123,5 @@ class Composer(QFrame):
             if not draft.is_blank and not state.alerts.shown
             else ""
         )
-        costs = [(each, state.prompt_preview.costs.get(each)) for each in draft.documents]
-        if (costs, state.chat.outbox.files_being_read) != self._chips_shown:
-            self._chips_shown = costs, state.chat.outbox.files_being_read
-            status = Label("Reading…" if state.chat.outbox.files_being_read else "", "hint")
-            refill(self._flow, [*(self._chip(*each) for each in costs), status])
-            self._files.setVisible(bool(costs or state.chat.outbox.files_being_read))
-
-    def _chip(self, attachment: Document, tokens: int | None) -> QWidget:
-        name = self.fontMetrics().elidedText(attachment.name, Qt.TextElideMode.ElideMiddle, 200)
-        cost = (
-            wording.count(len(attachment.text), "character")
-            if tokens is None
-            else wording.count(tokens, "token")
-        )
-        remove = functools.partial(self._detach, attachment)
-        return Button(f"{name} · {cost}  ×", remove, "chip", name=f"Remove {attachment.name}")
-
-    def _detach(self, attachment: Document) -> None:
-        self._state.chat.detach(attachment)
+        is_reading = state.chat.outbox.files_being_read > 0
+        self._files.show_files(draft.documents, state.prompt_preview.costs, is_reading=is_reading)

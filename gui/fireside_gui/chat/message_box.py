@@ -19,9 +19,9 @@ class MessageBox(TextBox):
     files_given = Signal(list)
     long_text_pasted = Signal(str)
 
-    def __init__(self, name: str, *, takes_files: bool) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(name, "bare", name)
-        self._takes_files = takes_files
+        self.takes_files = True
         self._is_composing = False
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self.set_zoom(0)
@@ -64,9 +64,9 @@ class MessageBox(TextBox):
             self.entered.emit()
 
     def insertFromMimeData(self, source: QMimeData) -> None:  # noqa: N802
-        if self._takes_files and (files := local_files(source)):
+        if self.takes_files and (files := local_files(source)):
             self.files_given.emit(files)
-        elif self._takes_files and len(source.text()) > _LONGEST_PASTE:
+        elif self.takes_files and len(source.text()) > _LONGEST_PASTE:
             # In the box, so much text would make every key press slow.
             self.long_text_pasted.emit(source.text())
         else:

@@ -15,6 +15,8 @@ class Pages:
 
     def __init__(self, chat: Chat, assets: Assets) -> None:
         self.unfolded: set[int] = set()
+        self.gaps: dict[int, int] = {}
+        """By message: the height to leave empty in its place."""
         self._chat, self._branch = chat, chat.branch
         self._assets = assets
         self._parts: dict[int, MessageLayout] = {}
@@ -57,7 +59,7 @@ class Pages:
 
     def code(self, node: Node) -> list[str]:
         parts = self._parts.get(node.id)
-        return [block.code for block in parts.reply.code_blocks] if parts else []
+        return [block.code for block in parts.body.reply.code_blocks] if parts else []
 
     def drop_incomplete(self) -> None:
         """Forget the layouts that were made before a formula or a highlighter was ready."""
@@ -107,4 +109,5 @@ class Pages:
             is_writing,
             is_last,
             line,
+            self.gaps.get(node.id, 0),
         )

@@ -18,7 +18,7 @@ from fireside_gui.theme.style import font
 
 INDENT = 26
 BUBBLE_PADDING_X, BUBBLE_PADDING_Y, CODE_PADDING = 15, 10, 12
-CONTROLS: tuple[Kind, ...] = ("tools", "toggle", "footer", "divider", "code_head")
+CONTROLS: tuple[Kind, ...] = ("tools", "toggle", "footer", "divider", "code_head", "name", "gap")
 _BUBBLE_SHARE = 0.8
 _LINE_GAP = 5
 _HEADING_GROWTH = {1: 7, 2: 4, 3: 2}
@@ -64,6 +64,8 @@ class TextStyles:
                 block.setAlignment(_Align.AlignRight)
             case "reasoning":
                 block.setLeftMargin(18)
+            case "gap":
+                block.setLineHeight(part.level, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
         if part.kind in ("footer", "code_head"):
             block.setTabPositions([QTextOption.Tab(tab, QTextOption.TabType.RightTab)])
         if part.kind in ("code", *CONTROLS):
@@ -129,8 +131,12 @@ class TextStyles:
 
 
 def _space_between(before: Part, part: Part, begins_message: bool) -> int:
+    if before.kind == "gap":
+        return 22
     if begins_message:
-        return 22 if part.kind == "bubble" else 6
+        return 22 if part.kind in ("bubble", "gap") else 6
+    if before.kind == "name":
+        return 2
     if part.kind == "code":
         return 14 if before.kind == "code_head" else 0
     if part.kind == before.kind and part.kind in ("bubble", "reasoning"):

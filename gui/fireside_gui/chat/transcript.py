@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QPoint, Qt, QTimer, QUrl
+from PySide6.QtCore import QPoint, QRect, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
@@ -11,6 +11,7 @@ from PySide6.QtGui import (
     QDesktopServices,
     QGuiApplication,
     QKeyEvent,
+    QResizeEvent,
     QTextCursor,
 )
 from PySide6.QtWidgets import QToolTip
@@ -19,9 +20,11 @@ from fireside.chats import words
 from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
-from fireside_gui.chat.message_layout import HINTS, details
+from fireside_gui.chat.message_actions import message_actions
+from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
+from fireside_gui.chat.reply_details import details_text
 from fireside_gui.chat.transcript_view import TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
@@ -36,6 +39,9 @@ _IDLE_PER_REFRESH = 4  # So a slow refresh, as of a huge table, happens less oft
 class Transcript(TranscriptView):
     """Keeps a `TranscriptView` in step with the open chat, and handles clicks on its links."""
 
+    moved = Signal()
+    """The text has scrolled, or has been laid out anew."""
+
     def __init__(self, state: AppState) -> None:
         self.pending = Pending(state)
         self.assets = Assets(state, state.backend)
@@ -43,7 +49,6 @@ class Transcript(TranscriptView):
         self._state = state
         self._pages = Pages(state.chat, self.assets)
         self._next_refresh_at = 0.0
-        self._was_editing = False
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
         self._latest.setParent(self)
         self._latest.hide()
@@ -56,11 +61,11 @@ class Transcript(TranscriptView):
         self.anchorClicked.connect(self._follow_link)
         self.highlighted.connect(self._explain_link)
         self.assets.arrived.connect(self._on_assets)
+        self.verticalScrollBar().valueChanged.connect(self.moved)
         signals = state.chats.signals
         signals.opened.connect(self._on_opened)
         signals.changed.connect(self._on_changed)
         signals.status_changed.connect(self._on_status)
-        signals.draft_changed.connect(self._on_draft)
         signals.replied.connect(self._announce)
         state.models.changed.connect(self._on_status)
         state.chats.hit_found.connect(self._show_hit)
@@ -82,6 +87,33 @@ class Transcript(TranscriptView):
             self.go_to_latest()
         else:
             super().keyPressEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.moved.emit()
+
+    def leave_gap(self, message: int | None, height: int) -> None:
+        """Show an empty space in place of a message, for a widget to stand in."""
+        gaps = {} if message is None else {message: height}
+        if gaps != self._pages.gaps:
+            self._pages.gaps = gaps
+            self._refresh()
+
+    def gap_on_screen(self) -> QRect | None:
+        """Return the gap's place in the viewport, if its message is laid out."""
+        for message, height in self._pages.gaps.items():
+            for index in self.typesetter.indexes_of(message)[:1]:
+                box = self.typesetter.shape(index).toRect()
+                return QRect(
+                    box.x(), box.y() - self.verticalScrollBar().value(), box.width(), height
+                )
+        return None
+
+    def reveal(self, message: int) -> None:
+        """Scroll to a message's gap, unless all of it is in view."""
+        gap = self.gap_on_screen()
+        if gap is None or gap.top() < 0 or gap.bottom() > self.viewport().height():
+            self._go_to(message)
 
     def mark(self, message: int | None) -> None:
         self.selected = message
@@ -120,22 +152,15 @@ class Transcript(TranscriptView):
 
     def act(self, action: str, node: Node) -> None:
         """Do an action on a message. `action` is the scheme of one of its links."""
-        chat, (name, _, number) = self._state.chat, action.partition(".")
+        name, _, number = action.partition(".")
         actions: dict[str, Callable[[], object]] = {
             "copy": lambda: self._copy(node.text),
             "code": lambda: self._copy(self.code_of(node)[int(number)]),
-            "edit": lambda: self._edit(node),
-            "again": lambda: chat.regenerate(node),
-            "continue": chat.continue_reply,
-            "pin": lambda: chat.toggle_pin(node),
-            "delete": lambda: chat.delete(node),
             "previous": lambda: self._step(node, -1),
             "next": lambda: self._step(node, 1),
             "fold": lambda: self._fold(node),
-            "enlarge": self._state.models.engine_requested.emit,
-            "details": lambda: self._state.alerts.show(Alert(details(node), is_error=False)),
         }
-        actions[name]()
+        (actions | message_actions(self._state, node, number, self, self._popup_place()))[name]()
 
     def on_scrolled(self) -> None:
         self.follows &= not self._pages.has_later
@@ -188,6 +213,7 @@ class Transcript(TranscriptView):
         self._later.stop()
         self.set_messages(self._pages.messages())
         self._offer_latest()
+        self.moved.emit()
         self._next_refresh_at = began + _IDLE_PER_REFRESH * min(0.1, time.monotonic() - began)
 
     def _on_status(self) -> None:
@@ -232,25 +258,16 @@ class Transcript(TranscriptView):
             nodes = self._state.chat.branch.nodes
             self.mark(next((each.id for each in nodes if each.parent == node.parent), None))
 
-    def _edit(self, node: Node) -> None:
-        self.mark(node.id)
-        self._state.chat.begin_edit(node)
-
-    def _on_draft(self) -> None:
-        is_editing = self._state.chat.outbox.edit is not None
-        if self._was_editing and not is_editing:
-            self.mark(None)
-        self._was_editing = is_editing
-
     def _fold(self, node: Node) -> None:
         self._pages.unfolded ^= {node.id}
         self._refresh()
 
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
-        QToolTip.showText(
-            QCursor.pos() if self.underMouse() else self.mapToGlobal(QPoint(24, 0)), "Copied", self
-        )
+        QToolTip.showText(self._popup_place(), "Copied", self)
+
+    def _popup_place(self) -> QPoint:
+        return QCursor.pos() if self.underMouse() else self.mapToGlobal(self.rect().center())
 
     def _resolve(self, link: QUrl) -> Node | None:
         return self._state.chat.branch.find(int(link.path())) if link.path().isdecimal() else None
@@ -262,11 +279,11 @@ class Transcript(TranscriptView):
             self.act(link.scheme(), node)
 
     def _explain_link(self, link: QUrl) -> None:
-        text = HINTS.get(link.scheme(), "")
+        text = HINTS.get(link.scheme().partition(".")[0], "")
         if is_web_address(link.toString()):
             text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
         elif link.scheme() == "details" and (node := self._resolve(link)):
-            text = details(node)
+            text = details_text(node)
         QToolTip.showText(QCursor.pos(), tooltip(text), self)
 
     def _announce(self, text: str) -> None:

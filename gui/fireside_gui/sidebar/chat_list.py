@@ -100,6 +100,8 @@ class ChatList(QListWidget):
             self.open_item(self.currentItem())
         elif event.key() == Qt.Key.Key_Delete and chat:
             self._chats.delete(chat.id, chat.title)
+        elif event.text().isprintable() and event.text().strip():
+            event.ignore()  # The window passes it to the composer.
         else:
             super().keyPressEvent(event)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, QTimer
-from PySide6.QtGui import QKeySequence
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from fireside_gui.sidebar.chat_list import ChatList
@@ -12,12 +12,13 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 
-WIDTH = 248
 _SEARCH_PAUSE_MS = 80
 
 
 class Sidebar(QFrame):
     """Arranges the sidebar, and runs a search after a pause in typing."""
+
+    left = Signal()
 
     def __init__(self, state: AppState, show_preferences: Callable[[], object]) -> None:
         super().__init__()
@@ -41,7 +42,6 @@ class Sidebar(QFrame):
         models = Button("Models", state.models.browser_requested.emit, "place", icon_name="cube")
         preferences = Button("Preferences", show_preferences, "place", icon_name="gear")
         self.setProperty("look", "sidebar")
-        self.setFixedWidth(WIDTH)
         self.setLayout(
             column(
                 new,
@@ -60,6 +60,14 @@ class Sidebar(QFrame):
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.list.refresh_soon()  # Another window may have changed something.
             self._state.chats.follow_other_windows()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Esc leaves the search, and must not reach the window, where it would stop a reply."""
+        if event.key() == Qt.Key.Key_Escape and (self.query.hasFocus() or self.query.text()):
+            self.query.clear()
+            self.left.emit()
+        else:
+            super().keyPressEvent(event)
 
     def _search(self) -> None:
         self._pause.stop()

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 _MOST_EARLIER = 2
+_UNDO = "Undo"
+_EVERY_CHAT = ""
 
 
 @dataclass(frozen=True)
@@ -24,40 +27,79 @@ class Alert:
     remedy: AlertAction | None = None
     is_error: bool = True
     stays: bool = False
-    """Whether it outlasts the user's next action."""
+    """Whether it shows in every chat, and outlasts the user's next action."""
+
+    @property
+    def offers_undo(self) -> bool:
+        return self.remedy is not None and self.remedy.label == _UNDO
+
+
+class _Entry(NamedTuple):
+    alert: Alert
+    chat: str
 
 
 class Alerts(QObject):
-    """The alerts that are showing, oldest first."""
+    """Each chat's alerts, oldest first. One belongs to the open chat, unless another is named."""
 
     changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.shown: list[Alert] = []
+        self._entries: list[_Entry] = []
+        self._open_chat = _EVERY_CHAT
 
-    def show(self, alert: Alert) -> None:
-        """Add an alert. It replaces one with the same text, unless that has an offer like Undo."""
-        others = [
-            each
-            for each in self.shown
-            if each.text != alert.text or (each.remedy and not each.is_error)
-        ]
-        surplus = [each for each in others if not each.stays][:-_MOST_EARLIER]
-        self.shown = [*(each for each in others if each not in surplus), alert]
+    def __contains__(self, alert: Alert) -> bool:
+        """Return whether an alert is still on offer, in whichever chat."""
+        return any(each.alert is alert for each in self._entries)
+
+    @property
+    def shown(self) -> list[Alert]:
+        return [it.alert for it in self._entries if it.chat in (_EVERY_CHAT, self._open_chat)]
+
+    def has_error(self, chat: str) -> bool:
+        return any(each.chat == chat and each.alert.is_error for each in self._entries)
+
+    def open_chat(self, chat: str) -> None:
+        self._open_chat = chat
         self.changed.emit()
 
-    def offer_undo(self, text: str, undo: Callable[[], object]) -> Alert:
+    def show(self, alert: Alert, chat: str = "") -> None:
+        """Add an alert. It replaces one with the same text, unless that has an offer like Undo."""
+        chat = _EVERY_CHAT if alert.stays else chat or self._open_chat
+        beside = [each for each in self._entries if each.chat in (_EVERY_CHAT, chat)]
+        replaced = [
+            each
+            for each in beside
+            if each.alert.text == alert.text and (each.alert.is_error or not each.alert.remedy)
+        ]
+        passing = [each for each in beside if not each.alert.stays and each not in replaced]
+        gone = replaced + passing[:-_MOST_EARLIER]
+        self._entries = [*(it for it in self._entries if it not in gone), _Entry(alert, chat)]
+        self.changed.emit()
+
+    def offer_undo(self, text: str, undo: Callable[[], object], chat: str = "") -> Alert:
         """Say what was done, with an Undo button that calls `undo`. Return the alert."""
-        alert = Alert(text, AlertAction("Undo", undo), is_error=False)
-        self.show(alert)
+        alert = Alert(text, AlertAction(_UNDO, undo), is_error=False)
+        self.show(alert, chat)
         return alert
 
     def dismiss(self, alert: Alert) -> None:
-        self.shown = [each for each in self.shown if each is not alert]
-        self.changed.emit()
+        self._keep(lambda each: each.alert is not alert)
 
     def clear(self) -> None:
-        """Remove all alerts but those that are marked to stay."""
-        self.shown = [each for each in self.shown if each.stays]
+        """Remove the open chat's alerts, but for those that are marked to stay."""
+        self._keep(self._outlasts_an_action)
+
+    def clear_all_chats(self) -> None:
+        """Do `clear`, after a change such as another model, which outdates every chat's errors."""
+        self._keep(
+            lambda it: self._outlasts_an_action(it) and (it.alert.stays or it.alert.offers_undo)
+        )
+
+    def _outlasts_an_action(self, entry: _Entry) -> bool:
+        return entry.alert.stays or entry.chat not in (_EVERY_CHAT, self._open_chat)
+
+    def _keep(self, is_kept: Callable[[_Entry], bool]) -> None:
+        self._entries = list(filter(is_kept, self._entries))
         self.changed.emit()

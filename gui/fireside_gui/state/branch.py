@@ -44,6 +44,10 @@ class Branch:
         at = self.place(message)
         return next((node for node in self.nodes[at : at + 1] if node.id == message), None)
 
+    def may_hold(self, message: int) -> bool:
+        """Return whether a message is among those that have been read, or may be before them."""
+        return bool(self.find(message)) or (not self.is_whole and message < self.nodes[0].id)
+
     def read_earlier(self, count: int = PAGE) -> None:
         if not self.is_whole:
             self.nodes[:0] = self._repository.reader.path(

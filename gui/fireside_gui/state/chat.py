@@ -62,17 +62,31 @@ class Chat(QObject):
         """Whether it must stay in memory while another chat is open."""
         return self.is_working or bool(self.outbox.edit or self.outbox.files_being_read)
 
+    @property
+    def _is_reply_coming(self) -> bool:
+        """Whether the user's last message waits for its first token. Stop would take it back."""
+        if self.run:
+            return self.run.node is None and not self.run.ticket.cancel.is_set()
+        return bool(self.outbox.queued)
+
     def type(self, text: str) -> None:
         """Replace the draft's text."""
         if text != self.outbox.draft.content:
             self._write(amended(self.outbox.draft, content=text))
 
-    def attach(self, document: Document) -> None:
-        self._write(amended(self.outbox.draft, parts=(*self.outbox.draft.parts, document)))
+    def attach(self, document: Document, *, to_edit: bool = False) -> None:
+        """Add a file to the draft, or to the user's message that is being edited, if one is."""
+        if to_edit and (edit := self.outbox.edit) and edit.node.role == "user":
+            self.set_edit(edit._replace(parts=(*edit.parts, document)))
+        else:
+            self._write(amended(self.outbox.draft, parts=(*self.outbox.draft.parts, document)))
 
-    def detach(self, document: Document) -> None:
-        others = [each for each in self.outbox.draft.parts if each is not document]
-        self._write(amended(self.outbox.draft, parts=others))
+    def detach(self, document: Document, *, from_edit: bool = False) -> None:
+        if from_edit and (edit := self.outbox.edit):
+            self.set_edit(edit._replace(parts=tuple(it for it in edit.parts if it is not document)))
+        else:
+            others = [each for each in self.outbox.draft.parts if each is not document]
+            self._write(amended(self.outbox.draft, parts=others))
 
     def send(self) -> None:
         """Queue the draft. It is sent at once, unless a reply is running or a model is loading."""
@@ -108,14 +122,17 @@ class Chat(QObject):
             restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
             self._replies.start(rollback=restore, retry_from=node)
 
-        self._with_model(begin)
+        if not (self._is_reply_coming and self.branch.nodes[-1:] == [node]):
+            self._with_model(begin)
 
     def continue_reply(self) -> None:
         def begin() -> None:
-            last = self.branch.nodes[-1]
-            self._replies.start(continued=last if last.role == "assistant" else None)
+            for last in self.branch.nodes[-1:]:
+                self._replies.start(continued=last if last.role == "assistant" else None)
 
         models = self._services.models
+        if self._is_reply_coming:
+            return
         if models.remote:
             self._services.alerts.show(Alert(NO_CONTINUING, is_error=False))
             return
@@ -123,12 +140,12 @@ class Chat(QObject):
             models.open(models.suspect)
         self._with_model(begin)
 
-    def begin_edit(self, node: Node, text: str | None = None) -> None:
+    def begin_edit(self, node: Node, changes: Edit | None = None) -> None:
         if earlier := self.outbox.edit:
             if earlier.node.id == node.id:
                 return
             self.outbox.return_to_draft(earlier.unsaved)
-        self.set_edit(Edit(node, node.text if text is None else text))
+        self.set_edit(changes or Edit(node, node.text, tuple(node.message.parts)))
 
     def set_edit(self, edit: Edit | None) -> None:
         self.outbox.edit = edit
@@ -141,17 +158,16 @@ class Chat(QObject):
             if edit := self.outbox.edit:
                 self.branch.reach(edit.node.id)
                 if not self.branch.find(edit.node.id):  # It has been deleted meanwhile.
-                    self.outbox.return_to_draft(edit.unsaved)
-                    self.set_edit(None)
+                    self._return_edit_to_draft(edit)
                     return
                 self.branch.rewind_to_before(edit.node)
                 self.outbox.edit = None
-                self.branch.add(edit.node.edited(edit.text), self.outbox.saving())
+                self.branch.add(edit.node.edited(edit.changed), self.outbox.saving())
                 self.signals.draft_changed.emit()
                 if edit.node.role == "user" and self._services.models.is_ready:
                     self._replies.start(retry_from=self.branch.nodes[-1])
 
-        if self.outbox.edit and not self.outbox.edit.unsaved.is_blank:
+        if self.outbox.edit and self.outbox.edit.is_worth_saving:
             self.stop(then=branch_off)
         else:
             self.set_edit(None)
@@ -175,22 +191,17 @@ class Chat(QObject):
         self.branch.update(node)
         self.signals.changed.emit()
 
-    def set_system(self, text: str) -> None:
-        if text != self.record.system:
-            self.record.system = text
-            self._services.repository.save(lambda writer: writer.set_system(self.record.id, text))
-
     def next_request(self) -> TurnRequest:
         """Return what would be asked if the draft were sent now."""
-        draft, named = self.outbox.draft, self._services.formats.chosen
+        draft, named = self.outbox.draft, self._services.format_for(self.record)
         if draft.is_blank and not named and (messages := self.branch.messages()):
             return self._services.request(self.record, messages, None)
         return self.request_with(draft)
 
     def request_with(self, draft: Message) -> TurnRequest:
         """Return the request for a reply to the branch followed by `draft`."""
-        messages = [*self.branch.messages(), draft]
-        return self._services.request(self.record, messages, self._services.formats.chosen)
+        messages, named = [*self.branch.messages(), draft], self._services.format_for(self.record)
+        return self._services.request(self.record, messages, named)
 
     def mark_dropped(self, indexes: tuple[int, ...]) -> None:
         """Note which of a request's messages did not fit the context."""
@@ -247,7 +258,9 @@ class Chat(QObject):
 
     def _set_title(self, title: str) -> None:
         self.record.title = title
-        self._services.repository.save(lambda writer: writer.rename(self.record.id, title))
+        self._services.repository.save(
+            lambda writer: writer.rename(self.record.id, title, is_provisional=True)
+        )
 
     def _on_failure(self, error: FiresideError, retry_from: Node | None) -> None:
         self._services.models.has_changed_file |= isinstance(error, ModelChangedError)
@@ -259,8 +272,16 @@ class Chat(QObject):
         else:
             is_template = isinstance(error, TemplateError)
             remedy = AlertAction("Edit template", self._services.templates.editor_requested.emit)
-            self._services.alerts.show(Alert(str(error), remedy if is_template else None))
+            alert = Alert(str(error), remedy if is_template else None)
+            self._services.alerts.show(alert, self.record.id)
+
+    def _return_edit_to_draft(self, edit: Edit) -> None:
+        self.outbox.return_to_draft(edit.unsaved)
+        self.set_edit(None)
 
     def _emit_status(self) -> None:
+        # The editor stands in its message's place, so it cannot outlast that on the branch.
+        if (edit := self.outbox.edit) and not self.branch.may_hold(edit.node.id):
+            self._return_edit_to_draft(edit)
         self.signals.status_changed.emit()
         self.busy_changed.emit()

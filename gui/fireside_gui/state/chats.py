@@ -42,7 +42,6 @@ class Chats(QObject):
         """By chat: the alert that offers to send a draft again, and that draft."""
         self.current = self._blank()
         self.signals.draft_changed.connect(self._withdraw_stale_retry)
-        services.options.changed.connect(lambda: self.current.set_system(services.options.system))
         services.repository.replaced.connect(self._reopen)
 
     @property
@@ -63,6 +62,7 @@ class Chats(QObject):
     def open_last(self) -> None:
         journal.note(chat=self._settings.get("chat", ""))
         self.open(self._settings.get("chat", ""))
+        self._services.open_chat(self.current.record)
         self._remember()
 
     def start_new(self) -> None:
@@ -110,7 +110,7 @@ class Chats(QObject):
             Alert(f"Deleted “{title}”.", AlertAction("Undo", undo), is_error=False)
         )
 
-    def attach(self, path: Path) -> None:
+    def attach(self, path: Path, *, to_edit: bool = False) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
             from fireside.chats.attachments import read_attachment
 
@@ -120,14 +120,14 @@ class Chats(QObject):
             if chat not in self._alive():  # The chat was deleted while the file was read.
                 return
             if isinstance(answer, Document):
-                chat.attach(answer)
+                chat.attach(answer, to_edit=to_edit)
                 if answer.note:
-                    self._services.alerts.show(Alert(answer.note, is_error=False))
+                    self._services.alerts.show(Alert(answer.note, is_error=False), chat.record.id)
                 return
             chat.outbox.files_being_read -= 1
             self.signals.draft_changed.emit()
             if answer.error:
-                self._services.alerts.show(Alert(str(answer.error)))
+                self._services.alerts.show(Alert(str(answer.error)), chat.record.id)
 
         chat = self.current
         chat.outbox.files_being_read += 1
@@ -138,7 +138,7 @@ class Chats(QObject):
         def undo() -> None:
             self.open(chat)
             if edit and self.current.record.id == chat:
-                self.current.begin_edit(*edit)
+                self.current.begin_edit(edit.node, edit)
 
         chat, edit = self.current.record.id, self.current.outbox.edit
         self.current.set_edit(None)
@@ -177,7 +177,7 @@ class Chats(QObject):
         return [self.current, *self._background.values()]
 
     def _blank(self) -> Chat:
-        return self._make(ChatRecord(system=self._services.options.default_system))
+        return self._make(self._services.new_chat())
 
     def _load(self, chat: str) -> Chat | None:
         record = self._repository.reader.chat(chat)
@@ -201,7 +201,7 @@ class Chats(QObject):
         chat, alert = failed.record.id, Alert(cause, AlertAction("Try again", retry))
         if node is None:
             self._resendable[chat] = alert, failed.outbox.draft
-        self._services.alerts.show(alert)
+        self._services.alerts.show(alert, chat)
 
     def _withdraw_stale_retry(self) -> None:
         """Dismiss "Try again" once the draft changes, or it would send unfinished text."""
@@ -225,8 +225,9 @@ class Chats(QObject):
         )
         self._undoable = alert, removals
         self._services.forget_state(chat)
-        alerts.dismiss(earlier_alert)
-        alerts.show(alert)
+        if earlier_alert in alerts.shown:
+            alerts.dismiss(earlier_alert)
+        alerts.show(alert, chat)
 
     def _reach(self, message: int, query: str) -> None:
         def go() -> None:
@@ -257,7 +258,7 @@ class Chats(QObject):
         if saves:
             self._services.backend.submit(SaveCache(), id)
         self._remember()
-        self._services.options.adopt_system(chat.record.system)
+        self._services.open_chat(chat.record)
         self.signals.opened.emit()
         for signal in (self.signals.draft_changed, self.signals.status_changed):
             signal.emit()

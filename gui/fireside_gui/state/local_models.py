@@ -125,7 +125,7 @@ class LocalModels(QObject):
             if undo is self._undo:
                 self.erase_deleted()
 
-        if (undo := self._undo) and undo not in self._alerts.shown:
+        if (undo := self._undo) and undo not in self._alerts:
             QTimer.singleShot(0, self, erase)  # Undo dismisses the alert before it acts.
 
     def _change(self, action: Callable[[], object]) -> None:

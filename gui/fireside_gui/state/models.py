@@ -186,7 +186,7 @@ class Models(QObject):
     def _start_pending(self, name: str) -> None:
         # The first load keeps the alerts from start-up, which the user has not yet seen.
         if self.has_any or self.suspect:
-            self._alerts.clear()
+            self._alerts.clear_all_chats()
         self._cancel_pending()
         self.coming = name
 

@@ -4,20 +4,32 @@ from typing import NamedTuple
 
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
-from fireside.values.messages import Message
+from fireside.values.messages import Message, amended
+from fireside.values.parts import Part
 from fireside_gui.state.chat_repository import ChatRepository
 
 
 class Edit(NamedTuple):
-    """A message that is being edited, and the text in the editor."""
+    """A message that is being edited, and the text and attachments in the editor."""
 
     node: Node
     text: str
+    parts: tuple[Part, ...]
+
+    @property
+    def changed(self) -> Message:
+        return amended(self.node.message, content=self.text, parts=self.parts)
+
+    @property
+    def is_worth_saving(self) -> bool:
+        is_same = (self.text, self.parts) == (self.node.text, self.node.message.parts)
+        return not is_same and not draft_of(self.text, self.parts).is_blank
 
     @property
     def unsaved(self) -> Message:
-        """The changed text as a draft; blank if nothing has changed."""
-        return draft_of("" if self.text == self.node.text else self.text)
+        """The changed text and the added attachments, as a draft; blank if there are none."""
+        added = (each for each in self.parts if each not in self.node.message.parts)
+        return draft_of("" if self.text == self.node.text else self.text, added)
 
 
 class Outbox:

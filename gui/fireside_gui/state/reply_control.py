@@ -93,11 +93,11 @@ class ReplyControl:
         continued: Node | None = None,
     ) -> None:
         """Ask for a reply to the branch as it stands, or for more of the reply `continued`."""
-        before, services = self.state, self._services
+        before, services, record = self.state, self._services, self._branch.record
         assert isinstance(before, Idle | WaitingForModel)
-        named = format_of(continued.setup) if continued else services.formats.chosen
+        named = format_of(continued.setup) if continued else services.format_for(record)
         try:
-            request = services.request(self._branch.record, self._branch.messages(), named)
+            request = services.request(record, self._branch.messages(), named)
         except FiresideError as error:
             self._conclude(error, rollback, retry_from, [])
             return
@@ -154,7 +154,7 @@ class ReplyControl:
             if action:
                 action()
         except FiresideError as error:
-            self._services.alerts.show(Alert(str(error)))
+            self._services.alerts.show(Alert(str(error)), self._branch.record.id)
         self.signals.changed.emit()
         self._hooks.status_changed()
 
@@ -173,7 +173,7 @@ class ReplyControl:
                 self._hooks.dropped(dropped)
                 self.signals.use_changed.emit(used, size)
             case Notice(text):
-                self._services.alerts.show(Alert(text, is_error=False))
+                self._services.alerts.show(Alert(text, is_error=False), self._branch.record.id)
             case Reply():
                 run.end(answer)
                 self.signals.replied.emit(answer.text)

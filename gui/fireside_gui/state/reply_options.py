@@ -6,6 +6,7 @@ import tomllib
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.chats.records import ChatRecord
 from fireside.files.bundled import read_bundled
 from fireside.files.record import Json
 from fireside.values.errors import InputError
@@ -14,6 +15,7 @@ from fireside.values.overflow import Overflow
 from fireside.values.reasoning import BUDGET, EFFORT, EFFORTS, MAX_BUDGET, ReasoningChoice
 from fireside.values.sampling import Sampling
 from fireside_gui.state.alerts import Alerts
+from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.models import Models
 from fireside_gui.state.settings import Settings, with_option
 
@@ -45,8 +47,14 @@ class ReplyOptions(QObject):
             self._settings.set("system", text)
             self.adopt_system(text)
 
+    def open(self, chat: ChatRecord, repository: ChatRepository) -> None:
+        self._open, self.system = (chat, repository), chat.system
+        self.changed.emit()
+
     def adopt_system(self, text: str) -> None:
-        self.system = text
+        chat, repository = self._open
+        self.system = chat.system = text
+        repository.save(lambda writer: writer.set_system(chat.id, text))
         self.changed.emit()
 
     @property

@@ -50,6 +50,19 @@ class Services:
     options: ReplyOptions
     formats: Formats
 
+    def new_chat(self) -> ChatRecord:
+        """Return the record of a blank chat, with the set-up that new chats get."""
+        return ChatRecord(system=self.options.default_system)
+
+    def open_chat(self, chat: ChatRecord) -> None:
+        """Have the alerts and the settings show this chat's own."""
+        self.alerts.open_chat(chat.id)
+        self.options.open(chat, self.repository)
+
+    def format_for(self, _chat: ChatRecord) -> NamedFormat | None:
+        """Return the format of a chat's next reply."""
+        return self.formats.chosen
+
     def request(
         self, chat: ChatRecord, messages: list[Message], named: NamedFormat | None
     ) -> TurnRequest:

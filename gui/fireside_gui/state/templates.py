@@ -105,7 +105,7 @@ class Templates(QObject):
             return []
 
     def choose(self, template: Template | None) -> None:
-        self._alerts.clear()
+        self._alerts.clear_all_chats()
         self.chosen = template
         self._chosen_before_load = not self._models.is_ready
         if self._models.info and not self._chosen_before_load:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Kind = Literal[
     "text", "heading", "rule", "formula", "table", "code_head", "code",
-    "bubble", "tools", "toggle", "reasoning", "footer", "divider",
+    "bubble", "tools", "toggle", "reasoning", "footer", "divider", "name", "gap",
 ]  # fmt: skip
 LINE_BREAK = "\u2028"  # Breaks a line within a block.
 _MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     kind: Kind
     spans: Spans = ()
     level: int = 0
-    """A heading's level."""
+    """A heading's level, or a gap's height in pixels."""
     indent: int = 0
     quotes: int = 0
     marker: str = ""

@@ -35,7 +35,7 @@ def choose(theme: str) -> None:
 
 def _apply(app: QApplication, scheme: Colors) -> None:
     app.setPalette(_palette(scheme))
-    sheet = read_bundled("style.qss")
+    sheet = "".join(map(read_bundled, ("style.qss", "sidebar.qss")))
     steps = {"small": -2, "body": 1, "title": 12}
     sizes = {name: f"{font(step).pixelSize()}px" for name, step in steps.items()}
     app.setStyleSheet(Template(sheet).substitute(asdict(scheme), **sizes))

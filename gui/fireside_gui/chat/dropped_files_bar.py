@@ -1,0 +1,57 @@
+"""The notice by the composer that an attachment has left the model's view."""
+
+from PySide6.QtWidgets import QFrame, QSizePolicy
+
+from fireside.chats.records import Node
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import Button, Label, row
+
+_MOST_NAMED, _LONGEST_NAME = 3, 60
+
+
+class DroppedFilesBar(QFrame):
+    """Offers to pin the messages that hold the files, so that other turns are dropped instead."""
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._checked: tuple[int, ...] = ()
+        self._nodes: list[Node] = []
+        self._dismissed: set[int] = set()
+        self._text = Label(wrap=True)
+        self._text.setMinimumWidth(1)
+        self._text.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        keep = Button("Keep in view", self._keep, "link")
+        enlarge = Button("Enlarge context", state.models.engine_requested.emit, "link")
+        dismiss = Button("", self._dismiss, "flat", icon_name="close", name="Dismiss this notice")
+        self.setProperty("look", "alert")
+        self.setLayout(row(self._text, keep, enlarge, dismiss, spacing=4, margins=(14, 8, 6, 8)))
+        self.hide()
+        for signal in (state.chats.signals.opened, state.chats.signals.changed):
+            signal.connect(self._on_changed)
+
+    def _on_changed(self) -> None:
+        if self._state.chat.dropped is not self._checked:  # This runs for each frame of a reply.
+            self._refresh()
+
+    def _refresh(self) -> None:
+        chat = self._state.chat
+        self._checked = chat.dropped
+        nodes = (chat.branch.find(each) for each in chat.dropped if each not in self._dismissed)
+        self._nodes = [it for it in nodes if it and it.message.documents and not it.pinned]
+        names = [
+            f"“{it.name[:_LONGEST_NAME]}”" for at in self._nodes for it in at.message.documents
+        ]
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        listed = ", ".join(names[:_MOST_NAMED]) + more
+        self._text.setText(f"The context is full, so the model no longer sees {listed}.")
+        self.setVisible(bool(names))
+
+    def _keep(self) -> None:
+        for node in self._nodes:
+            self._state.chat.toggle_pin(node)
+        self._refresh()
+
+    def _dismiss(self) -> None:
+        self._dismissed |= {node.id for node in self._nodes}
+        self._refresh()

@@ -1,0 +1,74 @@
+"""The actions on a message, in the Message menu and the transcript's context menu."""
+
+import functools
+
+from PySide6.QtCore import QObject, QPoint, Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QMenu
+
+from fireside_gui.chat.transcript import Transcript
+from fireside_gui.menus.items import add, context_menu
+from fireside_gui.widgets.basic import literal
+
+_ON_A_MESSAGE = (
+    ("&Copy message", "copy", "Ctrl+Shift+C"),
+    ("&Edit message", "edit", "Ctrl+E"),
+    ("&Regenerate", "again", "Ctrl+R"),
+    ("Regenerate &with…", "with", "Ctrl+Shift+W"),
+    ("C&ontinue reply", "continue", "Ctrl+Shift+R"),
+    ("&Pin or unpin message", "pin", "Ctrl+Shift+P"),
+    ("&Delete message", "delete", "Ctrl+Shift+D"),
+    ("Previous &version", "previous", "Ctrl+["),
+    ("Ne&xt version", "next", "Ctrl+]"),
+    ("&Fold or unfold", "fold", "Ctrl+Shift+U"),
+    ("De&tails", "details", "Ctrl+I"),
+)
+
+
+class MessageMenu(QObject):
+    """Fills `menu`. Its items act on the marked message, or else on the last."""
+
+    def __init__(self, transcript: Transcript, menu: QMenu) -> None:
+        super().__init__(menu)
+        self._transcript = transcript
+        add(menu, "Mark the one &above", lambda: transcript.move_mark(-1), "Alt+Up")
+        add(menu, "Mark the one &below", lambda: transcript.move_mark(1), "Alt+Down")
+        add(menu, "&Go to the latest", transcript.go_to_latest, "Alt+End")
+        menu.addSeparator()
+        self._on_a_message = [
+            add(menu, title, functools.partial(self._act, name), keys)
+            for title, name, keys in _ON_A_MESSAGE
+        ]
+        self._inside = menu.addMenu("&In this message")
+        self._inside.aboutToShow.connect(self._list_contents)
+        transcript.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        transcript.customContextMenuRequested.connect(self._pop_up)
+
+    def _act(self, action: str) -> None:
+        if node := self._transcript.target():
+            self._transcript.act(action, node)
+
+    def _list_contents(self) -> None:
+        transcript, menu = self._transcript, self._inside
+        node = transcript.target()
+        menu.clear()
+        for number, file in enumerate(node.message.documents if node else ()):
+            open_ = functools.partial(self._act, f"file.{number}")
+            add(menu, f"Open {literal(file.name[:80])}", open_)
+        for number, code in enumerate(transcript.code_of(node) if node else ()):
+            start = literal(" ".join(code[:40].split()))
+            add(menu, f"Copy code: {start}", functools.partial(self._act, f"code.{number}"))
+        for address in transcript.links_of(node) if node else ():
+            browse = functools.partial(QDesktopServices.openUrl, QUrl(address))
+            add(menu, f"Open {literal(address[:80])}", browse)
+        if menu.isEmpty():
+            menu.addAction("No files, code or links").setEnabled(False)
+
+    def _pop_up(self, point: QPoint) -> None:
+        transcript = self._transcript
+        menu = context_menu(transcript)
+        transcript.mark(transcript.message_at(point))
+        if transcript.textCursor().hasSelection():
+            add(menu, "Copy &selection", transcript.copy)
+        menu.addActions([*self._on_a_message, self._inside.menuAction()])
+        menu.popup(transcript.viewport().mapToGlobal(point))

@@ -1,0 +1,26 @@
+"""Bringing the user's earlier messages back into the composer, as a shell's history does."""
+
+from fireside.chats.records import Node
+from fireside_gui.state.chat import Chat
+
+
+class Recall:
+    """Steps only from an empty draft or an unchanged recalled one, so nothing typed is replaced."""
+
+    def __init__(self) -> None:
+        self._recalled: Node | None = None
+
+    def step(self, chat: Chat, distance: int) -> bool:
+        """Recall the message before (-1) or after (1). Return whether the key is used up."""
+        text = chat.outbox.draft.content
+        if text and not (self._recalled and self._recalled.text == text):
+            return False
+        chat.branch.read_earlier()
+        sent = [each for each in chat.branch.nodes if each.role == "user" and each.text]
+        if text and self._recalled not in sent:
+            return False
+        at = (sent.index(self._recalled) if text and self._recalled else len(sent)) + distance
+        if 0 <= at <= len(sent):
+            self._recalled = sent[at] if at < len(sent) else None
+            chat.type(self._recalled.text if self._recalled else "")
+        return True

@@ -1,0 +1,191 @@
+"""The keys, the focus and the alerts, as a day's use meets them."""
+
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QMenuBar, QSplitter
+
+from fireside.values.parts import Document
+from fireside_gui.state.alerts import Alert
+
+Key = Qt.Key
+
+
+@pytest.fixture
+def user(start, scripted):
+    return start(scripted("Yes."))
+
+
+def type_on(user, text):
+    for character in text:
+        user.qtbot.keyClicks(QApplication.focusWidget(), character)
+
+
+def two_chats(user):
+    user.ask("First")
+    user.choose("New chat")
+    user.ask("Second")
+
+
+def test_after_a_click_on_a_chat_the_keys_go_to_the_composer(user):
+    two_chats(user)
+    for title in ("First", "First"):  # Then once more, on the chat that is open already.
+        user.open_chat(title)
+        type_on(user, "a b")
+        user.press(Key.Key_Delete)
+        user.press(Key.Key_Return)
+        user.wait_for_reply()
+    assert user.texts == ["First", "Yes.", *["a b", "Yes."] * 2]
+    assert {"First", "Second"} <= set(user.titles)
+
+
+def test_after_a_click_in_the_transcript_the_keys_go_to_the_composer(user):
+    user.ask("Hi")
+    view = user.window.transcript.viewport()
+    user.qtbot.mouseClick(view, Qt.MouseButton.LeftButton, pos=QPoint(5, 300))
+    user.wait(user.window.composer.box.hasFocus)
+    type_on(user, " x")
+    assert user.draft == " x"
+
+
+@pytest.mark.parametrize("place", ["transcript", "chats", "button"])
+def test_typing_where_no_text_can_go_lands_in_the_composer(user, place):
+    two_chats(user)
+    window = user.window
+    places = {
+        "transcript": window.transcript,
+        "chats": window.sidebar.list,
+        "button": window.panel_button,
+    }
+    places[place].setFocus()
+    type_on(user, "Find it")
+    assert (user.draft, user.texts[0]) == ("Find it", "Second")
+
+
+def test_esc_closes_the_search_and_only_then_stops_the_reply(start, endless):
+    user = start(endless)
+    user.send("Go")
+    user.wait(lambda: len(user.nodes) == 2)
+    user.keys("Ctrl+Shift+F")
+    type_on(user, "go")
+    user.press(Key.Key_Escape)
+    assert (user.window.sidebar.query.text(), user.window.composer.box.hasFocus()) == ("", True)
+    assert not user.state.chat.run.ticket.cancel.is_set()
+    user.press(Key.Key_Escape)
+    user.wait_for_reply()
+    assert user.nodes[-1].outcome.finish == "cancelled"
+
+
+@pytest.mark.parametrize("item", ["Continue reply", "Regenerate"])
+def test_asking_again_before_the_first_token_lets_the_reply_start(user, item):
+    user.choose(item)  # In an empty chat, too.
+    user.send("Hi")
+    user.choose(item)
+    user.wait_for_reply()
+    assert (user.texts, user.draft, user.alerts) == (["Hi", "Yes."], "", "")
+
+
+def test_up_recalls_earlier_messages_and_never_replaces_typed_text(user):
+    for text in ("one", "two\nlines"):
+        user.ask(text)
+    seen = []
+    for key in (Key.Key_Up,) * 4 + (Key.Key_Down,) * 2:
+        user.press(key)
+        seen.append(user.draft)
+    assert seen == ["two\nlines", "two\nlines", "one", "one", "two\nlines", ""]
+    user.press(Key.Key_Up)
+    type_on(user, "!")
+    for _ in range(3):
+        user.press(Key.Key_Up)
+    assert user.draft == "two\nlines!"
+
+
+def test_page_up_and_down_scroll_the_chat_from_the_composer(user):
+    user.ask("line\n" * 150)
+    bar = user.window.transcript.verticalScrollBar()
+    user.press(Key.Key_PageUp)
+    assert bar.maximum() - bar.pageStep() <= bar.value() < bar.maximum() - bar.pageStep() / 2
+    user.press(Key.Key_PageDown)
+    assert (bar.value(), user.window.composer.box.hasFocus()) == (bar.maximum(), True)
+
+
+def test_an_alert_stays_with_its_chat(user, tmp_path):
+    two_chats(user)
+    user.state.take_files([tmp_path / "missing.txt"])
+    user.wait(lambda: "missing.txt" in user.alerts)
+    user.open_chat("First")
+    assert user.alerts == ""
+    user.ask("More")
+    user.open_chat("Second")
+    assert "missing.txt" in user.alerts
+    user.ask("More")
+    assert user.alerts == ""
+
+
+def test_an_alert_from_a_chat_in_the_background_waits_there(user, tmp_path):
+    two_chats(user)
+    user.state.take_files([tmp_path / "missing.txt"])
+    second = user.state.chat.record.id
+    user.state.chats.open(user.state.chats.find("First", 1)[0].id)
+    user.wait(lambda: user.state.alerts.has_error(second))
+    assert user.alerts == ""
+
+
+def test_loading_a_model_ends_every_chats_errors_but_no_offer_to_undo(user, babbler):
+    two_chats(user)
+    user.follow("delete", 1)
+    user.state.alerts.show(Alert("The template failed."))
+    user.open_chat("First")
+    user.state.models.open(babbler)
+    user.wait_for_model().open_chat("Second")
+    assert user.alerts == "Deleted 1 message."
+
+
+def test_a_dropped_attachment_is_named_by_the_composer_and_can_be_kept(user):
+    user.state.models.set_engine("context", 512)
+    user.state.models.reload()
+    user.wait_for_model().state.chat.attach(Document("<b>lease</b>.txt", "The rent is 900."))
+    user.ask("Read this")
+    user.ask("x" * 100)
+    assert "no longer sees “" not in user.labels()
+    while user.nodes[0].id not in user.state.chat.dropped:
+        user.ask("x" * 100)
+    assert "no longer sees “<b>lease</b>.txt”" in user.labels()
+    user.click("Keep in view")
+    user.wait(lambda: user.nodes[0].id not in user.state.chat.dropped)
+    view = user.state.prompt_preview.view.kept()
+    assert "The rent is 900." in view.text
+    assert "no longer sees “" not in user.labels()
+
+
+def test_the_sidebar_keeps_its_width_over_a_restart(start):
+    user = start()
+    user.window.findChild(QSplitter).moveSplitter(300, 1)
+    user.choose("Wider sidebar")
+    user.window.close()
+    again = start()
+    again.window.resize(again.window.width() + 100, 700)
+    again.qtbot.wait(1)
+    assert again.window.sidebar.width() == 340
+
+
+def test_the_list_of_shortcuts_has_every_one_and_none_twice(user):
+    user.keys("Ctrl+/")
+    [dialog] = (each for each in user.window.findChildren(QDialog) if each.isVisible())
+    listed = [each.text() for each in dialog.findChildren(QLabel)]
+    menus = [each.menu() for each in user.window.findChild(QMenuBar).actions()]
+    keys = [it.shortcut().toString() for menu in menus for it in menu.actions()]
+    keys = list(filter(None, keys))
+    assert len(keys) == len(set(keys)) > 30
+    assert {*keys, "Esc", "Up"} <= set(listed)
+
+
+def test_tab_reaches_every_control_of_the_main_window(user):
+    user.ask("Hi")
+    type_on(user, "draft")
+    reached = set()
+    for _ in range(40):
+        user.press(Key.Key_Tab)
+        reached.add(QApplication.focusWidget())
+    buttons = user.window.findChildren(QAbstractButton)
+    wanted = {it for it in buttons if it.isVisible() and it.isEnabled() and it.accessibleName()}
+    assert [each.accessibleName() for each in wanted - reached] == []
