@@ -29,7 +29,8 @@ class WindowDriver:
         self._cleanup.enter_context(mock.patch.dict(os.environ, FIRESIDE_HOME=home))
         self.window = open_window(model)
         self._cleanup.callback(self.window.close)
-        self.window.state.settings.set("read_ahead", False)  # It would run beside the next timing.
+        for work in ("read_ahead", "model_titles"):  # They would run beside the next timing.
+            self.window.state.settings.set(work, False)
         for name, value in sampling.items():
             self.window.state.options.set_sampling(name, value)
         while self.window.state.models.coming:

@@ -20,6 +20,7 @@ class User:
         self.qtbot = qtbot
         self.window = open_window(model, crash)
         self.state = self.window.state
+        self.state.settings.set("model_titles", False)  # Tests find a chat by its first message.
         qtbot.addWidget(self.window)
         qtbot.waitUntil(self.window.isActiveWindow)
 
