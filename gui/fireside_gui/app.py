@@ -28,12 +28,7 @@ _EXIT_STATUSES = {"SIGINT": 130, "SIGTERM": 0, "SIGHUP": 0}
 
 def main(model: Path | None, instance: Instance) -> int:
     """Run the event loop until the window closes, and return the exit status."""
-    app = QApplication(["fireside"])
-    app.setApplicationName("Fireside")
-    app.setApplicationVersion(VERSION)
-    app.setDesktopFileName("fireside")
-    app.setWindowIcon(app_icon())
-    style.install(app)
+    app = _application()
     with _quitting_on_signals(app):
         window = open_window(model, journal.begin())
         ExceptionHook(window, window.state.alerts).install()
@@ -45,6 +40,29 @@ def main(model: Path | None, instance: Instance) -> int:
     window.state.close()  # Even if the window would stay, to warn of unsaved text.
     journal.end()
     return status
+
+
+def report_crash() -> int:
+    """Show the last crash in place of the window. Return 0 if the user wants the window again."""
+    from fireside_gui.widgets.crash_dialog import CrashDialog
+
+    app = _application()
+    style.choose("system")
+    dialog = CrashDialog(journal.last_crash() or Crash())
+    dialog.show()
+    with _quitting_on_signals(app):
+        app.exec()
+    return 0 if dialog.result() == CrashDialog.DialogCode.Accepted else 1
+
+
+def _application() -> QApplication:
+    app = QApplication(["fireside"])
+    app.setApplicationName("Fireside")
+    app.setApplicationVersion(VERSION)
+    app.setDesktopFileName("fireside")
+    app.setWindowIcon(app_icon())
+    style.install(app)
+    return app
 
 
 def open_window(model: Path | None, crash: Crash | None = None) -> MainWindow:

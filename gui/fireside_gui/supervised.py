@@ -19,6 +19,10 @@ def main(arguments: list[str]) -> int:
         windowed.provide_streams()
     log_if_asked()
     try:
+        if arguments == ["--report-crash"]:
+            from fireside_gui import app
+
+            return app.report_crash()
         return _open_window(next(map(Path, arguments), None))
     except FiresideError as error:
         windowed.report(str(error))

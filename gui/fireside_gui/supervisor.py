@@ -15,14 +15,14 @@ _QUIT_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 _WINDOWS_ABORT, _WINDOWS_FAULTS, _WINDOWS_CTRL_C = 3, 0xC0000000, 0xC000013A
-# A restarted window that crashes again within this time is not restarted, to avoid a loop.
+# A crash within this time of a restart counts as one more in a row.
 _MIN_UPTIME_SECONDS = 600
-_RESTARTED_AT = "FIRESIDE_RESTARTED_AT"
+_EARLIER_CRASHES = "FIRESIDE_EARLIER_CRASHES"
 
 
 def supervise(arguments: list[str]) -> int:
     """Run the window until it exits for good, and return its status as a shell would give it."""
-    restarted_at = None
+    in_a_row = 0
     while True:
         launched = time.time_ns()
         status, was_signalled = _run_window(arguments)
@@ -30,12 +30,13 @@ def supervise(arguments: list[str]) -> int:
             break
         from fireside.files import journal
 
-        crash = journal.note_death(status, launched)
+        in_a_row = _counted(in_a_row, launched)
+        crash = journal.note_death(status, launched, in_a_row)
         if was_signalled or crash is None or crash.phase == "close":
             break
-        if _gives_up(restarted_at):
+        if in_a_row > journal.MOST_RESTARTS and not _user_reopens():
             break
-        restarted_at, arguments = time.time(), []
+        arguments = []
     return 128 - status if status < 0 else status
 
 
@@ -54,25 +55,27 @@ def _watch(launched: int) -> None:
     sys.stdin.read()  # The pipe closes when the window's process ends.
     from fireside.files import journal
 
+    in_a_row = _counted(int(os.environ.get(_EARLIER_CRASHES, "0")), launched)
     # Only a parent learns the status. Without a trace the window was killed, as by Force Quit.
-    crash = journal.note_death(0, launched)
+    crash = journal.note_death(0, launched, in_a_row)
     if crash is None or not crash.status or crash.phase == "close":
         return
-    restarted_at = os.environ.get(_RESTARTED_AT)
-    if not _gives_up(float(restarted_at) if restarted_at else None):
+    if in_a_row <= journal.MOST_RESTARTS or _user_reopens():
         command = [sys.executable, "-P", "-m", "fireside_gui.__main__"]
-        os.execve(command[0], command, os.environ | {_RESTARTED_AT: str(time.time())})
+        os.execve(command[0], command, os.environ | {_EARLIER_CRASHES: str(in_a_row)})
 
 
-def _gives_up(restarted_at: float | None) -> bool:
-    """Return whether the last restart was too recent for another, and if so tell the user."""
-    if restarted_at is None or time.time() - restarted_at >= _MIN_UPTIME_SECONDS:
-        return False
+def _counted(earlier: int, launched: int) -> int:
+    """Return which crash in a row this is, for a window that was launched at that time."""
+    return earlier + 1 if time.time_ns() - launched < _MIN_UPTIME_SECONDS * 1e9 else 1
+
+
+def _user_reopens() -> bool:
+    """Show what happened in a dialog, which holds nothing that could have caused it."""
     from fireside.files import journal
-    from fireside.native import windowed
 
-    windowed.report(f"The window crashed again. See {journal.crash_log()}.")
-    return True
+    print(f"fireside: The window keeps crashing. See {journal.crash_log()}.", file=sys.stderr)
+    return _run_window(["--report-crash"]) == (0, False)
 
 
 def _is_crash(status: int) -> bool:

@@ -68,9 +68,19 @@ def test_an_interrupted_reply_continues_with_one_click(launch, babbler):
     assert len(later["texts"][1]) == len(back["texts"][1]) + 20
 
 
-def test_restarts_never_loop_and_the_model_that_crashed_stays_unloaded(launch, babbler):
+def test_a_second_crash_in_a_row_is_shown_in_the_window(launch, babbler):
     process = launch("load look_and_die look", babbler, death="segfault")
-    assert (len(process.reports()), process.returncode) == (2, 128 + signal.SIGSEGV)
+    _, first, second = process.reports()
+    assert "in a row" not in first["alerts"]
+    assert "(a segmentation fault). That makes 2 times in a row." in second["alerts"]
+    assert (second["draft"], process.returncode) == (DRAFT, 0)
+
+
+def test_restarts_never_loop_and_the_model_that_crashed_stays_unloaded(launch, babbler):
+    process = launch("load look_and_die look_and_die Close look", babbler, death="segfault")
+    *windows, last = process.reports()
+    assert (len(windows), process.returncode) == (3, 128 + signal.SIGSEGV)
+    assert "(a segmentation fault). That makes 3 times in a row." in last["dialog"]
     [next_day] = launch("look").reports()
     assert ("segmentation fault" in next_day["alerts"], next_day["model"]) == (True, None)
     [day_after] = launch("look").reports()
@@ -115,8 +125,10 @@ def test_the_launcher_holds_neither_qt_nor_the_engine(launch, babbler):
 
 def test_the_mac_app_is_its_own_window_and_still_comes_back(launch, babbler, monkeypatch):
     monkeypatch.setenv("AS_MAC_APP", "1")
-    process = launch("reply look_and_die look", babbler, death="segfault")
-    before, after = process.reports()  # And no third: it crashed again too soon.
+    process = launch("reply look_and_die look_and_die Open look", babbler, death="segfault")
+    before, after, _, asked, reopened = process.reports()
+    assert "3 times in a row" in asked["dialog"]
+    assert reopened["alerts"] == asked["dialog"]
     assert (before["pid"], after["draft"]) == (process.pid, DRAFT)
     assert "segmentation fault" in after["alerts"]
 

@@ -25,6 +25,8 @@ from fireside.files.disk import rename
 from fireside.files.paths import data_folder
 from fireside.values.version import VERSION
 
+MOST_RESTARTS = 2
+"""After this many crashes in a row, the next one waits for the user, so that none can loop."""
 _FORMAT_VERSION = 1
 # How faulthandler begins a trace, and the signal that it then dies of.
 _TRACES = {
@@ -66,6 +68,8 @@ class Crash:
     gpu: str = ""
     """The name of the GPU whose driver was loaded."""
     starting_gpu: bool = False
+    in_a_row: int = 1
+    """Which crash this is of a series, with the window restarted after each."""
 
     @property
     def may_be_the_gpus(self) -> bool:
@@ -75,6 +79,11 @@ class Crash:
         is_another_cause = self.fault and not _GPU_SOURCE.search(self.fault)
         was_closing = self.phase == "close"
         return bool(self.gpu and is_fault and was_working and not (is_another_cause or was_closing))
+
+    @property
+    def may_be_the_chats(self) -> bool:
+        """Whether the engine was idle, and the window crashed as it started, or keeps crashing."""
+        return not self.doing and (self.phase == "start" or self.in_a_row > MOST_RESTARTS)
 
     @property
     def is_worth_reporting(self) -> bool:
@@ -152,7 +161,12 @@ def end() -> None:
             Path(file.name).unlink()
 
 
-def note_death(status: int, launched: int) -> Crash | None:
+def last_crash() -> Crash | None:
+    """Return what `crash_log` records."""
+    return _read_journal(crash_log())
+
+
+def note_death(status: int, launched: int, in_a_row: int = 1) -> Crash | None:
     """Add the exit status to the journal of a child that crashed, and return its facts.
 
     `status` is 0 if it is not known. `launched` is when the child was started, in nanoseconds.
@@ -161,12 +175,12 @@ def note_death(status: int, launched: int) -> Crash | None:
     crash = _read_journal(_path())
     if crash is None or crash.began < launched:  # A journal this old is an earlier run's.
         return None
-    crash = replace(crash, status=status or crash.status)
+    crash = replace(crash, status=status or crash.status, in_a_row=in_a_row)
     if crash.may_be_the_gpus:
         gpu_record.note_crash(crash.gpu)
     with suppress(OSError):
         with _path().open("ab") as file:
-            file.write(b"\n" + _line({"status": crash.status}))
+            file.write(b"\n" + _line({"status": crash.status, "in_a_row": in_a_row}))
         shutil.copyfile(_path(), crash_log())
     return crash
 

@@ -54,7 +54,9 @@ def describe_crash(crash: Crash) -> str:
         cause = f"The engine gave up: {crash.fault[:200].rstrip('.')}."
     gpu = _GPU_SET_ASIDE if crash.may_be_the_gpus else ""
     safe = f"Your chats and drafts are saved. The details are in {journal.crash_log()}."
-    return " ".join(filter(None, (f"Fireside ended unexpectedly{when}.", cause, gpu, safe)))
+    series = f"That makes {crash.in_a_row} times in a row." if crash.in_a_row > 1 else ""
+    sentences = (f"Fireside ended unexpectedly{when}.", cause, series, gpu, safe)
+    return " ".join(filter(None, sentences))
 
 
 def _name_of(status: int) -> str:

@@ -164,6 +164,29 @@ def stumble(window):
     report(window)
 
 
+def next_play():
+    tally = Path(os.environ["TALLY"])
+    tally.write_text(tally.read_text() + "|")
+    return os.environ["PLAYS"].split()[len(tally.read_text()) - 1]
+
+
+def take_over_the_crash_dialog():
+    """Its play is the start of the label of the button to click."""
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QPushButton
+
+    from fireside_gui.widgets.crash_dialog import CrashDialog
+
+    def show_and_click(dialog, show=CrashDialog.show):
+        show(dialog)
+        print(json.dumps({"dialog": dialog.message.text()}), flush=True)
+        label = f"&{next_play()}"
+        [button] = [it for it in dialog.findChildren(QPushButton) if it.text().startswith(label)]
+        QTimer.singleShot(0, button.click)
+
+    CrashDialog.show = show_and_click
+
+
 def take_over():
     from PySide6.QtCore import QTimer
 
@@ -174,9 +197,8 @@ def take_over():
             if next(steps, "done"):
                 window.close()
 
-        window, tally = open_window(*arguments), Path(os.environ["TALLY"])
-        tally.write_text(tally.read_text() + "|")
-        steps = globals()[os.environ["PLAYS"].split()[len(tally.read_text()) - 1]](window)
+        window = open_window(*arguments)
+        steps = globals()[next_play()](window)
         timer = QTimer(window, interval=10)
         timer.timeout.connect(step)
         timer.start()
@@ -185,7 +207,9 @@ def take_over():
     app.open_window = open_and_play
 
 
-if os.environ.get("AS_MAC_APP") and "fireside_gui.supervisor" not in sys.orig_argv:
+if "--report-crash" in sys.orig_argv:
+    take_over_the_crash_dialog()
+elif os.environ.get("AS_MAC_APP") and "fireside_gui.supervisor" not in sys.orig_argv:
     from fireside_gui import launcher
 
     launcher.is_mac_app = lambda: True
