@@ -3,27 +3,25 @@
 import argparse
 import dataclasses
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from fireside.chats.attachments import read_attachment
-from fireside.cli import flags, format_flags
+from fireside.cli import flags, format_flags, standard_input
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
 from fireside.cli.messages_file import read_messages
 from fireside.cli.session import Session
-from fireside.files.text import decode_text
 from fireside.models.locate import locate
 from fireside.prompt.templates import built_in, find_template
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
-from fireside.values.errors import CancelledError, InputError
+from fireside.values.errors import CancelledError, UsageError
 from fireside.values.events import Piece, PromptView, Reply, fields_of
-from fireside.values.messages import MAX_MESSAGE_BYTES, Message
+from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.parts import Document
 from fireside.values.reasoning import BUDGET, EFFORT
@@ -48,10 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--attach",
         metavar="FILE",
-        type=Path,
         action="append",
         default=[],
-        help="text, CSV, PDF or DOCX; repeatable",
+        help="text, CSV, PDF or DOCX, or - for standard input; repeatable",
     )
     add("--reasoning", choices=("on", "off"), help="where the template has such a switch")
     flags.add_flag(parser, EFFORT)
@@ -69,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     """Load the model, and write one reply or start a chat in the terminal."""
     one_shot = arguments.json or arguments.show_prompt or arguments.prompt is not None
-    chats = not one_shot and sys.stdin is not None and sys.stdin.isatty()
+    chats = not one_shot and standard_input.is_terminal()
     request = _request(arguments, chats)
     with closing(Session()) as session:
         with Console() as console:
@@ -89,9 +86,7 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
     template = None if arguments.template is None else find_template(arguments.template)
     constraint = format_flags.chosen_format(arguments)
     messages = read_messages(arguments.messages) if arguments.messages else []
-    prompt = arguments.prompt
-    if prompt is None and not chats:
-        prompt = _read_input(needed=not (messages or arguments.attach)) or None
+    prompt = _prompt(arguments, chats, needed=not (messages or arguments.attach))
     if constraint and arguments.tell_format and (prompt is not None or chats):
         prompt = "\n\n".join(filter(None, (constraint.instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
@@ -112,21 +107,27 @@ def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
     )
 
 
-def _attachments(paths: list[Path]) -> tuple[Document, ...]:
-    attachments = tuple(read_attachment(path, Cancel()) for path in paths)
+def _attachments(names: list[str]) -> tuple[Document, ...]:
+    if names.count("-") > 1:
+        raise UsageError("standard input can be attached only once")
+    attachments = tuple(
+        standard_input.read_document() if name == "-" else read_attachment(Path(name), Cancel())
+        for name in names
+    )
     for note in filter(None, (each.note for each in attachments)):
         Console().say(f"fireside: {note}")
     return attachments
 
 
-def _read_input(*, needed: bool) -> str:
-    text = ""
-    if sys.stdin is not None and (needed or not sys.stdin.isatty()):
-        data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
-        text = decode_text(data, "Standard input", MAX_MESSAGE_BYTES).removesuffix("\n")
-    if needed and not text:
-        raise InputError("There is no prompt. Give one as an argument, or on standard input.")
-    return text
+def _prompt(arguments: argparse.Namespace, chats: bool, *, needed: bool) -> str | None:
+    files = (arguments.messages, arguments.template, arguments.json_schema, arguments.grammar)
+    is_taken = any(str(each) in standard_input.FILE_NAMES for each in (*arguments.attach, *files))
+    prompt: str | None = arguments.prompt
+    if prompt is not None and not is_taken and standard_input.is_redirected():
+        Console().say(f"fireside: {standard_input.UNREAD}")
+    if prompt is not None or chats or "-" in arguments.attach:
+        return prompt
+    return standard_input.read_prompt(needed=needed) or None
 
 
 def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Namespace) -> None:

@@ -8,8 +8,12 @@ from fireside.files.paths import expanded
 from fireside.models import listing, names, owned
 from fireside.models.source import Source, parse_source
 from fireside.values.cancel import Cancel
-from fireside.values.errors import DownloadError, ModelError
+from fireside.values.errors import DownloadError, GatedError, ModelError
 from fireside.values.events import OnProgress
+from fireside.values.spelling import did_you_mean, nearest
+
+# Files share their suffix, and repositories their owner, so these must be more alike than names.
+_FILE_LIKENESS, _REPOSITORY_LIKENESS = 0.75, 0.85
 
 
 def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) -> Path:
@@ -24,20 +28,45 @@ def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) 
     # A mistyped `folder/model.gguf` must not go to the network.
     if source and not source.repository.endswith(".gguf"):
         return pull(text, cancel, progress)
-    raise ModelError(
-        f"There is no file or listed model named {text!r}. `fireside models` lists them. "
-        "To download one, give its Hugging Face repository as owner/repo."
+    raise not_found(
+        text, listed, " To download one, give its Hugging Face repository as owner/repo."
     )
+
+
+def not_found(text: str, listed: Sequence[listing.LocalModel], advice: str = "") -> ModelError:
+    """Return the error for a name that is no model's, with the nearest that is, or `advice`."""
+    folder, file = os.path.split(text)
+    here = [each for each in listed if not each.is_missing]
+    beside = sorted(each.name for each in expanded(folder).glob("*.gguf"))
+    if near := nearest(file, beside, cutoff=_FILE_LIKENESS):
+        hint = f" Did you mean {Path(folder, near)}?"
+    else:
+        hint = did_you_mean(names.stem(file), (each.name for each in here))
+    hint = hint or f" `fireside models` lists them.{advice}"
+    return ModelError(f"There is no file or listed model named {text!r}.{hint}")
 
 
 def named(name: str, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
     """Find a listed model by its name, with or without `:latest`, or by its repository's name."""
-    wanted = name.lower()
-    matches = (
-        *(each for each in listed if each.name.lower() in (wanted, f"{wanted}:latest")),
-        *(it for it in listed if it.repository and it.repository.lower().split("/")[-1] == wanted),
-    )
-    return min(matches, key=lambda each: not each.is_usable, default=None)
+    matches = (each for each in listed if is_named(name, each))
+    return min(matches, key=lambda it: (not it.is_usable, not _has_name(name, it)), default=None)
+
+
+def is_named(name: str, model: listing.LocalModel) -> bool:
+    """Return whether `name` is the model's own, or its repository's without the owner."""
+    repository = model.repository.lower().split("/")[-1]
+    return _has_name(name, model) or (bool(repository) and repository == name.lower())
+
+
+def _has_name(name: str, model: listing.LocalModel) -> bool:
+    return model.name.lower() in (name.lower(), f"{name.lower()}:latest")
+
+
+def is_from(source: Source, model: listing.LocalModel) -> bool:
+    """Return whether the model is from that repository, and has the tag if one is given."""
+    file = _file_name(model, source.wanted.count("/") + 1)
+    is_same = model.repository.lower() == source.repository.lower()
+    return is_same and names.choose([file], source.wanted) is not None
 
 
 def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
@@ -49,11 +78,27 @@ def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
         )
     path = _existing(source, cancel)
     if path is None:
-        from fireside.models.fetch import fetch
-
-        path = fetch(source, cancel, progress)
+        path = _fetch(source, cancel, progress)
     owned.discard(str(source))  # The parts of an earlier revision, if any.
     return path
+
+
+def _fetch(source: Source, cancel: Cancel, progress: OnProgress) -> Path:
+    from fireside.models.fetch import fetch
+
+    try:
+        return fetch(source, cancel, progress)
+    except GatedError:
+        raise
+    except DownloadError as error:
+        # A download makes the folder, so with one the repository exists and was spelt right.
+        if source.folder.exists():
+            raise
+        here = {each.repository for each in listing.scan(cancel) if each.is_usable}
+        if source.repository.lower() in map(str.lower, here):
+            raise
+        hint = did_you_mean(source.repository, sorted(here), cutoff=_REPOSITORY_LIKENESS)
+        raise DownloadError(f"{error}{hint}") from error
 
 
 def _existing(source: Source, cancel: Cancel) -> Path | None:

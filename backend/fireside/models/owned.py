@@ -44,9 +44,15 @@ def note_on(model: Path) -> Note | None:
     return None
 
 
+def is_ours(model: Path) -> bool:
+    """Return whether Fireside downloaded the model, and it is still in Fireside's folder."""
+    folders = (models_folder(), models_folder().resolve())
+    return note_on(model) is not None and any(map(model.is_relative_to, folders))
+
+
 def move_to_trash(model: Path) -> None:
     """Hide a model's files by renaming them, until `restore` or `erase_deleted`."""
-    if note_on(model) is None or not model.is_relative_to(models_folder()):
+    if not is_ours(model):
         raise ModelError(f"Fireside did not download {model.name}, so it does not delete it.")
     with explaining_failure(model):
         for file in filter(Path.exists, _files_of(model)):
@@ -58,6 +64,15 @@ def restore(model: Path) -> None:
     with explaining_failure(model):
         for file in reversed(_files_of(model)):
             rename(_hidden(file), file)
+
+
+def erase(model: Path) -> None:
+    """Delete one model for good. Others in the trash stay, as the window may yet restore them."""
+    move_to_trash(model)
+    with explaining_failure(model):
+        for file in _files_of(model):
+            _hidden(file).unlink(missing_ok=True)
+        Path(f"{_note(model).path}.lock").unlink(missing_ok=True)
 
 
 def erase_deleted() -> None:

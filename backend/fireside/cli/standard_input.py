@@ -1,0 +1,48 @@
+"""Standard input as a prompt or an attachment, and the warning when it is left unread."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+
+from fireside.chats.attachments import read_stream
+from fireside.files.text import decode_text
+from fireside.values.cancel import Cancel
+from fireside.values.errors import InputError
+from fireside.values.messages import MAX_MESSAGE_BYTES
+from fireside.values.parts import Document
+
+FILE_NAMES = ("-", "/dev/stdin", "/dev/fd/0")
+UNREAD = "Standard input is not read when there is a PROMPT. Add `--attach -` to send it too."
+
+
+def is_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def is_redirected() -> bool:
+    """Whether it is a pipe, or a file with something in it. This reads nothing, so never waits."""
+    with suppress(OSError, ValueError):
+        if sys.stdin is not None:
+            status = os.fstat(sys.stdin.fileno())
+            is_pipe = stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)
+            return is_pipe or (stat.S_ISREG(status.st_mode) and status.st_size > 0)
+    return False
+
+
+def read_prompt(*, needed: bool) -> str:
+    """Return the text, less one final line break. A terminal is read only if that is `needed`."""
+    text = ""
+    if sys.stdin is not None and (needed or not sys.stdin.isatty()):
+        data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
+        text = decode_text(data, "Standard input", MAX_MESSAGE_BYTES).removesuffix("\n")
+    if needed and not text:
+        raise InputError("There is no prompt. Give one as an argument, or on standard input.")
+    return text
+
+
+def read_document() -> Document:
+    """Read it as an attached file is read."""
+    if sys.stdin is None:
+        raise InputError("Standard input is closed.")
+    return read_stream(sys.stdin.buffer, "Standard input", Cancel())
