@@ -3,12 +3,10 @@
 import functools
 import json
 from collections.abc import Iterator
-from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
 import jsonschema
-import regex
 from jsonschema import _keywords, _utils
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.validators import extend, validator_for
@@ -16,6 +14,8 @@ from referencing import Registry
 
 from fireside.formats import json_text
 from fireside.formats.places import fault_at, offset_of
+from fireside.formats.sandboxed import ecma_pattern
+from fireside.formats.sandboxed.string_formats import format_checker
 
 _DRAFTS = (
     jsonschema.Draft202012Validator,
@@ -68,17 +68,15 @@ def violation(schema: str, document: str) -> str:
 
 
 def _extended(draft: Any, schema: Any) -> Any:
-    # Python's own `re` lacks classes such as \p{L}, which the mask has. This process is ours.
-    _keywords.re = _utils.re = regex  # type: ignore[attr-defined]
+    # jsonschema would read a pattern as Python's, not ECMAScript's. This process is ours.
+    _keywords.re = _utils.re = ecma_pattern  # type: ignore[attr-defined]
     known = _DRAFTS[1].VALIDATORS | _DRAFTS[0].VALIDATORS | draft.VALIDATORS
     keywords = {name: known[name] for name in _IN_ANY_DRAFT.split()}
     keywords |= dict.fromkeys(("multipleOf", "divisibleBy"), _multiple_of)
-    formats = jsonschema.FormatChecker()
-    formats.checks("date-time", ValueError)(_is_moment)
     if isinstance(schema, dict):
         schema.pop("$schema", None)  # A $ref to the root would go back to the plain draft.
     # An empty registry: the default one would fetch a $ref from the network.
-    return extend(draft, keywords)(schema, registry=Registry(), format_checker=formats)  # type: ignore[no-untyped-call]
+    return extend(draft, keywords)(schema, registry=Registry(), format_checker=format_checker())  # type: ignore[no-untyped-call]
 
 
 def _multiple_of(
@@ -87,12 +85,6 @@ def _multiple_of(
     """In decimal: as floats, 19.99 is no multiple of 0.01."""
     if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"{value!r} is not a multiple of {step}")
-
-
-def _is_moment(value: object) -> bool:
-    return not isinstance(value, str) or bool(
-        datetime.fromisoformat(value.upper().replace(":60", ":59"))
-    )
 
 
 def _shortened(message: str) -> str:

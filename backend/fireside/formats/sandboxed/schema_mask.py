@@ -9,7 +9,9 @@ import regex
 from llguidance import LLMatcher
 
 from fireside.formats.places import JsonPath, fault_at, offset_of
+from fireside.formats.sandboxed.ecma_pattern import portable
 from fireside.formats.sandboxed.schema import named_draft, validator
+from fireside.formats.sandboxed.schema_recursion import Untangled
 from fireside.values.errors import FormatError
 
 Schema = dict[str, Any]
@@ -29,6 +31,7 @@ _NAME_SCHEMAS = [
     "patternProperties",
     "properties",
 ]
+_ENDLESS = re.compile("circular references|stack level")
 _COUNT = re.compile("(min|max)(Items|Length|Properties)")
 # Each is harmless in most schemas, so it is left out only if the whole fails with it.
 _TROUBLESOME = (
@@ -52,17 +55,18 @@ def compile_schema(text: str) -> tuple[str, list[str]]:
     parts = list(_subschemas(schema, ()))
     for _, part in parts:
         _modernize(part)
+        _translate_patterns(part)
     unenforced: list[str] = []
-    failed, messages = _try(schema)
+    usable, failed, messages = _try_untangled(schema, unenforced)
     if failed:
         for path, part in parts:
             _require_sound_pattern(text, path, part)
             unenforced += _relax(part)
-        failed, messages = _try(schema)
+        usable, failed, messages = _try_untangled(schema, unenforced)
     if failed:
         raise _refusal(text, parts, messages[0])
     unenforced += (keyword for message in messages for keyword in _keywords_in(message))
-    return _grammar(schema), list(dict.fromkeys(unenforced))
+    return _grammar(usable), list(dict.fromkeys(unenforced))
 
 
 def _grammar(schema: Schema) -> str:
@@ -71,6 +75,17 @@ def _grammar(schema: Schema) -> str:
 
 def _try(schema: Schema) -> tuple[bool, list[str]]:
     return LLMatcher.validate_grammar_with_warnings(_grammar(schema))
+
+
+def _try_untangled(schema: Schema, unenforced: list[str]) -> tuple[Schema, bool, list[str]]:
+    """Also return the schema that was tried last, and add what it lacks to `unenforced`."""
+    usable, (failed, messages) = schema, _try(schema)
+    for is_loose in (False, True):
+        if failed and _ENDLESS.search(messages[0]):
+            untangled = Untangled(schema, is_loose=is_loose)
+            usable, (failed, messages) = untangled.schema, _try(untangled.schema)
+            unenforced += untangled.left_out
+    return usable, failed, messages
 
 
 def _subschemas(schema: object, path: JsonPath) -> Iterator[tuple[JsonPath, Schema]]:
@@ -108,12 +123,19 @@ def _modernize(part: Schema) -> None:
             part.setdefault("required", []).append(name)
 
 
+def _translate_patterns(part: Schema) -> None:
+    if isinstance(pattern := part.get("pattern"), str):
+        part["pattern"] = portable(pattern)
+    if isinstance(patterns := part.get("patternProperties"), dict):
+        part["patternProperties"] = {portable(key): each for key, each in patterns.items()}
+
+
 def _require_sound_pattern(text: str, path: JsonPath, part: Schema) -> None:
     try:
         regex.compile(str(part.get("pattern", "")))
     except regex.error as error:
         at = offset_of(text, (*path, "pattern"))
-        raise fault_at(text, at, f"This is not a regular expression: {error}") from None
+        raise fault_at(text, at, f"This is not a regular expression: {error.msg}") from None
 
 
 def _relax(part: Schema) -> Iterator[str]:
