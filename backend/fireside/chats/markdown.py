@@ -1,32 +1,39 @@
-"""The Markdown of replies: CommonMark with tables and LaTeX, and without HTML."""
+"""The Markdown of replies: CommonMark with tables, task lists, footnotes and LaTeX, and no HTML."""
 
 import functools
+import itertools
 import re
+from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, table
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
 
-_DISPLAY = r"\$\$(?P<dollars>.+?)\$\$|\\\[(?P<brackets>.+?)\\\]"
-# A lone dollar must hug its formula, or that must look like one: "$5 or $10" and "$A/$B" are text.
-_DOLLAR = r"\$(?P<dollar>[^\s$](?:[^$\n]*[^\s$])?| [^$\n|]*[=\\^_][^$\n|]* )\$(?![A-Za-z0-9])"
-_INLINE = re.compile(rf"{_DISPLAY}|\\\((?P<round>.+?)\\\)|{_DOLLAR}", re.DOTALL)
-_HOLDS_ITS_BARS = re.compile(rf"`[^`\n]*`|\\\(.+?\\\)|{_DOLLAR}")
+from fireside.chats.markdown_emphasis import emphasis_plugin
+from fireside.chats.markdown_footnotes import footnotes_plugin
+from fireside.chats.markdown_math import ONE_LINE_FORMULA, math_plugin
+
+_HOLDS_ITS_BARS = re.compile(rf"`[^`\n]*`|{ONE_LINE_FORMULA}")
 _HIDDEN_BAR = "\ufdd0"  # A noncharacter.
-_BLOCK = re.compile(rf"(?:{_DISPLAY})\s*", re.DOTALL)
-_CLOSERS = {"$$": "$$", "\\[": "\\]"}
-_LONGEST_FORMULA, _MOST_LINES = 2000, 40
+_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
 
 def parser() -> MarkdownIt:
-    """Return a Markdown parser in which formulas become `math` and `math_block` tokens."""
-    markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    """Return a Markdown parser that also makes `math`, `math_block` and `footnote_ref` tokens."""
+    markdown = MarkdownIt("commonmark", {"html": False, "breaks": True, "tasklists": True})
     # A reference defined late would change text that has long been shown.
     markdown.enable(["table", "strikethrough"]).disable("reference")
-    markdown.inline.ruler.before("escape", "math", _inline_math)
-    markdown.block.ruler.before("fence", "math_block", _block_math, {"alt": ["paragraph", "list"]})
+    markdown.use(math_plugin).use(footnotes_plugin).use(emphasis_plugin)
     markdown.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
+    markdown.core.ruler.after("inline", "cell_breaks", _break_cells)
+    markdown.core.ruler.after("inline", "task_boxes", _add_task_boxes)
     return markdown
+
+
+def with_bars_escaped(row: str) -> str:
+    """Return a table's row as other parsers need it, which split it inside code too."""
+    return _with_bars_hidden(row).replace(_HIDDEN_BAR, "\\|")
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -48,29 +55,25 @@ def _with_bars_hidden(source: str) -> str:
     return _HOLDS_ITS_BARS.sub(lambda match: re.sub(r"(?<!\\)\|", _HIDDEN_BAR, match[0]), source)
 
 
-def _inline_math(state: StateInline, silent: bool) -> bool:
-    match = _INLINE.match(state.src, state.pos, min(state.posMax, state.pos + _LONGEST_FORMULA))
-    if match and not silent:
-        token = state.push("math", "", 0)
-        token.content, token.markup = match[match.lastgroup or 0].strip(), match[0]
-    state.pos = match.end() if match else state.pos
-    return match is not None
+def _break_cells(state: StateCore) -> None:
+    """Read `<br>` in a cell, which has no other way to break a line."""
+    for before, token in itertools.pairwise(state.tokens):
+        if before.type in ("th_open", "td_open") and "<" in token.content:
+            token.children = [new for old in token.children or () for new in _split_at_breaks(old)]
 
 
-def _block_math(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    def line(number: int) -> str:
-        return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
+def _split_at_breaks(token: Token) -> Iterator[Token]:
+    if token.type != "text":
+        yield token
+        return
+    for number, line in enumerate(_BREAK.split(token.content)):
+        if number:
+            yield Token("hardbreak", "br", 0)
+        yield token.copy(content=line)
 
-    closer, text = _CLOSERS.get(line(start)[:2]), ""
-    for last in range(start, min(end, start + _MOST_LINES)) if closer else ():
-        text += line(last) + "\n"
-        if not line(last) or text.find(closer or "", 2) >= 0:
-            match = _BLOCK.fullmatch(text)
-            if not match or text.count(closer or "", 2) > 1:
-                return False
-            if not silent:
-                token = state.push("math_block", "", 0)
-                token.content, token.markup = match[match.lastgroup or 0].strip(), text.strip()
-                token.map, state.line = [start, last + 1], last + 1
-            return True
-    return False
+
+def _add_task_boxes(state: StateCore) -> None:
+    for item, inline in zip(state.tokens, state.tokens[2:], strict=False):
+        if "checked" in item.meta:
+            box = Token("text", "", 0, content="☑ " if item.meta["checked"] else "☐ ")
+            inline.children = [box, *(inline.children or ())]

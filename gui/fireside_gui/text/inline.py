@@ -1,15 +1,13 @@
 """Converting the inline Markdown of one paragraph to styled spans."""
 
-import re
 from typing import TYPE_CHECKING
 
-from fireside.chats.links import is_web_address
+from fireside.chats.links import BARE_ADDRESS, is_web_address
 from fireside_gui.text.parts import LINE_BREAK, Span, Spans
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
-_BARE_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -28,6 +26,8 @@ def spans_of(inline: "Token") -> Spans:
             spans.append(Span(token.content, styles | {"code"}, link))
         elif token.type == "math":
             spans.append(Span(token.markup, styles | {"math"}, latex=token.content))
+        elif token.type == "footnote_ref":
+            spans.append(Span(f"[{token.content}]", styles | {"raised"}, link))
         elif token.type == "image":  # Never loaded: it is a link, like any other.
             spans.append(Span(token.content or "image", styles, _web_only(token.attrs["src"])))
         elif token.content:
@@ -38,7 +38,7 @@ def spans_of(inline: "Token") -> Spans:
 
 
 def _with_links(text: str, styles: frozenset[str]) -> list[Span]:
-    pieces = enumerate(_BARE_ADDRESS.split(text))
+    pieces = enumerate(BARE_ADDRESS.split(text))
     return [Span(piece, styles, piece if number % 2 else "") for number, piece in pieces if piece]
 
 
