@@ -8,8 +8,9 @@ Ask ─ First answer
 
 import json
 import zipfile
+from datetime import UTC, datetime
 
-from PySide6.QtCore import QByteArray, QDataStream, QIODevice
+from PySide6.QtCore import QByteArray, QDataStream, QIODevice, QUrl
 
 BEGAN = 1_700_000_000
 TITLE, ASK, THOUGHT = "Crème <b>brûlée</b>", "Wie geht’s?\nÇa va", "Let me think."
@@ -75,6 +76,29 @@ def chatgpt_chat(name="c1", title=TITLE, said=SAID, is_bare=False):
 
 def chatgpt(folder, is_bare=False, **how):
     return zipped(save(folder / "conversations-000.json", [chatgpt_chat(is_bare=is_bare)], **how))
+
+
+def claude_message(at, key, parent, sender, content):
+    return {
+        "uuid": key,
+        "parent_message_uuid": parent or "00000000-0000-4000-8000-000000000000",
+        "sender": sender,
+        "created_at": datetime.fromtimestamp(BEGAN + at, UTC).isoformat().replace("+00:00", "Z"),
+        "content": content,
+    }
+
+
+def claude(folder, is_bare=False, **how):
+    def message(at, key, parent, role, text, reasoning):
+        if is_bare:  # As older exports are: one branch, and only text.
+            return {"sender": role.replace("user", "human"), "text": text}
+        thought = [{"type": "thinking", "thinking": reasoning}] * bool(reasoning)
+        content = [*thought, {"type": "text", "text": text}]
+        return claude_message(at, key, parent, role.replace("user", "human"), content)
+
+    messages = [message(at, *each) for at, each in enumerate(SAID) if not (is_bare and at == 1)]
+    chat = {"uuid": "c1", **optional(is_bare, name=TITLE), "chat_messages": messages}
+    return zipped(save(folder / "conversations.json", [chat], **how))
 
 
 def open_webui(folder, is_bare=False, **how):
@@ -148,7 +172,7 @@ def llama_cpp(folder, is_bare=False, **how):
     return zipped(save(folder / "s1.jsonl", {"type": "session", **session}, *lines, **how))
 
 
-def gpt4all(folder, is_bare=False, version=12):
+def gpt4all(folder, is_bare=False, version=12, has_extras=False):
     """Written by Qt itself. This format has no branches."""
     data = QByteArray()
     out = QDataStream(data, QIODevice.OpenModeFlag.WriteOnly)
@@ -176,11 +200,15 @@ def gpt4all(folder, is_bare=False, version=12):
         if version == 11:
             out.writeInt32(0)
         whole = f"<think>{reasoning}</think>{text}" if reasoning else text
-        strings("Prompt: " if role == "user" else "Response: ", "" if has_parts else whole, "")
+        strings("Prompt: " if role == "user" else "Response: ", "" if has_parts else whole)
+        strings("Better" if has_extras and text == "Last answer" else "")
         for _ in range(4 + (role == "assistant")):
             out.writeBool(False)
         out.writeInt64(1), strings(*"abcdefg"), [out.writeInt32(-1) for _ in range(3)]
-        out.writeInt64(0)
+        has_file = has_extras and text == ASK
+        out.writeInt64(has_file)
+        if has_file:
+            out << QUrl("file:///my notes.txt") << QByteArray(b"Attached")
         if version == 12:
             parts(text, reasoning) if has_parts else out.writeInt64(0)
     folder.mkdir(parents=True, exist_ok=True)
@@ -188,4 +216,4 @@ def gpt4all(folder, is_bare=False, version=12):
     return folder / "gpt4all-g1.chat"
 
 
-TEXT_FORMATS = (chatgpt, open_webui, jan, lm_studio, llama_cpp)
+TEXT_FORMATS = (chatgpt, claude, open_webui, jan, lm_studio, llama_cpp)

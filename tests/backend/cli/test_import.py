@@ -2,6 +2,7 @@ import copy
 import functools
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -19,6 +20,7 @@ from tests import foreign_chats as foreign
 from tests.foreign_chats import ASK, BEGAN, SAID, SHOWING, THOUGHT, TITLE, chatgpt_chat, save
 from tests.helpers import greedy, save_chat
 
+EXPORTS = Path(__file__).parents[2] / "released" / "imported" / "exports"
 EVERY_FORMAT = [*foreign.TEXT_FORMATS, foreign.gpt4all]
 SAVINGS = {
     "clean": {},
@@ -49,7 +51,8 @@ def test_branches_times_titles_and_reasoning_are_kept(cli, reader, tmp_path, wri
     record, showing, tree = only_chat(reader)
     assert (record.title, record.created) == (TITLE, BEGAN)
     assert [each.text for each in showing] == SHOWING
-    assert [each.reasoning for each in showing] == ["", THOUGHT, "", ""]
+    thoughts = [each.reasoning.partition("\n\n**Tool call")[0] for each in showing]
+    assert thoughts == ["", THOUGHT, "", ""]
     assert [each.text for each in tree if each.parent == showing[0].id] == [SAID[1][3], SAID[2][3]]
     if write is not foreign.lm_studio:  # It keeps no times for messages.
         assert [each.created - BEGAN for each in showing] == [0, 2, 3, 4]
@@ -62,7 +65,7 @@ def test_gpt4all(cli, reader, tmp_path, version):
     record, showing, _ = only_chat(reader)
     assert (record.title, record.created) == (TITLE, BEGAN)
     assert [each.text for each in showing] == SHOWING
-    assert (showing[1].reasoning, showing[1].setup["model"]) == (THOUGHT, "Llama 3")
+    assert (THOUGHT in showing[1].reasoning, showing[1].setup["model"]) == (True, "Llama 3")
 
 
 @pytest.mark.parametrize("write", EVERY_FORMAT)
@@ -225,10 +228,10 @@ def test_the_whole_library_comes_back_unchanged(cli, database, home, tmp_path, l
         cli("import", write(tmp_path / write.__name__))
     exported = cli("export", "--all").out
     (tmp_path / "all.json").write_text(exported, "utf-8-sig", newline="\r\n")
-    assert cli("import", tmp_path / "all.json").out == "Imported 0 chats. 8 were here already.\n"
+    assert cli("import", tmp_path / "all.json").out == "Imported 0 chats. 9 were here already.\n"
     database.close()
     shutil.rmtree(home)
-    assert cli("import", tmp_path / "all.json").out == "Imported 8 chats.\n"
+    assert cli("import", tmp_path / "all.json").out == "Imported 9 chats.\n"
     assert cli("export", "--all").out == exported
 
 
@@ -285,6 +288,9 @@ def documents(cli, tmp_path):
     paths = (
         foreign.open_webui(tmp_path),
         foreign.llama_cpp(tmp_path, True),
+        foreign.claude(tmp_path).with_suffix(".json"),
+        *(EXPORTS / name for name in ("open-webui.json", "qwen.json", "llama.json")),
+        *EXPORTS.rglob("*conversation*.json"),
         foreign.lm_studio(tmp_path) / "Work" / "1.conversation.json",
     )
     texts = [cli("export", "--all").out, *(each.read_text("utf-8") for each in paths)]
@@ -304,7 +310,8 @@ def test_whatever_one_field_holds_all_that_came_in_can_be_opened(documents, tmp_
     except InputError:
         assert not report.outcomes
     reader = ChatReader(database)
-    assert len(reader.listing()) == report.outcomes["new"]
-    for listed in reader.listing():
-        assert reader.path(listed.id, reader.chat(listed.id).head)
+    records = [reader.chat(row[0]) for row in database.rows("SELECT id FROM chats")]
+    assert len(records) == report.outcomes["new"]
+    for record in records:
+        assert reader.path(record.id, record.head) or not record.draft.is_blank
     database.close()

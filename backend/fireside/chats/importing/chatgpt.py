@@ -6,35 +6,76 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from fireside.chats.importing.foreign import (
+from fireside.chats.importing import chatgpt_markup as markup
+from fireside.chats.importing.artifacts import Artifacts
+from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
+from fireside.chats.importing.lenient import Id, Json, duration, key, lenient, seconds, text_within
+from fireside.chats.importing.message import (
     LEFT_OUT,
-    ForeignChat,
+    RECORDING,
+    UNKNOWN,
     ImportedMessage,
-    Tree,
+    paragraphs,
+    titled,
 )
-from fireside.chats.importing.lenient import Id, Json, TextBlock, key, lenient, seconds
+from fireside.chats.importing.surroundings import Surroundings
 
-_CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue201]*\ue201")
+# Custom instructions are stored inside ChatGPT's own words to the model.
+_QUOTED_INSTRUCTIONS = re.compile(r"\AThe user provided .*?```(.*)```\s*\Z", re.DOTALL)
+_UPLOAD_ID = re.compile(r"file[-_]\w{8,}")
 
 
 class _Author(Struct):
     role: str = ""
 
 
+class _Upload(Struct):
+    id: str = ""
+    name: str = ""
+
+
+class _Instructions(Struct):
+    about_user_message: str = ""
+    about_model_message: str = ""
+
+
+class _Canvas(Struct):
+    textdoc_id: str = ""
+
+
 class _Metadata(Struct):
     model_slug: str = ""
     is_visually_hidden_from_conversation: Any = None
+    finished_duration_sec: Any = None
+    targeted_reply: str = ""
+    attachments: list[_Upload] = []
+    content_references: list[markup.Reference] = []
+    citations: list[markup.Citation] = []
+    user_context_message_data: _Instructions = field(default_factory=_Instructions)
+    canvas: _Canvas = field(default_factory=_Canvas)
 
 
 class _Thought(Struct):
+    summary: str = ""
     content: str = ""
+
+
+class _Part(Struct):
+    """Speech has its transcript in `text`. A part without text is a picture or a recording."""
+
+    content_type: str = ""
+    text: str | None = None
+    asset_pointer: str = ""
 
 
 class _Content(Struct):
     content_type: Any = "text"
     parts: Any = None
     text: str = ""
+    result: str = ""
     thoughts: list[_Thought] = []
+    user_profile: str = ""
+    user_instructions: str = ""
 
 
 class _Message(Struct):
@@ -42,7 +83,7 @@ class _Message(Struct):
     recipient: Any = None
     create_time: Any = None
     metadata: _Metadata = field(default_factory=_Metadata)
-    content: _Content = field(default_factory=_Content)
+    content: Json = {}
 
 
 class _Node(Struct):
@@ -58,6 +99,11 @@ class _Conversation(Struct):
     create_time: Any = None
     update_time: Any = None
     current_node: Id = None
+    default_model_slug: str | None = None
+    gizmo_id: str | None = None
+    is_archived: Any = None
+    is_starred: Any = None
+    pinned_time: Any = None
 
 
 def recognises(item: Json) -> bool:
@@ -65,56 +111,138 @@ def recognises(item: Json) -> bool:
     return "mapping" in item and bool({"current_node", "create_time", "title"} & item.keys())
 
 
-def read(item: Json) -> Tree:
+def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one conversation, with all its branches."""
     stored = lenient(item, _Conversation)
+    project = stored.gizmo_id if (stored.gizmo_id or "").startswith("g-p-") else None
     chat = ForeignChat(
         app="ChatGPT",
         key=key(stored.id) or key(stored.conversation_id),
         title=stored.title,
         created=seconds(stored.create_time),
         updated=seconds(stored.update_time),
+        pinned=bool(stored.is_starred or stored.pinned_time),
+        archived=bool(stored.is_archived),
+        folder=unnamed_folder("ChatGPT project", project or ""),
         head=key(stored.current_node),
     )
-    for name, entry in stored.mapping.items():
-        node = lenient(entry, _Node)
+    nodes = {name: lenient(entry, _Node) for name, entry in stored.mapping.items()}
+    for name, node in nodes.items():
         imported = ImportedMessage(
             key=name,
             parent=key(node.parent),
-            role=_role(node.message, chat),
+            role=node.message.author.role,
             created=seconds(node.message.create_time),
-            model=node.message.metadata.model_slug,
+            model=node.message.metadata.model_slug or stored.default_model_slug or "",
         )
-        if imported.role:
-            _read_content(imported, node.message.content, chat)
-        chat.messages.append(imported)
+        _read_message(imported, node.message, surroundings)
+        chat.add(imported)
+    _replay_canvas(chat, nodes)
     return chat.tree()
 
 
-def _role(message: _Message, chat: ForeignChat) -> str:
-    """Return the message's role, or nothing if ChatGPT did not show it to the user."""
-    if message.recipient not in (None, "all"):
-        chat.left_out["tool call"] += 1
-        return ""
-    is_hidden = message.metadata.is_visually_hidden_from_conversation
-    return "" if is_hidden or message.author.role == "tool" else message.author.role
+def _read_message(imported: ImportedMessage, message: _Message, surroundings: Surroundings) -> None:
+    content, metadata = lenient(message.content, _Content), message.metadata
+    if instructions := _instructions(content, metadata.user_context_message_data):
+        imported.role, imported.text = "system", instructions
+    elif metadata.is_visually_hidden_from_conversation or _is_for_canvas(message):
+        pass
+    elif message.recipient not in (None, "all"):
+        imported.role = "assistant"
+        imported.add_call(str(message.recipient), _text(content))
+    elif imported.role == "tool":
+        imported.role, imported.is_partial = "assistant", True
+        imported.add_result(markup.without_markers(_text(content), [], imported))
+        _read_files(imported, content, metadata, surroundings)
+    else:
+        _read_content(imported, content, message)
+        _read_files(imported, content, metadata, surroundings)
 
 
-def _read_content(imported: ImportedMessage, content: _Content, chat: ForeignChat) -> None:
+def _read_content(imported: ImportedMessage, content: _Content, message: _Message) -> None:
+    metadata, text = message.metadata, _text(content)
     match content.content_type:
         case "text" | "multimodal_text":
-            parts = msgspec.convert(content.parts or [], list[Any])
-            # Speech has its transcript in an object. An object without text is a picture or file.
-            texts = [it if isinstance(it, str) else lenient(it, TextBlock).text for it in parts]
-            files = sum(isinstance(it, dict) and not it.get("text") for it in parts)
-            imported.text = _CITATION.sub("", "\n\n".join(filter(None, texts)))
-            imported.text = imported.text or (LEFT_OUT if files else "")
-            chat.left_out["picture or file"] += files
+            has_objects = any(isinstance(each, dict) for each in content.parts or ())
+            imported.released_text = markup.as_released(text) or (LEFT_OUT if has_objects else "")
+            quotation = re.sub(r"(?m)^(?=.)", "> ", metadata.targeted_reply)
+            imported.add_text(quotation if imported.role == "user" else "")
+            imported.add_text(markup.without_markers(text, metadata.content_references, imported))
+            for page in (each.metadata for each in metadata.citations):
+                imported.add_source(page.url or page.name, page.title)
         case "code":
-            imported.text = content.text
+            imported.text = imported.released_text = content.text
         case "thoughts":
-            imported.reasoning = "\n\n".join(each.content for each in content.thoughts)
-        case "user_editable_context" | "model_editable_context" | "reasoning_recap":
+            imported.reasoning = paragraphs(
+                *(titled(it.summary, it.content) for it in content.thoughts)
+            )
+        case "reasoning_recap":
+            imported.reasoning_seconds = duration(metadata.finished_duration_sec)
+        case "user_editable_context" | "model_editable_context":
             pass
         case _:
-            chat.left_out["message of an unknown kind"] += 1
+            imported.text = text_within(message.content)
+            imported.left_out[UNKNOWN] += not imported.text
+
+
+def _read_files(
+    imported: ImportedMessage, content: _Content, metadata: _Metadata, surroundings: Surroundings
+) -> None:
+    """The export keeps an upload beside the conversations, under a name that starts with its id."""
+    for upload in metadata.attachments:
+        is_id = _UPLOAD_ID.fullmatch(upload.id)
+        name = surroundings.beside.name_starting(upload.id) if is_id else ""
+        imported.attach(upload.name, *surroundings.beside.text(name, upload.name))
+    uploads = {each.id for each in metadata.attachments}
+    for part in _parts(content):
+        if part.text is not None or part.asset_pointer.rpartition("/")[2] in uploads:
+            continue
+        if "audio" in part.content_type and imported.text:
+            imported.left_out[RECORDING] += 1
+        else:
+            imported.attach("")
+    if imported.is_blank:  # The first release kept it, so it must keep its place.
+        imported.text = imported.released_text
+
+
+def _replay_canvas(chat: ForeignChat, nodes: dict[str, _Node]) -> None:
+    """Give each call to the canvas the document as that call left it."""
+    # The tool's answer to a call names the document.
+    documents = {key(it.parent): it.message.metadata.canvas.textdoc_id for it in nodes.values()}
+    states: dict[str | None, Artifacts] = {}
+    changes: set[str | None] = set()
+    for imported in chat.parents_first():
+        message = nodes[imported.key].message
+        before = states[imported.key] = states.get(imported.parent, {})
+        if _is_for_canvas(message):
+            arguments = _text(lenient(message.content, _Content))
+            document = documents.get(imported.key) or imported.key
+            imported.role, imported.is_partial = "assistant", True
+            if after := markup.canvas_after(arguments, before, document):
+                states[imported.key] = after
+                imported.text = next(reversed(after.values())).markdown()
+                changes.add(imported.key)
+            else:
+                imported.add_call(message.recipient, arguments)
+        elif imported.parent in changes and message.author.role == "tool":
+            imported.reasoning = ""  # Only a receipt.
+
+
+def _is_for_canvas(message: _Message) -> bool:
+    return isinstance(message.recipient, str) and message.recipient.startswith("canmore.")
+
+
+def _instructions(content: _Content, given: _Instructions) -> str:
+    quoted = (content.user_profile, content.user_instructions)
+    return paragraphs(given.about_user_message, given.about_model_message) or paragraphs(
+        *(_QUOTED_INSTRUCTIONS.sub(r"\1", each).strip() for each in quoted)
+    )
+
+
+def _parts(content: _Content) -> list[_Part]:
+    parts = msgspec.convert(content.parts or [], list[Any])
+    return [_Part(text=it) if isinstance(it, str) else lenient(it, _Part) for it in parts if it]
+
+
+def _text(content: _Content) -> str:
+    return paragraphs(*(each.text for each in _parts(content))) or content.text or content.result

@@ -7,33 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, id_at, title_for
-from fireside.values.messages import amended
-from fireside.values.parts import Document
+from fireside.chats.importing.lenient import text_within
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs, titled
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, id_at, title_for
+from fireside.values.messages import Message, amended
 from fireside.values.text import well_formed
 
-LEFT_OUT = "[left out: a picture or file]"
-"""Stands for a message that had nothing else."""
+IMPORT_VERSION = "import_version"
+"""A key in an imported reply's setup. The first release, which read less, did not write it."""
 _THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+_ROLES = {"human": "user", "model": "assistant", "developer": "system", "function": "tool"}
 
 
 class BrokenError(Exception):
     """A chat cannot be imported. The message says why, for the report."""
-
-
-@dataclass(kw_only=True)
-class ImportedMessage:
-    """One of the app's messages. Any role but user, assistant and system is left out."""
-
-    key: str
-    parent: str | None
-    role: str
-    text: str = ""
-    reasoning: str = ""
-    reasoning_seconds: float = 0.0
-    created: float | None = None
-    model: str = ""
-    attachments: tuple[Document, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,11 +32,17 @@ class Tree:
     left_out: Counter[str] = field(default_factory=Counter)
     is_ours: bool = False
     """Whether its ids are those that the messages had in Fireside."""
+    app: str = "Fireside"
+    has_lasting_id: bool = True
+    """False if the app gave it no id, so that the one made for it changes with its title."""
+    released_texts: dict[int, str] = field(default_factory=dict)
+    """The text that the first release read for each node."""
+    released_system: str = ""
 
 
 @dataclass(kw_only=True)
 class ForeignChat:
-    """A chat as a reader found it, with messages that name their parents by the app's ids."""
+    """A chat as a reader found it."""
 
     app: str
     key: str | None
@@ -57,89 +50,57 @@ class ForeignChat:
     created: float | None = None
     updated: float | None = None
     pinned: bool = False
+    archived: bool = False
+    folder: str = ""
     system: str = ""
+    released_system: str = ""
+    """The system prompt that the first release read, where that was another."""
+    draft: Message = EMPTY_DRAFT
     head: str | None = None
     messages: list[ImportedMessage] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     """What Fireside has no place for, by its noun."""
 
+    def add(self, message: ImportedMessage, record: object = None) -> None:
+        """Add a message. If nothing was read although its `record` holds text, that is counted."""
+        if message.is_blank and not +message.left_out and text_within(record):
+            self.left_out[UNKNOWN] += 1
+        self.messages.append(message)
+
     def tree(self) -> Tree:
         """Convert the chat to Fireside's records."""
         times = [each.created for each in self.messages if each.created]
         created = self.created or min(times, default=self.updated or time.time())
-        nodes, node_ids = self._nodes(created)
+        ordered = [_with_known_role(each) for each in self.parents_first()]
+        nodes, node_ids, released = self._nodes(ordered, created)
         first = next((each for each in nodes if each.role == "user"), None)
-        opening = first.message if first else EMPTY_DRAFT
-        # Without an id, a renamed chat comes in twice. That is better than two becoming one.
-        names = [each.key for each in self.messages[:1]]
-        identity = self.key or f"{self.created} {self.title} {names} {opening.content}"
         record = ChatRecord(
-            id=id_for(f"{self.app} {identity}"),
-            title=" ".join(self.title.split()) or title_for(opening),
+            id=id_for(f"{self.app} {self.key or self._identity(ordered)}"),
+            title=" ".join(self.title.split()) or title_for(first.message if first else self.draft),
             created=created,
             updated=self.updated or max(times, default=created),
             pinned=self.pinned,
+            archived=self.archived,
+            folder=" ".join(self.folder.split()),
             head=node_ids.get(self.head) or max((each.id for each in nodes), default=None),
-            system=self.system or self._first_system_text(),
+            system=self._system(ordered),
+            draft=self.draft,
         )
-        return Tree(record, nodes, self.left_out)
-
-    def _first_system_text(self) -> str:
-        texts = dict.fromkeys(it.text for it in self.messages if it.role == "system" and it.text)
-        if len(texts) > 1:
-            self.left_out["further system prompt"] += len(texts) - 1
-        return next(iter(texts), "")
-
-    def _nodes(self, began: float) -> tuple[list[Node], dict[str | None, int | None]]:
-        """Also return the node that each message became, or follows if it became none."""
-        nodes: dict[int, Node] = {}
-        node_of: dict[str | None, Node | None] = {}
-        # Reasoning that the app stored as a message of its own, until its answer is reached.
-        pending_reasoning: dict[str | None, ImportedMessage | None] = {}
-        newest_child: dict[int | None, int] = {}
-        for imported, is_last in self._parents_first():
-            parent, thought = node_of.get(imported.parent), pending_reasoning.get(imported.parent)
-            node_of[imported.key], pending_reasoning[imported.key] = parent, thought
-            if imported.role == "assistant":
-                imported = _with_reasoning(imported, thought)
-                if imported.reasoning and not imported.text and not is_last:
-                    pending_reasoning[imported.key] = imported
-                    continue
-            if imported.role in ("user", "assistant") and (
-                imported.text or imported.reasoning or imported.attachments
-            ):
-                node = self._node(imported, parent, began)
-                node.id = max(node.id, newest_child.get(node.parent, node.parent or 0) + 1)
-                while node.id in nodes:
-                    node.id += 1
-                newest_child[node.parent] = node.id
-                node_of[imported.key], pending_reasoning[imported.key] = node, None
-                nodes[node.id] = node
-        return list(nodes.values()), {
-            key: node.id if node else None for key, node in node_of.items()
-        }
-
-    def _node(self, imported: ImportedMessage, parent: Node | None, began: float) -> Node:
-        created = imported.created or (parent.created if parent else began)
-        setup = {"model": imported.model or self.app, "imported_from": self.app}
-        message = amended(
-            EMPTY_DRAFT,
-            role=imported.role,
-            content=imported.text,
-            parts=imported.attachments,
-            reasoning=imported.reasoning,
-        )
-        return Node(
-            message,
-            id=id_at(created),
-            parent=parent.id if parent else None,
-            reasoning_seconds=imported.reasoning_seconds,
-            created=created,
-            setup={} if imported.role == "user" else setup,
+        for each in self.messages:
+            self.left_out.update(each.left_out)
+        prompts = (it.released_text for it in self.messages if it.role == "system")
+        return Tree(
+            record,
+            nodes,
+            self.left_out,
+            app=self.app,
+            has_lasting_id=bool(self.key),
+            released_texts=released,
+            released_system=self.released_system or self.system or next(filter(None, prompts), ""),
         )
 
-    def _parents_first(self) -> Iterator[tuple[ImportedMessage, bool]]:
-        """Yield each message, and whether it ends a reply. One whose parent is gone is a root."""
+    def parents_first(self) -> Iterator[ImportedMessage]:
+        """Yield each message before those that follow it. One whose parent is gone is a root."""
         known = {each.key: each for each in self.messages}
         children: dict[str | None, list[ImportedMessage]] = defaultdict(list)
         for imported in known.values():
@@ -147,16 +108,82 @@ class ForeignChat:
         waiting, count = _newest_first(children[None]), 0
         while waiting:
             imported, count = waiting.pop(), count + 1
-            next_messages = children[imported.key]
-            yield imported, all(each.role == "user" for each in next_messages)
-            waiting += _newest_first(next_messages)
+            yield imported
+            waiting += _newest_first(children[imported.key])
         if count < len(known):
             raise BrokenError("its messages follow each other in a circle")
+
+    def _identity(self, ordered: list[ImportedMessage]) -> str:
+        """Stand in for a missing id. Stored chats were named by this, so it cannot change."""
+        openings = (it.released_text for it in ordered if it.role == "user")
+        names = [each.key for each in self.messages[:1]]
+        return f"{self.created} {self.title} {names} {next(filter(None, openings), '')}"
+
+    def _system(self, ordered: list[ImportedMessage]) -> str:
+        """Join the system messages of the branch that is showing. A chat here has one prompt."""
+        showing = {self.head}
+        for each in reversed(ordered):
+            if each.key in showing:
+                showing.add(each.parent)
+        prompts = [it for it in ordered if it.role == "system" and it.text]
+        kept = [it.text for it in prompts if it.key in showing] or [it.text for it in prompts[:1]]
+        others = {it.text for it in prompts} - {self.system, *kept}
+        self.left_out["system prompt of another branch"] += len(others)
+        return paragraphs(*dict.fromkeys([self.system, *kept]))
+
+    def _nodes(
+        self, ordered: list[ImportedMessage], began: float
+    ) -> tuple[list[Node], dict[str | None, int | None], dict[int, str]]:
+        """Also return the node that each message became or follows, and their released texts."""
+        nodes: dict[int, Node] = {}
+        released: dict[int, str] = {}
+        node_of: dict[str | None, Node | None] = {}
+        # The start of a reply that the app stored as several messages, until its end is reached.
+        unfinished: dict[str | None, ImportedMessage | None] = {}
+        newest_child: dict[int | None, int] = {}
+        continued = _followed_by_a_reply(ordered)
+        for imported in ordered:
+            parent, start = node_of.get(imported.parent), unfinished.get(imported.parent)
+            node_of[imported.key], unfinished[imported.key] = parent, start
+            if imported.role == "assistant":
+                is_start = imported.is_partial or not imported.text
+                imported = _joined(start, imported)
+                if is_start and imported.key in continued:
+                    unfinished[imported.key] = imported
+                    continue
+            if imported.role != "system" and not imported.is_blank:
+                node = self._node(imported, parent, began)
+                node.id = max(node.id, newest_child.get(node.parent, node.parent or 0) + 1)
+                while node.id in nodes:
+                    node.id += 1
+                newest_child[node.parent] = node.id
+                node_of[imported.key], unfinished[imported.key] = node, None
+                nodes[node.id], released[node.id] = node, well_formed(imported.released_text)
+        ids = {key: node.id if node else None for key, node in node_of.items()}
+        return list(nodes.values()), ids, released
+
+    def _node(self, imported: ImportedMessage, parent: Node | None, began: float) -> Node:
+        created = imported.created or (parent.created if parent else began)
+        setup = {"model": imported.model or self.app, "imported_from": self.app, IMPORT_VERSION: 2}
+        message = draft_of(imported.text_with_sources(), imported.attachments)
+        return Node(
+            amended(message, role=imported.role, reasoning=imported.reasoning),
+            id=id_at(created),
+            parent=parent.id if parent else None,
+            reasoning_seconds=imported.reasoning_seconds,
+            created=created,
+            setup={} if imported.role == "user" else setup,
+        )
 
 
 def id_for(identity: str) -> str:
     """Return a chat id that is the same at every import."""
-    return hashlib.sha256(well_formed(identity).encode()).hexdigest()[:16]
+    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+
+
+def unnamed_folder(kind: str, key: str) -> str:
+    """Return a name for a folder of which the export holds only the id, if any."""
+    return f"{kind} {id_for(key)[:4]}" if key else ""
 
 
 def _newest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
@@ -164,13 +191,47 @@ def _newest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
     return sorted(versions, key=lambda imported: imported.created or 0 if are_dated else 0)[::-1]
 
 
-def _with_reasoning(reply: ImportedMessage, earlier: ImportedMessage | None) -> ImportedMessage:
-    """Return a reply with all its reasoning: from before it, and from tags in its text."""
-    tagged = _THOUGHT.match(reply.text)
-    parts = (earlier.reasoning if earlier else "", reply.reasoning, tagged[1] if tagged else "")
+def _with_known_role(message: ImportedMessage) -> ImportedMessage:
+    """Return the message as the user's, the system's, or a reply with its reasoning apart."""
+    role = _ROLES.get(message.role.lower(), message.role.lower())
+    if role in ("user", "system"):
+        return replace(message, role=role)
+    reply = replace(message, role="assistant", released_text=_split(message.released_text)[1])
+    if role == "tool":
+        reply.text = ""
+        reply.add_result(message.text)
+    elif role == "assistant":
+        thought, reply.text = _split(message.text)
+        reply.reasoning = paragraphs(message.reasoning.strip(), thought.strip())
+    elif message.text:
+        reply.text = titled(f"Message from {message.role or 'an unknown sender'}", message.text)
+    return reply
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Return the reasoning that a reply holds in tags, and the rest."""
+    tagged = _THOUGHT.match(text)
+    return (tagged[1], text[tagged.end() :]) if tagged else ("", text)
+
+
+def _followed_by_a_reply(ordered: list[ImportedMessage]) -> set[str | None]:
+    """Return the messages that a reply follows, directly or after some that show nothing."""
+    keys: set[str | None] = set()
+    for each in reversed(ordered):
+        is_passed_over = each.is_blank or each.role == "system"
+        if each.key in keys if is_passed_over else each.role == "assistant":
+            keys.add(each.parent)
+    return keys
+
+
+def _joined(start: ImportedMessage | None, rest: ImportedMessage) -> ImportedMessage:
+    if start is None:
+        return rest
     return replace(
-        reply,
-        text=reply.text[tagged.end() :] if tagged else reply.text,
-        reasoning="\n\n".join(filter(None, map(str.strip, parts))),
-        reasoning_seconds=reply.reasoning_seconds + (earlier.reasoning_seconds if earlier else 0),
+        rest,
+        text=paragraphs(start.text, rest.text),
+        reasoning=paragraphs(start.reasoning, rest.reasoning),
+        reasoning_seconds=start.reasoning_seconds + rest.reasoning_seconds,
+        model=rest.model or start.model,
+        sources=start.sources | rest.sources,
     )

@@ -2,16 +2,20 @@
 
 import io
 import struct
+from urllib.parse import unquote
 
-from fireside.chats.importing.foreign import BrokenError, ForeignChat, ImportedMessage, Tree
+from fireside.chats.importing.foreign import BrokenError, ForeignChat, Tree
 from fireside.chats.importing.lenient import seconds
+from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.surroundings import text_of
+from fireside.values.cancel import Cancel
 
 MAGIC = bytes.fromhex("F5D553CC")
 _VERSIONS = (11, 12)
 _NULL = 0xFFFFFFFF
 _ROLES = {"Prompt: ": "user", "Response: ": "assistant", "System: ": "system"}
-# The bytes in a QVariant, by its type: nothing, bool, int, unsigned, two longs, and double.
-_VARIANT_SIZES = {0: 0, 1: 1, 2: 4, 3: 4, 4: 8, 5: 8, 6: 8}
+# The layout of a QVariant, by its type: bool, int, unsigned, two longs, and double.
+_VARIANT_CODES = {1: "?", 2: "i", 3: "I", 4: "q", 5: "Q", 6: "d"}
 _VARIANT_STRING = 10
 
 
@@ -25,7 +29,13 @@ class _Stream:
         return data
 
     def number(self, code: str) -> int:
-        return int(struct.unpack(f">{code}", self.take(struct.calcsize(code)))[0])
+        return int(self._unpack(code))
+
+    def variant(self) -> str | float | None:
+        kind, _is_null = self.number("I"), self.take(1)
+        if kind == _VARIANT_STRING:
+            return self.text()
+        return self._unpack(_VARIANT_CODES[kind]) if kind else None
 
     def blob(self) -> bytes:
         size = self.number("I")
@@ -37,8 +47,12 @@ class _Stream:
     def items(self) -> range:
         return range(self.number("q"))
 
+    def _unpack(self, code: str) -> float:
+        value: float = struct.unpack(f">{code}", self.take(struct.calcsize(code)))[0]
+        return value
 
-def read(data: bytes) -> Tree:
+
+def read(data: bytes, cancel: Cancel) -> Tree:
     """Read the one chat in a file."""
     stream = _Stream(data.removeprefix(MAGIC))
     if (version := stream.number("i")) not in _VERSIONS:
@@ -49,58 +63,70 @@ def read(data: bytes) -> Tree:
     chat = ForeignChat(app="GPT4All", key=key, title=own_title or name, created=seconds(created))
     for number in range(stream.number("i")):
         imported = ImportedMessage(key=str(number), parent=chat.head, role="", model=model)
-        _read_item(stream, version, imported, chat)
-        chat.messages.append(imported)
+        correction = _read_item(stream, version, imported, cancel)
+        chat.add(imported)
+        if correction not in ("", imported.text):  # It becomes another version of the reply.
+            name, role = f"{number} corrected", imported.role
+            chat.add(ImportedMessage(key=name, parent=chat.head, role=role, text=correction))
         chat.head = imported.key
     return chat.tree()
 
 
-def _read_item(stream: _Stream, version: int, imported: ImportedMessage, chat: ForeignChat) -> None:
+def _read_item(stream: _Stream, version: int, imported: ImportedMessage, cancel: Cancel) -> str:
+    """Fill in a message, and return the better reply that the user wrote for it, if any."""
     stream.take(4 if version == 11 else 0)  # An id.
-    kind, imported.text = stream.text(), stream.text()
+    kind, text, correction = stream.text(), stream.text(), stream.text()
     if kind not in _ROLES:
         raise BrokenError("it holds a message of an unknown kind")
     imported.role = _ROLES[kind]
-    stream.text()  # The user's own correction of a reply.
     stream.take(4)  # Flags.
     is_error = imported.role == "assistant" and stream.number("?")
-    for _ in stream.items():  # Sources.
-        for _ in range(7):
-            stream.text()
-        stream.take(12)
-    for _ in stream.items():
-        stream.blob(), stream.blob()
-        chat.left_out["picture or file"] += 1
-    if version >= 12 and (texts := _read_parts(stream, imported, chat)):
-        imported.text = "".join(texts) or imported.text
+    passages = [_read_passage(stream) for _ in stream.items()]
+    files = [(stream.blob(), stream.blob()) for _ in stream.items()]
+    if version >= 12:
+        text = "".join(_read_parts(stream, imported)) or text
     if is_error:
-        imported.role = ""
+        imported.add_error(text)
+    else:
+        imported.text = imported.released_text = text
+    for address, data in files:
+        name = unquote(address).rpartition("/")[2]
+        imported.attach(name, *text_of(data, name, cancel))
+    for name, passage in passages:
+        if imported.role == "user":
+            imported.attach(name, passage, "This is the passage that LocalDocs found.")
+        else:
+            imported.add_step(f"Passage from {name}", passage)
+    return correction
 
 
-def _read_parts(stream: _Stream, imported: ImportedMessage, chat: ForeignChat) -> list[str]:
-    """Return the text of a reply's parts, and give `imported` their reasoning."""
+def _read_passage(stream: _Stream) -> tuple[str, str]:
+    _collection, _path, file, _title, _author, _date, text = (stream.text() for _ in range(7))
+    stream.take(12)  # Its page and lines.
+    return file, text
+
+
+def _read_parts(stream: _Stream, imported: ImportedMessage) -> list[str]:
+    """Return the text of a reply's parts, and give `imported` their reasoning and tool calls."""
     texts = []
     for _ in stream.items():
         kind, text = stream.text(), stream.text()
         if kind == "Think: ":
-            imported.reasoning += text.replace("<think>", "").replace("</think>", "")
+            imported.add_reasoning(text.replace("<think>", "").replace("</think>", ""))
             imported.reasoning_seconds += max(0, stream.number("i")) / 1000
         elif kind == "ToolCall: ":
-            _skip_tool_call(stream)
-            chat.left_out["tool call"] += 1
+            _read_tool_call(stream, imported)
         elif kind in ("Text: ", "Response: "):
             texts.append(text)
-        texts += _read_parts(stream, imported, chat)
+        texts += _read_parts(stream, imported)
     return texts
 
 
-def _skip_tool_call(stream: _Stream) -> None:
-    stream.text()
+def _read_tool_call(stream: _Stream, imported: ImportedMessage) -> None:
+    tool, arguments = stream.text(), {}
     for _ in stream.items():
-        stream.text(), stream.take(4)  # A parameter's name and type.
-        kind, _is_null = stream.number("I"), stream.take(1)
-        if kind == _VARIANT_STRING:
-            stream.text()
-        else:
-            stream.take(_VARIANT_SIZES[kind])
-    stream.text(), stream.take(4), stream.text()  # The result, and any error.
+        name, _type = stream.text(), stream.take(4)
+        arguments[name] = stream.variant()
+    result, _error_code, error = stream.text(), stream.take(4), stream.text()
+    imported.add_call(tool, arguments.get("code", arguments))
+    imported.add_result(result or error)

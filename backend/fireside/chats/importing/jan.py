@@ -1,13 +1,18 @@
 """Reading one of Jan's threads: `thread.json`, and the lines of `messages.jsonl`."""
 
+import re
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
+from fireside.chats.importing.foreign import ForeignChat, Tree
 from fireside.chats.importing.lenient import Id, Json, key, lenient, seconds
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
+# Jan lists a message's files at the end of its text, and hides the list.
+_FILE_LIST = re.compile(r"\[ATTACHED_FILES\]\n((?:- file_id: .*\n)+)\[/ATTACHED_FILES\]")
+_FILE_NAME = re.compile(r"(?m), name: (.*?)(?:, (?:type|size|chunks|mode): .*)?$")
 
 
 class _Model(Struct):
@@ -19,6 +24,15 @@ class _Assistant(Struct):
     model: _Model = field(default_factory=_Model)
 
 
+class _Project(Struct):
+    name: str = ""
+
+
+class _ThreadMetadata(Struct):
+    is_favorite: bool | None = None
+    project: _Project = field(default_factory=_Project)
+
+
 class _Thread(Struct):
     id: Id = None
     title: str = ""
@@ -26,6 +40,7 @@ class _Thread(Struct):
     updated: Any = None
     model: _Model = field(default_factory=_Model)
     assistants: list[_Assistant] = []
+    metadata: _ThreadMetadata = field(default_factory=_ThreadMetadata)
 
 
 class _Text(Struct):
@@ -35,6 +50,10 @@ class _Text(Struct):
 class _Block(Struct):
     type: str = ""
     text: _Text = field(default_factory=_Text)
+    tool_name: str = ""
+    tool_call_id: str = ""
+    input: Any = None
+    output: Any = None
 
 
 class _Content(Struct):
@@ -43,10 +62,34 @@ class _Content(Struct):
     content: list[_Block] = []
 
 
+class _File(Struct):
+    name: str = ""
+    content: str = ""
+
+
+class _Function(Struct):
+    name: str = ""
+    arguments: Any = None
+
+
+class _Tool(Struct):
+    function: _Function = field(default_factory=_Function)
+
+
+class _Call(Struct):
+    """A tool call from before those were blocks of content."""
+
+    tool: _Tool = field(default_factory=_Tool)
+    response: Any = None
+
+
 class _Metadata(Struct, rename="camel"):
     parent_id: Id | UnsetType = UNSET
     """Null in a root, and unset in a thread from before Jan had branches."""
     active_child_id: Id = None
+    tool_errors: Json = {}
+    calls: list[_Call] = field(default_factory=list, name="tool_calls")
+    files: list[_File] = field(default_factory=list, name="inline_file_contents")
 
 
 class _Line(Struct):
@@ -67,7 +110,7 @@ def read(thread: Json, entries: list[Json], folder: str) -> Tree:
     """Read one thread. The name of its `folder` is its id, if it has no other."""
     stored = lenient(thread, _Thread)
     assistant = next(iter(stored.assistants), _Assistant())
-    lines = [(lenient(each, _Line), _blocks(each)) for each in entries]
+    lines = [(lenient(each, _Line), each) for each in entries]
     names = (stored.id, *(line.thread_id for line, _ in lines), folder)
     chat = ForeignChat(
         app="Jan",
@@ -75,15 +118,17 @@ def read(thread: Json, entries: list[Json], folder: str) -> Tree:
         title=stored.title,
         created=seconds(stored.created),
         updated=seconds(stored.updated),
+        pinned=bool(stored.metadata.is_favorite),
+        folder=stored.metadata.project.name,
         system=assistant.instructions,
     )
     has_branches = any(line.metadata.parent_id is not UNSET for line, _ in lines)
     known: set[str | None] = {key(line.id) for line, _ in lines} - {None}
     # Of several lines with one id, the last holds the message as it is now.
-    latest = {key(line.id) or at: (line, blocks) for at, (line, blocks) in enumerate(lines)}
+    latest = {key(line.id) or at: (line, entry) for at, (line, entry) in enumerate(lines)}
     chosen: dict[str, str | None] = {}
     before = question = None
-    for number, (line, blocks) in enumerate(latest.values()):
+    for number, (line, entry) in enumerate(latest.values()):
         named, is_reply = line.metadata.parent_id, line.role == "assistant"
         parent = None if named is UNSET else key(named)
         if parent not in known and (is_reply or named is not None):
@@ -92,18 +137,50 @@ def read(thread: Json, entries: list[Json], folder: str) -> Tree:
             key=key(line.id) or f"line {number}",
             parent=parent,
             role=line.role,
-            text=line.content or _joined(blocks, "text"),
-            reasoning=_joined(blocks, "reasoning"),
             created=seconds(line.created_at),
-            model=stored.model.id or assistant.model.id,
+            model=(stored.model.id or assistant.model.id).strip("*"),
         )
-        for kind in (it.type for it in blocks if it.type not in ("text", "reasoning")):
-            chat.left_out["tool call" if "tool" in kind else "picture or file"] += 1
-        chat.messages.append(imported)
+        _read_content(imported, line, _blocks(entry))
+        chat.add(imported, entry)
         chosen[imported.key] = key(line.metadata.active_child_id)
         before, question = imported.key, imported.key if line.role == "user" else question
     chat.head = _head(chat.messages, chosen)
     return chat.tree()
+
+
+def _read_content(imported: ImportedMessage, line: _Line, blocks: list[_Block]) -> None:
+    imported.text = imported.released_text = line.content or _joined(blocks, "text")
+    _read_files(imported, line.metadata.files)
+    for block in blocks:
+        match block.type:
+            case "reasoning":
+                imported.add_reasoning(block.text.value or "")
+            case "tool_call":
+                imported.add_call(block.tool_name, block.input)
+                error = line.metadata.tool_errors.get(block.tool_call_id)
+                imported.add_result(error if block.output is None else block.output)
+            case "image_url" | "image" | "pdf" | "input_audio" | "input_video":
+                imported.add_text(block.text.value or "")
+                imported.attach("")
+            case kind if kind != "text":
+                imported.add_text(block.text.value or "")
+                imported.left_out[UNKNOWN] += not block.text.value
+    for call in line.metadata.calls:
+        imported.add_call(call.tool.function.name, call.tool.function.arguments)
+        imported.add_result(call.response)
+
+
+def _read_files(imported: ImportedMessage, inline: list[_File]) -> None:
+    """Only the files that were put into the prompt whole have their text in the thread."""
+    names: list[str] = []
+    if imported.role == "user" and (listed := _FILE_LIST.search(imported.text)):
+        names = _FILE_NAME.findall(listed[1])
+        imported.text = imported.text.replace(listed[0], "").strip()
+    for file in inline:
+        imported.attach(file.name, file.content)
+    for name in names:
+        if all(name != each.name for each in inline):
+            imported.attach(name)
 
 
 def _blocks(line: Json) -> list[_Block]:

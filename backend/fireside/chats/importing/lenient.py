@@ -1,6 +1,7 @@
 """Converting another app's JSON to msgspec structs, without losing a chat to one odd field."""
 
 import functools
+import json
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -16,6 +17,7 @@ Shape = TypeVar("Shape", bound=Struct)
 _EARLIEST = 86_400  # Windows cannot show an earlier time.
 _DAY = 86_400
 _LATEST_IN_SECONDS = 1e11
+_TEXT_FIELDS = ("text", "content", "parts", "value")
 
 
 class TextBlock(Struct):
@@ -66,6 +68,29 @@ def content(value: object) -> str:
     if isinstance(checked, list):
         return "\n\n".join(filter(None, (lenient(each, TextBlock).text for each in checked)))
     return checked or ""
+
+
+def duration(value: object) -> float:
+    """Return a number of seconds, or 0 for anything else."""
+    return float(value) if isinstance(value, int | float) and 0 < value < _DAY else 0.0
+
+
+def parsed(text: str) -> Any:
+    """Return the JSON that a string holds, or `None`."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    return None
+
+
+def text_within(value: object, is_text: bool = False) -> str:
+    """Return what looks like a message's text in JSON of an unknown layout."""
+    if isinstance(value, dict):
+        texts = [text_within(each, name in _TEXT_FIELDS) for name, each in value.items()]
+    elif isinstance(value, list):
+        texts = [text_within(each, is_text) for each in value]
+    else:
+        return value.strip() if is_text and isinstance(value, str) else ""
+    return "\n\n".join(filter(None, texts))
 
 
 def _optional_field(value: object, kind: Any) -> object:

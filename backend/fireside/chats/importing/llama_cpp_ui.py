@@ -1,19 +1,30 @@
 """Reading the export of llama.cpp's web UI."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds
-from fireside.values.parts import Document
+from fireside.chats.importing.foreign import ForeignChat, Tree
+from fireside.chats.importing.lenient import Id, Json, content, key, lenient, parsed, seconds
+from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.surroundings import Surroundings
 
 
 class _Extra(Struct):
-    """An attachment. Only a text file has `content`."""
+    """An attachment. A picture, a recording or a video has no `content`."""
 
     name: str = ""
     content: str = ""
+
+
+class _Function(Struct):
+    name: str = ""
+    arguments: Any = None
+
+
+class _Call(Struct):
+    function: _Function = field(default_factory=_Function)
 
 
 class _Message(Struct, rename="camel"):
@@ -26,6 +37,8 @@ class _Message(Struct, rename="camel"):
     timestamp: Any = None
     model: str = ""
     extra: list[_Extra] = []
+    tool_calls: Any = None
+    """A list, in a string of JSON."""
 
 
 class _Session(Struct, rename="camel"):
@@ -51,19 +64,24 @@ def recognises(item: Json) -> bool:
     return isinstance(item.get("conv"), dict) and "messages" in item
 
 
-def from_lines(lines: list[Json]) -> list[Json]:
-    """Return JSON Lines in the older form, one object for each chat."""
-    chats: list[Json] = []
+def gathered(lines: Iterable[Json]) -> Iterator[Json]:
+    """Yield the web UI's JSON Lines as one object for each chat, and other lines as they are."""
+    chat: Json = {}
     for entry in lines:
         line = lenient(entry, _Line)
         if line.type == "session" and "id" in entry:
-            chats.append({"conv": entry, "messages": []})
-        elif line.type == "message" and chats:
-            chats[-1]["messages"].append(line.message)
-    return chats
+            if chat:
+                yield chat
+            chat = {"conv": entry, "messages": []}
+        elif line.type == "message" and chat:
+            chat["messages"].append(line.message)
+        else:
+            yield entry
+    if chat:
+        yield chat
 
 
-def read(item: Json) -> Tree:
+def read(item: Json, _surroundings: Surroundings) -> Tree:
     """Read one conversation. A message whose parent is unknown follows the one before it."""
     export = lenient(item, _Export)
     session = lenient(export.conv, _Session)
@@ -78,7 +96,6 @@ def read(item: Json) -> Tree:
     messages = [lenient(each, _Message) for each in export.messages]
     known, before = {key(message.id) for message in messages}, None
     for number, message in enumerate(messages):
-        files = tuple(Document(it.name, it.content) for it in message.extra if it.content)
         parent = key(message.parent)
         is_root = parent in (None, "-1") and "parent" in export.messages[number]
         imported = ImportedMessage(
@@ -86,13 +103,18 @@ def read(item: Json) -> Tree:
             parent=parent if is_root or (parent and parent in known) else before,
             role=message.role,
             text=content(message.content),
+            released_text=content(message.content),
             reasoning=message.reasoning_content or message.thinking,
             created=seconds(message.timestamp),
             model=message.model,
-            attachments=files,
         )
-        chat.left_out["picture or file"] += len(message.extra) - len(files)
-        chat.left_out["tool call"] += imported.role == "tool"
-        chat.messages.append(imported)
+        calls = message.tool_calls
+        calls = (parsed(calls) or calls) if isinstance(calls, str) else calls
+        for call in calls if isinstance(calls, list) else filter(None, [calls]):
+            function = lenient(call, _Call).function
+            imported.add_call(function.name, function.arguments if function.name else call)
+        for file in message.extra:
+            imported.attach(file.name, file.content)
+        chat.add(imported, export.messages[number])
         before = imported.key
     return chat.tree()

@@ -4,18 +4,56 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.lenient import Json, TextBlock, lenient, seconds
+from fireside.chats.importing.foreign import ForeignChat, Tree
+from fireside.chats.importing.lenient import Json, lenient, parsed, seconds, text_within
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
+from fireside.chats.importing.surroundings import Folder, Surroundings, parent_of
+from fireside.chats.records import draft_of
+from fireside.values.parts import Document
+
+_SYSTEM_PROMPT = "llm.prediction.systemPrompt"
+
+
+class _Call(Struct):
+    name: str = ""
+    arguments: Any = None
+
+
+class _Block(Struct, rename="camel"):
+    type: str = ""
+    text: str | None = None
+    name: str = ""
+    parameters: Any = None
+    tool_call_request: _Call = field(default_factory=_Call)
+    content: Any = None
+    file_identifier: str = ""
 
 
 class _Style(Struct):
     type: str = ""
 
 
-class _Step(Struct):
+class _Model(Struct):
+    identifier: str = ""
+
+
+class _Step(Struct, rename="camel"):
     type: str = ""
+    step_identifier: str = ""
+    """The time in milliseconds, a hyphen, and a random number."""
     style: _Style = field(default_factory=_Style)
-    content: list[TextBlock] = []
+    content: list[_Block] = []
+    gen_info: _Model = field(default_factory=_Model)
+    cited_text: str = ""
+    file_name: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text or "" for block in self.content)
+
+    @property
+    def is_thinking(self) -> bool:
+        return self.style.type == "thinking"
 
 
 class _Sender(Struct, rename="camel"):
@@ -35,6 +73,15 @@ class _Message(Struct, rename="camel"):
     currently_selected: int | float = -1
 
 
+class _Setting(Struct):
+    key: str = ""
+    value: Any = None
+
+
+class _Settings(Struct):
+    fields: list[_Setting] = []
+
+
 class _Conversation(Struct, rename="camel"):
     messages: list[Json]
     name: str = ""
@@ -42,6 +89,14 @@ class _Conversation(Struct, rename="camel"):
     assistant_last_messaged_at: Any = None
     pinned: bool = False
     system_prompt: str = ""
+    per_chat_prediction_config: _Settings = field(default_factory=_Settings)
+    client_input: str = ""
+    client_input_files: list[Any] = []
+    notes: Any = None
+
+
+class _FileMetadata(Struct, rename="camel"):
+    original_name: str = ""
 
 
 def recognises(item: Json) -> bool:
@@ -52,9 +107,15 @@ def recognises(item: Json) -> bool:
     return has_versions or (not messages and "createdAt" in item)
 
 
-def read(item: Json) -> Tree:
+def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one conversation. Each version of a message becomes a branch."""
     stored = lenient(item, _Conversation)
+    root, folders = surroundings.below("conversations")
+    files = Folder(parent_of(root or surroundings.file) / "user-files", surroundings.cancel)
+    prompts = (
+        it.value for it in stored.per_chat_prediction_config.fields if it.key == _SYSTEM_PROMPT
+    )
+    notes = text_within(stored.notes, is_text=True)
     chat = ForeignChat(
         app="LM Studio",
         key=None,
@@ -62,35 +123,58 @@ def read(item: Json) -> Tree:
         created=seconds(stored.created_at),
         updated=seconds(stored.assistant_last_messaged_at),
         pinned=stored.pinned,
-        system=stored.system_prompt,
+        folder="/".join(folders),
+        system=next((it for it in prompts if it and isinstance(it, str)), stored.system_prompt),
+        released_system=stored.system_prompt,
+        draft=draft_of(stored.client_input, [Document("Notes", notes)] if notes else []),
     )
+    chat.left_out["file of an unsent message"] += len(stored.client_input_files)
     for place, entry in enumerate(stored.messages):
         message = lenient(entry, _Message)
-        versions = [
-            _imported(lenient(version, _Version), f"{place}.{number}", chat)
-            for number, version in enumerate(message.versions)
-        ]
-        chat.messages += versions
-        if versions:  # What follows belongs to the version that is selected.
+        for number, version in enumerate(message.versions):
+            imported = _imported(lenient(version, _Version), f"{place}.{number}", chat.head, files)
+            chat.add(imported, version)
+        if count := len(message.versions):  # What follows belongs to the version that is selected.
             selected = message.currently_selected
-            chat.head = versions[int(selected) if selected in range(len(versions)) else -1].key
+            chat.head = f"{place}.{int(selected) if selected in range(count) else count - 1}"
     return chat.tree()
 
 
-def _imported(version: _Version, name: str, chat: ForeignChat) -> ImportedMessage:
-    steps = [each for each in version.steps if each.type == "contentBlock"]
-    texts, thoughts = list[str](), list[str]()
-    for step in steps or [version]:
-        text = "".join(block.text or "" for block in step.content)
-        (thoughts if step.style.type == "thinking" else texts).append(text)
-        for block in step.content:
-            if block.text is None and block.type not in ("", "text", "toolCallResult"):
-                chat.left_out["tool call" if "tool" in block.type else "picture or file"] += 1
-    return ImportedMessage(
+def _imported(version: _Version, name: str, parent: str | None, files: Folder) -> ImportedMessage:
+    steps = [each for each in version.steps if each.type == "contentBlock"] or [version]
+    answer = paragraphs(*(step.text for step in steps if not step.is_thinking))
+    imported = ImportedMessage(
         key=name,
-        parent=chat.head,
+        parent=parent,
         role=version.role,
-        text="\n\n".join(filter(None, texts)),
-        reasoning="\n\n".join(filter(None, thoughts)),
-        model=version.sender_info.sender_name,
+        text=answer,
+        released_text=answer,
+        created=seconds(steps[0].step_identifier.partition("-")[0]),
+        model=version.sender_info.sender_name or steps[-1].gen_info.identifier,
     )
+    for step in version.steps:
+        if step.cited_text:
+            imported.add_source(step.file_name)
+            imported.add_step(f"Passage from {step.file_name or 'a file'}", step.cited_text)
+    for step in steps:
+        imported.add_reasoning(step.text if step.is_thinking else "")
+        for block in step.content:
+            _read_block(imported, block, files)
+    return imported
+
+
+def _read_block(imported: ImportedMessage, block: _Block, files: Folder) -> None:
+    match block.type:
+        case "toolCallRequest":
+            call = block.tool_call_request
+            imported.add_call(block.name or call.name, block.parameters or call.arguments)
+        case "toolCallResult":
+            result = block.content
+            imported.add_result((parsed(result) or result) if isinstance(result, str) else result)
+        case "file":
+            stored = block.file_identifier
+            about = parsed(files.read(f"{stored}.metadata.json").decode(errors="replace"))
+            name = block.name or lenient(about, _FileMetadata).original_name or stored
+            imported.attach(name, *files.text(stored, name))
+        case kind if block.text is None and kind not in ("", "text"):
+            imported.left_out[UNKNOWN] += 1

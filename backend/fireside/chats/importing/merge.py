@@ -1,71 +1,169 @@
-"""Saving a tree so that only what is new is added."""
+"""Saving a tree so that only what is missing is added, and the user's own changes stay."""
 
-import dataclasses
 import secrets
 from collections import defaultdict
+from dataclasses import replace
 
 from fireside.chats.database import Database
-from fireside.chats.importing.foreign import Tree
+from fireside.chats.importing import mending
+from fireside.chats.importing.foreign import IMPORT_VERSION, Tree
+from fireside.chats.importing.matching import stored_copies
+from fireside.chats.importing.message import is_placeholder
 from fireside.chats.importing.report import Outcome
 from fireside.chats.reader import ChatReader
-from fireside.chats.records import Node
+from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
+from fireside.values.messages import Message, amended
+from fireside.values.text import well_formed
 
 
 def merge(database: Database, tree: Tree) -> Outcome:
-    """Add a chat, or its new messages, in one transaction. Local changes to it are kept."""
+    """Add a chat, or what its stored copy lacks, in one transaction."""
     reader, writer, record = ChatReader(database), ChatWriter(database), tree.record
     with database.transaction():
-        was_there = reader.chat(record.id) is not None
+        was_listed = reader.chat(record.id) is not None
         writer.set_deleted(record.id, False)
         stored = reader.chat(record.id)
-        ids, fresh = _place(tree, reader.tree(record.id), reader)
         if stored is None:
-            writer.add_tree(dataclasses.replace(record, head=ids[record.head]), fresh)
-        elif fresh:
-            writer.add_nodes(record.id, fresh)
-            _reattach_followers(writer, tree, ids, {each.id for each in fresh})
-            if record.updated >= stored.updated:
-                writer.adopt_head(dataclasses.replace(record, head=ids[record.head]))
-    return "new" if not was_there else "grown" if fresh else "known"
+            writer.ensure(record)
+        messages = _Messages(database, tree)
+        messages.save()
+        if stored is None:
+            writer.add_tree(replace(record, head=messages.ids[record.head]), [])
+            return "new"
+        if messages.added:
+            _move_head(database, record, messages)
+        is_mended = _mend_record(database, tree, stored, messages.are_from_first_release)
+    if not was_listed:
+        return "restored"
+    return "grown" if messages.added else "mended" if is_mended or messages.mended else "known"
 
 
-def _place(
-    tree: Tree, stored: list[Node], reader: ChatReader
-) -> tuple[dict[int | None, int | None], list[Node]]:
-    """Return the id that each message has here, and the messages that are new."""
-    by_id = {each.id: each for each in stored if tree.is_ours}
-    by_content: dict[object, list[int]] = defaultdict(list)
-    for each in reversed(stored):
-        by_content[each.parent, _content(each)].append(each.id)
-    ids: dict[int | None, int | None] = {None: None}
-    # Each message's nearest stored ancestor, which adopts the children of one deleted here.
-    anchors: dict[int | None, int | None] = {None: None}
-    fresh: dict[int, Node] = {}
-    for node in tree.nodes:
-        same_id, same_content = by_id.get(node.id), by_content[anchors[node.parent], _content(node)]
-        if same_id and same_id.role == node.role and same_id.text.startswith(node.text):
-            ids[node.id] = anchors[node.id] = same_id.id
-        elif same_content:
-            ids[node.id] = anchors[node.id] = same_content.pop()
-        else:
-            free = max(node.id, (ids[node.parent] or 0) + 1)
-            while free in fresh or reader.has(free):
-                free += 1 + secrets.randbelow(1 << 16)
-            fresh[free] = dataclasses.replace(node, id=free, parent=ids[node.parent])
-            ids[node.id], anchors[node.id] = free, anchors[node.parent]
-    return ids, list(fresh.values())
+class _Messages:
+    """Joins the messages of a tree with those that are stored for its chat."""
+
+    def __init__(self, database: Database, tree: Tree) -> None:
+        self._database, self._tree, self._chat = database, tree, tree.record.id
+        self._reader, self._writer = ChatReader(database), ChatWriter(database)
+        self._stored = self._reader.tree(self._chat)
+        self._copies = stored_copies(tree, self._stored)
+        self.are_from_first_release = not tree.is_ours and not any(
+            IMPORT_VERSION in each.setup for each in self._stored
+        )
+        self.ids: dict[int | None, int | None] = {None: None}
+        """The id that each of the tree's messages has here."""
+        self.added: dict[int, Node] = {}
+        self.mended = 0
+        self._new_replies: dict[int | None, list[int]] = defaultdict(list)
+        self._showing: set[int | None] = set()
+
+    def save(self) -> None:
+        for node in self._tree.nodes:
+            parent = self.ids[node.parent]
+            if copy := self._copies.get(node.id):
+                self.ids[node.id] = self._mend(copy, node, parent)
+            else:
+                new = replace(node, id=self._free_id(node.id, parent), parent=parent)
+                self._writer.add_nodes(self._chat, [new])
+                self.ids[node.id], self.added[new.id] = new.id, new
+                if new.role == "assistant":
+                    self._new_replies[parent].append(new.id)
+        if self.added and self._stored:
+            self._showing = {self.ids[self._tree.record.head]}
+            for node in reversed(self._tree.nodes):
+                if self.ids[node.id] in self._showing:
+                    self._showing.add(self.ids[node.parent])
+            self._place_own_messages()
+
+    def end_of_reply(self, message: int | None) -> int | None:
+        """Return the end of the reply that was added after a message, or else that message."""
+        while replies := self._new_replies.get(message):
+            message = next((each for each in replies if each in self._showing), replies[-1])
+        return message
+
+    def _mend(self, copy: Node, node: Node, parent: int | None) -> int:
+        """Give a stored message what it lacks, and its place after one that was missing."""
+        mended = copy
+        if not self._tree.is_ours:
+            mended = replace(
+                copy,
+                message=_completed(copy.message, node.message),
+                setup=node.setup if "imported_from" in copy.setup else copy.setup,
+                reasoning_seconds=node.reasoning_seconds or copy.reasoning_seconds,
+            )
+        self.mended += mended.message != copy.message
+        # Read anew, since the parent's id may have changed.
+        stored_parent = self._parent_of(copy.id)
+        moves = parent in self.added or not self._tree.is_ours
+        mended = self._under(mended, parent if moves else stored_parent)
+        if vars(mended) != vars(copy) | {"parent": stored_parent}:
+            mending.rewrite(self._database, self._chat, copy.id, mended)
+        return mended.id
+
+    def _place_own_messages(self) -> None:
+        """Move what the user asked after a question that lacked its reply to after that reply."""
+        imported = {each.id for each in self._copies.values()}
+        roles = {each.id: each.role for each in self._stored}
+        for own in (each for each in self._stored if each.id not in imported):
+            parent = stored_parent = self._parent_of(own.id)
+            if own.role == "user" and own.parent and roles.get(own.parent) == "user":
+                parent = self.end_of_reply(parent)
+            placed = self._under(own, parent)
+            if (placed.id, parent) != (own.id, stored_parent):
+                mending.rewrite(self._database, self._chat, own.id, placed)
+
+    def _under(self, node: Node, parent: int | None) -> Node:
+        """Return a node with that parent. Its id must be the larger of the two."""
+        is_in_order = node.id > (parent or 0)
+        return replace(node, parent=parent, id=node.id if is_in_order else self._free_id(0, parent))
+
+    def _free_id(self, wanted: int, parent: int | None) -> int:
+        free = max(wanted, (parent or 0) + 1)
+        while self._reader.has(free):
+            free += 1 + secrets.randbelow(1 << 16)
+        return free
+
+    def _parent_of(self, message: int) -> int | None:
+        query = "SELECT parent FROM messages WHERE id = ?"
+        parent: int | None = self._database.value(query, message)
+        return parent
 
 
-def _reattach_followers(
-    writer: ChatWriter, tree: Tree, ids: dict[int | None, int | None], fresh: set[int]
-) -> None:
-    """Put a message that was deleted here back in its place."""
-    for node in tree.nodes:
-        child, parent = ids[node.id], ids[node.parent]
-        if child and parent and parent in fresh and child not in fresh and parent < child:
-            writer.set_parent(child, parent)
+def _completed(stored: Message, read: Message) -> Message:
+    """Return a message as it is read now, with any file of which only the name is found now."""
+    kept = {each.name: each for each in stored.documents if not is_placeholder(each)}
+    files = [kept.get(it.name, it) if is_placeholder(it) else it for it in read.documents]
+    return amended(stored, content=read.content, reasoning=read.reasoning, parts=files)
 
 
-def _content(node: Node) -> tuple[object, ...]:
-    return node.role, node.text, node.reasoning
+def _move_head(database: Database, record: ChatRecord, messages: _Messages) -> None:
+    """Show the branch of whichever copy of the chat was used last."""
+    stored, writer = ChatReader(database).chat(record.id), ChatWriter(database)
+    if stored and record.updated < stored.updated:
+        writer.set_head(record.id, messages.end_of_reply(stored.head))
+    else:
+        writer.adopt_head(replace(record, head=messages.ids[record.head]))
+
+
+def _mend_record(database: Database, tree: Tree, stored: ChatRecord, is_old: bool) -> bool:
+    """Fill in what the first release did not read. Return whether anything changed."""
+    writer, record, is_changed = ChatWriter(database), tree.record, False
+    system = well_formed(record.system)
+    is_unread = not stored.system or (is_old and stored.system == tree.released_system)
+    if is_unread and not tree.is_ours and system not in ("", stored.system):
+        writer.set_system(record.id, system)
+        is_changed = True
+    if not is_old:
+        return is_changed
+    if stored.draft.is_blank and not record.draft.is_blank:
+        writer.set_draft(stored, record.draft, stored.draft)
+        is_changed = True
+    is_in_use = stored.updated > record.updated
+    placed = replace(
+        stored,
+        pinned=stored.pinned or record.pinned,
+        folder=stored.folder or record.folder,
+        archived=stored.archived or (record.archived and not is_in_use),
+    )
+    mending.save_place(database, placed)
+    return is_changed or vars(placed) != vars(stored)

@@ -1,27 +1,72 @@
-"""Open WebUI's export."""
+"""The exports of Open WebUI, and of Qwen Chat, which is built on it."""
 
-import html
-import re
+from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct, field
 
-from fireside.chats.importing.foreign import ForeignChat, ImportedMessage, Tree
-from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds
-
-_REASONING = re.compile(
-    r'<details type="reasoning"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)',
-    re.DOTALL,
-)
+from fireside.chats.importing import open_webui_replies as replies
+from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
+from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds, text_within
+from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.surroundings import Surroundings
 
 
-class _Message(Struct, rename="camel"):
-    parent_id: Id = None
+class _Text(Struct):
+    content: str = ""
+
+
+class _StoredFile(Struct):
+    filename: str = ""
+    data: _Text = field(default_factory=_Text)
+
+
+class _File(_Text):
+    name: str = ""
+    file: _StoredFile = field(default_factory=_StoredFile)
+
+
+class _Origin(Struct):
+    name: str = ""
+    source: str = ""
+    title: str = ""
+
+
+class _Source(Struct):
+    """The passages of a file or a page that a reply was given, and where each is from."""
+
+    source: _Origin = field(default_factory=_Origin)
+    document: list[Any] = []
+    metadata: list[_Origin] = []
+
+
+class _Execution(Struct):
+    name: str = ""
+    code: str = ""
+    result: Any = None
+
+
+class _Rating(Struct):
+    comment: str = ""
+
+
+class _Message(Struct):
+    parent: Id = field(default=None, name="parentId")
     role: str = ""
     content: Any = None
+    original: str = field(default="", name="originalContent")
+    output: list[Json] = []
+    content_list: list[Json] = []
+    reasoning_content: str | None = None
     timestamp: Any = None
     model: str = ""
-    files: list[Any] = []
+    files: list[_File] = []
+    sources: list[_Source] = []
+    citations: list[_Source] = []
+    code_executions: list[_Execution] = []
+    merged: _Text = field(default_factory=_Text)
+    error: Any = None
+    annotation: _Rating = field(default_factory=_Rating)
 
 
 class _History(Struct, rename="camel"):
@@ -42,6 +87,14 @@ class _Chat(Struct):
     history: Json = {}
 
 
+class _ChatFiles(Struct):
+    files: list[_File] = []
+
+
+class _Meta(Struct):
+    tags: list[Any] = []
+
+
 class _Row(Struct):
     """The database row around a chat. An export of a bare chat has none."""
 
@@ -50,7 +103,10 @@ class _Row(Struct):
     title: str = ""
     created_at: Any = None
     updated_at: Any = None
-    pinned: bool = False
+    pinned: bool | None = None
+    archived: bool | None = None
+    folder_id: str | None = None
+    meta: _Meta = field(default_factory=_Meta)
 
 
 def recognises(item: Json) -> bool:
@@ -58,7 +114,7 @@ def recognises(item: Json) -> bool:
     return "messages" in lenient(lenient(item, _Row).chat or item, _Chat).history
 
 
-def read(item: Json) -> Tree:
+def read(item: Json, _surroundings: Surroundings) -> Tree:
     """Read one chat, with all its branches."""
     row = lenient(item, _Row)
     stored = lenient(row.chat or item, _Chat)
@@ -69,32 +125,79 @@ def read(item: Json) -> Tree:
         title=stored.title or row.title,
         created=seconds(row.created_at) or seconds(stored.timestamp),
         updated=seconds(row.updated_at),
-        pinned=row.pinned,
+        pinned=bool(row.pinned),
+        archived=bool(row.archived),
+        folder=unnamed_folder("Open WebUI folder", row.folder_id or ""),
         system=stored.params.system or stored.system,
         head=key(history.current_id),
     )
+    chat.left_out["tag"] += len(row.meta.tags)
     for name, entry in history.messages.items():
-        message = lenient(entry, _Message)
-        imported = ImportedMessage(
-            key=name,
-            parent=key(message.parent_id),
-            role=message.role,
-            text=content(message.content),
-            created=seconds(message.timestamp),
-            model=message.model,
-        )
-        if imported.role == "assistant":
-            _extract_reasoning(imported)
-        chat.left_out["picture or file"] += len(message.files)
-        chat.messages.append(imported)
+        chat.add(_imported(name, lenient(entry, _Message)), entry)
+    _attach_the_rest(chat, lenient(row.chat or item, _ChatFiles).files)
     return chat.tree()
 
 
-def _extract_reasoning(imported: ImportedMessage) -> None:
-    """Move the reasoning out of the text, where Open WebUI keeps it as a quotation in HTML."""
-    blocks = _REASONING.findall(imported.text)
-    quoted = "\n\n".join(body.strip() for _, body in blocks)
-    durations = re.findall(r'duration="(\d{1,6})"', " ".join(tag for tag, _ in blocks))
-    imported.reasoning = re.sub(r"(?m)^> ?", "", html.unescape(quoted))
-    imported.reasoning_seconds = sum(map(float, durations))
-    imported.text = _REASONING.sub("", imported.text)
+def _imported(name: str, message: _Message) -> ImportedMessage:
+    imported = ImportedMessage(
+        key=name,
+        parent=key(message.parent),
+        role=message.role,
+        created=seconds(message.timestamp),
+        model=message.model,
+    )
+    if message.role == "assistant":
+        _read_reply(imported, message)
+        _read_around_reply(imported, message)
+    else:
+        imported.text = imported.released_text = content(message.content)
+    for file in message.files:
+        imported.attach(*_name_and_text(file))
+    return imported
+
+
+def _read_reply(reply: ImportedMessage, message: _Message) -> None:
+    """Some versions keep a reply both as items and as one text. The items are what is shown."""
+    text = content(message.content)
+    reply.released_text = replies.as_released(text)
+    plain = replace(reply)
+    replies.read_content(plain, text)
+    replies.read_output(reply, message.output)
+    replies.read_phases(reply, message.content_list)
+    reply.text = reply.text or plain.text
+    reply.reasoning = reply.reasoning or plain.reasoning or message.reasoning_content or ""
+    reply.reasoning_seconds = reply.reasoning_seconds or plain.reasoning_seconds
+    for other in (plain.text, message.original):
+        if "".join(other.split()) not in "".join(reply.text.split()):
+            reply.add_step("Another version of this reply", other)
+
+
+def _read_around_reply(reply: ImportedMessage, message: _Message) -> None:
+    for execution in message.code_executions:
+        reply.add_call(execution.name, execution.code)
+        reply.add_result(execution.result)
+    for source in message.sources or message.citations:
+        origins = [*source.metadata, *[_Origin()] * len(source.document)]
+        for passage, origin in zip(source.document, origins, strict=False):
+            address = origin.source or source.source.name
+            reply.add_source(address, origin.title or origin.name)
+            reply.add_step(f"Passage from {origin.name or address}", passage)
+    if message.merged.content:
+        reply.add_text(f"**Merged response**\n\n{message.merged.content}")
+    if message.annotation.comment:
+        reply.add_step("Your comment on this reply", message.annotation.comment)
+    reply.add_error(text_within(message.error, is_text=True))
+
+
+def _attach_the_rest(chat: ForeignChat, files: list[_File]) -> None:
+    """Give the first question the files of the whole chat that no message has."""
+    names = {it.name for message in chat.messages for it in message.attachments}
+    if first := next((each for each in chat.messages if each.role == "user"), None):
+        for name, text in map(_name_and_text, files):
+            if name and name not in names:
+                first.attach(name, text)
+
+
+def _name_and_text(file: _File) -> tuple[str, str]:
+    text = file.file.data.content or file.content
+    return file.name or file.file.filename, "" if text.startswith("data:") else text

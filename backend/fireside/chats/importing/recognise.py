@@ -1,28 +1,39 @@
 """Telling a file's format by its content, and going through the chats in it."""
 
 import functools
+import itertools
 import re
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from fireside.chats.importing import chatgpt, gpt4all, jan, llama_cpp_ui, lm_studio, open_webui, own
+from fireside.chats.importing import (
+    chatgpt,
+    claude,
+    gpt4all,
+    jan,
+    llama_cpp_ui,
+    lm_studio,
+    open_webui,
+    own,
+)
 from fireside.chats.importing.foreign import BrokenError, Tree
-from fireside.chats.importing.json_items import JsonText
+from fireside.chats.importing.json_items import JsonText, open_json
 from fireside.chats.importing.lenient import Json, lenient
+from fireside.chats.importing.surroundings import File, Surroundings, parent_of
 from fireside.values.cancel import Cancel
-from fireside.values.errors import InputError
 from fireside.values.wording import count
 
-File = Path | zipfile.Path
 Read = Callable[[], Tree]
-_LIST_START = re.compile(r"\[")
+# A list by itself, or in an object after a few plain fields, as Qwen Chat writes it.
+_LIST_START = re.compile(
+    r'\[|\{(?:\s*"\w+"\s*:\s*(?:"[^"]*"|[\w.]+)\s*,){0,9}\s*"(?:data|conversations)"\s*:\s*\['
+)
+_LINES_TO_TELL_JAN_BY = 10
 _MOST_UNRECOGNISED_ITEMS = 100
-_FORMATS = (chatgpt, open_webui, lm_studio, llama_cpp_ui)
+_FORMATS = (chatgpt, claude, open_webui, lm_studio, llama_cpp_ui)
 # Only to tell a damaged export from a file that was never one.
 _USUAL_NAME = re.compile(r"^conversations(-\d+)?\.json$|\.conversation\.json$|^gpt4all-.*\.chat$")
 _OWN_START = re.compile(rb'\W*format"\s*:\s*"fireside"')
@@ -51,46 +62,45 @@ class _TitledItem(_Titled):
 
 def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterator[UnreadChat]:
     """Yield each chat in a file, unread; nothing if it holds none. `warn` gets lesser damage."""
-    data = file.read_bytes()
-    if data.startswith(gpt4all.MAGIC):
-        yield UnreadChat(file.name, functools.partial(gpt4all.read, data))
+    with file.open("rb") as stream:
+        start = stream.read(100)
+    if start.startswith(gpt4all.MAGIC):
+        yield UnreadChat(file.name, functools.partial(gpt4all.read, file.read_bytes(), cancel))
         return
-    is_expected = bool(_USUAL_NAME.search(file.name) or _OWN_START.match(data))
-    try:
-        source = JsonText(data, file.name, cancel)
-    except InputError:
-        source = JsonText(b"", file.name, cancel)
-    del data
-    if at := source.after(own.START):
-        yield from _in_list(source.items(at), file.name, _own_reader, is_expected=True)
-        return
-    if at := source.after(_LIST_START):
-        yield from _in_list(source.items(at), file.name, _reader_of, is_expected=is_expected)
-        return
-    lines, broken = source.objects()
-    found = _in_objects(lines, file, cancel)
-    if not found and is_expected and (broken or not lines):
-        found = [_broken(file.name, "the file is damaged or cut off")]
-    elif found and broken:
-        warn(f"{found[0].name}: {count(broken, 'damaged line')} could not be read.")
-    yield from found
+    is_expected = bool(_USUAL_NAME.search(file.name) or _OWN_START.match(start))
+    reader_of = functools.partial(_reader_of, Surroundings(file, cancel))
+    with open_json(file, cancel) as source:
+        if source.skip(own.START):
+            yield from _in_list(source.items(), source, _own_reader, is_expected=True)
+            return
+        if source.skip(_LIST_START):
+            yield from _in_list(source.items(), source, reader_of, is_expected=is_expected)
+            return
+        name = None
+        for entry in _in_objects(source, file, cancel, reader_of):
+            name = file.name if name else entry.name
+            yield entry
+        if name and source.damaged_lines:
+            warn(f"{name}: {count(source.damaged_lines, 'damaged line')} could not be read.")
+        elif not name and is_expected:
+            yield _broken(file.name, "the file is damaged or cut off")
 
 
 def _in_list(
-    items: Iterator[tuple[Any, float]],
-    name: str,
+    items: Iterator[Any],
+    source: JsonText,
     reader_of: Callable[[Any], Read | None],
     *,
     is_expected: bool,
 ) -> Iterator[UnreadChat]:
     unrecognised: list[UnreadChat] = []  # Broken chats, if any other item turns out to be a chat.
-    number = 0
+    number, name = 0, source.name
     try:
-        for number, (item, share) in enumerate(items, 1):
+        for number, item in enumerate(items, 1):
             title = _name_of(item, f"chat {number} of {name}")
             if read := reader_of(item):
                 is_expected = True
-                yield UnreadChat(title, read, share)
+                yield UnreadChat(title, read, source.share)
             elif is_expected or number < _MOST_UNRECOGNISED_ITEMS:
                 unrecognised.append(_broken(title, "it has no messages"))
             else:
@@ -100,43 +110,38 @@ def _in_list(
     yield from unrecognised if is_expected else ()
 
 
-def _in_objects(lines: list[Json], file: File, cancel: Cancel) -> list[UnreadChat]:
-    if any(map(jan.is_message, lines)) or (file.name == jan.MESSAGES and _thread(file, cancel)):
-        thread, folder = _thread(file, cancel), _folder_of(file).name
-        return [
-            UnreadChat(_name_of(thread, folder), functools.partial(jan.read, thread, lines, folder))
-        ]
-    readers: list[tuple[Any, Read | None]]
-    if len(lines) == 1 and own.is_export(lines[0]):
-        readers = [(it, _own_reader(it)) for it in own.chats_in(lines[0], file.name)]
+def _in_objects(
+    source: JsonText, file: File, cancel: Cancel, reader_of: Callable[[Any], Read | None]
+) -> Iterator[UnreadChat]:
+    rest = source.objects()
+    first = list(itertools.islice(rest, _LINES_TO_TELL_JAN_BY))
+    lines = itertools.chain(first, rest)
+    if any(map(jan.is_message, first)) or (file.name == jan.MESSAGES and _thread(file, cancel)):
+        thread, folder = _thread(file, cancel), parent_of(file).name
+        read = functools.partial(jan.read, thread, list(lines), folder)
+        yield UnreadChat(_name_of(thread, folder), read)
+    elif len(first) == 1 and own.is_export(first[0]):
+        chats = iter(own.chats_in(first[0], file.name))
+        yield from _in_list(chats, source, _own_reader, is_expected=True)
     else:
-        readers = [(it, _reader_of(it)) for it in llama_cpp_ui.from_lines(lines) or lines]
-    return [
-        UnreadChat(_name_of(item, f"chat {number} of {file.name}"), read, number / len(readers))
-        for number, (item, read) in enumerate(readers, 1)
-        if read
-    ]
+        yield from _in_list(llama_cpp_ui.gathered(lines), source, reader_of, is_expected=False)
 
 
 def _thread(messages: File, cancel: Cancel) -> Json:
-    with suppress(OSError, KeyError, InputError):  # The messages matter more than their title.
-        data = (_folder_of(messages) / jan.THREAD).read_bytes()
-        return next(iter(JsonText(data, jan.THREAD, cancel).objects()[0]), {})
+    # The messages matter more than their title.
+    with suppress(OSError, KeyError), open_json(parent_of(messages) / jan.THREAD, cancel) as source:
+        return next(source.objects(), {})
     return {}
-
-
-def _folder_of(file: File) -> File:
-    return cast("File", file.parent)
 
 
 def _own_reader(item: Any) -> Read:
     return functools.partial(own.read, item)
 
 
-def _reader_of(item: Any) -> Read | None:
+def _reader_of(surroundings: Surroundings, item: Any) -> Read | None:
     formats = _FORMATS if isinstance(item, dict) else ()
     kind = next((each for each in formats if each.recognises(item)), None)
-    return functools.partial(kind.read, item) if kind else None
+    return functools.partial(kind.read, item, surroundings) if kind else None
 
 
 def _name_of(item: Any, otherwise: str) -> str:

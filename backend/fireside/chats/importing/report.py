@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from fireside.values.errors import InputError
 from fireside.values.wording import count
 
-Outcome = Literal["new", "grown", "known"]
+Outcome = Literal["new", "restored", "grown", "mended", "known"]
+"""A grown chat got new messages. A mended one got only what its messages or its record lacked."""
 
 
 class NoChatsError(InputError):
@@ -17,7 +18,8 @@ class NoChatsError(InputError):
     def __init__(self, path: Path) -> None:
         super().__init__(
             f"{path.name} holds no chats that Fireside knows. It reads its own exports, and those "
-            "of ChatGPT, Open WebUI, Jan, LM Studio, llama.cpp's web UI and GPT4All."
+            "of ChatGPT, Claude, Open WebUI, Qwen Chat, Jan, LM Studio, llama.cpp's web UI "
+            "and GPT4All."
         )
 
 
@@ -31,13 +33,15 @@ class Report:
     was_stopped: bool = False
 
     def __str__(self) -> str:
-        new, grown, known = (self.outcomes[each] for each in ("new", "grown", "known"))
+        new, restored, grown, mended, known = (self.outcomes[each] for each in get_args(Outcome))
         left_out = ", ".join(f"{noun} ({number:,})" for noun, number in (+self.left_out).items())
         sentences = (
             (self.was_stopped, "Stopped."),
-            (True, f"Imported {count(new, 'chat')}."),
+            (True, f"Imported {count(new + restored, 'chat')}."),
+            (restored, f"{restored:,} came back from the trash."),
             (grown, f"{count(grown, 'chat')} got new messages."),
+            (mended, f"{count(mended, 'chat')} got what an earlier import missed."),
             (known, f"{known:,} {'was' if known == 1 else 'were'} here already."),
-            (left_out, f"Left out, as Fireside reads only text: {left_out}."),
+            (left_out, f"Left out: {left_out}."),
         )
         return " ".join(text for applies, text in sentences if applies)

@@ -2,21 +2,21 @@
 
 import time
 import zipfile
-import zlib
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
 
 from fireside.chats.database import DamagedError, Database
 from fireside.chats.importing import jan
-from fireside.chats.importing.foreign import BrokenError
+from fireside.chats.importing.foreign import BrokenError, Tree
 from fireside.chats.importing.json_items import LARGEST_FILE
 from fireside.chats.importing.merge import merge
-from fireside.chats.importing.recognise import File, UnreadChat, entries
+from fireside.chats.importing.recognise import UnreadChat, entries
+from fireside.chats.importing.renamed import RenamedChats
 from fireside.chats.importing.report import NoChatsError, Report
+from fireside.chats.importing.surroundings import UNREADABLE, File
 from fireside.files.paths import data_folder
 from fireside.files.space import evicting_when_full
 from fireside.files.walk import files_under
@@ -27,7 +27,6 @@ from fireside.values.wording import size
 
 _SUFFIXES = (".json", ".jsonl", ".chat")
 _REPORT_SECONDS = 0.1
-_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
@@ -52,6 +51,7 @@ class Import:
     def _take_all(self, path: Path, files: list[tuple[File, int]]) -> None:
         total, done, found = sum(length for _, length in files), 0, 0
         self._progress(Progress("import", 0, total))
+        renamed = RenamedChats(self._database)
         for file, length in files:
             try:
                 if length > LARGEST_FILE:
@@ -59,36 +59,52 @@ class Import:
                 for entry in entries(file, self._cancel, self._report.warnings.append):
                     raise_if_set(self._cancel)
                     found += 1
-                    self._take_one(entry)
+                    self._take_one(entry, renamed)
                     self._report_progress(done + round(length * entry.share), total)
-            except (*_UNREADABLE, InputError) as error:
+            except (*UNREADABLE, InputError) as error:
                 failure = error if isinstance(error, InputError) else _unreadable(file, error)
                 if len(files) == 1:
                     raise failure from None
                 found += 1
                 self._report.warnings.append(str(failure))
             done += length
+        for name, tree in renamed.held_back:
+            raise_if_set(self._cancel)
+            with self._skipping(name):
+                self._save(renamed.identified(tree))
         if not found:
             raise NoChatsError(path)
         self._progress(Progress("import", total, total))
 
-    def _take_one(self, entry: UnreadChat) -> None:
-        try:
+    def _take_one(self, entry: UnreadChat, renamed: RenamedChats) -> None:
+        with self._skipping(entry.name):
             tree = entry.read()
-            if tree.nodes or not tree.record.draft.is_blank:
-                outcome = evicting_when_full(data_folder(), lambda: merge(self._database, tree))
-                self._report.outcomes[outcome] += 1
-                self._report.left_out += tree.left_out if outcome != "known" else Counter()
+            if not tree.nodes and tree.record.draft.is_blank:
+                self._report.left_out += tree.left_out
+            elif not renamed.hold_back(entry.name, tree):
+                self._save(tree)
+
+    def _save(self, tree: Tree) -> None:
+        outcome = evicting_when_full(data_folder(), lambda: merge(self._database, tree))
+        self._report.outcomes[outcome] += 1
+        if outcome != "known":
+            self._report.left_out += tree.left_out
+
+    @contextmanager
+    def _skipping(self, name: str) -> Iterator[None]:
+        """Turn what is wrong with one chat into a warning."""
+        try:
+            yield
         except BrokenError as error:
-            self._report.warnings.append(f"Skipped {entry.name}: {error}.")
+            self._report.warnings.append(f"Skipped {name}: {error}.")
         except msgspec.ValidationError as error:
-            self._report.warnings.append(f"Skipped {entry.name}: it is damaged ({error}).")
+            self._report.warnings.append(f"Skipped {name}: it is damaged ({error}).")
         except _MALFORMED:
-            self._report.warnings.append(f"Skipped {entry.name}: it is damaged.")
+            self._report.warnings.append(f"Skipped {name}: it is damaged.")
         except StorageError as error:
             if not isinstance(error.__cause__, (*_MALFORMED, DamagedError)):
                 raise
-            self._report.warnings.append(f"Skipped {entry.name}: its copy here is damaged.")
+            self._report.warnings.append(f"Skipped {name}: its copy here is damaged.")
 
     def _files(self, path: Path, archives: ExitStack) -> Iterator[tuple[File, int]]:
         if path.name == jan.THREAD and path.with_name(jan.MESSAGES).exists():
@@ -108,7 +124,7 @@ class Import:
                 yield from _members(archives.enter_context(zipfile.ZipFile(path)))
             else:
                 yield path, path.stat().st_size
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             raise _unreadable(path, error) from error
 
     def _report_progress(self, done: int, total: int) -> None:

@@ -1,0 +1,25 @@
+"""The changes to stored chats that only importing makes."""
+
+from fireside.chats.database import Database
+from fireside.chats.records import ChatRecord, Node
+from fireside.chats.writer import ChatWriter
+
+
+def rewrite(database: Database, chat: str, old_id: int, node: Node) -> None:
+    """Put `node` in the place of a stored message. It may have another id."""
+    with database.transaction():
+        database.rows("DELETE FROM messages WHERE id = ?", old_id)
+        database.rows("DELETE FROM search WHERE rowid = ?", old_id)
+        database.rows("DELETE FROM pieces WHERE message = ?", old_id)  # `node` holds their text.
+        ChatWriter(database).add_nodes(chat, [node])
+        if node.id != old_id:
+            update = "UPDATE messages SET parent = ? WHERE chat = ? AND parent = ?"
+            database.rows(update, node.id, chat, old_id)
+            update = "UPDATE chats SET head = ? WHERE id = ? AND head = ?"
+            database.rows(update, node.id, chat, old_id)
+
+
+def save_place(database: Database, chat: ChatRecord) -> None:
+    """Save where a chat is listed."""
+    update = "UPDATE chats SET pinned = ?, folder = ?, archived = ? WHERE id = ?"
+    database.rows(update, chat.pinned, chat.folder, chat.archived, chat.id)
