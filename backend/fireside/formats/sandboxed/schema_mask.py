@@ -135,7 +135,8 @@ def _require_sound_pattern(text: str, path: JsonPath, part: Schema) -> None:
         regex.compile(str(part.get("pattern", "")))
     except regex.error as error:
         at = offset_of(text, (*path, "pattern"))
-        raise fault_at(text, at, f"This is not a regular expression: {error.msg}") from None
+        cause = str(error).partition(" at position")[0]  # That is in the translated pattern.
+        raise fault_at(text, at, f"This is not a regular expression: {cause}") from None
 
 
 def _relax(part: Schema) -> Iterator[str]:
