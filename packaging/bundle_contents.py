@@ -17,7 +17,7 @@ NEEDLESS_HOOKS = ("pyi_rth_pyside6", "pyi_rth_multiprocessing")
 _UNUSED = {"hf-xet", "requests", "fsspec"}
 _UNUSED_MODULES = (
     "tkinter", "pydoc_data", "PySide6.QtNetwork", "PySide6.QtDBus", "PySide6.QtOpenGL",
-    "lxml.objectify", "yaml._yaml",
+    "lxml.objectify", "lxml.isoschematron", "yaml._yaml",
 )  # fmt: skip
 _UNUSED_QT = re.compile(
     r"/translations/|/plugins/(imageformats|iconengines|generic|egldevice\w+|xcbglintegrations|tls"

@@ -1,53 +1,106 @@
 """Gathering the licences of all that the bundle holds."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-import urllib.request
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-from bundle_contents import Entry, distributions, is_from_the_system
+from bundle_contents import Entry, is_from_the_system
+from bundle_embedded import embedded_texts
 
+_ROOT = Path(__file__).resolve().parent.parent
+_OURS, _ENGINE, _PYTHON, _UNKNOWN = "Fireside", "llama.cpp", "Python", "unknown"
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+_COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.-]*\w")
 _NOTICES = """\
+Each part has a folder here, and in its embedded/ the licences of other code and fonts inside it.
+FILES.txt names the part that each file and Python module comes from.
+The icons are Fireside's own.
+
 Qt and PySide6 are used unchanged under the GNU LGPL 3, as shared libraries that you may replace.
 Their source, with the notices of the code that they include, is at https://download.qt.io/.
+Portions of this software are copyright The FreeType Project (www.freetype.org).
+This software is based in part on the work of the Independent JPEG Group.
 PyInstaller's licence has an exception for its loader, which leaves the bundled program free of it.
-
-These come inside packages that carry no licence file for them:
-ICU, with Qt: Unicode License, https://www.unicode.org/license.txt
-latex2mathml: MIT; its unimathsymbols.txt: LaTeX Project Public License 1.3, as its header says
-STIX Two Math, with ziamath: SIL Open Font License 1.1, as the font file says
-DejaVu Sans, with ziafont: Bitstream Vera licence, whose text is in the font file
 """
 
 
-def gather_licences(folder: Path, engine: Path, binaries: Iterable[Entry]) -> None:
-    """Fill `folder` with one folder for each component, and an index."""
+def gather_licences(folder: Path, engine: Path, entries: Iterable[Entry]) -> None:
+    """Fill `folder` with one folder for each part that `entries` come from, and an index."""
+    installed = {each.name: each for each in metadata.distributions()}
+    owners = _owners([each for each in entries if each[2] != "SYMLINK"], engine)
     index = []
-    for each in [*distributions(), metadata.distribution("pyinstaller")]:
-        if each.name != "fireside":
-            files = (it for it in each.files or () if _LICENCE_FILE.search(str(it)))
-            for file in (it for it in files if it.suffix not in (".py", ".pyc")):
-                _copy(Path(file.locate()), folder.joinpath(each.name, *file.parts[1:]))
-            index.append(f"{each.name} {each.version}: {_licence_name(each)}")
-    _copy(engine / "LICENSE", folder / "llama.cpp" / "LICENSE")
-    homes = (sysconfig.get_path("stdlib"), sys.base_prefix)
-    python = next(path for home in homes if (path := Path(home, "LICENSE.txt")).exists())
-    _copy(python, folder / "Python" / python.name)
-    index += ["llama.cpp: MIT", f"Python {sys.version.split()[0]}: PSF-2.0"]
-    for package in _debian_packages(binaries):
-        _copy(Path("/usr/share/doc", package, "copyright"), folder / package / "copyright")
-        index.append(f"{package}: see its folder")
-    (folder / "Qt").mkdir()
-    for name in ("LGPL-3", "GPL-3"):
-        (folder / "Qt" / name).write_bytes(_gnu_licence(name))
-    lines = sorted(index, key=str.lower)
-    (folder / "README.txt").write_text("\n".join([*lines, "", _NOTICES]), "utf-8")
+    for part in sorted({*owners.values(), "pyinstaller"} - {_OURS, _UNKNOWN}, key=str.lower):
+        distribution = installed.get(part)
+        files = list(distribution.files or ()) if distribution else []
+        texts = _own_texts(part, files, engine)
+        texts |= {f"embedded/{name}": text for name, text in embedded_texts(part, files).items()}
+        for name, text in texts.items():
+            (folder / part / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / part / name).write_bytes(text)
+        about = f" {distribution.version}: {_licence_name(distribution)}" if distribution else ""
+        index.append(part + about)
+    (folder / "README.txt").write_text("\n".join([_NOTICES, *index, ""]), "utf-8")
+    lines = (f"{place}\t{part}\n" for place, part in sorted(owners.items()))
+    (folder / "FILES.txt").write_text("".join(lines), "utf-8")
+
+
+def _owners(entries: list[Entry], engine: Path) -> dict[str, str]:
+    """Return for each place in the bundle the part that it comes from."""
+    packaged = {
+        os.path.normpath(str(file.locate())): name
+        for each in metadata.distributions()
+        if (name := each.name) != "fireside"
+        for file in each.files or ()
+    }
+
+    def owner(entry: Entry) -> str:
+        source = Path(os.path.normpath(entry[1]))
+        if source.is_relative_to(engine):
+            return _ENGINE
+        if part := packaged.get(str(source)):
+            return part
+        if is_from_the_system(entry) and entry[2] == "BINARY":
+            return _debian_package(source)
+        if source.name == "base_library.zip":
+            return _PYTHON
+        if source.is_relative_to(_ROOT) or "fireside" in source.parent.name:
+            return _OURS
+        return _PYTHON if source.is_relative_to(sys.base_prefix) else _UNKNOWN
+
+    # A namespace package has no file, and "-" for its source.
+    return {each[0]: owner(each) for each in entries if each[1] not in ("-", None)}
+
+
+def _debian_package(library: Path) -> str:
+    if not shutil.which("dpkg-query"):
+        return _UNKNOWN
+    command = ["dpkg-query", "-S", f"*/{library.resolve().name}"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.split(":")[0] or _UNKNOWN
+
+
+def _own_texts(part: str, files: list[metadata.PackagePath], engine: Path) -> dict[str, bytes]:
+    if part == _ENGINE:
+        return {"LICENSE": (engine / "LICENSE").read_bytes()}
+    if part == _PYTHON:
+        homes = (sysconfig.get_path("stdlib"), sys.base_prefix)
+        path = next(path for home in homes if (path := Path(home, "LICENSE.txt")).exists())
+        return {path.name: path.read_bytes()}
+    if files:
+        return {
+            "/".join(each.parts[1:]): each.read_binary()
+            for each in files
+            if _LICENCE_FILE.search(str(each)) and each.suffix not in (".py", ".pyc")
+        }
+    # Debian's file only points to the licences that many packages share.
+    notice = Path("/usr/share/doc", part, "copyright")
+    shared = map(Path, _COMMON_LICENCE.findall(notice.read_text("utf-8")))
+    return {each.name: each.read_bytes() for each in (notice, *filter(Path.exists, shared))}
 
 
 def _licence_name(distribution: metadata.Distribution) -> str:
@@ -59,26 +112,3 @@ def _licence_name(distribution: metadata.Distribution) -> str:
     ]
     stated = about.get_all("License-Expression") or classified or about.get_all("License") or []
     return ", ".join(each.splitlines()[0] for each in stated if each) or "see its folder"
-
-
-def _debian_packages(binaries: Iterable[Entry]) -> set[str]:
-    patterns = [
-        f"*/{Path(each[1]).resolve().name}" for each in binaries if is_from_the_system(each)
-    ]
-    if not patterns or not shutil.which("dpkg-query"):
-        return set()
-    owners = subprocess.run(["dpkg-query", "-S", *patterns], capture_output=True, text=True)
-    return {line.partition(":")[0] for line in owners.stdout.splitlines()}
-
-
-def _gnu_licence(name: str) -> bytes:
-    """Qt's wheels hold no licence text."""
-    if (local := Path("/usr/share/common-licenses", name)).exists():
-        return local.read_bytes()
-    with urllib.request.urlopen(f"https://www.gnu.org/licenses/{name.lower()}.0.txt") as answer:
-        return bytes(answer.read())
-
-
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)

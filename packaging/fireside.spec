@@ -44,7 +44,7 @@ datas = list(filter(contents.is_wanted, analysis.datas))
 scripts = [each for each in analysis.scripts if each[0] not in contents.NEEDLESS_HOOKS]
 archive = PYZ(analysis.pure)
 licences = WORK / "licenses"
-gather_licences(licences, ENGINE, binaries)
+gather_licences(licences, ENGINE, [*binaries, *datas, *scripts, *analysis.pure])
 
 
 def program(name: str, **options: object) -> EXE:

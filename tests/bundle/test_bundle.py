@@ -14,6 +14,8 @@ import docx
 import openai
 import psutil
 import pytest
+from PyInstaller.archive.readers import CArchiveReader
+from PyInstaller.loader.pyimod01_archive import PYZ_ITEM_NSPKG
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
@@ -225,11 +227,49 @@ def test_it_needs_only_libraries_that_the_deb_depends_on(program):
     assert needed - provided - {it.name for it in files} == set()
 
 
-def test_the_licences_are_there(program):
-    licences = program.with_name("licenses")
-    libraries = ("llama_cpp_python", "msgspec", "numpy", "pypdfium2")
-    for name in ("llama.cpp", "Python", "Qt", "libgomp1", *libraries):
-        assert any(path.is_file() for path in (licences / name).rglob("*")), name
+def licence_texts(program, part):
+    files = (program.with_name("licenses") / part).rglob("*")
+    return " ".join(
+        " ".join(it.read_text("utf-8", "replace").split()) for it in files if it.is_file()
+    )
+
+
+def test_every_file_and_module_has_the_text_of_its_licence(program):
+    lines = (program.with_name("licenses") / "FILES.txt").read_text("utf-8").splitlines()
+    owners, inside = dict(line.split("\t") for line in lines), program.with_name("_internal")
+    files = [it for it in inside.rglob("*") if it.is_file() and not it.is_symlink()]
+    modules = CArchiveReader(str(program)).open_embedded_archive("PYZ.pyz").toc
+    with_code = [name for name, (kind, *_) in modules.items() if kind != PYZ_ITEM_NSPKG]
+    shipped = {*with_code, *(str(it.relative_to(inside)) for it in files)}
+    assert shipped - owners.keys() == set()
+    assert [it for it in shipped if owners[it] == "Fireside" and "fireside" not in it] == []
+    grant = re.compile(
+        "permission (is hereby granted|to use)|redistribution and use|terms and conditions"
+        "|public domain",
+        re.IGNORECASE,
+    )
+    parts = set(owners.values()) - {"Fireside"}
+    assert [it for it in parts if not grant.search(licence_texts(program, it))] == []
+
+
+def test_code_and_fonts_inside_other_packages_have_their_licences_too(program):
+    for part, *words in (
+        ("PySide6_Essentials", "GNU LESSER GENERAL", "GNU GENERAL", "HarfBuzz", "ICU", "PCRE2"),
+        ("libgomp1", "GCC RUNTIME LIBRARY EXCEPTION", "Version 3, 29 June 2007"),
+        ("llama.cpp", "The ggml authors", "Mozilla Foundation"),
+        ("Python", "PYTHON SOFTWARE FOUNDATION LICENSE", "Stefan Krah"),
+        ("tqdm", "Mozilla Public License Version 2.0"),
+        ("ziamath", "SIL OPEN FONT LICENSE"),
+        ("ziafont", "Bitstream Vera"),
+    ):
+        assert [it for it in words if it not in licence_texts(program, part)] == [], part
+    for folder, part in (("llguidance",) * 2, ("cryptography",) * 2, ("rpds", "rpds-py")):
+        [library] = (program.with_name("_internal") / folder).rglob("*.so")
+        # Rust leaves the paths of its sources in a library, for the messages of panics.
+        crates = re.findall(rb"registry/src/[^/]+/([\w-]+)-\d", library.read_bytes())
+        named = set(re.findall(r"[\w-]+", licence_texts(program, part)))
+        assert crates
+        assert {it.decode() for it in crates} - named == set()
 
 
 @pytest.mark.skipif(not os.environ.get("FIRESIDE_TEST_INSTALL"), reason="it changes the system")
