@@ -1,81 +1,234 @@
-"""A chat in the terminal."""
+"""A chat in the terminal, and its commands."""
 
 import dataclasses
-import itertools
+import os
+import shlex
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
-from fireside.cli.console import Console
-from fireside.cli.session import Session
+from fireside.chats.attachments import read_attachment
+from fireside.chats.records import Node
+from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
+from fireside.cli.console import Console, printable
+from fireside.cli.conversation import Conversation
+from fireside.cli.replier import Replier
+from fireside.files.paths import expanded
+from fireside.models import listing
+from fireside.models.locate import locate
 from fireside.values import wording
-from fireside.values.errors import FiresideError
+from fireside.values.cancel import Cancel
+from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
-from fireside.values.messages import Message, with_reply
-from fireside.values.request import TurnRequest
+from fireside.values.messages import Message
+from fireside.values.parts import Document
+from fireside.values.spelling import did_you_mean
 from fireside.values.work import Answer
 
-_FENCE = '"""'
-_HELP = (
-    f"End a line with \\, or put text between {_FENCE} lines, to write several lines.\n"
+_GREETING = (
+    f"End a line with \\, or put text between {FENCE} lines, to write several lines.\n"
     "An empty line continues the reply. Ctrl-C stops a reply, and at the prompt it leaves."
 )
+_ALIASES = {"/": "/help", "/?": "/help", "/bye": "/exit", "/quit": "/exit"}
+_ESCAPE = "To send it as a message, put a space before it."
+_RECAP_MESSAGES, _RECAP_CHARACTERS = 2, 600
+
+
+class _Handler(NamedTuple):
+    run: Callable[[str], None]
+    argument: str
+    summary: str
 
 
 class TerminalChat:
-    """Reads messages from the terminal and streams the replies, until the input ends."""
+    """Reads messages and commands from the terminal and streams the replies, until it is left."""
 
-    def __init__(self, session: Session, request: TurnRequest, parse_special: bool) -> None:
-        self._session = session
-        self._request = request
-        self._parse_special = parse_special
+    def __init__(self, replier: Replier, conversation: Conversation) -> None:
+        self._replier = replier
+        self._conversation = conversation
+        self._console = Console()
+        self._attached: list[Document] = []
+        self._refused: int | None = None
+        """The id of a message that drew an error and no reply. The next one takes its place."""
+        self._commands = {
+            "/help": _Handler(self._help, "", "list these commands"),
+            "/model": _Handler(self._model, "[MODEL]", "list the models, or go on with another"),
+            "/system": _Handler(self._system, "[TEXT]", 'show or set the system prompt; "" clears'),
+            "/attach": _Handler(self._attach, "FILE", "attach a file to your next message"),
+            "/retry": _Handler(self._retry, "", "write another version of the last reply"),
+            "/save": _Handler(self._save, "[TITLE]", "keep this chat among the window's chats"),
+            "/new": _Handler(self._new, "", "start a new chat with the same set-up"),
+            "/exit": _Handler(self._exit, "", "leave"),
+        }
 
     def run(self) -> None:
-        _enable_line_editing()
-        Console().say(_HELP)
+        enable_line_editing()
+        self._say(f"{_GREETING}\n/help lists the commands.")
+        if self._conversation.saved_id:
+            count = wording.count(len(self._conversation.nodes), "message")
+            self._recap(f"{self._conversation.record.title} · {count}", self._conversation.nodes)
         try:
             while True:
-                text = _read_message()
-                if text or self._request.messages:
-                    self._take_turn(text)
+                self._handle(read_entry(self._commands))
         except EOFError:
-            self._session.was_interrupted = False
+            self._replier.session.was_interrupted = False
         finally:
-            Console().say("")
+            self._say("")
+            self._leave_conversation()
 
-    def _take_turn(self, text: str) -> None:
+    def _handle(self, entry: str | Command) -> None:
+        with Console() as self._console:
+            try:
+                self._catch_up()
+                if isinstance(entry, Command):
+                    self._obey(entry)
+                else:
+                    self._send(entry)
+            except FiresideError as error:
+                self._say(f"fireside: {error}")
+            if failure := self._conversation.error:
+                self._say(f"fireside: {failure} The chat is saved as soon as that is mended.")
+
+    def _obey(self, command: Command) -> None:
+        name = _ALIASES.get(command.name, command.name)
+        if not (handler := self._commands.get(name)):
+            hint = did_you_mean(name, self._commands, cutoff=0.7) or " /help lists them."
+            raise InputError(f"There is no command {name}.{hint} {_ESCAPE}")
+        if command.argument and not handler.argument:
+            raise InputError(f"{name} takes nothing after it. {_ESCAPE}")
+        handler.run(command.argument)
+
+    def _send(self, text: str) -> None:
+        """With no text and no attachment, go on from the last message."""
+        conversation = self._conversation
+        message = Message("user", text, parts=self._attached) if text or self._attached else None
+        if conversation.last and conversation.last.id == self._refused:
+            conversation.nodes.pop()
+        if message:
+            conversation.add(Node(message))
+            self._attached = []
+        if not (asked := conversation.last):
+            return
+        try:
+            self._reply()
+        except FiresideError:
+            if message and conversation.last is asked:
+                self._refused = asked.id
+            raise
+
+    def _reply(self) -> None:
         def show(answer: Answer) -> None:
             if isinstance(answer, Piece):
-                console.piece(answer)
+                self._console.piece(answer)
             elif isinstance(answer, Reply):
-                messages = with_reply(request.messages, answer.text, answer.reasoning)
-                self._request = dataclasses.replace(request, messages=messages)
                 lost = answer.dropped_messages
                 unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
                 problem = f" · {answer.problem}" if answer.problem else ""
-                console.say(f"[{wording.outcome(answer)}{unseen}{problem}]")
+                self._say(f"[{wording.outcome(answer)}{unseen}{problem}]")
 
-        with Console() as console:
+        self._replier.adopt(self._conversation, self._console)  # A window may have used another.
+        self._replier.reply(self._conversation, self._console, show)
+
+    def _catch_up(self) -> None:
+        if added := self._conversation.catch_up():
+            self._recap(f"{wording.count(len(added), 'message')} from the window", added)
+
+    def _recap(self, heading: str, nodes: Sequence[Node]) -> None:
+        self._say(f"[{heading}]")
+        for node in nodes[-_RECAP_MESSAGES:]:
+            files = "".join(f"[{each.name}] " for each in node.message.documents)
+            cut = "…" * (len(node.text) > _RECAP_CHARACTERS)
+            prompt = "> " * (node.role == "user")
+            self._say(f"{prompt}{files}{cut}{node.text[-_RECAP_CHARACTERS:]}")
+
+    def _help(self, _argument: str) -> None:
+        for name, each in self._commands.items():
+            self._say(f"{f'{name} {each.argument}':16}{each.summary}")
+        self._say(f"\n{_GREETING}\nTo send a line that looks like a command, put a space first.")
+
+    def _model(self, name: str) -> None:
+        if name:
             try:
-                asked = [Message("user", text, parse_special=self._parse_special)] if text else []
-                messages = (*self._request.messages, *asked)
-                request = dataclasses.replace(self._request, messages=messages)
-                self._session.ask(request, console, show)
-            except FiresideError as error:
-                console.say(f"fireside: {error}")
+                path = locate(_unquoted(name), Cancel(), self._console.progress)
+                self._replier.switch_to(path, self._console)
+            except (KeyboardInterrupt, CancelledError):
+                self._say("Stopped.")
+            self._replier.adopt(self._conversation, self._console)
+        else:
+            usable = (each.name for each in listing.scan(Cancel()) if each.is_usable)
+            for each in sorted(usable, key=str.lower):
+                self._say(f"  {each}")
+        self._say(f"The model is {self._replier.info.name}.")
+
+    def _system(self, text: str) -> None:
+        conversation = self._conversation
+        if text:
+            system = "" if text in ('""', "''") else text
+            conversation.set_up(dataclasses.replace(conversation.setup, system=system))
+        system = conversation.setup.system
+        self._say(f"The system prompt is: {system}" if system else "There is no system prompt.")
+
+    def _attach(self, name: str) -> None:
+        if not name:
+            raise InputError("Give a file after /attach.")
+        try:
+            document = read_attachment(expanded(_unquoted(name)), Cancel())
+        except KeyboardInterrupt:
+            self._say("Stopped.")
+            return
+        self._attached.append(document)
+        names = ", ".join(f"{each.name} ({wording.size(each.size)})" for each in self._attached)
+        self._say(f"Your next message takes {names}. {document.note}".rstrip())
+
+    def _retry(self, _argument: str) -> None:
+        nodes = self._conversation.nodes
+        if not any(node.role == "user" for node in nodes):
+            raise InputError("There is no message to answer yet.")
+        asked = max(at for at, node in enumerate(nodes) if node.role == "user")
+        earlier, nodes[asked + 1 :] = nodes[asked + 1 :], []
+        try:
+            self._reply()
+        finally:
+            if len(nodes) == asked + 1:  # No new version came.
+                nodes += earlier
+
+    def _save(self, title: str) -> None:
+        conversation = self._conversation
+        if title:
+            conversation.rename(" ".join(title.split()))
+        conversation.save()
+        if chat := conversation.saved_id:
+            self._say(f"Saved as “{conversation.record.title}” ({chat}), and so is what follows.")
+        elif not conversation.error:
+            self._say("This chat will be saved, from its first message on.")
+
+    def _new(self, _argument: str) -> None:
+        left, fresh = self._conversation, Conversation(self._conversation.setup)
+        if left.is_saved:
+            left.save()
+            if left.error:  # Leaving it would lose what waits in memory.
+                return
+            fresh.save()
+        self._leave_conversation()
+        self._conversation, self._attached = fresh, []
+        self._say(f"This is a new chat{', which is saved too' * fresh.is_saved}.")
+
+    def _exit(self, _argument: str) -> None:
+        raise EOFError
+
+    def _leave_conversation(self) -> None:
+        self._conversation.close()
+        if self._conversation.saved_id:
+            self._say(self._conversation.saved_notice)
+
+    def _say(self, text: str) -> None:
+        self._console.say(printable(text))
 
 
-def _read_message() -> str:
-    line = input("> ")
-    if line.strip() == _FENCE:
-        lines = iter(lambda: input("… "), None)
-        return "\n".join(itertools.takewhile(lambda each: each.strip() != _FENCE, lines))
-    while line.endswith("\\"):
-        line = f"{line[:-1]}\n{input('… ')}"
-    return line
-
-
-def _enable_line_editing() -> None:
-    with suppress(ImportError):  # Windows has none, and its console edits lines itself.
-        import readline
-
-        if "libedit" not in (readline.__doc__ or ""):
-            readline.parse_and_bind("set enable-bracketed-paste on")  # A paste is one message.
+def _unquoted(name: str) -> str:
+    """A terminal quotes or escapes the path of a file that is dropped on it."""
+    if not os.path.lexists(expanded(name)):
+        with suppress(ValueError):
+            [word] = shlex.split(name, posix=os.name == "posix")
+            return word.strip('"')
+    return name

@@ -9,25 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from fireside.chats.attachments import read_attachment
-from fireside.cli import flags, format_flags, standard_input
+from fireside.chats.chat_setup import ChatSetup, ModelRef
+from fireside.chats.records import Node
+from fireside.cli import flags, setup_flags, standard_input
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
+from fireside.cli.conversation import Conversation
 from fireside.cli.messages_file import read_messages
+from fireside.cli.replier import Replier, warn_of_lost_template
 from fireside.cli.session import Session
+from fireside.cli.setup_flags import SetupFlags
 from fireside.models.locate import locate
-from fireside.prompt.templates import built_in, find_template
+from fireside.prompt.render import system_prompt
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, UsageError
 from fireside.values.events import Piece, PromptView, Reply, fields_of
 from fireside.values.messages import Message
-from fireside.values.overflow import Overflow
 from fireside.values.parts import Document
-from fireside.values.reasoning import BUDGET, EFFORT
-from fireside.values.request import TurnRequest
-from fireside.values.sampling import Sampling
-from fireside.values.template import reverse_prompts
 from fireside.values.work import Answer, Load, ShowPrompt
 
 
@@ -36,12 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")
-    add(
-        "--template",
-        metavar="NAME|FILE",
-        help=f"{', '.join(built_in())}, a saved one, or a file of %%1/%%2 text or Jinja",
-    )
-    add("--system", metavar="TEXT", default="", help="the system prompt")
     add("--messages", metavar="FILE", type=Path, help='earlier turns: [{"role", "content"}]')
     add(
         "--attach",
@@ -50,16 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="text, CSV, PDF or DOCX, or - for standard input; repeatable",
     )
-    add("--reasoning", choices=("on", "off"), help="where the template has such a switch")
-    flags.add_flag(parser, EFFORT)
-    flags.add_flag(parser, BUDGET)
-    add("--stop", metavar="TEXT", action="append", default=[], help="a reverse prompt; repeatable")
+    add("--save", action="store_true", help="keep this as a new chat among the window's")
+    add("--chat", metavar="ID", help="go on with a saved chat; the start of its id is enough")
     add("--parse-special", action="store_true", help="let messages yield control tokens")
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
     add("--json", action="store_true", help="print one object at the end, in place of the stream")
-    format_flags.add_flags(parser)
-    flags.add_flags(parser, "sampling", Sampling)
-    flags.add_flags(parser, "a full context", Overflow)
+    setup_flags.add_flags(parser)
     flags.add_flags(parser, "engine", Engine)
 
 
@@ -67,44 +57,67 @@ def execute(arguments: argparse.Namespace) -> None:
     """Load the model, and write one reply or start a chat in the terminal."""
     one_shot = arguments.json or arguments.show_prompt or arguments.prompt is not None
     chats = not one_shot and standard_input.is_terminal()
-    request = _request(arguments, chats)
-    with closing(Session()) as session:
-        with Console() as console:
-            path = locate(arguments.model, Cancel(), console.progress)
-            info = session.load(Load(path, Engine(**flags.given(arguments, Engine))), console)
-        sampling = dataclasses.replace(info.sampling, **flags.given(arguments, Sampling))
-        request = dataclasses.replace(request, sampling=sampling)
-        if chats:
-            TerminalChat(session, request, arguments.parse_special).run()
-        else:
-            _reply_once(session, request, arguments)
-        if session.was_interrupted:
-            raise CancelledError
+    given = SetupFlags(arguments)
+    with closing(_conversation(arguments)) as conversation:
+        messages = _new_messages(arguments, given.instruction, chats, bool(conversation.nodes))
+        with closing(Session()) as session:
+            with Console() as console:
+                path = locate(arguments.model, Cancel(), console.progress)
+                load = Load(path, Engine(**flags.given(arguments, Engine)))
+                replier = Replier(session, load, console, parses_special=arguments.parse_special)
+                _prepare(conversation, replier, given, messages, console)
+            if chats:
+                TerminalChat(replier, conversation).run()
+            else:
+                _reply_once(replier, conversation, arguments)
+            if session.was_interrupted:
+                raise CancelledError
 
 
-def _request(arguments: argparse.Namespace, chats: bool) -> TurnRequest:
-    template = None if arguments.template is None else find_template(arguments.template)
-    constraint = format_flags.chosen_format(arguments)
+def _conversation(arguments: argparse.Namespace) -> Conversation:
+    if arguments.chat == "":
+        raise UsageError("--chat needs an id, which `fireside chats` lists")
+    conversation = (
+        Conversation.open(arguments.chat) if arguments.chat else Conversation(ChatSetup())
+    )
+    if (arguments.save or arguments.chat) and not arguments.show_prompt:
+        conversation.save()
+    return conversation
+
+
+def _prepare(
+    conversation: Conversation,
+    replier: Replier,
+    given: SetupFlags,
+    messages: list[Message],
+    console: Console,
+) -> None:
+    """Give the conversation its set-up, in which flags win over the preset, and its messages."""
+    conversation.catch_up()  # The load may have been long.
+    setup = given.applied_to(conversation.setup, ModelRef.of(replier.info))
+    if not given.sets_template:
+        warn_of_lost_template(given.with_preset(conversation.setup), setup, console)
+    # A saved chat has no messages of the system's role. The prompt is the same without them.
+    if any(each.role == "system" for each in messages):
+        setup = dataclasses.replace(setup, system=system_prompt(setup.system, messages))
+    conversation.set_up(setup)
+    last = conversation.last
+    if last and last.role == "user" and messages and replier.is_too_long(conversation, console):
+        conversation.nodes.pop()  # It was refused, and stays as another version of the new one.
+    conversation.add(*(Node(each) for each in messages if each.role != "system"))
+
+
+def _new_messages(
+    arguments: argparse.Namespace, instruction: str, chats: bool, has_earlier: bool
+) -> list[Message]:
     messages = read_messages(arguments.messages) if arguments.messages else []
-    prompt = _prompt(arguments, chats, needed=not (messages or arguments.attach))
-    if constraint and arguments.tell_format and (prompt is not None or chats):
-        prompt = "\n\n".join(filter(None, (constraint.instruction, prompt)))
+    prompt = _prompt(arguments, chats, needed=not (has_earlier or messages or arguments.attach))
+    if instruction and (prompt is not None or chats):
+        prompt = "\n\n".join(filter(None, (instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
     if prompt is not None or arguments.attach:
         messages.append(Message("user", prompt or "", parts=_attachments(arguments.attach)))
-    special = arguments.parse_special
-    return TurnRequest(
-        messages=tuple(dataclasses.replace(each, parse_special=special) for each in messages),
-        template=template,
-        system=arguments.system,
-        reasoning=None if arguments.reasoning is None else arguments.reasoning == "on",
-        reasoning_effort=getattr(arguments, EFFORT.name, None),
-        reasoning_budget=getattr(arguments, BUDGET.name, None),
-        stop=tuple(arguments.stop),
-        constraint=constraint,
-        triggers=reverse_prompts(arguments.trigger),
-        overflow=Overflow(**flags.given(arguments, Overflow)),
-    )
+    return messages
 
 
 def _attachments(names: list[str]) -> tuple[Document, ...]:
@@ -130,7 +143,9 @@ def _prompt(arguments: argparse.Namespace, chats: bool, *, needed: bool) -> str 
     return standard_input.read_prompt(needed=needed) or None
 
 
-def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Namespace) -> None:
+def _reply_once(
+    replier: Replier, conversation: Conversation, arguments: argparse.Namespace
+) -> None:
     def show(answer: Answer) -> None:
         match answer:
             case PromptView():
@@ -138,7 +153,8 @@ def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Name
                 if answer.dropped_tokens:
                     console.say(f"fireside: {_left_out(answer)}")
             case Reply() if arguments.json:
-                console.result(_as_json(fields_of(answer)))
+                saved = {"chat": conversation.saved_id} if conversation.saved_id else {}
+                console.result(_as_json(fields_of(answer) | saved))
             case Piece() if not arguments.json:
                 console.piece(answer)
             case Reply():
@@ -146,7 +162,14 @@ def _reply_once(session: Session, request: TurnRequest, arguments: argparse.Name
                     console.say(f"fireside: {remark}")
 
     with Console() as console:
-        session.ask(ShowPrompt(request) if arguments.show_prompt else request, console, show)
+        if arguments.show_prompt:
+            replier.session.ask(ShowPrompt(replier.request(conversation)), console, show)
+            return
+        try:
+            replier.reply(conversation, console, show)
+        finally:
+            if conversation.saved_id and not (arguments.chat or arguments.json):
+                console.say(conversation.saved_notice)
 
 
 def _left_out(view: PromptView) -> str:

@@ -1,0 +1,129 @@
+"""The model of a `fireside run`, and its replies on their way into a conversation."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from fireside.chats.chat_setup import ChatSetup, ModelRef
+from fireside.chats.records import Node
+from fireside.chats.reply_setup import local_reply_setup
+from fireside.cli.console import Console, printable
+from fireside.cli.conversation import Conversation
+from fireside.cli.session import Session
+from fireside.files.record import Json
+from fireside.values.errors import TooLongError
+from fireside.values.events import Piece, Reply
+from fireside.values.messages import Message, amended
+from fireside.values.request import TurnRequest
+from fireside.values.work import Answer, Load, ShowPrompt
+
+
+class Replier:
+    """Loads a model, and has it reply to conversations."""
+
+    def __init__(
+        self, session: Session, load: Load, console: Console, *, parses_special: bool
+    ) -> None:
+        self.session = session
+        self.info = session.load(load, console)
+        self._parses_special = parses_special
+        self._load = self._first_load = load
+
+    def switch_to(self, path: Path, console: Console) -> None:
+        """Load another model. The adapters and the draft model were for the first one only."""
+        load = self._first_load
+        if path != load.path:
+            load = Load(path, dataclasses.replace(load.engine, lora=(), draft_model=None))
+        self.info, self._load = self.session.load(load, console), load
+
+    def adopt(self, conversation: Conversation, console: Console) -> None:
+        """Make the loaded model the conversation's own."""
+        setup = conversation.setup.with_model(ModelRef.of(self.info))
+        warn_of_lost_template(conversation.setup, setup, console)
+        conversation.set_up(setup)
+
+    def request(self, conversation: Conversation) -> TurnRequest:
+        messages = conversation.messages()
+        if self._parses_special:
+            generated = {id(node.message) for node in conversation.nodes if node.setup}
+            messages = [amended(it, parse_special=id(it) not in generated) for it in messages]
+        chat = conversation.record.id if conversation.is_saved else ""
+        return conversation.setup.request(messages, self.info.sampling, chat)
+
+    def is_too_long(self, conversation: Conversation, console: Console) -> bool:
+        """Return whether the conversation's last turn cannot fit the context."""
+        try:
+            self.session.ask(ShowPrompt(self.request(conversation)), console, id)
+        except TooLongError:
+            return True
+        return False
+
+    def reply(
+        self, conversation: Conversation, console: Console, show: Callable[[Answer], object]
+    ) -> None:
+        """Add a reply, or continue the last one. Each answer is saved before `show` gets it."""
+
+        def take(answer: Answer) -> None:
+            if isinstance(answer, Piece):
+                recorder.take(answer)
+            elif isinstance(answer, Reply):
+                recorder.end(answer)
+            show(answer)
+
+        loaded = self.session.worker.info
+        if not loaded or loaded.path != self.info.path:  # A switch has failed, or was stopped.
+            self.info = self.session.load(self._load, console)
+        request = self.request(conversation)
+        named = conversation.setup.format
+        made_with = local_reply_setup(request, named, self.info, self._load.engine)
+        recorder = _Recorder(conversation, made_with)
+        try:
+            self.session.ask(request, console, take)
+        finally:
+            recorder.end(None)
+
+
+def warn_of_lost_template(before: ChatSetup, after: ChatSetup, console: Console) -> None:
+    """Say so if a change of model has dropped the template that was chosen."""
+    if before.model and before.template and not after.template:
+        names = f"{before.template.name} was chosen for {before.model.name}"
+        console.say(printable(f"fireside: The template {names}, so this model uses its own."))
+
+
+class _Recorder:
+    """Puts one reply into a conversation. A turn that comes to nothing leaves no message."""
+
+    def __init__(self, conversation: Conversation, made_with: Json) -> None:
+        self._conversation, self._made_with = conversation, made_with
+        self._node: Node | None = None
+        self._thinking_since: float | None = None
+
+    def take(self, piece: Piece) -> None:
+        node, now = self._begun(), time.monotonic()
+        if piece.is_reasoning:
+            self._conversation.grow(node, "", piece.text)
+            node.reasoning_seconds += now - (self._thinking_since or now)
+            self._thinking_since = now
+        else:
+            self._conversation.grow(node, piece.text, "")
+
+    def end(self, reply: Reply | None) -> None:
+        """Without a `reply`, it was interrupted. Only the first call counts."""
+        if reply and reply.finish not in ("cancelled", "error"):
+            self._begun()
+        node, self._node = self._node, None
+        if node:
+            node.setup, node.outcome = self._made_with, None
+            if reply:
+                node.end(reply)
+            self._conversation.update(node)
+
+    def _begun(self) -> Node:
+        if self._node is None:
+            last = self._conversation.last
+            if not last or last.role != "assistant":
+                last = Node(Message("assistant", ""), setup=self._made_with)
+                self._conversation.add(last)
+            self._node = last
+        return self._node
