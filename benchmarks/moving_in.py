@@ -1,16 +1,20 @@
-"""Listing 200 models, and importing chats."""
+"""Listing 200 models, and the time and memory that importing chats takes."""
 
 import argparse
-import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness import MODELS, machine, prose, spread
+import moving_in_exports as exports
+import psutil
+from harness import MODELS, machine, spread
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 from window_driver import WindowDriver
@@ -20,6 +24,7 @@ from fireside.models.listing import folders
 from fireside_gui.app import open_window
 
 _HEADER_BYTES = 4_000_000
+_IMPORTERS = {"terminal": ["-m", "fireside_gui", "import"], "window": [__file__, "--in-window"]}
 
 
 def watch(is_done: Callable[[], object]) -> tuple[float, float]:
@@ -71,7 +76,7 @@ def _reopen() -> float:
 def importing(folder: Path, rounds: int) -> None:
     for count in (500, 1500, 5000):
         path = folder / f"{count}.json"
-        path.write_text(json.dumps([_chatgpt_chat(number) for number in range(count)]))
+        exports.write("ChatGPT", count, path)
         times, stalls, reports = zip(*(_import(path) for _ in range(rounds)), strict=True)
         print(
             f"{count} chats, {path.stat().st_size / 1e6:.0f} MB: {spread(times)} s, "
@@ -89,16 +94,39 @@ def _import(path: Path) -> tuple[float, float, int]:
         return *watch(lambda: not imports.is_running), len(set(filter(None, reports)))
 
 
-def _chatgpt_chat(number: int) -> dict[str, Any]:
-    def entry(at: int) -> dict[str, Any]:
-        message = {
-            "author": {"role": ("user", "assistant")[at % 2]},
-            "create_time": 1_700_000_000 + number * 100 + at,
-            "content": {"content_type": "text", "parts": [prose((3, 25)[at % 2], number + at)]},
-        }
-        return {"parent": str(at - 1) if at else None, "message": message}
+def memory(folder: Path, apps: list[str], count: int) -> None:
+    """Each import has a process of its own, whose whole resident memory counts."""
+    plain, zipped = folder / "export.json", folder / "export.zip"
+    for app in apps:
+        exports.write(app, count, plain)
+        with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.write(plain, plain.name)
+        print(f"{app}, {count:,} chats, {plain.stat().st_size / 1e6:.0f} MB")
+        for place, command in _IMPORTERS.items():
+            peaks = (f"{it.suffix} {_peak([*command, str(it)], count)}" for it in (plain, zipped))
+            print(f"  peak in the {place}: {', '.join(peaks)}", flush=True)
 
-    return {"id": number, "title": f"Chat {number}", "mapping": {at: entry(at) for at in range(10)}}
+
+def _peak(arguments: list[str], count: int) -> str:
+    with tempfile.TemporaryDirectory() as home:
+        environment, most, seconds = os.environ | {"FIRESIDE_HOME": home}, 0, 0.0
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        child = psutil.Popen([sys.executable, *arguments], env=environment, **pipes)
+        while child.poll() is None:
+            with suppress(psutil.Error):
+                most, seconds = max(most, child.memory_info().rss), sum(child.cpu_times()[:2])
+            time.sleep(0.02)
+        assert f"Imported {count:,} chats.".encode() in child.communicate()[0]
+    return f"{most / 1e6:.0f} MB ({seconds:.0f} s of CPU)"
+
+
+def _import_in_window(path: Path) -> None:
+    with WindowDriver(None, {}) as driver:
+        state = driver.window.state
+        state.imports.take(path)
+        watch(lambda: not state.imports.is_running)
+        driver.pause(2)  # For the sidebar to list them.
+        print(f"Imported {len(state.chats.find('', -1)):,} chats.")
 
 
 def _run(*arguments: str) -> float:
@@ -112,8 +140,19 @@ def _run(*arguments: str) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=["listing", "time", "memory"])
+    parser.add_argument("--apps", nargs="+", choices=exports.APPS, default=list(exports.APPS))
+    parser.add_argument("--chats", type=int, default=10_000, help="how many, for the memory")
+    parser.add_argument("--in-window", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.in_window:
+        _import_in_window(options.in_window)
+        sys.exit()
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
-        listing(Path(scratch), options.rounds)
-        importing(Path(scratch), options.rounds)
+        if options.only in (None, "listing"):
+            listing(Path(scratch), options.rounds)
+        if options.only in (None, "time"):
+            importing(Path(scratch), options.rounds)
+        if options.only in (None, "memory"):
+            memory(Path(scratch), options.apps, options.chats)

@@ -43,6 +43,14 @@ class _Canvas(Struct):
     textdoc_id: str = ""
 
 
+class _Output(Struct):
+    message_type: str = ""
+
+
+class _Execution(Struct):
+    messages: list[_Output] = []
+
+
 class _Metadata(Struct):
     model_slug: str = ""
     is_visually_hidden_from_conversation: Any = None
@@ -52,6 +60,7 @@ class _Metadata(Struct):
     content_references: list[markup.Reference] = []
     citations: list[markup.Citation] = []
     user_context_message_data: _Instructions = field(default_factory=_Instructions)
+    aggregate_result: _Execution = field(default_factory=_Execution)
     canvas: _Canvas = field(default_factory=_Canvas)
 
 
@@ -193,6 +202,9 @@ def _read_files(
         is_id = _UPLOAD_ID.fullmatch(upload.id)
         name = surroundings.beside.name_starting(upload.id) if is_id else ""
         imported.attach(upload.name, *surroundings.beside.text(name, upload.name))
+    for output in metadata.aggregate_result.messages:
+        if output.message_type == "image":  # A chart that its code drew.
+            imported.attach("")
     uploads = {each.id for each in metadata.attachments}
     for part in _parts(content):
         if part.text is not None or part.asset_pointer.rpartition("/")[2] in uploads:
