@@ -30,6 +30,8 @@ class Imports(QObject):
 
     changed = Signal()
     finished = Signal()
+    mended = Signal()
+    """An import has ended, and has changed chats that were here before it."""
     warnings_requested = Signal(list)
 
     def __init__(
@@ -122,4 +124,6 @@ class Imports(QObject):
             # Refreshes the sidebar, and marks the database as due for a backup.
             self._repository.save(relists=True)
             self.finished.emit()
+            if report.outcomes["grown"] or report.outcomes["mended"]:
+                self.mended.emit()
         self.changed.emit()
