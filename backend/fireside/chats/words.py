@@ -30,8 +30,9 @@ def match_expression(query: str) -> str:
     """Return an FTS5 query for all the words, or their beginnings. No input is syntax."""
     phrases = []
     for term in query.replace("\0", " ").split():
-        words = indexed(term.replace('"', " "))
-        if re.search(r"\w", words) or _SINGLES.search(words):
+        # After folding, which makes a quotation mark of a full-width one.
+        words = indexed(term).replace('"', " ")
+        if re.search(r"[^\W_]", words) or _SINGLES.search(words):
             phrases.append(f'"{words}"' + ("*" if re.search(r"\w\w$", words) else ""))
     return " ".join(phrases)
 

@@ -1,6 +1,7 @@
 import os
 import sqlite3
 from contextlib import closing
+from unicodedata import decomposition
 
 import hypothesis.strategies as st
 import pytest
@@ -94,9 +95,28 @@ def test_search(database, query, title):
 def test_any_query_is_words_and_never_syntax(database):
     save_chat("T", "needle")
 
-    @given(st.text("\"*^-+#():{}'\\ ANDORNEAR\0é\ud800") | st.text())
+    @given(st.text("\"*^-+#():{}'\\ ANDORNEAR\0é\ud800\uff02\uff0a\uff08_") | st.text())
     def check(query):
         assert len(ChatReader(database).search(f"needle {query}")) <= 1
+
+    check()
+
+
+def test_no_character_folds_into_syntax(database):
+    changed = [it for it in map(chr, range(0x110000)) if it.isascii() or decomposition(it)]
+    for start in range(0, len(changed), 200):
+        terms = (f"a{each}b" for each in changed[start : start + 200] if not each.isspace())
+        save_chat(str(start), text := " ".join(terms))
+        assert str(start) in [each.title for each in ChatReader(database).search(text)]
+    for each in changed:
+        assert words.match_expression(f"a{each}b").count('"') % 2 == 0
+
+
+def test_a_message_is_found_by_its_own_text(database):
+    @given(st.text() | st.text('\uff02"_*a 東\u0301'))
+    def check(text):
+        chat, _ = save_chat("T", query := f"needle {text}")
+        assert chat.id in [each.id for each in ChatReader(database).search(query)]
 
     check()
 
