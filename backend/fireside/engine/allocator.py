@@ -28,6 +28,7 @@ from fireside.values.tuning import Tuning
 FIRST_CELLS = 2048
 _ROOM_TO_REPLY = 256
 _SPARE_RAM = 128 << 20
+_SECOND_BATCH = 32  # Short, since a batch on a GPU cannot be aborted.
 _DEVICE_TROUBLE = re.compile(r"alloc|memory|buffer|device|CUDA|Vulkan|Metal|HIP", re.IGNORECASE)
 _SHARE_AFTER_FAILURE = 0.75
 
@@ -108,6 +109,15 @@ class Allocator:
             room = min(max(wanted, SHORT_CHAT), context.size)
             placement = self._planner_now().place(room, self._allocated(context.capacity))
         self._resize(wanted, context.capacity, placement)
+
+    def second_context(self, cells: int) -> LlamaContext:
+        """Return a small context on the same weights. Close it before the first is used again."""
+        first, cells = self.context, padded(cells)
+        both = first.cells + cells, self._allocated(first.capacity + 1)
+        if not self._has_room(self._planner_now(), first.weights.placement, *both):
+            raise ModelError("There is no memory to spare for a second context.")
+        engine = replace(self.planner.engine, parallel=1, batch_size=_SECOND_BATCH)
+        return LlamaContext(first.weights, engine, cells, adapters=self._planning.adapters)
 
     def close(self) -> None:
         self.context.close()

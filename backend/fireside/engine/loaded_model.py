@@ -9,6 +9,7 @@ from fireside.decode.feeder import Speculation
 from fireside.decode.speculative.budget import DraftBudget
 from fireside.decode.speculative.draft_model import DraftModel
 from fireside.engine.allocator import Allocator
+from fireside.engine.idle_turn import run_idle_turn
 from fireside.engine.job import Job, Priority
 from fireside.engine.planning import Planning, identity_of
 from fireside.engine.read_ahead import ReadAheadTurn
@@ -108,6 +109,12 @@ class LoadedModel:
         with closing(self.scheduler.run_alone(Job(turn.run(), Priority.WINDOW, cancel))) as events:
             for event in events:
                 yield turn.checked(event) if isinstance(event, Reply) else event
+
+    def run_idle(self, request: TurnRequest, cancel: Cancel) -> Reply:
+        """Run a short turn on the calling thread, and leave the slots as they are."""
+        chats = ChatTokenizer(self.table.vocabulary, self.info.context)
+        own = replace(self._for_window, chats=chats, speculation=None, needs_checkpoints=False)
+        return run_idle_turn(own, self.allocator, request, cancel)
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
         """Return what the model would see. This needs no KV cache."""

@@ -52,6 +52,9 @@ class Worker:
         """What the submitting thread last asked to have read ahead."""
         self._started_ahead: tuple[ReadAhead, Cancel] | None = None
         """What the engine's thread last started. It starts anew whenever the two differ."""
+        self._idle_turns: deque[tuple[Ticket, TurnRequest]] = deque()
+        self._idle_cancel = Cancel()
+        """That of the last idle turn. The earlier ones are cancelled already."""
         self._runner: ModelRunner | None = None
         self._is_closing = False
         self.activity = ""
@@ -74,14 +77,28 @@ class Worker:
             self.read_ahead(None)
         self._unfinished.add(ticket)
         self._requests.append((ticket, request))
+        self._idle_cancel.set()
         self._wake()
         if not is_preview:
             self._interrupt.set()
         return ticket
 
+    def submit_when_idle(self, request: TurnRequest) -> Ticket:
+        """Queue a short turn that costs no chat its KV cache, and is answered with a `Reply` only.
+
+        It waits until there is no other work, and is cancelled by any that comes after it.
+        """
+        self._idle_cancel.set()
+        ticket = Ticket()
+        self._idle_cancel = ticket.cancel
+        self._idle_turns.append((ticket, request))
+        self._wake()
+        return ticket
+
     def admit(self, client: ClientTurn) -> bool:
         """Queue a server client's turn, from any thread. Return false if too many are waiting."""
         is_admitted = self._clients.add(client)
+        self._idle_cancel.set()
         self._wake()
         return is_admitted
 
@@ -99,6 +116,8 @@ class Worker:
         elif self._ahead:
             self._ahead[1].set()
         self._ahead = (ahead, cancel) if ahead else None
+        if ahead:
+            self._idle_cancel.set()
         self._wake()
 
     def close(self) -> None:
@@ -121,10 +140,26 @@ class Worker:
             self._note()
             if self._runner and self._runner.can_step():
                 self._runner.step(self._interrupt)
+            elif self._idle_turns and self._is_idle():
+                self._run_idle_turn(*self._idle_turns.popleft())
             elif not self._is_closing:
                 self._wait()
         while client := self._clients.take_first_if(lambda _: True):
             client.send(Done(UnavailableError("Fireside is closing.")))
+
+    def _is_idle(self) -> bool:
+        is_due = self._requests or self._clients or self._ahead is not self._started_ahead
+        return not is_due and (self._runner is None or self._runner.is_idle())
+
+    def _run_idle_turn(self, ticket: Ticket, request: TurnRequest) -> None:
+        def run() -> None:
+            raise_if_set(ticket.cancel)
+            if self._runner is None:
+                raise ModelError("No model is loaded.")
+            self._note("reply")
+            self._deliver(ticket, self._runner.model.run_idle(request, ticket.cancel))
+
+        self._deliver(ticket, finishing(run))
 
     def _note(self, activity: str = "") -> None:
         """Tell the crash journal what the engine is doing, if that has changed."""
