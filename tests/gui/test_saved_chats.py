@@ -71,7 +71,7 @@ def test_the_sidebar_groups_renames_pins_and_deletes_with_undo(start, qtbot):
     assert (user.titles[1], user.texts) == ("<b>Mine", ["q", "a"])
 
 
-def test_deleting_a_chat_deletes_its_state_and_at_the_end_its_rows(start, scripted, database):
+def test_deleting_a_chat_deletes_its_state_at_once(start, scripted, database):
     user = start(scripted("Hello"))
     user.ask("x" * 300)
     user.click("New chat")
@@ -80,7 +80,7 @@ def test_deleting_a_chat_deletes_its_state_and_at_the_end_its_rows(start, script
     user.ask("more")
     user.choose("Delete")
     user.window.close()
-    assert (CacheFolder().size(), database.value("SELECT count(*) FROM messages")) == (0, 0)
+    assert (CacheFolder().size(), len(ChatReader(database).in_trash())) == (0, 1)
 
 
 def test_the_list_reads_more_as_it_is_scrolled(start):

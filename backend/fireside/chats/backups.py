@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fireside.chats.database import DamagedError, Database
 from fireside.chats.reader import ChatReader
-from fireside.chats.upgrade import salvage_version_1
+from fireside.chats.records import Listing
+from fireside.chats.upgrade import salvage
 from fireside.chats.writer import ChatWriter
 from fireside.files.disk import explaining_failure, rename, replacing
 from fireside.files.space import evicting_when_full
@@ -87,8 +88,7 @@ def recover(kept: Path, path: Path) -> int:
                     with suppress(FileNotFoundError):
                         shutil.copy(f"{source}{suffix}", f"{copy}{suffix}")
                 with suppress(DamagedError), closing(_opened_for_recovery(copy)) as old:
-                    for each in ChatReader(old).listing():
-                        count += _copy_chat(each.id, old, target)
+                    count += _copy_missing(ChatReader(old), target)
         kept.with_suffix(_RECOVERED).touch()
     return count
 
@@ -106,20 +106,36 @@ def _write_backup(database: Database, target: Path) -> None:
 def _opened_for_recovery(copy: Path) -> Database:
     try:
         return Database(copy)
-    except DamagedError:  # An upgrade reads every message, so damage to any one stops it.
+    except DamagedError:  # An upgrade reads whole tables, so damage to any row stops it.
         salvaged = copy.with_name("salvaged.db")
-        salvage_version_1(copy, salvaged)
+        salvage(copy, salvaged)
         return Database(salvaged)
 
 
-def _copy_chat(chat: str, source: Database, target: Database) -> bool:
-    if target.value("SELECT 1 FROM chats WHERE id = ?", chat):
+def _copy_missing(source: ChatReader, target: Database) -> int:
+    """Copy the folders, chats and trash that can be read. Return how many chats, trash apart."""
+    count, filing = 0, ChatWriter(target).filing
+    with suppress(DamagedError):
+        for folder in source.folders():
+            filing.add_folder(folder.name)
+    with suppress(DamagedError):
+        count = sum(_copy_chat(each, source, target) for each in source.listing())
+    with suppress(DamagedError):
+        for each in source.in_trash():
+            _copy_chat(each, source, target)
+    return count
+
+
+def _copy_chat(chat: Listing, source: ChatReader, target: Database) -> bool:
+    if target.value("SELECT 1 FROM chats WHERE id = ?", chat.id):
         return False
-    reader = ChatReader(source)
     try:
-        record, nodes = reader.chat(chat), reader.tree(chat)
+        record, nodes = source.chat(chat.id, even_if_deleted=True), source.tree(chat.id)
     except StorageError:
         return False
     if record:
-        ChatWriter(target).add_tree(record, nodes)
+        with target.transaction():
+            writer = ChatWriter(target)
+            writer.add_tree(record, nodes)
+            writer.set_deleted(chat.id, chat.deleted is not None, chat.deleted)
     return record is not None

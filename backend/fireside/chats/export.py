@@ -1,7 +1,7 @@
 """Exporting chats, and the JSON that holds every branch."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from fireside.chats.codec import outcome_fields
@@ -27,26 +27,38 @@ def export(reader: ChatReader, chat: str, kind: str) -> str:
 
 
 def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[str]:
-    """Yield the JSON of all chats, one at a time. `warn` is told of each damaged one."""
-
-    def chats() -> Iterator[dict[str, Any]]:
-        for listed in sorted(reader.listing(), key=lambda each: (-each.updated, each.id)):
-            try:
-                if record := reader.chat(listed.id):
-                    yield _fields_of(record, reader.tree(listed.id))
-            except StorageError as error:
-                warn(f"{error} It is not in the export.")
-
-    return _as_json(chats())
+    """Yield the JSON of all chats and folders, a chat at a time. `warn` hears of damaged ones."""
+    listings = sorted(reader.listing(), key=lambda each: (-each.updated, each.id))
+    chats = _readable(reader, [each.id for each in listings], warn)
+    return _as_json(chats, [each.name for each in reader.folders()])
 
 
-def _as_json(chats: Iterable[dict[str, Any]]) -> Iterator[str]:
+def export_several(
+    reader: ChatReader, chats: Iterable[str], warn: Callable[[str], object]
+) -> Iterator[str]:
+    """Like `export_all`, for some chats."""
+    return _as_json(_readable(reader, chats, warn))
+
+
+def _readable(
+    reader: ChatReader, chats: Iterable[str], warn: Callable[[str], object]
+) -> Iterator[dict[str, Any]]:
+    for chat in chats:
+        try:
+            if record := reader.chat(chat):
+                yield _fields_of(record, reader.tree(chat))
+        except StorageError as error:
+            warn(f"{error} It is not in the export.")
+
+
+def _as_json(chats: Iterable[dict[str, Any]], folders: Sequence[str] = ()) -> Iterator[str]:
     yield f'{{"format": "fireside", "version": {JSON_VERSION}, "chats": ['
     for number, chat in enumerate(chats):
         # A setup is stored as escaped JSON, so an imported one can hold a lone surrogate.
         text = well_formed(json.dumps(chat, indent=2, ensure_ascii=False))
         yield f"{',' if number else ''}\n{text}"
-    yield "\n]}\n"
+    names = f', "folders": {json.dumps(folders, ensure_ascii=False)}' if folders else ""
+    yield f"\n]{names}}}\n"
 
 
 def _fields_of(record: ChatRecord, nodes: list[Node]) -> dict[str, Any]:

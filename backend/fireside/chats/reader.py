@@ -9,7 +9,7 @@ from typing import Literal
 from fireside.chats import words
 from fireside.chats.codec import decode_chat, decode_node, decode_part
 from fireside.chats.database import DamagedError, Database
-from fireside.chats.records import ChatRecord, Listing, Node, draft_of, title_for
+from fireside.chats.records import ChatRecord, Folder, Listing, Node, draft_of, title_for
 from fireside.values.errors import InputError, StorageError
 from fireside.values.parts import Part
 from fireside.values.text import well_formed
@@ -17,7 +17,15 @@ from fireside.values.text import well_formed
 _NODES = """
     SELECT m.*, s.json, EXISTS (SELECT 1 FROM parts WHERE message = m.id) AS has_parts
     FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)"""
-_LISTED = "c.id, c.title, c.updated, c.pinned, substr(c.draft, 1, 400) AS draft"
+_LISTED = """
+    c.id, c.title, c.updated, c.pinned, c.folder, c.archived, c.deleted,
+    substr(c.draft, 1, 400) AS draft"""
+_IN_ORDER = "ORDER BY pinned DESC, updated DESC"
+_DESCENDING_FROM = """
+    WITH RECURSIVE down(id) AS (
+        SELECT ?2 UNION
+        SELECT m.id FROM down JOIN messages m ON m.chat = ?1 AND m.parent = down.id
+    )"""
 _LONGEST_SEARCHED = 200_000
 _ALL = -1
 
@@ -29,15 +37,43 @@ class ChatReader:
         self._database = database
 
     def listing(self, limit: int = _ALL) -> list[Listing]:
-        """Return the pinned chats, then the others, each by last change."""
-        query = f"""
-            SELECT {_LISTED} FROM chats c WHERE deleted IS NULL
-            ORDER BY pinned DESC, updated DESC LIMIT ?"""
-        return [_listed(row) for row in self._database.rows(query, limit)]
+        """Return all chats that are not deleted: the pinned ones first, then by last change."""
+        return self._list(f"deleted IS NULL {_IN_ORDER} LIMIT ?", limit)
+
+    def in_folder(self, folder: str, limit: int = _ALL) -> list[Listing]:
+        """Return a folder's part of `listing`, less the archived chats. "" is no folder."""
+        where = "deleted IS NULL AND archived = 0 AND folder = ?"
+        return self._list(f"{where} {_IN_ORDER} LIMIT ?", folder, limit)
+
+    def ever_in_folder(self, folder: str) -> list[Listing]:
+        """Return all chats that name a folder, archived and deleted ones too."""
+        return self._list("folder = ?", folder)
+
+    def in_archive(self, limit: int = _ALL) -> list[Listing]:
+        return self._list("archived AND deleted IS NULL ORDER BY updated DESC LIMIT ?", limit)
+
+    def in_trash(self, limit: int = _ALL) -> list[Listing]:
+        """Return the deleted chats, from the one that was deleted last."""
+        return self._list("deleted NOTNULL ORDER BY deleted DESC LIMIT ?", limit)
+
+    def awaiting_title(self, since: float) -> list[Listing]:
+        """Return the chats changed since a time that have a reply and a provisional title."""
+        where = """
+            has_provisional_title AND updated > ? AND deleted IS NULL
+            AND EXISTS (SELECT 1 FROM messages WHERE chat = c.id AND role = 'assistant')"""
+        return self._list(f"{where} ORDER BY updated DESC", since)
 
     def listed(self, chat: str) -> Listing | None:
-        rows = self._database.rows(f"SELECT {_LISTED} FROM chats c WHERE id = ?", chat)
-        return next(map(_listed, rows), None)
+        return next(iter(self._list("id = ?", chat)), None)
+
+    def folders(self) -> list[Folder]:
+        """Return the folders in alphabetical order."""
+        query = """
+            SELECT name, is_expanded, (
+                SELECT count(*) FROM chats WHERE deleted IS NULL AND archived = 0 AND folder = name
+            ) FROM folders"""
+        found = (Folder(name, count, bool(it)) for name, it, count in self._database.rows(query))
+        return sorted(found, key=lambda each: (words.folded(each.name), each.name))
 
     def search(self, query: str, limit: int = _ALL) -> list[Listing]:
         """Return the chats with all the words in their title, then in one message, newest first."""
@@ -66,11 +102,11 @@ class ChatReader:
             raise InputError(f"{problem} the id {start_of_id!r}. `fireside chats` lists them.")
         return ids[0]
 
-    def chat(self, chat: str) -> ChatRecord | None:
+    def chat(self, chat: str, *, even_if_deleted: bool = False) -> ChatRecord | None:
         """Return a chat's record, or `None` if it is deleted or was never saved."""
-        query = "SELECT * FROM chats WHERE id = ? AND deleted IS NULL"
+        query = "SELECT * FROM chats WHERE id = ? AND (deleted IS NULL OR ?)"
         with self._naming_damage(chat), self._database.transaction(writes=False):
-            rows = self._database.rows(query, chat)
+            rows = self._database.rows(query, chat, even_if_deleted)
             return decode_chat(rows[0], self._parts("draft", chat)) if rows else None
 
     def path(self, chat: str, last: int | None, limit: int = _ALL) -> list[Node]:
@@ -104,12 +140,18 @@ class ChatReader:
 
     def leaf(self, chat: str, start: int) -> int:
         """Return the newest message that descends from `start`."""
-        query = """
-            WITH RECURSIVE down(id) AS (
-                SELECT ?2 UNION
-                SELECT m.id FROM down JOIN messages m ON m.chat = ?1 AND m.parent = down.id
-            ) SELECT max(id) FROM down"""
+        query = f"{_DESCENDING_FROM} SELECT max(id) FROM down"
         return int(self._database.value(query, chat, start))
+
+    def descendants(self, chat: str, start: int) -> list[Node]:
+        """Return the messages that follow `start` on any branch, parents first."""
+        query = f"{_DESCENDING_FROM} {_NODES} WHERE m.id IN down AND m.id != ?2 ORDER BY m.id"
+        with self._naming_damage(chat):
+            return self._nodes(query, chat, start)
+
+    def _list(self, where: str, *values: object) -> list[Listing]:
+        query = f"SELECT {_LISTED} FROM chats c WHERE {where}"
+        return [_listed(row) for row in self._database.rows(query, *values)]
 
     def _nodes(self, query: str, *values: object) -> list[Node]:
         """Read messages, with the pieces of any that is still being written."""
@@ -165,4 +207,5 @@ class ChatReader:
 
 def _listed(row: sqlite3.Row, message: int | None = None, excerpt: str = "") -> Listing:
     title = row["title"] or title_for(draft_of(str(row["draft"]))) or "New chat"
-    return Listing(row["id"], title, row["updated"], bool(row["pinned"]), message, excerpt)
+    place = row["folder"], bool(row["archived"]), row["deleted"]
+    return Listing(row["id"], title, row["updated"], bool(row["pinned"]), message, excerpt, *place)

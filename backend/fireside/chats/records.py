@@ -12,7 +12,8 @@ from fireside.values.messages import Message, Role, amended
 from fireside.values.parts import Part
 
 EMPTY_DRAFT = Message("user", "")
-_TITLE_LENGTH = 60
+TRASH_DAYS = 30
+TITLE_LENGTH = 60
 
 
 def new_id() -> int:
@@ -101,6 +102,19 @@ class Listing:
     pinned: bool
     message: int | None = None
     excerpt: str = ""
+    folder: str = ""
+    archived: bool = False
+    deleted: float | None = None
+    """When it went to the trash, if it is there."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder in a list. Its `count` leaves out archived and deleted chats."""
+
+    name: str
+    count: int
+    is_expanded: bool
 
 
 def draft_of(text: str, parts: Iterable[Part] = ()) -> Message:
@@ -114,11 +128,29 @@ def joined_drafts(*drafts: Message) -> Message:
     return draft_of(text, (part for each in drafts for part in each.parts))
 
 
+def duplicate(chat: ChatRecord, nodes: Iterable[Node]) -> tuple[ChatRecord, list[Node]]:
+    """Return a copy of a chat and its messages, with new ids that sort as the old ones do."""
+    nodes = sorted(nodes, key=lambda node: node.id)
+    ids: dict[int | None, int] = {node.id: id_ for id_, node in enumerate(nodes, new_id())}
+    fresh = ChatRecord()
+    record = dataclasses.replace(
+        chat,
+        id=fresh.id,
+        title=chat.title and f"{chat.title} (copy)",
+        created=fresh.created,
+        updated=fresh.updated,
+        head=ids.get(chat.head),
+    )
+    return record, [
+        dataclasses.replace(node, id=ids[node.id], parent=ids.get(node.parent)) for node in nodes
+    ]
+
+
 def title_for(message: Message) -> str:
     """Return a chat's title from its first message: the first line, or else the files' names."""
     first_line = message.content.strip()[:400].partition("\n")[0]
     title = " ".join(first_line.split()) or ", ".join(each.name for each in message.documents)
-    if len(title) <= _TITLE_LENGTH:
+    if len(title) <= TITLE_LENGTH:
         return title
-    cut = title[:_TITLE_LENGTH]
+    cut = title[:TITLE_LENGTH]
     return f"{cut.rpartition(' ')[0] or cut}…"

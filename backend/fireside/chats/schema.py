@@ -85,6 +85,19 @@ _VERSION_3 = (
     "ALTER TABLE chats ADD COLUMN folder TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE chats ADD COLUMN archived INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE chats ADD COLUMN has_provisional_title INTEGER NOT NULL DEFAULT 0",
+    """CREATE INDEX chats_by_place ON chats (archived, folder, pinned, updated, deleted)
+        WHERE deleted IS NULL""",
+    "CREATE INDEX chats_archived ON chats (updated) WHERE archived AND deleted IS NULL",
+    "CREATE INDEX chats_to_title ON chats (updated) WHERE has_provisional_title",
+    # A folder has a row of its own, so that it can be empty. Naming it in a chat makes that row.
+    "CREATE TABLE folders (name TEXT PRIMARY KEY, is_expanded INTEGER NOT NULL DEFAULT 0)",
+    """CREATE TRIGGER add_folder_of_new_chat AFTER INSERT ON chats WHEN new.folder != '' BEGIN
+        INSERT OR IGNORE INTO folders (name) VALUES (new.folder);
+    END""",
+    """CREATE TRIGGER add_folder_of_moved_chat AFTER UPDATE OF folder ON chats
+    WHEN new.folder != '' BEGIN
+        INSERT OR IGNORE INTO folders (name) VALUES (new.folder);
+    END""",
 )
 
 

@@ -10,12 +10,16 @@ from fireside.files.disk import explaining_failure, rename, require_space
 
 # Room for the copy, for the write-ahead log, and for the file's growth.
 _SPACE_PER_BYTE = 3
-_ROWS_OF_A_CHAT_IN_VERSION_1 = {
-    "chats": "id = ?",
-    "messages": "chat = ?",
-    "draft_files": "chat = ?",
-    "setups": "chat = ?",
-    "pieces": "message IN (SELECT id FROM main.messages WHERE chat = ?)",
+_MESSAGES = "(SELECT id FROM main.messages WHERE chat = ?1)"
+# By table, in any version that has it. Each condition uses only the tables before it.
+_ROWS_OF_A_CHAT = {
+    "chats": "id = ?1",
+    "messages": "chat = ?1",
+    "draft_files": "chat = ?1",
+    "setups": "chat = ?1",
+    "pieces": f"message IN {_MESSAGES}",
+    "parts": f"message IN {_MESSAGES} OR draft = ?1",
+    "blobs": f"hash IN (SELECT blob FROM main.parts WHERE message IN {_MESSAGES} OR draft = ?1)",
 }
 
 
@@ -56,19 +60,27 @@ def delete_copy(path: Path) -> None:
         copy_path(path).unlink()
 
 
-def salvage_version_1(damaged: Path, target: Path) -> None:
-    """Copy each readable chat of a version 1 file that is too damaged to upgrade into a new one."""
+def salvage(damaged: Path, target: Path) -> None:
+    """Copy each readable chat of a file that is too damaged to upgrade into a new, like one."""
     with closing(sqlite3.connect(target, isolation_level=None)) as new:
         new.execute("PRAGMA synchronous = OFF")  # It is a scratch file.
-        schema.MIGRATIONS[0](new)
-        new.execute("PRAGMA user_version = 1")
         with suppress(sqlite3.DatabaseError):
+            with closing(sqlite3.connect(damaged)) as old:
+                migrations = schema.MIGRATIONS[: version_of(old)]
+            for migration in migrations:
+                migration(new)
+            new.execute(f"PRAGMA user_version = {len(migrations)}")
+            tables = {name for (name,) in new.execute("SELECT name FROM sqlite_master")}
+            copies = [
+                f"INSERT OR IGNORE INTO main.{table} SELECT * FROM old.{table} WHERE {rows}"
+                for table, rows in _ROWS_OF_A_CHAT.items()
+                if table in tables
+            ]
             new.execute("ATTACH ? AS old", [str(damaged)])
             for (chat,) in new.execute("SELECT id FROM old.chats").fetchall():
                 with suppress(sqlite3.DatabaseError), new:
                     new.execute("BEGIN")
-                    for table, rows in _ROWS_OF_A_CHAT_IN_VERSION_1.items():
-                        copy = f"INSERT INTO main.{table} SELECT * FROM old.{table} WHERE {rows}"
+                    for copy in copies:
                         new.execute(copy, [chat])
 
 

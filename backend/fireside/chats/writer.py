@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fireside.chats import words
 from fireside.chats.codec import blob_of, encode_outcome, encode_part
 from fireside.chats.database import Database
+from fireside.chats.filing import Filing
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.messages import Message
 from fireside.values.parts import Part
@@ -20,6 +21,7 @@ class ChatWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._run = database.rows
+        self.filing = Filing(database)
 
     def ensure(self, chat: ChatRecord) -> None:
         """Make the chat's row, or bring it back if another window has deleted it."""
@@ -43,16 +45,20 @@ class ChatWriter:
                 )
 
     def rename(self, chat: str, title: str, *, is_provisional: bool = False) -> None:
-        """Set a title. A provisional one is the first message's start, until a model writes one."""
-        update = (
-            "UPDATE chats SET title = ?, has_provisional_title = ? WHERE id = ? RETURNING number"
-        )
+        """Set a title. A provisional one, which a model may improve on, replaces no other kind."""
+        update = """
+            UPDATE chats SET title = ?1, has_provisional_title = ?2
+            WHERE id = ?3 AND (NOT ?2 OR has_provisional_title OR title = '') RETURNING number"""
         with self._database.transaction():
             for row in self._run(update, title, is_provisional, chat):
                 self._index(-row["number"], title)
 
-    def pin_chat(self, chat: str, pinned: bool) -> None:
-        self._run("UPDATE chats SET pinned = ? WHERE id = ?", pinned, chat)
+    def settle_title(self, chat: str, provisional: str, title: str) -> None:
+        """Replace a provisional title for good, unless the chat has been given another since."""
+        query = "SELECT 1 FROM chats WHERE id = ? AND has_provisional_title AND title = ?"
+        with self._database.transaction():
+            if self._run(query, chat, provisional):
+                self.rename(chat, title)
 
     def set_head(self, chat: str, head: int | None) -> None:
         self._run("UPDATE chats SET head = ? WHERE id = ?", head, chat)
@@ -85,26 +91,26 @@ class ChatWriter:
             ):
                 self._erase(chat.id)
 
-    def set_deleted(self, chat: str, is_deleted: bool) -> None:
-        """Hide a chat until `purge`, or bring it back."""
-        self._run(
-            "UPDATE chats SET deleted = ? WHERE id = ?", time.time() if is_deleted else None, chat
-        )
+    def set_deleted(self, chat: str, is_deleted: bool, when: float | None = None) -> None:
+        """Move a chat to the trash, where it stays until `purge`, or bring it back."""
+        deleted = (when or time.time()) if is_deleted else None
+        self._run("UPDATE chats SET deleted = ? WHERE id = ?", deleted, chat)
 
-    def purge(self, chats: Iterable[str] = (), *, deleted_before: float = 0) -> None:
-        """Erase for good those of these chats that are deleted, and any deleted before a time."""
-        chosen = set(chats)
+    def purge(self, chats: Iterable[str], *, optimizes: bool = True) -> None:
+        """Erase for good those of these chats that are in the trash."""
         with self._database.transaction():
-            deleted = self._run("SELECT id, deleted FROM chats WHERE deleted IS NOT NULL")
-            due = [id_ for id_, when in deleted if id_ in chosen or when < deleted_before]
-            for chat in due:
-                self._erase(chat)
-            # FTS5 keeps the words of deleted rows on disk until the index is optimized.
-            if due:
-                self._run("INSERT INTO search (search) VALUES ('optimize')")
+            for chat in chats:
+                if self._run("SELECT 1 FROM chats WHERE id = ? AND deleted NOTNULL", chat):
+                    self._erase(chat)
+            if optimizes:
+                self.optimize_index()
+
+    def optimize_index(self) -> None:
+        """Rewrite the search index. Until then, FTS5 keeps the words of erased rows on disk."""
+        self._run("INSERT INTO search (search) VALUES ('optimize')")
 
     def add(self, chat: ChatRecord, node: Node, shown: Sequence[Node] = ()) -> None:
-        """Add a message, and make it the head. `shown` are the messages that it follows."""
+        """Add a message after those `shown`, as the head. The chat leaves the archive."""
         with self._database.transaction():
             self.ensure(chat)
             # If another window has deleted messages that this one shows, they are saved again.
@@ -113,7 +119,7 @@ class ChatWriter:
                     parent = self._surviving_parent(chat.id, each)
                     self._insert(chat.id, dataclasses.replace(each, parent=parent))
             self._run(
-                "UPDATE chats SET head = ?, updated = ? WHERE id = ?",
+                "UPDATE chats SET head = ?, updated = ?, archived = 0 WHERE id = ?",
                 node.id,
                 node.created,
                 chat.id,
@@ -193,12 +199,15 @@ class ChatWriter:
             self._run("DELETE FROM pieces WHERE message = ?", node.id)
             self._run("DELETE FROM search WHERE rowid = ?", node.id)
 
-    def put_back(self, chat: ChatRecord, node: Node, children: Iterable[int]) -> None:
-        """Undo `remove`."""
+    def put_back(self, chat: ChatRecord, nodes: Iterable[Node], children: Iterable[int]) -> None:
+        """Undo `remove` for messages, parents first. `children` follow the first of them again."""
+        first, *others = nodes
         with self._database.transaction():
-            self.add(chat, node)
+            self.ensure(chat)
+            parent = self._surviving_parent(chat.id, first)
+            self.add_nodes(chat.id, [dataclasses.replace(first, parent=parent), *others])
             for child in children:
-                self.set_parent(child, node.id)
+                self.set_parent(child, first.id)
 
     def set_parent(self, message: int, parent: int) -> None:
         self._run("UPDATE messages SET parent = ? WHERE id = ?", parent, message)

@@ -1,80 +1,164 @@
-"""The actions on a chat as a whole, in the Chat menu and the sidebar's context menu."""
+"""The actions on whole chats and on folders, in the Chat menu and the sidebar's context menu."""
 
 import functools
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtWidgets import QFileDialog, QMenu
 
+from fireside.chats.file_names import SUFFIXES, file_name
 from fireside.chats.records import Listing
+from fireside.values.wording import count
 from fireside_gui.menus.items import add, context_menu
+from fireside_gui.sidebar.rows import Place
+from fireside_gui.state.filing import ids_of
+from fireside_gui.widgets.basic import literal
 from fireside_gui.window import MainWindow
 
-_EXPORTS = {
-    "markdown": ("Markdown", ".md"),
-    "html": ("HTML", ".html"),
-    "json": ("JSON, with every branch", ".json"),
-}
+Action = Callable[[list[Listing]], object]
+_EXPORTS = {"markdown": "Markdown", "html": "HTML", "json": "JSON, with every branch"}
 
 
 class ChatMenu(QObject):
-    """Adds its items to the end of `menu`."""
+    """Adds its items to the end of `menu`. They work on the selection, or else the open chat."""
 
     def __init__(self, window: MainWindow, menu: QMenu) -> None:
         super().__init__(menu)
-        self._window, self._state, self._list = window, window.state, window.sidebar.list
+        self._window, self._list = window, window.sidebar.list
+        self._chats, self._filing = window.state.chats, window.state.chats.filing
         add(menu, "Pre&vious chat", lambda: self._step(-1), "Ctrl+PgUp")
         add(menu, "&Next chat", lambda: self._step(1), "Ctrl+PgDown")
+        add(menu, "Go to the chat &list", self._focus_list, "F6")
+        add(menu, "Show the ar&chive", lambda: self._show("archive"))
+        add(menu, "Show the tras&h", lambda: self._show("trash"))
+        add(menu, "Ne&w folder", lambda: self._add_folder([]), "Ctrl+Shift+N")
         menu.addSeparator()
-        self._add_actions(menu, self._open_listing, rename_keys="F2")
+        chosen = self._chosen
+        add(menu, "&Rename", self._rename_focused, "F2")
+        add(menu, "&Pin or unpin", _on(chosen, self._pin))
+        add(menu, "&Archive or unarchive", _on(chosen, self._archive), "Ctrl+Shift+A")
+        self._add_common(menu, chosen)
+        add(menu, "&Delete", _on(chosen, self._delete))
         self._list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._list.customContextMenuRequested.connect(self._pop_up)
 
-    def _add_actions(
-        self, menu: QMenu, which: Callable[[], Listing | None], rename_keys: str = ""
-    ) -> None:
-        def on_chat(action: Callable[[Listing], object]) -> Callable[[], object]:
-            return lambda: (chat := which()) and action(chat)
-
-        chats = self._state.chats
-        add(menu, "&Rename", on_chat(self._rename), rename_keys)
-        add(menu, "&Pin or unpin", on_chat(lambda chat: chats.pin(chat.id, not chat.pinned)))
+    def _add_common(self, menu: QMenu, which: Callable[[], list[Listing]]) -> None:
+        folders = menu.addMenu("M&ove to")
+        folders.aboutToShow.connect(lambda: self._fill_folders(folders, which()))
+        add(menu, "D&uplicate", _on(which, self._duplicate))
         exports = menu.addMenu("&Export as")
-        for kind, (title, _) in _EXPORTS.items():
-            add(exports, f"&{title}…", on_chat(functools.partial(self._export, kind)))
-        add(menu, "&Delete", on_chat(lambda chat: chats.delete(chat.id, chat.title)))
+        for kind, title in _EXPORTS.items():
+            add(exports, f"&{title}…", _on(which, functools.partial(self._export, kind)))
 
-    def _open_listing(self) -> Listing | None:
-        chats = self._list
-        return chats.focused_chat() if chats.hasFocus() else self._state.chats.current_listing()
-
-    def _rename(self, chat: Listing) -> None:
-        self._window.show_sidebar()
-        if self._list.focus_on(chat.id):
-            self._list.editItem(self._list.currentItem())
-
-    def _step(self, distance: int) -> None:
-        ids = [each.id for each in self._list.listings]
-        current = self._state.chat.record.id
-        wanted = ids.index(current) + distance if current in ids else 0
-        if 0 <= wanted < len(ids):
-            self._state.chats.open(ids[wanted])
-
-    def _export(self, kind: str, chat: Listing) -> None:
-        title, suffix = _EXPORTS[kind]
-        suggestion = Path.home() / (
-            re.sub(r'[\\/:*?"<>|\x00-\x1f]', "", chat.title).strip(" .…") + suffix
-        )
-        name, _ = QFileDialog.getSaveFileName(
-            self._window, "Export the chat", str(suggestion), f"{title} (*{suffix})"
-        )
-        if name:
-            self._state.repository.export(chat.id, kind, Path(name))
+    def _fill_folders(self, menu: QMenu, chats: list[Listing]) -> None:
+        menu.clear()
+        for name in [*(each.name for each in self._filing.folders()), ""]:
+            move = functools.partial(self._filing.move, chats, name)
+            action = add(menu, literal(name) or "No folder", move)
+            action.setCheckable(True)
+            action.setChecked({each.folder for each in chats} == {name})
+        menu.addSeparator()
+        add(menu, "&New folder…", lambda: self._add_folder(chats))
 
     def _pop_up(self, point: QPoint) -> None:
-        if chat := self._list.focused_chat():
-            menu = context_menu(self._window)
-            self._add_actions(menu, lambda: chat)
-            menu.popup(self._list.viewport().mapToGlobal(point))
+        menu, row, chats = (
+            context_menu(self._window),
+            self._list.row_at(point),
+            self._list.selected(),
+        )
+        if self._list.place == "trash":
+            if chats:
+                add(menu, "&Restore", lambda: self._chats.trash.restore(chats))
+                add(menu, "Erase for &good…", self._list.delete_selected)
+            add(menu, "&Empty the trash…", self._window.sidebar.place_bar.ask_to_empty)
+        elif row and row.kind == "folder":
+            add(menu, "&New chat in this folder", lambda: self._start_in(row.key))
+            add(menu, "&Rename", lambda: self._list.edit_folder(row.key))
+            add(menu, "&Delete the folder", lambda: self._filing.delete_folder(row.key))
+        elif chats:
+            self._fill_for_chats(menu, chats)
+        else:
+            add(menu, "&New folder", lambda: self._add_folder([]))
+        menu.popup(self._list.viewport().mapToGlobal(point))
+
+    def _fill_for_chats(self, menu: QMenu, chats: list[Listing]) -> None:
+        several = f" {count(len(chats), 'chat')}" if len(chats) > 1 else ""
+        if not several:
+            add(menu, "&Rename", lambda: self._list.edit_title(chats[0]))
+        pin = "Un&pin" if all(each.pinned for each in chats) else "&Pin"
+        archive = "Un&archive" if all(each.archived for each in chats) else "&Archive"
+        add(menu, pin + several, lambda: self._pin(chats))
+        add(menu, archive + several, lambda: self._archive(chats))
+        self._add_common(menu, lambda: chats)
+        add(menu, f"&Delete{several}", lambda: self._delete(chats))
+
+    def _chosen(self) -> list[Listing]:
+        listed = self._list
+        if listed.hasFocus() or (listed.isVisible() and listed.has_several_selected):
+            return [each for each in listed.selected() if not each.deleted]
+        return list(filter(None, [self._chats.current_listing()]))
+
+    def _focus_list(self) -> None:
+        self._window.show_sidebar()
+        self._list.take_focus()
+
+    def _show(self, place: Place) -> None:
+        self._window.show_sidebar()
+        self._window.sidebar.show_place(place)
+
+    def _add_folder(self, chats: list[Listing]) -> None:
+        self._window.show_sidebar()
+        self._window.sidebar.add_folder(chats)
+
+    def _start_in(self, folder: str) -> None:
+        self._filing.set_expanded(folder, True)
+        self._chats.start_new(folder)
+
+    def _rename_focused(self) -> None:
+        row = self._list.focused if self._list.hasFocus() else None
+        if row and row.kind == "folder":
+            self._list.edit_folder(row.key)
+        elif (chat := row.chat if row else self._chats.current_listing()) and not chat.deleted:
+            self._window.show_sidebar()
+            self._list.edit_title(chat)
+
+    def _pin(self, chats: list[Listing]) -> None:
+        self._filing.pin(chats, not all(each.pinned for each in chats))
+
+    def _archive(self, chats: list[Listing]) -> None:
+        self._filing.archive(chats, not all(each.archived for each in chats))
+
+    def _duplicate(self, chats: list[Listing]) -> None:
+        copies = self._filing.duplicate(chats)
+        self._list.refresh()
+        if len(copies) == 1:
+            self._chats.open(copies[0])
+        elif copies:
+            self._list.focus_on("chat", copies[0])
+            self._list.select(set(copies))
+
+    def _delete(self, chats: list[Listing]) -> None:
+        self._chats.delete(*ids_of(chats))
+
+    def _step(self, distance: int) -> None:
+        ids = [row.key for row in self._list.rows if row.chat]
+        current = self._chats.current.record.id
+        wanted = ids.index(current) + distance if current in ids else 0
+        if 0 <= wanted < len(ids):
+            self._chats.open(ids[wanted])
+
+    def _export(self, kind: str, chats: list[Listing]) -> None:
+        is_one, home = len(chats) == 1, Path.home()
+        if is_one or kind == "json":
+            suggestion = home / file_name(chats[0].title if is_one else "Fireside chats", kind)
+            pattern = f"{_EXPORTS[kind]} (*{SUFFIXES[kind]})"
+            name, _ = QFileDialog.getSaveFileName(self._window, "Export", str(suggestion), pattern)
+        else:
+            name = QFileDialog.getExistingDirectory(self._window, "Export to a folder", str(home))
+        if name:
+            self._window.state.repository.export(ids_of(chats), kind, Path(name))
+
+
+def _on(which: Callable[[], list[Listing]], action: Action) -> Callable[[], object]:
+    return lambda: (chats := which()) and action(chats)

@@ -1,107 +1,139 @@
-"""How the rows of the chat list are grouped and painted."""
+"""Which rows the chat list has: headings, folders and chats, read a page at a time."""
 
-from collections.abc import Callable
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
+from typing import Literal
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from fireside.chats.records import TRASH_DAYS, Folder, Listing
+from fireside.values.wording import count
+from fireside_gui.state.app_state import AppState
+from fireside_gui.state.trash import days_left
 
-from fireside.chats.records import Listing
-from fireside_gui.theme.colors import colors
-from fireside_gui.theme.style import font
-
-LISTING = Qt.ItemDataRole.UserRole
-Index = QModelIndex | QPersistentModelIndex
+Place = Literal["chats", "archive", "trash"]
+Mark = Literal["", "Replying", "The reply failed"]
+_PAGE, _FOLDER_PAGE = 40, 20
+_EVERYTHING = 1 << 40
 _AGES = ((0, "Today"), (1, "Yesterday"), (7, "Last 7 days"), (30, "Last 30 days"))
 
 
-def heading_for(chat: Listing, today: date) -> str:
-    """Return the heading that a chat is listed under, such as Pinned or Today."""
-    if chat.pinned:
-        return "Pinned"
+@dataclass(frozen=True)
+class Row:
+    """A line of the list. `key` is a chat's id, or the name of the folder that it is or extends."""
+
+    kind: Literal["heading", "chat", "folder", "more"]
+    text: str
+    key: str = ""
+    chat: Listing | None = None
+    folder: Folder | None = None
+    """The folder that it is, or is listed under."""
+    detail: str = ""
+    """A second line."""
+    mark: Mark = ""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.kind, self.key
+
+
+class RowSource:
+    """Knows what the list is to show: a place or a search, and how much of it."""
+
+    def __init__(self, state: AppState) -> None:
+        self._chats, self._repository, self._alerts = state.chats, state.repository, state.alerts
+        self._have_replied: set[str] = set()
+        self.show("chats")
+
+    def show(self, place: Place, query: str = "") -> None:
+        self.place, self.query = place, query.strip()
+        self.has_more = False
+        """Whether there may be chats after the last row."""
+        self._limit = _PAGE
+        self._folder_limits = defaultdict[str, int](lambda: _FOLDER_PAGE)
+
+    def read_more(self, folder: str = "") -> None:
+        if folder:
+            self._folder_limits[folder] *= 4
+        else:
+            self._limit *= 2
+
+    def read_all(self) -> None:
+        self._limit = _EVERYTHING
+        self._folder_limits = defaultdict(lambda: _EVERYTHING)
+
+    def rows(self) -> list[Row]:
+        read, limit = self._repository.listing, self._limit
+        marks = self._marks()
+        if self.query:
+            chats = self._chats.find(self.query, limit)
+            rows = [Row("heading", "Results" if chats else "No chat has these words")]
+            rows += (_row(each, marks, detail=_found(each)) for each in chats)
+        elif self.place == "trash":
+            chats = read(lambda reader: reader.in_trash(limit))
+            rows = [Row("heading", f"Kept for {TRASH_DAYS} days" if chats else "It is empty")]
+            rows += (
+                _row(it, {}, detail=f"{count(max(days_left(it), 1), 'day')} left") for it in chats
+            )
+        elif self.place == "archive":
+            chats = read(lambda reader: reader.in_archive(limit))
+            rows = list(_by_date(chats, marks)) or [Row("heading", "It is empty")]
+        else:
+            chats = read(lambda reader: reader.in_folder("", limit))
+            pinned = [_row(each, marks) for each in chats if each.pinned]
+            rows = _under("Pinned", pinned) + _under("Folders", list(self._folders(marks)))
+            rows += _by_date(chats[len(pinned) :], marks)
+        self.has_more = len(chats) == limit
+        return rows
+
+    def _folders(self, marks: dict[str, Mark]) -> Iterator[Row]:
+        marked = self._repository.listing(lambda it: list(filter(None, map(it.listed, marks))))
+        of_folders = {each.folder: marks[each.id] for each in marked if not each.deleted}
+        for folder in self._chats.filing.folders():
+            mark = "" if folder.is_expanded else of_folders.get(folder.name, "")
+            yield Row("folder", folder.name, folder.name, folder=folder, mark=mark)
+            if folder.is_expanded:
+                yield from self._inside(folder, marks)
+
+    def _inside(self, folder: Folder, marks: dict[str, Mark]) -> Iterator[Row]:
+        limit = self._folder_limits[folder.name]
+        for chat in self._repository.listing(lambda reader: reader.in_folder(folder.name, limit)):
+            yield _row(chat, marks, folder=folder)
+        if folder.count > limit:
+            yield Row("more", "Show more", folder.name, folder=folder)
+
+    def _marks(self) -> dict[str, Mark]:
+        """The open chat shows its own errors."""
+        busy = self._chats.busy
+        self._have_replied |= busy
+        others = self._have_replied - {self._chats.current.record.id}
+        marks: dict[str, Mark] = dict.fromkeys(busy, "Replying")
+        for chat in filter(self._alerts.has_error, others - busy):
+            marks[chat] = "The reply failed"
+        return marks
+
+
+def _row(
+    chat: Listing, marks: dict[str, Mark], *, folder: Folder | None = None, detail: str = ""
+) -> Row:
+    return Row("chat", chat.title, chat.id, chat, folder, detail, marks.get(chat.id, ""))
+
+
+def _found(chat: Listing) -> str:
+    return " · ".join(filter(None, ["Archived" if chat.archived else "", chat.excerpt]))
+
+
+def _under(heading: str, rows: list[Row]) -> list[Row]:
+    return [Row("heading", heading), *rows] if rows else []
+
+
+def _by_date(chats: list[Listing], marks: dict[str, Mark]) -> Iterator[Row]:
+    today = date.today()
+    for heading, group in itertools.groupby(chats, lambda chat: _age(chat, today)):
+        yield from _under(heading, [_row(each, marks) for each in group])
+
+
+def _age(chat: Listing, today: date) -> str:
     day = date.fromtimestamp(chat.updated)
     return next((title for days, title in _AGES if (today - day).days <= days), f"{day:%B %Y}")
-
-
-class RowPainter(QStyledItemDelegate):
-    """Paints a heading, or a chat with its title and any excerpt from a search."""
-
-    def __init__(self, parent: QWidget, status_of: Callable[[Listing], tuple[bool, bool]]) -> None:
-        """`status_of` says whether a chat is open, and whether it is busy."""
-        super().__init__(parent)
-        self._status_of = status_of
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        chat, line = index.data(LISTING), option.fontMetrics.height()
-        return QSize(10, line + 16 + (line if chat and chat.excerpt else 0) + (0 if chat else 4))
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        chat, box, scheme = (
-            index.data(LISTING),
-            QRectF(option.rect).adjusted(1, 1, -1, -1),
-            colors(),
-        )
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if chat is None:
-            _write(
-                painter,
-                box.adjusted(9, 12, 0, 0),
-                index.data(),
-                font(-2),
-                scheme.quiet,
-                QFont.Weight.DemiBold,
-            )
-        else:
-            self._paint_chat(painter, box, chat, option.state)
-        painter.restore()
-
-    def _paint_chat(
-        self, painter: QPainter, box: QRectF, chat: Listing, state: QStyle.StateFlag
-    ) -> None:
-        scheme, (is_open, is_busy) = colors(), self._status_of(chat)
-        has_focus = bool(state & QStyle.StateFlag.State_HasFocus)
-        painter.setPen(Qt.PenStyle.NoPen)
-        if is_open:
-            painter.setBrush(QColor(scheme.accent))
-            painter.drawRoundedRect(box.adjusted(0, 0, -20, 0), 8, 8)
-        if is_open or has_focus or state & QStyle.StateFlag.State_MouseOver:
-            painter.setBrush(QColor(scheme.line if has_focus else scheme.bubble))
-            painter.drawRoundedRect(box.adjusted(2 * is_open, 0, 0, 0), 8, 8)
-        if is_busy:
-            painter.setBrush(QColor(scheme.accent))
-            painter.drawEllipse(QPointF(box.right() - 11, box.center().y()), 3, 3)
-        text = box.adjusted(9, 6, -20 if is_busy else -6, -6)
-        if chat.excerpt:
-            _write(
-                painter,
-                text.adjusted(0, text.height() / 2, 0, 0),
-                chat.excerpt,
-                font(-2),
-                scheme.quiet,
-            )
-            text.setHeight(text.height() / 2)
-        _write(
-            painter,
-            text,
-            chat.title,
-            font(),
-            scheme.text,
-            QFont.Weight.Medium if is_open else QFont.Weight.Normal,
-        )
-
-
-def _write(
-    painter: QPainter,
-    box: QRectF,
-    text: str,
-    typeface: QFont,
-    color: str,
-    weight: QFont.Weight = QFont.Weight.Normal,
-) -> None:
-    typeface.setWeight(weight)
-    painter.setFont(typeface)
-    painter.setPen(QColor(color))
-    shown = QFontMetrics(typeface).elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
-    painter.drawText(box, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignAbsolute, shown)

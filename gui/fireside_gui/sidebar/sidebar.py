@@ -1,12 +1,16 @@
-"""The sidebar: New chat, search, the list of chats, Models and Preferences."""
+"""The sidebar: New chat, search, the list of chats, and the ways to other places."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QLineEdit
 
+from fireside.chats.records import Listing
 from fireside_gui.sidebar.chat_list import ChatList
+from fireside_gui.sidebar.place_bar import PlaceBar
+from fireside_gui.sidebar.rows import Place
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
@@ -34,26 +38,32 @@ class Sidebar(QFrame):
         self.query.addAction(
             icon("search", colors().quiet), QLineEdit.ActionPosition.LeadingPosition
         )
-        self.list = ChatList(state.chats, state.repository)
+        add_folder = Button("", self.add_folder, "flat", icon_name="folder-plus", name="New folder")
+        self.list = ChatList(state)
+        self.place_bar = PlaceBar(self.list, state.chats.trash)
         self._pause = QTimer(self, singleShot=True, interval=_SEARCH_PAUSE_MS)
         self._pause.timeout.connect(self._search)
         self.query.textChanged.connect(lambda: self._pause.start())
         self.query.returnPressed.connect(self._open_first)
+        self._archive, self._trash = self._button_to("archive"), self._button_to("trash")
         models = Button("Models", state.models.browser_requested.emit, "place", icon_name="cube")
         preferences = Button("Preferences", show_preferences, "place", icon_name="gear")
+        top = (new, 6, row(self.query, add_folder, spacing=2), self.place_bar)
+        bottom = (self._archive, self._trash, models, preferences)
         self.setProperty("look", "sidebar")
-        self.setLayout(
-            column(
-                new,
-                6,
-                self.query,
-                self.list,
-                models,
-                preferences,
-                spacing=0,
-                margins=(10, 12, 10, 10),
-            )
-        )
+        self.setLayout(column(*top, self.list, *bottom, spacing=0, margins=(10, 12, 10, 10)))
+        self.list.refreshed.connect(self._refresh)
+        self._refresh()
+
+    def show_place(self, place: Place) -> None:
+        self.list.show_place(place)
+        self._clear_query()
+        self.list.take_focus()
+
+    def add_folder(self, chats: Sequence[Listing] = ()) -> None:
+        """Make a folder for these chats, and let its name be typed."""
+        self._clear_query()
+        self.list.edit_folder(self._state.chats.filing.add_folder(chats))
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -62,12 +72,44 @@ class Sidebar(QFrame):
             self._state.chats.follow_other_windows()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Esc leaves the search, and must not reach the window, where it would stop a reply."""
-        if event.key() == Qt.Key.Key_Escape and (self.query.hasFocus() or self.query.text()):
+        """Esc leaves a search or a place, and must not reach the window, where it stops a reply."""
+        is_escape = event.key() == Qt.Key.Key_Escape
+        if is_escape and (self.query.hasFocus() or self.query.text()):
             self.query.clear()
             self.left.emit()
+        elif is_escape and self.list.place != "chats":
+            self.show_place("chats")
+        elif is_escape:
+            self.left.emit()
+        elif event.key() == Qt.Key.Key_Down and self.query.hasFocus():
+            self._search()
+            self.list.take_focus()
         else:
             super().keyPressEvent(event)
+
+    def _button_to(self, place: Place) -> Button:
+        toggle = functools.partial(self._toggle, place)
+        button = Button(place.title(), toggle, "place", icon_name=place)
+        button.setCheckable(True)
+        return button
+
+    def _toggle(self, place: Place) -> None:
+        self.show_place("chats" if self.list.place == place else place)
+
+    def _refresh(self) -> None:
+        """The archive and the trash take no room while they are empty."""
+        read = self._state.repository.listing
+        for place, button, chats in (
+            ("archive", self._archive, read(lambda reader: reader.in_archive(1))),
+            ("trash", self._trash, read(lambda reader: reader.in_trash(1))),
+        ):
+            button.setChecked(self.list.place == place)
+            button.setHidden(not (chats or button.isChecked()))
+
+    def _clear_query(self) -> None:
+        self._pause.stop()
+        with QSignalBlocker(self.query):
+            self.query.clear()
 
     def _search(self) -> None:
         self._pause.stop()
@@ -75,4 +117,4 @@ class Sidebar(QFrame):
 
     def _open_first(self) -> None:
         self._search()
-        self.list.open_item(self.list.item(1))
+        self.list.open_first()

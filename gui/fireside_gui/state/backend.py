@@ -11,6 +11,7 @@ from fireside.engine.inbox import Inbox
 from fireside.engine.worker import Worker
 from fireside.values.cancel import Cancel
 from fireside.values.events import ContextUse, Piece
+from fireside.values.request import TurnRequest
 from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
 
 Listener = Callable[[Any], object]
@@ -50,6 +51,12 @@ class Backend(QObject):
     def submit(self, request: Request, listener: Listener) -> Ticket:
         """Queue a request for the thread that owns the model."""
         ticket = self.worker.submit(request)
+        self._listeners[ticket] = listener
+        return ticket
+
+    def submit_when_idle(self, request: TurnRequest, listener: Listener) -> Ticket:
+        """Queue a short turn that gives way to all other work."""
+        ticket = self.worker.submit_when_idle(request)
         self._listeners[ticket] = listener
         return ticket
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.store import Change
+from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message
 from fireside_gui.state.chat_repository import ChatRepository
@@ -15,10 +16,13 @@ PAGE = 24
 
 
 class Removed(NamedTuple):
-    """A deleted message and the ids of its children, which is all that Undo needs."""
+    """All that Undo needs after a message was deleted."""
 
-    node: Node
-    children: list[int]
+    nodes: list[Node]
+    """The message, and any that went with it, parents first."""
+    has_left_children: bool
+    """Whether its children stayed, and now follow its parent."""
+    head: int
 
 
 class Branch:
@@ -104,25 +108,36 @@ class Branch:
         self._repository.save(lambda writer: writer.update(self.record.id, node))
 
     def remove(self, node: Node, *also: Change) -> Removed:
-        children = self._children_of(node.id)
-        others = [each for each in self.siblings(node) if each != node.id]
-        at = self.place(node.id)
-        self._repository.save(
-            lambda writer: writer.remove(self.record.id, node), *also, relists=True
-        )
-        self._children.clear()
+        """Delete a message. What followed it closes up, unless the message has other versions.
+
+        Then the whole version goes, or the replies to it would become versions of it themselves.
+        """
+        versions, head = self.siblings(node), self.nodes[-1].id
+        if len(versions) > 1:
+            followers = self._repository.reader.descendants(self.record.id, node.id)
+            self._delete([node, *followers], also)
+            place = versions.index(node.id)
+            self.show(versions[place - 1 if place else 1])
+            return Removed([node, *followers], False, head)
+        children, at = self._children_of(node.id), self.place(node.id)
+        self._delete([node], also)
         for child in self.nodes[at + 1 : at + 2]:
             child.parent = node.parent
         del self.nodes[at]
-        if at == len(self.nodes) and others:
-            self.show(others[-1])
-        elif not self.nodes:
+        if not self.nodes:
             self._load(node.parent)
-        return Removed(node, children)
+        return Removed([node], bool(children), head)
 
     def put_back(self, removed: Removed) -> None:
-        self._repository.save(lambda writer: writer.put_back(self.record, *removed), relists=True)
-        self.show(removed.node.id)
+        """Undo `remove`, and show the branch that was showing then."""
+        node = removed.nodes[0]
+        # Versions that its children have gained meanwhile belong with them.
+        children = self._children_of(node.parent) if removed.has_left_children else []
+        later = [each for each in children if each > node.id]
+        self._repository.save(
+            lambda writer: writer.put_back(self.record, removed.nodes, later), relists=True
+        )
+        self.show(removed.head if self._repository.reader.has(removed.head) else node.id)
 
     def show(self, message: int) -> None:
         """Change to the newest branch through a message."""
@@ -137,6 +152,14 @@ class Branch:
                 self.show(message)
             if self.nodes and message <= self.nodes[0].id:
                 self.whole()
+
+    def _delete(self, nodes: list[Node], also: tuple[Change, ...]) -> None:
+        def delete(writer: ChatWriter) -> None:
+            for each in reversed(nodes):
+                writer.remove(self.record.id, each)
+
+        self._repository.save(delete, *also, relists=True)
+        self._children.clear()
 
     def _children_of(self, parent: int | None) -> list[int]:
         try:

@@ -2,9 +2,10 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,7 +13,6 @@ from fireside.chats import backups
 from fireside.chats.database import DamagedError, Database, NewerError, checkpoint, database_path
 from fireside.chats.reader import ChatReader
 from fireside.chats.store import Change, Store
-from fireside.files.disk import explaining_failure, replacing
 from fireside.values.errors import StorageError
 from fireside.values.wording import count
 from fireside.values.work import Done, finishing
@@ -21,7 +21,7 @@ from fireside_gui.state.backend import Backend
 
 _RETRY_MS, _CHECKPOINT_MS = 2000, 5000
 _FIRST_BACKUP_MS, _NEXT_BACKUP_MS = 5000, 11 * 60_000
-_UNDO_SECONDS = 24 * 3600
+_Item = TypeVar("_Item")
 
 
 class ChatRepository(QObject):
@@ -44,15 +44,25 @@ class ChatRepository(QObject):
             alerts.show(Alert(str(failure)))
         self._store = Store(self._path)
         if not self._store.error:
-            self.save(
-                lambda writer: writer.gather_pieces(),
-                lambda writer: writer.purge(deleted_before=time.time() - _UNDO_SECONDS),
-            )
+            self.save(lambda writer: writer.gather_pieces())
         self._show_error()
 
     @property
     def reader(self) -> ChatReader:
         return self._store.reader
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether changes are being kept in memory, because the disk refuses them."""
+        return self._store.error is not None
+
+    def listing(self, read: Callable[[ChatReader], list[_Item]]) -> list[_Item]:
+        """Return what `read` finds. If it fails, say so and return nothing."""
+        try:
+            return read(self.reader)
+        except StorageError as error:
+            self.report(error)
+            return []
 
     def save(self, *changes: Change, relists: bool = False) -> None:
         """Make the changes in one transaction; if the disk refuses, as soon as it allows."""
@@ -73,16 +83,14 @@ class ChatRepository(QObject):
     def report(self, error: StorageError) -> None:
         self._alerts.show(Alert(str(error), self._remedy(error)))
 
-    def export(self, chat: str | None, kind: str, target: Path) -> None:
-        """With no `chat`, export them all."""
+    def export(self, chats: Sequence[str] | None, kind: str, target: Path) -> None:
+        """Do `export_to`, on another thread if possible, and say how it went."""
         warnings: list[str] = []
 
         def write(reader: ChatReader) -> None:
-            from fireside.chats.export import export, export_all
+            from fireside.chats.export_files import export_to
 
-            parts = [export(reader, chat, kind)] if chat else export_all(reader, warnings.append)
-            with explaining_failure(target), replacing(target) as file:
-                file.writelines(part.encode() for part in parts)
+            export_to(target, reader, chats, kind, warnings.append)
 
         def job(*_unused: object) -> None:
             with closing(Database(self._path)) as database:

@@ -1,6 +1,5 @@
 """Which chat is open, and what can be done to a chat as a whole."""
 
-import functools
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,14 +11,17 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message
 from fireside.values.parts import Document
-from fireside.values.wording import count
 from fireside.values.work import Done, SaveCache
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.branch import Removed
 from fireside_gui.state.chat import Chat
+from fireside_gui.state.filing import ChatFiling
+from fireside_gui.state.message_undo import MessageUndo
 from fireside_gui.state.services import ChatSignals, Services
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.titles import Titles
+from fireside_gui.state.trash import Trash
 
 
 class Chats(QObject):
@@ -36,25 +38,25 @@ class Chats(QObject):
         self._services, self._repository = services, services.repository
         self._settings = settings
         self._background: dict[str, Chat] = {}
-        self._deleted: list[str] = []
-        self._undoable: tuple[Alert, list[tuple[str, Removed]]] = (Alert(""), [])
+        self._message_undo = MessageUndo(services.alerts, lambda: self.current)
+        self.filing = ChatFiling(self._repository, services.alerts, self._update_records)
+        self.trash = Trash(self._repository, services.alerts, self.open)
         self._resendable: dict[str, tuple[Alert, Message]] = {}
         """By chat: the alert that offers to send a draft again, and that draft."""
         self.current = self._blank()
         self.signals.draft_changed.connect(self._withdraw_stale_retry)
         services.repository.replaced.connect(self._reopen)
+        self.titles = Titles(self, services, settings, lambda: self.busy)
+        self.titles.written.connect(self._update_records)
+        for signal in (self.busy_changed, self.signals.draft_changed):
+            signal.connect(self.titles.wait_for_quiet)
 
     @property
     def busy(self) -> set[str]:
         return {each.record.id for each in self._alive() if each.is_working}
 
     def find(self, query: str, limit: int) -> list[Listing]:
-        reader = self._repository.reader
-        try:
-            return reader.search(query, limit) if query.strip() else reader.listing(limit)
-        except StorageError as error:
-            self._repository.report(error)
-            return []
+        return self._repository.listing(lambda reader: reader.search(query, limit))
 
     def current_listing(self) -> Listing | None:
         return self._repository.reader.listed(self.current.record.id)
@@ -65,8 +67,10 @@ class Chats(QObject):
         self._services.open_chat(self.current.record)
         self._remember()
 
-    def start_new(self) -> None:
-        self._switch_to(self._blank())
+    def start_new(self, folder: str = "") -> None:
+        blank = self._blank()
+        blank.record.folder = folder
+        self._switch_to(blank)
 
     def open(self, chat: str, message: int | None = None, query: str = "") -> None:
         try:
@@ -83,32 +87,24 @@ class Chats(QObject):
 
     def rename(self, chat: str, title: str) -> None:
         if title := " ".join(title.split()):
-            for each in self._alive():
-                if each.record.id == chat:
-                    each.record.title = title
             self._repository.save(lambda writer: writer.rename(chat, title), relists=True)
+            self._update_records()
 
-    def pin(self, chat: str, is_pinned: bool) -> None:
-        self._repository.save(lambda writer: writer.pin_chat(chat, is_pinned), relists=True)
-
-    def delete(self, chat: str, title: str) -> None:
-        def undo() -> None:
-            self._repository.save(lambda writer: writer.set_deleted(chat, False), relists=True)
-            self.open(chat)
-
-        if chat == self.current.record.id:
+    def delete(self, *chats: str) -> None:
+        """End these chats' replies, and move the chats to the trash."""
+        was_open = self.current.record.id
+        if not (listings := list(filter(None, map(self._repository.reader.listed, chats)))):
+            return
+        if was_open in chats:
             self._switch_to(self._blank(), saves=False)
-        if leaving := self._background.pop(chat, None):
-            leaving.close()
-            leaving.deleteLater()
-        self._deleted.append(chat)
-        self._repository.save(lambda writer: writer.set_deleted(chat, True), relists=True)
-        self._services.forget_state(chat)
+        for chat in listings:
+            if leaving := self._background.pop(chat.id, None):
+                leaving.close()
+                leaving.deleteLater()
+            self._services.forget_state(chat.id)
+        self.trash.put(listings, was_open)
         # Deleting the cached state has ended any reading ahead, which this signal restarts.
         self.busy_changed.emit()
-        self._services.alerts.show(
-            Alert(f"Deleted “{title}”.", AlertAction("Undo", undo), is_error=False)
-        )
 
     def attach(self, path: Path, *, to_edit: bool = False) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
@@ -167,7 +163,7 @@ class Chats(QObject):
     def close(self) -> None:
         for each in self._alive():
             each.close()
-        self._repository.save(lambda writer: writer.purge(self._deleted))
+        self.trash.close()
 
     def _remember(self) -> None:
         journal.note(chat=self.current.record.id)
@@ -185,7 +181,7 @@ class Chats(QObject):
 
     def _make(self, record: ChatRecord) -> Chat:
         chat = Chat(self, self._services, record, self.signals)
-        chat.message_deleted.connect(self._offer_undo)
+        chat.message_deleted.connect(self._on_message_deleted)
         chat.remote_failed.connect(self._offer_retry)
         chat.busy_changed.connect(self.busy_changed)
         return chat
@@ -209,25 +205,19 @@ class Chats(QObject):
         if chat in self._resendable and self._resendable[chat][1] != self.current.outbox.draft:
             self._services.alerts.dismiss(self._resendable.pop(chat)[0])
 
-    def _offer_undo(self, chat: str, removed: Removed) -> None:
-        """One Undo covers all the deletions since it appeared: they come back only in order."""
-
-        def undo() -> None:
-            for chat, removed in reversed(removals):
-                self.open(chat)
-                if self.current.record.id == chat:
-                    self.current.stop(then=functools.partial(self.current.branch.put_back, removed))
-
-        alerts, (earlier_alert, earlier) = self._services.alerts, self._undoable
-        removals = [*(earlier if earlier_alert in alerts.shown else ()), (chat, removed)]
-        alert = Alert(
-            f"Deleted {count(len(removals), 'message')}.", AlertAction("Undo", undo), is_error=False
-        )
-        self._undoable = alert, removals
+    def _on_message_deleted(self, chat: str, removed: Removed) -> None:
         self._services.forget_state(chat)
-        if earlier_alert in alerts.shown:
-            alerts.dismiss(earlier_alert)
-        alerts.show(alert, chat)
+        self._message_undo.offer(chat, removed)
+
+    def _update_records(self) -> None:
+        """Have the chats in memory agree with the list, since a record may be saved anew."""
+        with suppress(StorageError):
+            for record in (each.record for each in self._alive()):
+                if now := self._repository.reader.chat(record.id):
+                    record.title, record.pinned = now.title, now.pinned
+                    record.folder, record.archived = now.folder, now.archived
+                elif record.folder not in (each.name for each in self.filing.folders()):
+                    record.folder = ""
 
     def _reach(self, message: int, query: str) -> None:
         def go() -> None:
