@@ -87,6 +87,13 @@ def test_restarts_never_loop_and_the_model_that_crashed_stays_unloaded(launch, b
     assert (day_after["alerts"], day_after["model"]) == ("", None)
 
 
+def test_after_a_third_crash_the_user_gets_the_window_back_on_a_new_chat(launch, babbler):
+    process = launch("load look_and_die look_and_die Open look", babbler, death="segfault")
+    *_, third, asked, reopened = process.reports()
+    assert (third["draft"], reopened["texts"], process.returncode) == (DRAFT, [], 0)
+    assert reopened["alerts"] == asked["dialog"]
+
+
 @pytest.mark.parametrize(
     ("name", "target", "status"),
     [

@@ -67,6 +67,8 @@ class TerminalChat:
         if self._conversation.saved_id:
             count = wording.count(len(self._conversation.nodes), "message")
             self._recap(f"{self._conversation.record.title} · {count}", self._conversation.nodes)
+            if self._replier.refuses_last_message(self._conversation, self._console):
+                self._refused = self._conversation.nodes[-1].id
         try:
             while True:
                 self._handle(read_entry(self._commands))

@@ -20,6 +20,7 @@ from fireside.cli import (
     serve,
     tune,
 )
+from fireside.cli.console import printable
 from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, UsageError, for_user
 from fireside.values.version import VERSION
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # The reading program has exited, as `head` does.
         _discard_output()
     except Exception as error:
-        print(f"fireside: {for_user(error)}", file=sys.stderr)
+        print(printable(f"fireside: {for_user(error)}"), file=sys.stderr)
         _discard_output()
         return FAILED
     return 0

@@ -51,8 +51,10 @@ class Replier:
         chat = conversation.record.id if conversation.is_saved else ""
         return conversation.setup.request(messages, self.info.sampling, chat)
 
-    def is_too_long(self, conversation: Conversation, console: Console) -> bool:
-        """Return whether the conversation's last turn cannot fit the context."""
+    def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
+        """Return whether the conversation ends in a message that is too long to be answered."""
+        if not conversation.last or conversation.last.role != "user":
+            return False
         try:
             self.session.ask(ShowPrompt(self.request(conversation)), console, id)
         except TooLongError:

@@ -101,9 +101,8 @@ def _prepare(
     if any(each.role == "system" for each in messages):
         setup = dataclasses.replace(setup, system=system_prompt(setup.system, messages))
     conversation.set_up(setup)
-    last = conversation.last
-    if last and last.role == "user" and messages and replier.is_too_long(conversation, console):
-        conversation.nodes.pop()  # It was refused, and stays as another version of the new one.
+    if messages and replier.refuses_last_message(conversation, console):
+        conversation.nodes.pop()  # It stays in the chat, as another version of the new one.
     conversation.add(*(Node(each) for each in messages if each.role != "system"))
 
 

@@ -127,6 +127,12 @@ def test_a_refused_message_gives_way_to_the_next(chat, saved, database, flags):
     assert "long " * 200 in texts(ChatReader(database).tree(record.id))
 
 
+def test_so_does_one_that_an_earlier_run_has_left(chat, saved):
+    record, _ = save_chat("Title", "q", "a", "long " * 200)
+    chat("short", flags=["--chat", record.id, "--context", 256])
+    assert texts(saved()[0][1]) == ["q", "a", "short", "Hello"]
+
+
 def test_it_follows_what_the_window_does_meanwhile(chat, saved, database):
     def in_the_window():
         writer, asked = ChatWriter(database), Node(Message("user", "aside"), parent=nodes[-1].id)
