@@ -259,3 +259,15 @@ def test_where_a_read_ends_does_not_matter(tmp_path, monkeypatch, chunk, is_list
         assert source.skip(re.compile(r"\[")) == is_list
         assert list(source.items() if is_list else source.objects()) == items
         assert source.share > 0.9
+
+
+def test_lm_studios_step_of_an_unknown_type_is_read(imported, tmp_path):
+    [source] = EXPORTS.rglob("*.conversation.json")
+    chat = json.loads(source.read_text("utf-8").replace("contentBlock", "newerBlock"))
+    assert imported(save(tmp_path / "a.json", chat))[1][1].text == "At nine."
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_json_lines_may_end_in_any_way(imported, tmp_path, newline):
+    nodes = imported(foreign.llama_cpp(tmp_path, newline=newline))[1]
+    assert [each.text for each in nodes] == foreign.SHOWING

@@ -113,7 +113,7 @@ def open_json(file: File, cancel: Cancel) -> Iterator[JsonText]:
     """Open a file in any encoding. One that holds binary data reads as empty."""
     encoding, length = _unicode_encoding(file, cancel)
     if encoding:
-        with file.open("rb") as data, io.TextIOWrapper(data, encoding, "replace", "") as stream:
+        with file.open("rb") as data, io.TextIOWrapper(data, encoding, "replace") as stream:
             yield JsonText(file.name, stream, length, cancel)
     else:  # No app writes such a file, and guessing its encoding takes all of it.
         text = ""

@@ -141,14 +141,15 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
 
 
 def _imported(version: _Version, name: str, parent: str | None, files: Folder) -> ImportedMessage:
-    steps = [each for each in version.steps if each.type == "contentBlock"] or [version]
-    answer = paragraphs(*(step.text for step in steps if not step.is_thinking))
+    steps = [each for each in version.steps if each.content] or [version]
+    answers = [step for step in steps if not step.is_thinking]
+    known = (step for step in answers if step is version or step.type == "contentBlock")
     imported = ImportedMessage(
         key=name,
         parent=parent,
         role=version.role,
-        text=answer,
-        released_text=answer,
+        text=paragraphs(*(step.text for step in answers)),
+        released_text=paragraphs(*(step.text for step in known)),
         created=seconds(steps[0].step_identifier.partition("-")[0]),
         model=version.sender_info.sender_name or steps[-1].gen_info.identifier,
     )
