@@ -143,8 +143,8 @@ class Chats(QObject):
                 Alert("Discarded the edit.", AlertAction("Undo", undo), is_error=False)
             )
 
-    def follow_other_windows(self) -> None:
-        """Show what another window has done to the open chat."""
+    def follow_other_windows(self, *, has_changed: bool = False) -> None:
+        """Show what another window, or an import that `has_changed` it, did to the open chat."""
         chat = self.current
         with suppress(StorageError):
             stored = self._repository.reader.chat(chat.record.id)
@@ -152,7 +152,7 @@ class Chats(QObject):
             if (
                 stored
                 and not chat.is_unfinished
-                and (stored.head, stored.draft) != (head, chat.outbox.draft)
+                and (has_changed or (stored.head, stored.draft) != (head, chat.outbox.draft))
             ):
                 self._switch_to(self._make(stored), saves=False)
 
