@@ -8,7 +8,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QApplication
 from window_driver import WindowDriver
 
 import fireside
+from fireside.chats.database import Database, database_path
 from fireside.models.listing import folders
 from fireside_gui.app import open_window
 
@@ -126,7 +127,8 @@ def _import_in_window(path: Path) -> None:
         state.imports.take(path)
         watch(lambda: not state.imports.is_running)
         driver.pause(2)  # For the sidebar to list them.
-        print(f"Imported {len(state.chats.find('', -1)):,} chats.")
+        with closing(Database(database_path())) as database:
+            print(f"Imported {database.value('SELECT count(*) FROM chats'):,} chats.")
 
 
 def _run(*arguments: str) -> float:

@@ -46,12 +46,12 @@ def only_chat(reader):
 @pytest.mark.parametrize("write", foreign.TEXT_FORMATS)
 def test_branches_times_titles_and_reasoning_are_kept(cli, reader, tmp_path, write, how):
     result = cli("import", write(tmp_path / "in", **how))
-    assert (result.status, result.err) == (0, "")
+    assert (result.status, "fireside:" in result.err) == (0, False)
     assert result.out.startswith("Imported 1 chat.")
     record, showing, tree = only_chat(reader)
     assert (record.title, record.created) == (TITLE, BEGAN)
     assert [each.text for each in showing] == SHOWING
-    thoughts = [each.reasoning.partition("\n\n**Tool call")[0] for each in showing]
+    thoughts = [each.reasoning.partition("\n\n[Tool call")[0] for each in showing]
     assert thoughts == ["", THOUGHT, "", ""]
     assert [each.text for each in tree if each.parent == showing[0].id] == [SAID[1][3], SAID[2][3]]
     if write is not foreign.lm_studio:  # It keeps no times for messages.

@@ -148,3 +148,18 @@ def test_a_chat_in_the_trash_comes_back_with_what_was_written_here(cli, database
     database.rows("UPDATE chats SET deleted = ?", time.time())
     assert cli("import", source).out == "Imported 1 chat. 1 came back from the trash.\n"
     assert by_title()[foreign.TITLE][1] == [*foreign.SHOWING, "Mine"]
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_our_export_brings_its_empty_folders(cli, database, tmp_path, monkeypatch, is_saved_again):
+    cli("import", EXPORTS / "jan")
+    ChatWriter(database).filing.add_folder("Empty")
+    text = cli("export", "--all").out
+    path = tmp_path / "all.json"
+    path.write_text(
+        json.dumps(json.loads(text), sort_keys=True) if is_saved_again else text, "utf-8"
+    )
+    monkeypatch.setenv("FIRESIDE_HOME", str(tmp_path / "other"))
+    cli("import", path)
+    with closing(Database(database_path())) as other:
+        assert [each.name for each in ChatReader(other).folders()] == ["Empty", "Home"]

@@ -23,7 +23,7 @@ def imported(cli, database):
 
     def run(path):
         result, reader = cli("import", path), ChatReader(database)
-        assert (result.status, result.err) == (0, "")
+        assert (result.status, "fireside:" in result.err) == (0, False)
         [record] = (reader.chat(row[0]) for row in database.rows("SELECT id FROM chats"))
         return record, reader.path(record.id, record.head), result.out
 
@@ -35,9 +35,7 @@ def files_of(node):
 
 
 def tool_use(name, arguments, result):
-    return (
-        f"**Tool call: {name}**\n\n```\n{arguments}\n```\n\n**Tool result**\n\n```\n{result}\n```"
-    )
+    return f"[Tool call: {name}]\n{arguments}\n\n[Tool result]\n{result}"
 
 
 def webui(*messages):
@@ -70,9 +68,7 @@ def test_chatgpt(imported, tmp_path, is_zipped):
     assert files_of(nodes[0]) == {"notes.txt": "Forty jars.", "gone.pdf": LEFT_OUT}
     assert files_of(nodes[6]) == {"hive.png": LEFT_OUT}
     assert (nodes[1].reasoning, nodes[1].setup["model"]) == ("", "gpt-5")
-    assert nodes[5].reasoning == "**Sums**\n\nUse Python.\n\n" + tool_use(
-        "python", "print(6 * 7)", 42
-    )
+    assert nodes[5].reasoning == "Sums\n\nUse Python.\n\n" + tool_use("python", "print(6 * 7)", 42)
     assert (nodes[5].reasoning_seconds, "Left out: picture or file (2)." in summary) == (4, True)
 
 

@@ -16,7 +16,6 @@ from fireside.chats.importing.message import (
     UNKNOWN,
     ImportedMessage,
     paragraphs,
-    titled,
 )
 from fireside.chats.importing.surroundings import Surroundings
 
@@ -183,7 +182,7 @@ def _read_content(imported: ImportedMessage, content: _Content, message: _Messag
             imported.text = imported.released_text = content.text
         case "thoughts":
             imported.reasoning = paragraphs(
-                *(titled(it.summary, it.content) for it in content.thoughts)
+                *(paragraphs(it.summary, it.content) for it in content.thoughts)
             )
         case "reasoning_recap":
             imported.reasoning_seconds = duration(metadata.finished_duration_sec)

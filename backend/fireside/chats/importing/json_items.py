@@ -19,7 +19,8 @@ from fireside.values.errors import InputError
 
 LARGEST_FILE = 2_000_000_000
 _CHUNK = 1 << 20
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_LONGEST_START = 1000
+_NO_SEPARATOR = re.compile(r"[^\s,]")
 _LONGEST_TOKEN = len(r"\ud83d\ude00")  # Besides strings and numbers.
 
 
@@ -45,7 +46,9 @@ class JsonText:
         return min(1, (self._taken - len(self._text) + self._at) / max(1, self._length))
 
     def skip(self, start: re.Pattern[str]) -> bool:
-        """Pass over the text's beginning, if it is this."""
+        """Pass over what comes next, if it is this."""
+        if len(self._text) - self._at < _LONGEST_START:
+            self._read_more()
         if found := start.match(self._text, self._at):
             self._at = found.end()
         return bool(found)
@@ -96,8 +99,11 @@ class JsonText:
                     return value
 
     def _pass_separators(self) -> None:
-        while self.skip(_BETWEEN_ITEMS) and self._at == len(self._text) and self._read_more():
-            pass
+        while not (found := _NO_SEPARATOR.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return
+        self._at = found.start()
 
     def _read_more(self) -> bool:
         """At least double what is unparsed, so that a long item is parsed only a few times."""

@@ -1,7 +1,7 @@
-"""The changes to stored chats that only importing makes."""
+"""Replacing a stored message, which only importing does."""
 
 from fireside.chats.database import Database
-from fireside.chats.records import ChatRecord, Node
+from fireside.chats.records import Node
 from fireside.chats.writer import ChatWriter
 
 
@@ -17,9 +17,3 @@ def rewrite(database: Database, chat: str, old_id: int, node: Node) -> None:
             database.rows(update, node.id, chat, old_id)
             update = "UPDATE chats SET head = ? WHERE id = ? AND head = ?"
             database.rows(update, node.id, chat, old_id)
-
-
-def save_place(database: Database, chat: ChatRecord) -> None:
-    """Save where a chat is listed."""
-    update = "UPDATE chats SET pinned = ?, folder = ?, archived = ? WHERE id = ?"
-    database.rows(update, chat.pinned, chat.folder, chat.archived, chat.id)

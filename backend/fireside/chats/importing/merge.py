@@ -165,5 +165,7 @@ def _mend_record(database: Database, tree: Tree, stored: ChatRecord, is_old: boo
         folder=stored.folder or record.folder,
         archived=stored.archived or (record.archived and not is_in_use),
     )
-    mending.save_place(database, placed)
+    writer.filing.pin([placed.id], placed.pinned)
+    writer.filing.move([placed.id], placed.folder)
+    writer.filing.archive([placed.id], placed.archived)
     return is_changed or vars(placed) != vars(stored)

@@ -48,8 +48,8 @@ class ImportedMessage:
         self.reasoning = paragraphs(self.reasoning, text)
 
     def add_step(self, heading: str, content: object) -> None:
-        """Add a block under a heading to the reasoning."""
-        self.add_reasoning(paragraphs(_heading(heading), fenced(_as_text(content))))
+        """Add a block under a heading to the reasoning, which is shown as plain text."""
+        self.add_reasoning(f"[{heading}]\n{_as_text(content)}".rstrip())
 
     def add_call(self, tool: str, arguments: object) -> None:
         self.add_step(f"Tool call: {tool}".removesuffix(": "), arguments)
@@ -109,7 +109,7 @@ def paragraphs(*texts: str | None) -> str:
 
 def titled(title: str, body: str) -> str:
     """Return Markdown with a title in bold, if there is one, above `body`."""
-    return paragraphs(_heading(title), body)
+    return paragraphs(f"**{_escaped(title)}**" if title.strip() else "", body)
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -124,10 +124,6 @@ def link(title: str, address: str) -> str:
     label = _escaped(title or address)
     is_page = re.fullmatch(r"https?://[^\s<>]+", address)
     return f"[{label}](<{address}>)" if is_page else label
-
-
-def _heading(title: str) -> str:
-    return f"**{_escaped(title)}**" if title.strip() else ""
 
 
 def _escaped(text: str) -> str:

@@ -21,6 +21,7 @@ _READABLE_VERSIONS = "|".join(str(each) for each in range(1, JSON_VERSION + 1))
 START = re.compile(
     rf'{{\s*"format": "fireside",\s*"version": (?:{_READABLE_VERSIONS}),\s*"chats": \['
 )
+FOLDERS_START = re.compile(r'\]\s*,\s*"folders": \[')
 _LARGEST_ID = 2**62
 _Id = int | Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
 
@@ -89,6 +90,11 @@ def chats_in(document: Json, name: str) -> list[Any]:
     if version > JSON_VERSION:
         raise InputError(f"{name} is from a newer Fireside.")
     return list(document["chats"])
+
+
+def folder_names(listed: object) -> list[str]:
+    """Return the names in an export's `folders`, which also has those without chats."""
+    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
 
 
 def read(item: Json) -> Tree:

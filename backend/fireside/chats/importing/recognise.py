@@ -27,6 +27,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.wording import count
 
 Read = Callable[[], Tree]
+AddFolders = Callable[[list[str]], object]
 # A list by itself, or in an object after a few plain fields, as Qwen Chat writes it.
 _LIST_START = re.compile(
     r'\[|\{(?:\s*"\w+"\s*:\s*(?:"[^"]*"|[\w.]+)\s*,){0,9}\s*"(?:data|conversations)"\s*:\s*\['
@@ -60,8 +61,13 @@ class _TitledItem(_Titled):
     conv: _Titled = field(default_factory=_Titled)
 
 
-def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterator[UnreadChat]:
-    """Yield each chat in a file, unread; nothing if it holds none. `warn` gets lesser damage."""
+def entries(
+    file: File, cancel: Cancel, warn: Callable[[str], object], add_folders: AddFolders
+) -> Iterator[UnreadChat]:
+    """Yield each chat in a file, unread; nothing if it holds none.
+
+    `warn` gets lesser damage, and `add_folders` the folders that an export of ours lists.
+    """
     with file.open("rb") as stream:
         start = stream.read(100)
     if start.startswith(gpt4all.MAGIC):
@@ -72,12 +78,15 @@ def entries(file: File, cancel: Cancel, warn: Callable[[str], object]) -> Iterat
     with open_json(file, cancel) as source:
         if source.skip(own.START):
             yield from _in_list(source.items(), source, _own_reader, is_expected=True)
+            if source.skip(own.FOLDERS_START):
+                with suppress(ValueError, RecursionError):  # Only empty folders depend on it.
+                    add_folders(own.folder_names(list(source.items())))
             return
         if source.skip(_LIST_START):
             yield from _in_list(source.items(), source, reader_of, is_expected=is_expected)
             return
         name = None
-        for entry in _in_objects(source, file, cancel, reader_of):
+        for entry in _in_objects(source, file, cancel, reader_of, add_folders):
             name = file.name if name else entry.name
             yield entry
         if name and source.damaged_lines:
@@ -111,7 +120,11 @@ def _in_list(
 
 
 def _in_objects(
-    source: JsonText, file: File, cancel: Cancel, reader_of: Callable[[Any], Read | None]
+    source: JsonText,
+    file: File,
+    cancel: Cancel,
+    reader_of: Callable[[Any], Read | None],
+    add_folders: AddFolders,
 ) -> Iterator[UnreadChat]:
     rest = source.objects()
     first = list(itertools.islice(rest, _LINES_TO_TELL_JAN_BY))
@@ -123,6 +136,7 @@ def _in_objects(
     elif len(first) == 1 and own.is_export(first[0]):
         chats = iter(own.chats_in(first[0], file.name))
         yield from _in_list(chats, source, _own_reader, is_expected=True)
+        add_folders(own.folder_names(first[0].get("folders")))
     else:
         yield from _in_list(llama_cpp_ui.gathered(lines), source, reader_of, is_expected=False)
 

@@ -17,6 +17,7 @@ from fireside.chats.importing.recognise import UnreadChat, entries
 from fireside.chats.importing.renamed import RenamedChats
 from fireside.chats.importing.report import NoChatsError, Report
 from fireside.chats.importing.surroundings import UNREADABLE, File
+from fireside.chats.writer import ChatWriter
 from fireside.files.paths import data_folder
 from fireside.files.space import evicting_when_full
 from fireside.files.walk import files_under
@@ -56,7 +57,8 @@ class Import:
             try:
                 if length > LARGEST_FILE:
                     raise InputError(f"{file.name} is over the limit of {size(LARGEST_FILE)}.")
-                for entry in entries(file, self._cancel, self._report.warnings.append):
+                warn = self._report.warnings.append
+                for entry in entries(file, self._cancel, warn, self._add_folders):
                     raise_if_set(self._cancel)
                     found += 1
                     self._take_one(entry, renamed)
@@ -89,6 +91,11 @@ class Import:
         self._report.outcomes[outcome] += 1
         if outcome != "known":
             self._report.left_out += tree.left_out
+
+    def _add_folders(self, names: list[str]) -> None:
+        with self._database.transaction():
+            for name in names:
+                ChatWriter(self._database).filing.add_folder(name)
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:
