@@ -61,15 +61,15 @@ def test_markdown_code_and_maths_are_set_and_copy_gives_the_source(showing, qapp
     assert "Some bold and code,  for $5 or $10.\n1. \tone\n• \tinner\nquoted" in user.transcript
     assert style_of(user, "bold")[0].fontWeight() > style_of(user, "Some")[0].fontWeight()
     assert style_of(user, "def")[0].foreground().color().name().upper() == colors().keyword
-    assert style_of(user, "2")[1].currentTable().columns() == 2
     assert ("\\frac{a}" in user.transcript, "$\\frac{$" in user.transcript) == (False, True)
-    user.follow("code.0", 1)
+    user.follow("code.1", 1)
     assert qapp.clipboard().text() == 'def f(): return "s"'
     user.follow("copy", 1)
     assert qapp.clipboard().text() == RICH
     user.window.transcript.selectAll()
     user.window.transcript.copy()
     assert qapp.clipboard().text().startswith("**as typed**\nTitle\nSome bold and code, $x^2$ for")
+    assert "quoted\na\tb\n1\t2\ndef" in qapp.clipboard().text()
     assert "Copy" not in qapp.clipboard().text()
 
 

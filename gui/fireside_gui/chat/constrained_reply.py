@@ -4,7 +4,7 @@ from fireside.chats.records import Node
 from fireside.formats.json_text import indented
 from fireside.formats.saved import NamedFormat
 from fireside.values.format import is_json
-from fireside_gui.text.parts import Part, plain_chunks, styled
+from fireside_gui.text.parts import Part, pieces, plain_chunks, styled
 from fireside_gui.text.reply import ReplyText
 
 
@@ -19,7 +19,8 @@ def body(text: str, named: NamedFormat, reply: ReplyText) -> list[Part]:
         return lead + reply.code("json", indented(document))
     if document.lstrip().startswith(("{", "[")):
         return lead + reply.code("json", document)
-    return lead + [Part("text", (styled(each),)) for each in plain_chunks(document.strip("\n"))]
+    lines = (Part("text", (styled(each),)) for each in plain_chunks(document.strip("\n")))
+    return lead + [piece for line in lines for piece in pieces(line)]
 
 
 def validity(node: Node, named: NamedFormat) -> Part:

@@ -41,6 +41,15 @@ class Pages:
             at = self._branch.place(message)
             self._show(at - PAGE // 4, at + PAGE)
 
+    def return_to(self, message: int) -> bool:
+        """Show the messages around one, reading back to it. Return whether the branch has it."""
+        branch = self._branch
+        while branch.may_hold(message) and branch.place(message) == 0 and not branch.is_whole:
+            branch.read_earlier(_MOST)
+        if is_there := branch.find(message) is not None:
+            self.go_to(message)
+        return is_there
+
     def add_earlier(self) -> None:
         if self._branch.place(self._first) < PAGE:
             self._branch.read_earlier()
@@ -56,10 +65,6 @@ class Pages:
         start, end = self._bounds()
         if end - start > _MOST:
             self.go_to_end()
-
-    def code(self, node: Node) -> list[str]:
-        parts = self._parts.get(node.id)
-        return [block.code for block in parts.body.reply.code_blocks] if parts else []
 
     def drop_incomplete(self) -> None:
         """Forget the layouts that were made before a formula or a highlighter was ready."""

@@ -1,11 +1,9 @@
-"""Writing spans and tables into the document."""
+"""Writing spans into the document."""
 
 from PySide6.QtCore import QRectF, Qt, QUrl
 from PySide6.QtGui import (
-    QColor,
     QImage,
     QPainter,
-    QTextBlockFormat,
     QTextCharFormat,
     QTextCursor,
     QTextDocument,
@@ -16,6 +14,7 @@ from PySide6.QtSvg import QSvgRenderer
 
 from fireside.chats.formulas import Formula
 from fireside.chats.links import is_web_address
+from fireside_gui.chat.document_layout import PICTURE_RISE
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Span, Spans
@@ -25,8 +24,6 @@ from fireside_gui.theme.icons import icon
 SOURCE = QTextFormat.Property.UserProperty.value
 """The property of a picture that holds the text it stands for."""
 _ICON = 14
-_ALIGNMENTS = {"right": Qt.AlignmentFlag.AlignRight, "center": Qt.AlignmentFlag.AlignHCenter}
-_Vertical = QTextCharFormat.VerticalAlignment
 
 
 class SpanWriter:
@@ -54,27 +51,6 @@ class SpanWriter:
             if not (span.latex and self._write_formula(cursor, part, span, style)):
                 cursor.insertText(f" {span.text}" if span.icon and span.text else span.text, style)
 
-    def write_table(self, cursor: QTextCursor, message: int, part: Part) -> None:
-        # Qt wants a block on either side of a table.
-        sliver = QTextBlockFormat()
-        sliver.setLineHeight(2, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
-        cursor.mergeBlockFormat(sliver)
-        table = cursor.insertTable(len(part.rows), len(part.rows[0]), self._styles.table(part))
-        for row, cells in enumerate(part.rows):
-            for column, (spans, alignment) in enumerate(cells):
-                cell, block = table.cellAt(row, column), QTextBlockFormat()
-                if row == 0:
-                    style = cell.format()
-                    style.setBackground(QColor(colors().panel))
-                    cell.setFormat(style)
-                    spans = tuple(each._replace(styles=each.styles | {"bold"}) for each in spans)
-                inside = cell.firstCursorPosition()
-                block.setAlignment(_ALIGNMENTS.get(alignment, Qt.AlignmentFlag.AlignLeading))
-                inside.setBlockFormat(block)
-                self.write(inside, message, part, spans)
-        cursor.setPosition(table.lastPosition() + 1)
-        cursor.setBlockFormat(sliver)
-
     def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
         side = _ICON + self._styles.zoom
         if name not in self._pictures:
@@ -90,8 +66,8 @@ class SpanWriter:
         formula = self._assets.formula(span.latex, size + 2, color, is_display=is_display)
         if formula is None:
             return False
-        # Qt centres a picture half an x-height above the baseline, so pad it to be centred there.
-        middle = size * 0.27
+        # A picture is centred a little above the baseline, so pad it to be centred there.
+        middle = size * PICTURE_RISE
         half = max(formula.ascent - middle, formula.descent + middle)
         scale = min(1, self._styles.width * 0.9 / formula.width)
         box = QRectF(0, 0, round(formula.width * scale) + 1, round(2 * half * scale) + 1)
@@ -127,6 +103,5 @@ class SpanWriter:
         picture.setName(self._pictures[key])
         picture.setWidth(box.width())
         picture.setHeight(box.height())
-        picture.setVerticalAlignment(_Vertical.AlignMiddle)
         picture.setProperty(SOURCE, source)
         cursor.insertImage(picture)

@@ -1,36 +1,29 @@
-"""Qt's block, character and table formats for each kind of display part."""
+"""The fonts, colours, margins and spacing of each kind of display part."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import (
-    QColor,
-    QFont,
-    QFontMetricsF,
-    QTextBlockFormat,
-    QTextCharFormat,
-    QTextFrameFormat,
-    QTextOption,
-    QTextTableFormat,
-)
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QTextCharFormat
 
-from fireside_gui.text.parts import Kind, Part
+from fireside_gui.text.parts import CONTROLS, HEADS, Kind, Part, text_of
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import font
 
-INDENT = 26
-BUBBLE_PADDING_X, BUBBLE_PADDING_Y, CODE_PADDING = 15, 10, 12
-CONTROLS: tuple[Kind, ...] = ("tools", "toggle", "footer", "divider", "code_head", "name", "gap")
+INDENT, REASONING_INDENT = 26, 18
+BUBBLE_PADDING_X, BUBBLE_PADDING_Y = 15, 10
+CARD_PADDING = 12
+"""Between the side of a code block's or a table's card and its text."""
+HEAD_PADDING, CELL_PADDING, CARD_FOOT = 7, 7, 12
+LINE_GAP = 5
+IN_A_CARD: tuple[Kind, ...] = ("code", "row", *HEADS)
 _BUBBLE_SHARE = 0.8
-_LINE_GAP = 5
 _HEADING_GROWTH = {1: 7, 2: 4, 3: 2}
 _SPACE_ABOVE: dict[Kind, int] = {
     "heading": 14,
     "code_head": 16,
-    "table": 0,
+    "table_head": 16,
     "tools": 10,
     "footer": 6,
     "divider": 14,
+    "bubble": 0,
 }
-_Align = Qt.AlignmentFlag
 
 
 class TextStyles:
@@ -40,106 +33,93 @@ class TextStyles:
         self.width = width
         self.zoom = zoom
         self._characters: dict[object, QTextCharFormat] = {}
+        self._last_bubble = ("", self._bubble_width(""))
 
-    def block(self, part: Part, before: Part | None, *, begins_message: bool) -> QTextBlockFormat:
-        block = QTextBlockFormat()
-        block.setLineHeight(_LINE_GAP, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
-        block.setTopMargin(_space_between(before, part, begins_message) if before else 0)
-        block.setIndent(part.indent + part.quotes)
-        tab = self.width - 1
-        match part.kind:
-            case "text" | "heading" if part.marker:
-                block.setTextIndent(-INDENT + 4)
-                block.setTabPositions([QTextOption.Tab(INDENT - 4, QTextOption.TabType.LeftTab)])
-            case "bubble":
-                block.setLeftMargin(self.width - self._bubble_width(part.sample) - BUBBLE_PADDING_X)
-                block.setRightMargin(BUBBLE_PADDING_X)
-            case "code" | "code_head":
-                block.setLeftMargin(CODE_PADDING)
-                block.setRightMargin(CODE_PADDING)
-                tab -= 2 * CODE_PADDING + INDENT * block.indent()
-            case "formula" | "divider":
-                block.setAlignment(_Align.AlignHCenter)
-            case "tools":
-                block.setAlignment(_Align.AlignRight)
-            case "reasoning":
-                block.setLeftMargin(18)
-            case "gap":
-                block.setLineHeight(part.level, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
-        if part.kind in ("footer", "code_head"):
-            block.setTabPositions([QTextOption.Tab(tab, QTextOption.TabType.RightTab)])
-        if part.kind in ("code", *CONTROLS):
-            block.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
-        return block
+    def margins(self, part: Part, *, is_right_to_left: bool) -> tuple[float, float]:
+        """Return the room to the left and to the right of a part's text, in the column."""
+        padding = CARD_PADDING if part.kind in IN_A_CARD else 0
+        if part.within == "bubble":
+            if self._last_bubble[0] != part.sample:
+                self._last_bubble = part.sample, self._bubble_width(part.sample)
+            left = self.width - self._last_bubble[1] - BUBBLE_PADDING_X
+            return left + padding, BUBBLE_PADDING_X + padding
+        left = padding + (REASONING_INDENT if part.within else 0)
+        indent = min(INDENT * (part.indent + part.quotes), self.width * 0.6)
+        return (left, padding + indent) if is_right_to_left else (left + indent, padding)
 
     def characters(self, part: Part, styles: frozenset[str] = frozenset()) -> QTextCharFormat:
-        key = (part.kind, part.level, bool(part.quotes), styles)
+        key = (part.kind, part.level, bool(part.quotes), part.within, styles)
         if key not in self._characters:
             self._characters[key] = self._make_characters(part, styles)
         return self._characters[key]
-
-    def table(self, part: Part) -> QTextTableFormat:
-        table = QTextTableFormat()
-        table.setBorderCollapse(True)
-        table.setBorder(1)
-        table.setBorderBrush(QColor(colors().line))
-        table.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
-        table.setCellPadding(7)
-        table.setCellSpacing(0)
-        table.setTopMargin(8)
-        table.setLeftMargin(INDENT * (part.indent + part.quotes))
-        return table
 
     def _make_characters(self, part: Part, styles: frozenset[str]) -> QTextCharFormat:
         is_small, is_code = (
             part.kind in CONTROLS or "small" in styles,
             part.kind == "code" or "code" in styles,
         )
-        step = (
-            -2 if is_small else -1 if is_code else 0 if part.kind in ("reasoning", "table") else 1
-        )
-        is_heading = part.kind == "heading"
+        is_reasoning, is_heading = part.within == "reasoning", part.kind == "heading"
+        step = -2 if is_small else -1 if is_code else 0 if is_reasoning or part.cells else 1
+        is_bold = is_heading or "bold" in styles or bool(part.cells and part.level)
         typeface = font(
-            step + self.zoom + _HEADING_GROWTH.get(part.level, 0) * is_heading, fixed=is_code
+            step
+            + self.zoom
+            + _HEADING_GROWTH.get(part.level, 0) * (is_heading and not is_reasoning),
+            fixed=is_code,
         )
-        typeface.setWeight(
-            QFont.Weight.DemiBold if is_heading or "bold" in styles else QFont.Weight.Normal
-        )
+        typeface.setWeight(QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
         typeface.setItalic("italic" in styles)
         typeface.setStrikeOut("struck" in styles)
         typeface.setUnderline("web" in styles)
         scheme, style = colors(), QTextCharFormat()
-        usual = "quiet" if is_small or part.quotes or part.kind == "reasoning" else "text"
+        usual = "quiet" if is_small or part.quotes or is_reasoning else "text"
         color = next(
             (each for each in styles if hasattr(scheme, each)),
             "accent" if "web" in styles else usual,
         )
         style.setFont(typeface)
         style.setForeground(QColor(getattr(scheme, color)))
+        if "raised" in styles:
+            style.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignSuperScript)
         if "code" in styles:
-            style.setBackground(QColor(scheme.bubble))
+            style.setBackground(QColor(scheme.page if part.within == "bubble" else scheme.bubble))
         return style
 
     def _bubble_width(self, sample: str) -> float:
         widest = self.width * _BUBBLE_SHARE - 2 * BUBBLE_PADDING_X
-        metrics = QFontMetricsF(font(1 + self.zoom))
-        return (
-            min(widest, max(map(metrics.horizontalAdvance, sample.split("\n"))) + 2)
-            if sample
-            else widest
-        )
+        if not sample:
+            return widest
+        usual, code = map(QFontMetricsF, (font(1 + self.zoom), font(self.zoom - 1, fixed=True)))
+
+        def width(line: str) -> float:
+            stretches = enumerate(line.split("`"))
+            with_code = sum(
+                (code if at % 2 else usual).horizontalAdvance(it) for at, it in stretches
+            )
+            is_plain = line.count("`") % 2 or "``" in line
+            return max(with_code, usual.horizontalAdvance(line) if is_plain else 0)
+
+        return min(widest, max(map(width, sample.split("\n"))) + 2)
 
 
-def _space_between(before: Part, part: Part, begins_message: bool) -> int:
+def space_between(before: Part, part: Part, *, begins_message: bool) -> int:
+    """Return the room above a part, besides the gap that follows every line."""
     if before.kind == "gap":
         return 22
     if begins_message:
-        return 22 if part.kind in ("bubble", "gap") else 6
-    if before.kind == "name":
-        return 2
+        is_question = part.within == "bubble" or part.kind == "gap"
+        return (22 if is_question else 6) + (10 if part.kind in HEADS else 0)
+    if part.kind == "row":
+        return CELL_PADDING + (HEAD_PADDING if part.level else CELL_PADDING) - LINE_GAP
     if part.kind == "code":
-        return 14 if before.kind == "code_head" else 0
-    if part.kind == before.kind and part.kind in ("bubble", "reasoning"):
-        return 0
-    usual = 2 if part.marker and before.indent else _SPACE_ABOVE.get(part.kind, 8)
-    return usual + (CODE_PADDING if before.kind == "code" else 0)
+        return 12 if before.kind == "code_head" else 0
+    if before.kind == "name" and part.kind not in HEADS:
+        return 2
+    usual = (
+        2 if part.indent and before.indent and _is_item(part) else _SPACE_ABOVE.get(part.kind, 8)
+    )
+    return usual + (CARD_FOOT + 3 if before.kind in IN_A_CARD else 0)
+
+
+def _is_item(part: Part) -> bool:
+    return bool(part.marker) or text_of(part.spans[:1]).startswith(("☐", "☑"))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QPoint, QRect, Qt, QTimer, QUrl, Signal
+from PySide6.QtCore import QMimeData, QPoint, QRect, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
@@ -12,7 +12,6 @@ from PySide6.QtGui import (
     QGuiApplication,
     QKeyEvent,
     QResizeEvent,
-    QTextCursor,
 )
 from PySide6.QtWidgets import QToolTip
 
@@ -20,20 +19,23 @@ from fireside.chats import words
 from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
+from fireside_gui.chat.copying import COPIED_BLOCKS, block_data, plain
+from fireside_gui.chat.finder import Finder
 from fireside_gui.chat.message_actions import message_actions
 from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
 from fireside_gui.chat.reply_details import details_text
-from fireside_gui.chat.transcript_view import TranscriptView
+from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
+from fireside_gui.text.parts import Part
 from fireside_gui.widgets.basic import Button, tooltip
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
-_IDLE_PER_REFRESH = 4  # So a slow refresh, as of a huge table, happens less often.
+_IDLE_PER_REFRESH = 4  # So a slow refresh happens less often.
 
 
 class Transcript(TranscriptView):
@@ -48,6 +50,10 @@ class Transcript(TranscriptView):
         super().__init__(self.assets, self.pending)
         self._state = state
         self._pages = Pages(state.chat, self.assets)
+        self._chat_id = state.chat.record.id
+        self._left_at: dict[str, tuple[Anchor | None, set[int]]] = {}
+        """By chat: where it was being read, and which messages were unfolded."""
+        self.finder = Finder(state, self, self._lay_out_message)
         self._next_refresh_at = 0.0
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
         self._latest.setParent(self)
@@ -85,6 +91,8 @@ class Transcript(TranscriptView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_End:
             self.go_to_latest()
+        elif event.key() == Qt.Key.Key_Escape and self.finder.bar.isVisible():
+            self.finder.bar.dismiss()
         else:
             super().keyPressEvent(event)
 
@@ -134,28 +142,15 @@ class Transcript(TranscriptView):
             self._go_to(self.selected)
             self._announce(branch.nodes[at].text)
 
-    def code_of(self, node: Node) -> list[str]:
-        return self._pages.code(node)
-
-    def links_of(self, node: Node) -> list[str]:
-        parts = (self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id))
-        groups = (
-            each
-            for part in parts
-            for each in (part.spans, *(cell.spans for row in part.rows for cell in row))
-        )
-        return list(
-            dict.fromkeys(
-                span.link for spans in groups for span in spans if is_web_address(span.link)
-            )
-        )
+    def parts_of(self, node: Node) -> list[Part]:
+        return [self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id)]
 
     def act(self, action: str, node: Node) -> None:
         """Do an action on a message. `action` is the scheme of one of its links."""
         name, _, number = action.partition(".")
         actions: dict[str, Callable[[], object]] = {
-            "copy": lambda: self._copy(node.text),
-            "code": lambda: self._copy(self.code_of(node)[int(number)]),
+            "copy": lambda: self._copy(plain(node.text)),
+            **dict.fromkeys(COPIED_BLOCKS, lambda: self._copy_block(node, action)),
             "previous": lambda: self._step(node, -1),
             "next": lambda: self._step(node, 1),
             "fold": lambda: self._fold(node),
@@ -188,10 +183,23 @@ class Transcript(TranscriptView):
             self._refresh()
 
     def _on_opened(self) -> None:
-        self._pages = Pages(self._state.chat, self.assets)
+        """Show the chat where it was left, or else at its end."""
+        chat = self._state.chat
+        self._left_at[self._chat_id] = self.anchor(), self._pages.unfolded
+        self._chat_id, self._pages = chat.record.id, Pages(chat, self.assets)
+        anchor, self._pages.unfolded = self._left_at.pop(self._chat_id, (None, set()))
+        self._last_message = chat.branch.nodes[-1].id if chat.branch.nodes else None
         self.follows, self.selected = True, None
-        self.setTextCursor(QTextCursor(self.document()))
+        self._paging.stop()
+        self.clear_selection()
+        try:
+            is_back = anchor and self._pages.return_to(anchor.message)
+        except StorageError as error:
+            is_back = False
+            self._state.alerts.show(Alert(str(error)))
         self._refresh()
+        if anchor and is_back:
+            self.scroll_to(anchor)
 
     def _on_changed(self) -> None:
         chat = self._state.chat
@@ -224,18 +232,21 @@ class Transcript(TranscriptView):
         self.viewport().update()
 
     def _on_assets(self) -> None:
-        anchor = None if self.follows else self._anchor()
         self._pages.drop_incomplete()
-        self._is_updating = True
         self.typesetter.forget_incomplete()
         self._refresh()
-        if anchor:
-            self.scroll_to(*anchor)
 
     def _go_to(self, message: int) -> None:
         self._pages.go_to(message)
         self._refresh()
-        self.scroll_to(message, _READING_HEIGHT)
+        self.scroll_to(Anchor(message, _READING_HEIGHT))
+
+    def _lay_out_message(self, message: int, unfolds: bool) -> None:
+        if unfolds:
+            self._pages.unfolded.add(message)
+            self._refresh()
+        elif not self.typesetter.indexes_of(message):
+            self._go_to(message)
 
     def _show_hit(self, message: int, query: str) -> None:
         node = self._state.chat.branch.find(message)
@@ -250,7 +261,8 @@ class Transcript(TranscriptView):
             node.text[place.start : place.stop], self.typesetter.placed[indexes[0]].start
         )
         if not found.isNull() and self.typesetter.index_at(found.position()) in indexes:
-            self.setTextCursor(found)  # Selects it, and scrolls on if it is further down.
+            self.setTextCursor(found)
+            self.bring_into_view(found.selectionStart(), found.selectionEnd())
 
     def _step(self, node: Node, distance: int) -> None:
         self._state.chat.step(node, distance)
@@ -262,8 +274,12 @@ class Transcript(TranscriptView):
         self._pages.unfolded ^= {node.id}
         self._refresh()
 
-    def _copy(self, text: str) -> None:
-        QGuiApplication.clipboard().setText(text)
+    def _copy_block(self, node: Node, link: str) -> None:
+        if data := block_data(self.parts_of(node), link):
+            self._copy(data)
+
+    def _copy(self, data: QMimeData) -> None:
+        QGuiApplication.clipboard().setMimeData(data)
         QToolTip.showText(self._popup_place(), "Copied", self)
 
     def _popup_place(self) -> QPoint:
@@ -279,7 +295,7 @@ class Transcript(TranscriptView):
             self.act(link.scheme(), node)
 
     def _explain_link(self, link: QUrl) -> None:
-        text = HINTS.get(link.scheme().partition(".")[0], "")
+        text = (HINTS | COPIED_BLOCKS).get(link.scheme().partition(".")[0], "")
         if is_web_address(link.toString()):
             text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
         elif link.scheme() == "details" and (node := self._resolve(link)):

@@ -1,10 +1,29 @@
 """The scrolling text view under `Transcript`: layout, painting and following new text."""
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRectF, Qt, QUrl
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRectF, QSizeF, Qt, QUrl
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextCursor,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
-from fireside_gui.chat.backdrop import paint_backdrop, paint_mark
+from fireside_gui.chat.backdrop import paint_mark
+from fireside_gui.chat.card import Card
+from fireside_gui.chat.card_bars import STEP, CardBars
+from fireside_gui.chat.document_layout import DocumentLayout
+from fireside_gui.chat.geometry import TOP_MARGIN
+from fireside_gui.chat.text_painter import Highlight, paint_text
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.chat.typesetter import Messages, Typesetter
 from fireside_gui.text.assets import Assets
@@ -12,8 +31,18 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import COLUMN_WIDTH, font
 
 SIDE_MARGIN = 24
-_TOP_MARGIN, _FOOTER_GAP, _BOTTOM_MARGIN = 34, 12, 10
-_OVERLAP = 30  # How far a part's shape can reach beyond its text.
+_FOOTER_GAP, _BOTTOM_MARGIN = 12, 10
+_REPAINTED_ABOVE = 20
+_CLEAR_OF_EDGES = 80
+_ARROWS = {Qt.Key.Key_Left.value: -STEP, Qt.Key.Key_Right.value: STEP}
+
+
+class Anchor(NamedTuple):
+    """A place in a chat that outlasts a new layout: a part of a message, and where it shows."""
+
+    message: int
+    below_top: float
+    part: int = 0
 
 
 class TranscriptView(QTextBrowser):
@@ -25,11 +54,16 @@ class TranscriptView(QTextBrowser):
         self.greeting = ""
         self.has_caret = False
         self.selected: int | None = None
+        self.matches_in: Callable[[range], Iterable[Highlight]] = lambda _indexes: ()
         self._assets = assets
         self._hovered: int | None = None
         self._messages: Messages = []
         self._is_updating = False
-        self.typesetter = Typesetter(self.document(), TextStyles(0, 0), assets, 1)
+        self.typesetter = Typesetter(self.document(), TextStyles(COLUMN_WIDTH, 0), assets, 1)
+        self._layout = DocumentLayout(self.document(), self.typesetter.geometry)
+        self.document().setDocumentLayout(self._layout)
+        self._bars = CardBars(self, self.viewport())
+        self._top_bar: QWidget | None = None
         self._footer = footer
         footer.setParent(self.viewport())
         footer.installEventFilter(self)
@@ -41,87 +75,154 @@ class TranscriptView(QTextBrowser):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.verticalScrollBar().valueChanged.connect(self._on_scroll)
-        self.verticalScrollBar().rangeChanged.connect(self._keep_following)
-        self.document().documentLayout().documentSizeChanged.connect(self._place_footer)
+        self.selectionChanged.connect(self.viewport().update)
+
+    @contextmanager
+    def updating(self) -> Iterator[None]:
+        """Mark scrolling as the program's own. Only the user's decides whether the view follows."""
+        was_updating, self._is_updating = self._is_updating, True
+        try:
+            yield
+        finally:
+            self._is_updating = was_updating
 
     def set_messages(self, messages: Messages, *, new_styles: TextStyles | None = None) -> None:
         """Show these messages. What is being read stays where it is on the screen."""
-        anchor = None if self.follows else self._anchor()
-        caret, self._messages, self._is_updating = self._caret(), messages, True
-        if new_styles:
-            self.typesetter.clear()
-            self.typesetter = Typesetter(
-                self.document(), new_styles, self._assets, self.devicePixelRatio()
-            )
-        if self.typesetter.update(messages):
-            self.viewport().update()
-            if anchor:
-                self.scroll_to(*anchor)
-        else:  # Painting the whole view for each word would take a core from the model.
-            for place in (caret, self._caret()):
-                self.viewport().update(place.toAlignedRect())
-        self._keep_following()
-        self._is_updating = False
+        anchor, self._messages = self.anchor(), messages
+        with self.updating():
+            if new_styles:
+                self.typesetter.clear()
+                ratio = self.devicePixelRatio()
+                self.typesetter = Typesetter(self.document(), new_styles, self._assets, ratio)
+                self._layout.geometry = self.typesetter.geometry
+            changed = self.typesetter.update(messages)
+            self._fit()
+            if anchor and changed is not None:
+                self.scroll_to(anchor)
+        if changed is not None:  # Painting all for each word would take a core from the model.
+            top = max(0, round(changed) - self.verticalScrollBar().value() - _REPAINTED_ABOVE)
+            self.viewport().update(0, top, self.width(), self.height())
 
     def set_zoom(self, zoom: int) -> None:
         self.set_messages(self._messages, new_styles=TextStyles(self.typesetter.styles.width, zoom))
 
-    def scroll_to(self, message: int, below_top: float) -> None:
-        if indexes := self.typesetter.indexes_of(message):
+    def set_top_bar(self, bar: QWidget | None) -> None:
+        """Make room for a bar above the text, where it covers nothing."""
+        self._top_bar = bar
+        with self.updating():
+            self.setViewportMargins(0, bar.sizeHint().height() if bar else 0, 0, 0)
+            self._lay_out()
+        self.viewport().update()
+
+    def clear_selection(self) -> None:
+        top = self.verticalScrollBar().value()
+        with self.updating():  # Qt scrolls to a cursor that is set.
+            self.setTextCursor(QTextCursor(self.document()))
+            self.verticalScrollBar().setValue(top)
+
+    def anchor(self) -> Anchor | None:
+        """Return what is at the top of the view, unless the view follows the end."""
+        geometry, top = self.typesetter.geometry, self.verticalScrollBar().value()
+        if self.follows or not geometry.boxes:
+            return None
+        index = geometry.index_at_height(top)
+        message = geometry.placed[index].message
+        part = index - self.typesetter.indexes_of(message).start
+        return Anchor(message, geometry.boxes[index].top - top, part)
+
+    def scroll_to(self, anchor: Anchor) -> None:
+        if indexes := self.typesetter.indexes_of(anchor.message):
+            box = self.typesetter.geometry.boxes[indexes[min(anchor.part, len(indexes) - 1)]]
             self.follows = False
-            self.document().size()  # Finishes the layout, so that the bar has its full range.
-            self.verticalScrollBar().setValue(
-                round(self.typesetter.shape(indexes[0]).top() - below_top)
-            )
+            self.verticalScrollBar().setValue(round(box.top - anchor.below_top))
+
+    def bring_into_view(self, start: int, end: int) -> None:
+        """Scroll to a range of the document, sideways too if it is in a card."""
+        geometry, bar = self.typesetter.geometry, self.verticalScrollBar()
+        first, last = (self.cursorRect(self._cursor_at(position)) for position in (start, end))
+        index = geometry.index_at(start)
+        if card := geometry.boxes[index].card:
+            room, wanted = geometry.shape(index), first.united(last)
+            if wanted.left() < room.left() or wanted.right() > room.right():
+                centre = wanted if wanted.width() < room.width() else first
+                card.scroll_right(centre.center().x() - room.center().x())
+        if not _CLEAR_OF_EDGES <= first.top() <= self.viewport().height() - _CLEAR_OF_EDGES:
+            bar.setValue(bar.value() + first.top() - self.viewport().height() // 3)
+        self._show_cards()
 
     def message_at(self, point: QPoint) -> int | None:
-        placed = self.typesetter.placed
-        return placed[self._index_at(point.y())].message if placed else None
+        geometry = self.typesetter.geometry
+        index = geometry.index_at_height(point.y() + geometry.view_top)
+        return geometry.placed[index].message if geometry.placed else None
 
     def on_scrolled(self) -> None:
         """Called when the user has moved the view."""
 
     def loadResource(self, _kind: int, _name: QUrl | str) -> QImage:
-        return QImage(
-            1, 1, QImage.Format.Format_Mono
-        )  # With `None`, Qt would open the file itself.
+        # With `None`, Qt would open the file itself.
+        return QImage(1, 1, QImage.Format.Format_Mono)
 
     def createMimeDataFromSelection(self) -> QMimeData:  # noqa: N802
         cursor, data = self.textCursor(), QMimeData()
         data.setText(self.typesetter.text_between(cursor.selectionStart(), cursor.selectionEnd()))
         return data
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _ARROWS and self._bars.cards:
+            for card in self._bars.cards:
+                card.scroll_right(_ARROWS[event.key()])
+            self._show_cards()
+        else:
+            super().keyPressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        pixels = event.pixelDelta() if not event.pixelDelta().isNull() else event.angleDelta() / 2
+        is_sideways = abs(pixels.x()) > abs(pixels.y())
+        is_shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        card = self._card_at(event.position().y())
+        if card and card.overflow and (is_sideways or is_shifted):
+            card.scroll_right(-(pixels.x() if is_sideways else pixels.y()))
+            self._show_cards()
+        else:
+            super().wheelEvent(event)
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position()
+        card = self._card_at(point.y())
+        if card and card.overflow and event.buttons() & Qt.MouseButton.LeftButton:
+            room = self.typesetter.shape(card.head)  # A selection pulls hidden text into view.
+            card.scroll_right(max(0, point.x() - room.right()) + min(0, point.x() - room.left()))
+            self._show_cards()
         super().mouseMoveEvent(event)
-        self._hover(self.message_at(event.position().toPoint()))
+        self._hover(self.message_at(point.toPoint()))
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)
 
+    def scrollContentsBy(self, _right: int, _down: int) -> None:  # noqa: N802
+        """Paint anew: moving the pixels would take along the heads and bars that stay in view."""
+        self._place_overlays()
+        self.viewport().update()
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        indexes = range(0)
-        if self.typesetter.placed:
-            first, last = event.rect().top() - _OVERLAP, event.rect().bottom() + _OVERLAP
-            indexes = range(self._index_at(first), self._index_at(last) + 1)
+        top = self.verticalScrollBar().value()
         with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setRenderHints(
+                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+            )
             if self.greeting:
                 painter.setFont(font(8))
                 painter.setPen(QColor(colors().quiet))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.greeting)
-            painter.translate(0, -self.verticalScrollBar().value())
-            paint_backdrop(painter, self.typesetter, indexes)
-        super().paintEvent(event)
-        with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            if self.has_caret:
-                paint_mark(painter, self._caret())
-            painter.translate(0, -self.verticalScrollBar().value())
+            painter.translate(0, -top)
+            area = QRectF(event.rect().translated(0, top))
+            indexes = paint_text(painter, self.typesetter.geometry, area, self._highlights)
             self._paint_over(painter, indexes)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._lay_out()
+        with self.updating():
+            super().resizeEvent(event)
+            self._lay_out()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -133,78 +234,81 @@ class TranscriptView(QTextBrowser):
             self._lay_out()
         return super().eventFilter(watched, event)
 
+    def _highlights(self, indexes: range) -> Iterator[Highlight]:
+        yield from self.matches_in(indexes)
+        if (cursor := self.textCursor()).hasSelection():
+            yield Highlight(cursor.selectionStart(), cursor.selectionEnd(), is_strong=True)
+
     def _paint_over(self, painter: QPainter, indexes: range) -> None:
-        typesetter = self.typesetter
+        typesetter, shown = self.typesetter, (self._hovered, self.selected)
         for index in indexes:
             message, part, _ = typesetter.placed[index]
-            if (
-                part.kind == "tools"
-                and not part.level
-                and message not in (self._hovered, self.selected)
-            ):
-                painter.fillRect(
-                    typesetter.shape(index).adjusted(0, -1, 2, 2), QColor(colors().page)
-                )
+            if part.kind == "tools" and not part.level and message not in shown:
+                box = typesetter.shape(index).adjusted(0, -1, 2, 2)
+                painter.fillRect(box, QColor(colors().page))
         if self.selected is not None and (parts := typesetter.indexes_of(self.selected)):
-            box = typesetter.shape(parts[0]).united(typesetter.shape(parts[-1]))
-            paint_mark(painter, QRectF(self._footer.x() - 13, box.top() - 4, 3, box.height() + 8))
+            top, bottom = (
+                typesetter.geometry.boxes[parts[0]].top,
+                typesetter.shape(parts[-1]).bottom(),
+            )
+            paint_mark(painter, QRectF(self._footer.x() - 13, top - 4, 3, bottom - top + 8))
+        if self.has_caret and typesetter.placed:
+            place = self.cursorRect(typesetter.end()).translated(
+                3, self.verticalScrollBar().value()
+            )
+            if -SIDE_MARGIN < place.x() - self._footer.x() < self._footer.width() + 4:
+                paint_mark(painter, QRectF(place.x(), place.y(), 4, place.height()))
 
     def _hover(self, message: int | None) -> None:
         if message != self._hovered:
             self._hovered = message
             self.viewport().update()
 
-    def _index_at(self, height: int) -> int:
-        return self.typesetter.index_at(
-            self.cursorForPosition(QPoint(self._footer.x(), height)).position()
-        )
+    def _cursor_at(self, position: int) -> QTextCursor:
+        cursor = QTextCursor(self.document())
+        cursor.setPosition(position)
+        return cursor
 
-    def _anchor(self) -> tuple[int, float] | None:
-        message = self.message_at(QPoint(0, 0))
-        if message is None:
-            return None
-        top = self.typesetter.shape(self.typesetter.indexes_of(message)[0]).top()
-        return message, top - self.verticalScrollBar().value()
+    def _card_at(self, height: float) -> Card | None:
+        geometry = self.typesetter.geometry
+        index = geometry.index_at_height(height + geometry.view_top)
+        return geometry.boxes[index].card if geometry.boxes else None
 
-    def _caret(self) -> QRectF:
-        place = self.cursorRect(self.typesetter.end())
-        return QRectF(place.x() + 3, place.y(), 4, place.height())
+    def _show_cards(self) -> None:
+        self._bars.arrange(self.typesetter.geometry)
+        self.viewport().update()
 
     def _lay_out(self) -> None:
-        """Centre the reading column, and leave room below it for the footer."""
-        width = min(COLUMN_WIDTH, self.width() - 2 * SIDE_MARGIN)
+        """Centre the reading column."""
+        width = max(COLUMN_WIDTH // 4, min(COLUMN_WIDTH, self.width() - 2 * SIDE_MARGIN))
         left, height = (self.width() - width) // 2, self._footer.sizeHint().height()
-        root = self.document().rootFrame()
-        margins = root.frameFormat()
-        margins.setLeftMargin(left)
-        margins.setRightMargin(self.viewport().width() - left - width)
-        margins.setTopMargin(_TOP_MARGIN)
-        margins.setBottomMargin(_FOOTER_GAP + max(height, 26) + _BOTTOM_MARGIN)
-        if margins != root.frameFormat():  # Setting it lays the whole document out again.
-            root.setFrameFormat(margins)
         self._footer.setGeometry(left, self._footer.y(), width, height)
-        if width != self.typesetter.styles.width:
-            self.set_messages(
-                self._messages, new_styles=TextStyles(width, self.typesetter.styles.zoom)
-            )
-        self._place_footer()
+        if self._top_bar:
+            self._top_bar.setGeometry(0, 0, self.viewport().width(), self.viewportMargins().top())
+        styles = self.typesetter.styles
+        new_styles = None if width == styles.width else TextStyles(width, styles.zoom)
+        self.set_messages(self._messages, new_styles=new_styles)
 
-    def _place_footer(self) -> None:
-        room = self.document().rootFrame().frameFormat().bottomMargin()
-        bottom = self.document().size().height() - self.verticalScrollBar().value()
-        self._footer.move(
-            self._footer.x(), round(bottom - room + _FOOTER_GAP) if self._messages else _TOP_MARGIN
-        )
-
-    def _on_scroll(self, value: int) -> None:
-        self._place_footer()
-        if not self._is_updating:
-            self.follows = value >= self.verticalScrollBar().maximum() - 2
-            self.on_scrolled()
-
-    def _keep_following(self) -> None:
-        bar = self.verticalScrollBar()
+    def _fit(self) -> None:
+        """Give the scroll bar its range, with room for the footer."""
+        geometry, bar = self.typesetter.geometry, self.verticalScrollBar()
+        geometry.left = self._footer.x()
+        below = _FOOTER_GAP + max(self._footer.height(), 26) + _BOTTOM_MARGIN
+        self._layout.set_size(QSizeF(1, geometry.height + below))
         # The scroll bar is disabled and not hidden, so that the text does not move sideways.
         bar.setEnabled(bar.maximum() > 0)
         if self.follows:
             bar.setValue(bar.maximum())
+        self._place_overlays()
+
+    def _place_overlays(self) -> None:
+        geometry = self.typesetter.geometry
+        geometry.view_top = self.verticalScrollBar().value()
+        top = geometry.height + _FOOTER_GAP - geometry.view_top if self._messages else TOP_MARGIN
+        self._footer.move(self._footer.x(), round(top))
+        self._bars.arrange(geometry)
+
+    def _on_scroll(self, value: int) -> None:
+        if not self._is_updating:
+            self.follows = value >= self.verticalScrollBar().maximum() - 2
+            self.on_scrolled()

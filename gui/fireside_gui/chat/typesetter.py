@@ -2,70 +2,62 @@
 
 import bisect
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QTextBlock, QTextCursor, QTextDocument
+from PySide6.QtGui import QTextBlock, QTextBlockFormat, QTextCursor, QTextDocument
 
+from fireside_gui.chat.geometry import Geometry, Placed
 from fireside_gui.chat.span_writer import SOURCE, SpanWriter
-from fireside_gui.chat.text_styles import CONTROLS, INDENT, TextStyles
+from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
-from fireside_gui.text.parts import LINE_BREAK, Part, Spans, styled
+from fireside_gui.text.matching import FORMULA
+from fireside_gui.text.parts import CONTROLS, LINE_BREAK, Part, Spans
 
 Messages = Sequence[tuple[int, list[Part]]]
 
 
-class Placed(NamedTuple):
-    """A display part that is in the document."""
-
-    message: int
-    part: Part
-    start: int
-    """Where its first block begins, in UTF-16 units."""
-
-
 class Typesetter:
-    """Rewrites the document only from the first display part that differs."""
+    """Rewrites the document, and lays it out, only from the first display part that differs."""
 
     def __init__(
         self, document: QTextDocument, styles: TextStyles, assets: Assets, pixel_ratio: float
     ) -> None:
         self.placed: list[Placed] = []
         self.styles = styles
+        self.geometry = Geometry(document, styles, self.placed)
         self._document = document
         self._assets = assets
         self._writer = SpanWriter(document, styles, assets, pixel_ratio)
         self._shown: Messages = []
         self._first_missing_asset: int | None = None
+        self._is_rewrite_due = False
         document.setUndoRedoEnabled(False)
-        document.setIndentWidth(INDENT)
-        document.setDefaultFont(styles.characters(Part("text")).font())
-        option = document.defaultTextOption()
-        option.setTabStopDistance(32)
-        document.setDefaultTextOption(option)
 
-    def update(self, messages: Messages) -> bool:
-        """Show these messages. Return whether more than the end of the last part changed."""
-        same, rest = self._compare(messages)
-        self._shown = messages
+    def update(self, messages: Messages) -> float | None:
+        """Show these messages. Return the height from which the document looks different."""
+        stale = self._first_missing_asset if self._is_rewrite_due else None
+        same, rest = self._compare(messages, len(self.placed) if stale is None else stale)
+        self._shown, self._is_rewrite_due = messages, False
+        if not rest and same == len(self.placed):
+            return None
         cursor = QTextCursor(self._document)
         cursor.beginEditBlock()
-        if rest and same == len(self.placed) - 1 and self._extend_last(*rest[0]):
-            same, rest = same + 1, rest[1:]
-        has_changed = bool(rest) or same < len(self.placed)
-        self._remove_from(same)
+        self.geometry.forget_from(same)
+        if rest and same == len(self.placed) - 1 != stale and self._extend_last(*rest[0]):
+            rest = rest[1:]
+        else:
+            self._remove_from(same)
         for message, part in rest:
             self._append(message, part)
         cursor.endEditBlock()
-        return has_changed
+        return self.geometry.complete()
 
     def clear(self) -> None:
         self._remove_from(0)
 
     def forget_incomplete(self) -> None:
-        """Remove everything from the first formula that was not ready, so `update` rewrites it."""
-        if self._first_missing_asset is not None:
-            self._remove_from(self._first_missing_asset)
+        """Have the next `update` rewrite everything from the first formula that was not ready."""
+        self._is_rewrite_due = True
 
     def end(self) -> QTextCursor:
         cursor = QTextCursor(self._document)
@@ -73,33 +65,40 @@ class Typesetter:
         return cursor
 
     def index_at(self, position: int) -> int:
-        return max(0, bisect.bisect(self.placed, position, key=lambda each: each.start) - 1)
+        return self.geometry.index_at(position)
 
     def indexes_of(self, message: int) -> range:
         first = bisect.bisect_left(self.placed, message, key=lambda each: each.message)
         return range(first, bisect.bisect(self.placed, message, key=lambda each: each.message))
 
+    def position(self, index: int, block: int, offset: int) -> int:
+        """Return the place of a character of a part's contents, where a formula counts as one."""
+        _, part, position = self.placed[index]
+        for _ in range(block):
+            position += self._document.findBlock(position).length()
+        for span in part.contents[block]:
+            if offset <= 0:
+                break
+            is_picture = span.latex and self._document.characterAt(position) == FORMULA
+            text = span.text if span.latex else span.text[:offset]
+            position += 1 if is_picture else len(text.encode("utf-16-le", "replace")) // 2
+            offset -= 1 if span.latex else len(text)
+        return self.position(index + 1, 0, offset) if offset > 0 else position
+
     def shape(self, index: int) -> QRectF:
         """Return the box around a part's lines, in the document."""
-        block = self._document.findBlock(self.placed[index].start)
-        self._document.documentLayout().blockBoundingRect(block)  # Lays it out, if need be.
-        lines, style = block.layout(), block.blockFormat()
-        last = lines.lineAt(lines.lineCount() - 1)
-        left = style.leftMargin() + style.indent() * INDENT
-        width = self.styles.width - left - style.rightMargin()
-        return QRectF(
-            lines.position().x() + left, lines.position().y(), width, last.rect().bottom()
-        )
+        return self.geometry.shape(index)
 
     def text_between(self, start: int, end: int) -> str:
         """Return selected text, with formulas as their source and without the controls."""
-        lines, block = [], self._document.findBlock(start)
-        while block.isValid() and block.position() <= end:
-            kind = self.placed[self.index_at(block.position())].part.kind
-            if kind not in CONTROLS and (kind != "table" or block.text()):
-                lines.append(self._text_of(block, start, end))
+        texts, block = list[str](), self._document.findBlock(start)
+        while self.placed and block.isValid() and block.position() <= end:
+            _, part, first = self.placed[self.index_at(block.position())]
+            if part.kind not in CONTROLS:
+                joint = "" if part.continues else "\n" if block.position() == first else "\t"
+                texts += [joint if texts else "", self._text_of(block, start, end)]
             block = block.next()
-        return "\n".join(lines).replace(LINE_BREAK, "\n")
+        return "".join(texts).replace(LINE_BREAK, "\n")
 
     def _text_of(self, block: QTextBlock, start: int, end: int) -> str:
         text = ""
@@ -118,12 +117,12 @@ class Typesetter:
                 )
         return text
 
-    def _compare(self, messages: Messages) -> tuple[int, list[tuple[int, Part]]]:
-        """Return how many placed parts stay, and the parts that follow them."""
+    def _compare(self, messages: Messages, most: int) -> tuple[int, list[tuple[int, Part]]]:
+        """Return how many placed parts stay, up to `most`, and the parts that follow them."""
         same = 0
         for number, (message, parts) in enumerate(messages):
             old_message, old = self._shown[number] if number < len(self._shown) else (None, [])
-            old = old[: len(self.placed) - same] if old_message == message else []
+            old = old[: most - same] if old_message == message else []
             if old != parts:
                 pairs = enumerate(zip(old, parts, strict=False))
                 shared = next(
@@ -147,6 +146,7 @@ class Typesetter:
 
     def _remove_from(self, index: int) -> None:
         if index < len(self.placed):
+            self.geometry.forget_from(index)
             cursor = self.end()
             cursor.setPosition(
                 max(0, self.placed[index].start - 1), QTextCursor.MoveMode.KeepAnchor
@@ -157,28 +157,21 @@ class Typesetter:
             self._first_missing_asset = None
 
     def _append(self, message: int, part: Part) -> None:
-        cursor, before = self.end(), self.placed[-1] if self.placed else None
-        begins_message = before is None or before.message != message
-        block = self.styles.block(
-            part, before.part if before else None, begins_message=begins_message
-        )
-        if before:
-            cursor.insertBlock(block, self.styles.characters(part))
-        else:
-            cursor.setBlockFormat(block)
-            cursor.setBlockCharFormat(self.styles.characters(part))
-        self.placed.append(Placed(message, part, cursor.position()))
-        marker = (styled(f"{part.marker} \t", "quiet"),) if part.marker else ()
-        self._write(len(self.placed) - 1, cursor, message, part, marker + part.spans)
+        cursor, style = self.end(), self.styles.characters(part)
+        for number, spans in enumerate(part.contents):
+            if self.placed:
+                cursor.insertBlock(QTextBlockFormat(), style)
+            else:
+                cursor.setBlockCharFormat(style)
+            if not number:
+                self.placed.append(Placed(message, part, cursor.position()))
+            self._write(len(self.placed) - 1, cursor, message, part, spans)
 
     def _write(
         self, index: int, cursor: QTextCursor, message: int, part: Part, spans: Spans
     ) -> None:
         misses = self._assets.misses
-        if part.rows:
-            self._writer.write_table(cursor, message, part)
-        else:
-            self._writer.write(cursor, message, part, spans)
+        self._writer.write(cursor, message, part, spans)
         if misses != self._assets.misses and self._first_missing_asset is None:
             self._first_missing_asset = index
 

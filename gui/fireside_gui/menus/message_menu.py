@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, QPoint, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu
 
+from fireside_gui.chat.copying import copy_items, web_links
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.menus.items import add, context_menu
 from fireside_gui.widgets.basic import literal
@@ -55,14 +56,14 @@ class MessageMenu(QObject):
         for number, file in enumerate(node.message.documents if node else ()):
             open_ = functools.partial(self._act, f"file.{number}")
             add(menu, f"Open {literal(file.name[:80])}", open_)
-        for number, code in enumerate(transcript.code_of(node) if node else ()):
-            start = literal(" ".join(code[:40].split()))
-            add(menu, f"Copy code: {start}", functools.partial(self._act, f"code.{number}"))
-        for address in transcript.links_of(node) if node else ():
+        parts = transcript.parts_of(node) if node else []
+        for link, title in copy_items(parts):
+            add(menu, literal(title), functools.partial(self._act, link))
+        for address in web_links(parts):
             browse = functools.partial(QDesktopServices.openUrl, QUrl(address))
             add(menu, f"Open {literal(address[:80])}", browse)
         if menu.isEmpty():
-            menu.addAction("No files, code or links").setEnabled(False)
+            menu.addAction("No files, code, tables or links").setEnabled(False)
 
     def _pop_up(self, point: QPoint) -> None:
         transcript = self._transcript

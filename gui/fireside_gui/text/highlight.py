@@ -30,7 +30,6 @@ class CodeBlock:
 
     def __init__(self, language: str, lexer: "Lexer | None") -> None:
         self.language = language
-        self.code = ""
         self._lexer = lexer
         self._settled: list[Spans] = []
         self._settled_text = ""
@@ -38,7 +37,6 @@ class CodeBlock:
     def lines(self, code: str) -> list[Spans]:
         if not code.startswith(self._settled_text):
             self._settled, self._settled_text = [], ""
-        self.code = code
         tail = code[len(self._settled_text) :]
         lines, restarts = self._lex(tail)
         limit = len(lines) - _UNSETTLED_LINES

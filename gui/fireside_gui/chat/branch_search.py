@@ -1,0 +1,60 @@
+"""Counting a phrase in every message of a branch, as the message reads on the screen."""
+
+import time
+from typing import NamedTuple
+
+from fireside.chats.records import Node
+from fireside_gui.chat.message_body import MessageBody
+from fireside_gui.text.matching import searchable
+
+_SLICE_SECONDS = 0.012
+
+
+class Match(NamedTuple):
+    """One match. Matches sort in the order in which they are read."""
+
+    message: int
+    is_past_reasoning: bool
+    number: int
+    """Among those in the message's reasoning, or among those in its text."""
+
+
+class _Texts(NamedTuple):
+    lengths: tuple[int, int]
+    sections: tuple[str, str]
+    """The folded reasoning, and the folded text."""
+
+
+class BranchSearch:
+    """Keeps each message's text without its markup, so that only the first search parses."""
+
+    def __init__(self) -> None:
+        self._texts: dict[int, _Texts] = {}
+
+    def prepare(self, nodes: list[Node]) -> bool:
+        """Parse messages for less than a frame. Return whether all of them are ready."""
+        deadline = time.monotonic() + _SLICE_SECONDS
+        has_worked = False
+        for node in nodes:
+            known, lengths = self._texts.get(node.id), (len(node.reasoning), len(node.text))
+            if known is None or known.lengths != lengths:
+                if has_worked and time.monotonic() > deadline:
+                    return False
+                self._texts[node.id], has_worked = _Texts(lengths, _sections(node)), True
+        return True
+
+    def matches(self, nodes: list[Node], phrase: str) -> list[Match]:
+        """Return the matches of a folded phrase in messages that have been prepared."""
+        return [
+            Match(node.id, bool(section), number)
+            for node in nodes
+            for section, text in enumerate(self._texts[node.id].sections)
+            for number in range(text.count(phrase))
+        ]
+
+
+def _sections(node: Node) -> tuple[str, str]:
+    body = MessageBody(node, None)
+    if node.role == "user":
+        return "", searchable(body.bubble(is_unfolded=True))
+    return searchable(body.reasoning()), searchable(body.answer(is_writing=False))

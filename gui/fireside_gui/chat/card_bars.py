@@ -1,0 +1,89 @@
+"""The scroll bars of the wide code blocks and tables that are in view."""
+
+from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QScrollBar, QWidget
+
+from fireside_gui.chat.card import Card
+from fireside_gui.chat.geometry import Geometry
+from fireside_gui.theme.colors import colors
+
+STEP = 40
+_HEIGHT, _INSET, _LEAST_IN_VIEW = 10, 6, 50
+
+
+class CardBar(QScrollBar):
+    """Scrolls one card. Tab reaches it, and then the arrow keys move it."""
+
+    def __init__(self, viewport: QWidget) -> None:
+        super().__init__(Qt.Orientation.Horizontal, viewport)
+        self._viewport = viewport
+        self._card: Card | None = None
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.ArrowCursor)
+        self.setSingleStep(STEP)
+        self.valueChanged.connect(self._on_moved)
+
+    def show_for(self, card: Card, place: QRect, name: str) -> None:
+        self._card, directions = None, Qt.LayoutDirection
+        self.setLayoutDirection(
+            directions.RightToLeft if card.is_right_to_left else directions.LeftToRight
+        )
+        self.setRange(0, card.overflow)
+        self.setPageStep(round(card.width))
+        self.setValue(round(card.scrolled))
+        self.setGeometry(place)
+        if name != self.accessibleName():
+            self.setAccessibleName(name)
+        self.show()
+        self._card = card
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel:  # The transcript decides which way it scrolls.
+            event.ignore()
+            return False
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self.hasFocus():
+            with QPainter(self) as painter:
+                painter.setPen(QColor(colors().accent))
+                painter.drawRoundedRect(self.rect().adjusted(0, 0, -1, -1), 3, 3)
+
+    def _on_moved(self, value: int) -> None:
+        if self._card:
+            self._card.scroll_to(value)
+            self._viewport.update()
+
+
+class CardBars:
+    """Keeps a bar at the foot of each wide card, or of as much of it as is in view."""
+
+    def __init__(self, view: QWidget, viewport: QWidget) -> None:
+        self.cards: list[Card] = []
+        """The cards that have a bar, from the top."""
+        self._view, self._viewport = view, viewport
+        self._bars: list[CardBar] = []
+
+    def arrange(self, geometry: Geometry) -> None:
+        top, bottom = geometry.view_top, geometry.view_top + self._viewport.height()
+        self.cards = []
+        for card in geometry.cards(geometry.between(top, bottom)):
+            box = geometry.outline(card)
+            if not card.overflow or box.bottom() < top or box.top() + _LEAST_IN_VIEW > bottom:
+                continue
+            if len(self._bars) == len(self.cards):
+                self._bars.append(CardBar(self._viewport))
+                QWidget.setTabOrder(*[self._view, *self._bars][-2:])
+            foot = round(min(box.bottom(), bottom) - top) - _HEIGHT - 1
+            place = QRect(
+                round(box.left()) + _INSET, foot, round(box.width()) - 2 * _INSET, _HEIGHT
+            )
+            what = "table" if geometry.placed[card.last].part.cells else "code"
+            self._bars[len(self.cards)].show_for(card, place, f"Scroll the {what} sideways")
+            self.cards.append(card)
+        for bar in self._bars[len(self.cards) :]:
+            if bar.hasFocus():
+                self._view.setFocus()
+            bar.hide()
