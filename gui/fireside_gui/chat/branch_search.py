@@ -30,6 +30,8 @@ class BranchSearch:
 
     def __init__(self) -> None:
         self._texts: dict[int, _Texts] = {}
+        self._latest: tuple[Node, MessageBody] | None = None
+        """The message that was parsed last. If it is a reply that grows, only its end is next."""
 
     def prepare(self, nodes: list[Node]) -> bool:
         """Parse messages for less than a frame. Return whether all of them are ready."""
@@ -40,7 +42,7 @@ class BranchSearch:
             if known is None or known.lengths != lengths:
                 if has_worked and time.monotonic() > deadline:
                     return False
-                self._texts[node.id], has_worked = _Texts(lengths, _sections(node)), True
+                self._texts[node.id], has_worked = _Texts(lengths, self._sections(node)), True
         return True
 
     def matches(self, nodes: list[Node], phrase: str) -> list[Match]:
@@ -52,9 +54,10 @@ class BranchSearch:
             for number in range(text.count(phrase))
         ]
 
-
-def _sections(node: Node) -> tuple[str, str]:
-    body = MessageBody(node, None)
-    if node.role == "user":
-        return "", searchable(body.bubble(is_unfolded=True))
-    return searchable(body.reasoning()), searchable(body.answer(is_writing=False))
+    def _sections(self, node: Node) -> tuple[str, str]:
+        if self._latest is None or self._latest[0] is not node:
+            self._latest = node, MessageBody(node, None)
+        body = self._latest[1]
+        if node.role == "user":
+            return "", searchable(body.bubble(is_unfolded=True))
+        return searchable(body.reasoning()), searchable(body.answer(is_writing=False))

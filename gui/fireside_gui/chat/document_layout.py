@@ -39,7 +39,7 @@ class _Pictures(QPyTextObject):
         style: QTextFormat,
     ) -> None:
         kind, name = QTextDocument.ResourceType.ImageResource, style.toImageFormat().name()
-        painter.drawImage(box, document.resource(kind.value, QUrl(name)))
+        painter.drawImage(QRectF(box).toRect(), document.resource(kind.value, QUrl(name)))
 
 
 class DocumentLayout(QAbstractTextDocumentLayout):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFontMetricsF, QTextBlock, QTextDocument, QTextOption
+from PySide6.QtGui import QTextBlock, QTextDocument, QTextOption
 
 from fireside_gui.chat.card import Card, wrap_width
 from fireside_gui.chat.lines import UNLIMITED, Lines, Setting, first_word_width, set_lines
@@ -109,9 +109,10 @@ class Geometry:
 
     def between(self, top: float, bottom: float) -> range:
         """Return the indexes of the parts between two heights."""
-        return range(
-            self.index_at_height(top), min(len(self.boxes), self.index_at_height(bottom) + 1)
-        )
+        first, last = self.index_at_height(top), self.index_at_height(bottom)
+        if first and self.boxes[first].indent:  # The piece before it shares its first line.
+            first -= 1
+        return range(first, min(len(self.boxes), last + 1))
 
     def cards(self, indexes: range) -> list[Card]:
         cards = (self.boxes[index].card for index in indexes)
@@ -196,11 +197,7 @@ class Geometry:
 
     def _continuation(self, index: int, before: Box) -> Box:
         """Set a piece of a paragraph so that it goes on where the piece before it ends."""
-        block, earlier = next(self._blocks(index)), self.placed[index - 1].part
-        last, taken = earlier.spans[-1], before.lines[0].last_width
-        if last.text.endswith(" ") and taken:
-            style = self.styles.characters(earlier, last.styles)
-            taken += QFontMetricsF(style.font()).horizontalAdvance(" ")
+        block, taken = next(self._blocks(index)), before.lines[0].last_width
         word = first_word_width(block)
         has_room = taken + word <= before.width or taken < before.width * 0.9 < word
         is_backward, indent = before.is_right_to_left, taken if has_room else 0

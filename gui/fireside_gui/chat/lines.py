@@ -37,7 +37,7 @@ class Lines(NamedTuple):
     first_baseline: int
     last_baseline: int
     last_width: float
-    """How much of the last line is taken, with its indent, and without spaces at its end."""
+    """How much of the last line is taken, with its indent and any spaces at its end."""
 
 
 def set_lines(block: QTextBlock, setting: Setting) -> Lines:
@@ -59,7 +59,7 @@ def set_lines(block: QTextBlock, setting: Setting) -> Lines:
         top += math.ceil(line.height()) + LINE_GAP
     last, indent, _ = lines[-1]
     baselines = (round(lines[0][0].ascent()), round(last.y() + last.ascent()))
-    return Lines(widest, top - LINE_GAP, *baselines, indent + last.naturalTextWidth())
+    return Lines(widest, top - LINE_GAP, *baselines, indent + last.horizontalAdvance())
 
 
 def first_word_width(block: QTextBlock) -> float:

@@ -27,6 +27,8 @@ class MessageBody:
         self._reasoning = ReplyText(assets, "reasoning")
 
     def reasoning(self) -> list[Part]:
+        if self._reasoning.is_provisional and self._node.text:
+            self._reasoning = ReplyText(self._assets, "reasoning")
         return self._reasoning.parts(self._node.reasoning.lstrip())
 
     def answer(self, *, is_writing: bool) -> list[Part]:

@@ -220,7 +220,7 @@ class ReplyText:
 
 def _leading_fence(text: str) -> _Fence | None:
     """Return the fenced code block that `text` begins with, if it does."""
-    opening = re.match(r"(`{3,}(?=[^`\n]*\n)|~{3,})([^\n]*)\n", text)
+    opening = re.match(r"\n*(`{3,}(?=[^`\n]*\n)|~{3,})([^\n]*)\n", text)
     if opening is None or "\0" in text:
         return None
     closer = re.compile(rf"\n {{0,3}}{opening[1]}{opening[1][0]}*[ \t]*(\n|\Z)")
