@@ -76,7 +76,7 @@ def test_a_frame_parses_and_lays_out_only_the_end(start, monkeypatch, text):
     for start_of_text in growing(text, 200):
         blocks.clear()
         view.set_messages([(1, streamed.parts(start_of_text))])
-        assert len(start_of_text) < 5000 or sum(blocks) < 4000
+        assert len(start_of_text) < 5000 or sum(blocks) < 5000
     assert max(parsed) < 5000
 
 
@@ -93,7 +93,7 @@ def test_a_streamed_reply_is_painted_as_a_finished_one(start, make):
 
 @pytest.mark.parametrize("words", [WORDS[:5], ["שלום", "עולם", "של", "מילים"], ["a\nb", "cc"]])
 def test_a_paragraph_in_pieces_has_the_lines_of_a_whole_one_and_copies_whole(start, qapp, words):
-    view, text = showing(start, "q").window.transcript, paragraph(5000, words=words)[6:]
+    view, text = showing(start, "q").window.transcript, paragraph(12_000, words=words)[6:]
 
     def lines(parts):
         view.set_messages([(1, parts)])

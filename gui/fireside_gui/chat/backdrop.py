@@ -99,7 +99,9 @@ def _rules(painter: QPainter, geometry: Geometry, index: int) -> None:
     if part.quotes:
         inset = INDENT * (part.quotes + part.indent) + (CARD_PADDING if place.card else 0) - 6
         left = box.right() + inset - 3 if place.is_right_to_left else box.left() - inset
-        painter.fillRect(QRectF(left, box.top() - 7, 3, box.height() + 14), line)
+        painter.fillRect(
+            QRectF(left, box.top() - 7, 3, box.height() + (18 if place.card else 14)), line
+        )
     if part.cells and not part.level:
         top, width = round(box.top()) - CELL_PADDING, box.width() + 2 * CARD_PADDING
         painter.fillRect(QRectF(box.left() - CARD_PADDING, top, width, 1), line)

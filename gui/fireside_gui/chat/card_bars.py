@@ -1,6 +1,6 @@
 """The scroll bars of the wide code blocks and tables that are in view."""
 
-from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtCore import QEvent, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QScrollBar, QWidget
 
@@ -48,8 +48,9 @@ class CardBar(QScrollBar):
         super().paintEvent(event)
         if self.hasFocus():
             with QPainter(self) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(QColor(colors().accent))
-                painter.drawRoundedRect(self.rect().adjusted(0, 0, -1, -1), 3, 3)
+                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
 
     def _on_moved(self, value: int) -> None:
         if self._card:

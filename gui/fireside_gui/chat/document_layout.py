@@ -82,7 +82,7 @@ class DocumentLayout(QAbstractTextDocumentLayout):
     def hitTest(
         self, point: QPointF | QPoint | QPainterPath.Element, accuracy: Qt.HitTestAccuracy
     ) -> int:
-        point = QPointF(point)
+        assert isinstance(point, QPointF)
         geometry, is_exact = self.geometry, accuracy == Qt.HitTestAccuracy.ExactHit
         if not geometry.boxes or point.y() > geometry.height:
             return -1 if is_exact else self.document().characterCount() - 1
