@@ -196,7 +196,7 @@ def test_two_windows_keep_each_others_drafts_and_what_they_show(start, scripted,
     one.state.chat.type("typed in one")
     two.state.chat.type("typed in two")
     assert "typed in one" in [each.title for each in ChatReader(database).listing()]
-    two.state.chats.delete(two.state.chat.record.id, "start")
+    two.state.chats.delete(two.state.chat.record.id)
     two.window.close()
     one.ask("")
     saved = ChatReader(database).tree(one.state.chat.record.id)

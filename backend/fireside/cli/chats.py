@@ -8,6 +8,7 @@ from datetime import datetime
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
+from fireside.chats.records import Listing
 from fireside.cli.console import printable
 
 
@@ -21,16 +22,27 @@ def execute(arguments: argparse.Namespace) -> None:
     """Print the chats, or those that match the query."""
     with reading_chats() as reader:
         found = reader.search(" ".join(arguments.query)) if arguments.query else reader.listing()
-    times = [datetime.fromtimestamp(each.updated).astimezone() for each in found]
     if arguments.json:
-        entries = [
-            {"id": each.id, "title": each.title, "updated": time.isoformat(timespec="seconds")}
-            for each, time in zip(found, times, strict=True)
-        ]
-        print(json.dumps(entries, ensure_ascii=False))
+        print(json.dumps(list(map(_fields, found)), ensure_ascii=False))
     else:
-        for each, time in zip(found, times, strict=True):
-            print(f"{each.id}  {time:%Y-%m-%d %H:%M}  {printable(each.title)}")
+        for each in found:
+            place = ", ".join(filter(None, (each.folder, "archived" * each.archived)))
+            title = f"{each.title}  [{place}]" if place else each.title
+            print(f"{each.id}  {_updated(each):%Y-%m-%d %H:%M}  {printable(title)}")
+
+
+def _fields(chat: Listing) -> dict[str, object]:
+    return {
+        "id": chat.id,
+        "title": chat.title,
+        "updated": _updated(chat).isoformat(timespec="seconds"),
+        "folder": chat.folder,
+        "archived": chat.archived,
+    }
+
+
+def _updated(chat: Listing) -> datetime:
+    return datetime.fromtimestamp(chat.updated).astimezone()
 
 
 @contextmanager

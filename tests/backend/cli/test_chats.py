@@ -19,10 +19,19 @@ def test_chats_lists_and_searches(cli, home):
     assert [line.split()[-1] for line in cli("chats").out.splitlines()] == ["New", "Old"]
     [found] = json.loads(cli("chats", "creme", "--json").out)
     assert (list(found), found["id"], found["updated"][:3]) == (
-        ["id", "title", "updated"],
+        ["id", "title", "updated", "folder", "archived"],
         old.id,
         "197",
     )
+
+
+def test_chats_gives_the_folder_and_whether_one_is_archived(cli):
+    save_chat("Filed", "a", folder="Work", archived=True, updated=1)
+    save_chat("Loose", "b")
+    listed = json.loads(cli("chats", "--json").out)
+    assert [(it["folder"], it["archived"]) for it in listed] == [("", False), ("Work", True)]
+    loose, filed = cli("chats").out.splitlines()
+    assert (loose[-7:], filed[-23:]) == ("  Loose", "Filed  [Work, archived]")
 
 
 def test_markdown_keeps_the_users_text_as_text_and_closes_a_cut_code_block(cli):
