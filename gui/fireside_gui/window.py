@@ -161,6 +161,7 @@ class MainWindow(QWidget):
         else:
             self.sidebar.query.clear()
             self.transcript.mark(None)
+            self.transcript.finder.bar.dismiss()
             self.composer.setFocus()
 
     def closeEvent(self, event: QCloseEvent) -> None:
