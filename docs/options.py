@@ -12,7 +12,8 @@ _INTRODUCTION = """# Options
 
 Each option is a flag of `fireside run`, a control in the window, and a keyword of the class in its
 heading. A value out of range is refused with its range. A list's flag is repeated for each item; a
-switch has a `--no-` form. [Sampling](sampling.md) says how the stages work together.
+switch has a `--no-` form. [Sampling](sampling.md) says how the stages work together, and
+[Settings](settings.md#the-panel) gives the plainer names that the window has for a few.
 """
 
 

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QInputDialog
 
+from fireside.values.reasoning import ReasoningChoice
 from fireside_gui.chat.reply_details import details_text
 from tests.families import OPENS, PONDERS
 
@@ -37,7 +38,7 @@ def test_effort_and_budget_shape_the_reply_and_are_kept_with_it(start, scripted,
 
 def test_only_what_the_model_heeds_is_offered_and_recorded(start, scripted):
     user = start(scripted("<ponder>", "Hm", "</ponder>", "Yes", chat_template=PONDERS))
-    user.state.settings.set("reasoning_effort", "high")
+    user.state.options.set_reasoning(ReasoningChoice(effort="high"))
     offered = choose_reasoning(user, "Reasoning: auto", "At most 256 tokens")
     assert offered[0] == "No token limit"
     user.ask("hi")

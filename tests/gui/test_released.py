@@ -13,7 +13,7 @@ def test_the_window_opens_the_first_releases_data_folder_as_it_was_left(start, h
     assert state.formats.unsaved(state.formats.chosen).triggers == ("Answer:",)
     options = state.options
     assert (options.sampling.temperature, options.overflow.share) == (0.25, 0.25)
-    assert (options.stop, options.current_preset()) == (["STOP"], "Mine")
+    assert (options.stop, state.presets.current) == (["STOP"], "Mine")
     assert options.reasoning.is_on is False
     assert [(it.key_variable, it.models) for it in state.remotes.all()] == [("MY_KEY", ("large",))]
     assert (state.sharing.where.port, user.window.panel.isVisible()) == (8123, True)

@@ -15,9 +15,11 @@ from fireside.files import keys
 from fireside.formats.saved import NamedFormat
 from fireside.remote import client
 from fireside.remote.service import base_address
+from fireside.values.reasoning import ReasoningChoice
 from tests.fake_remote import FakeRemote, delta
 from tests.families import PONDERS
 from tests.gui.test_reasoning import choose_reasoning
+from tests.gui.test_settings import control
 
 KEY = "sk-very-secret"
 CITY = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
@@ -107,7 +109,7 @@ def test_a_real_llama_server_keeps_to_the_budget(start, llama_server, scripted):
     pieces = ("one ", "two ", "three ", "four ", "</muse>", "Yes")
     model = scripted("<muse>", *pieces, chat_template=PONDERS.replace("ponder", "muse"))
     user = connect(start(), llama_server(model)[1], KEY)
-    user.state.settings.set("reasoning_budget", 2)
+    user.state.options.set_reasoning(ReasoningChoice(budget=2))
     user.ask("hi")
     assert (user.nodes[1].reasoning.strip(), user.texts[1]) == ("one two", "Yes")
 
@@ -259,7 +261,8 @@ def test_controls_that_do_not_apply_say_why(start, remote, owner, has_min_p):
     user = connect(start(), remote.host)
     user.window.toggle_panel()
     user.ask("hi")
-    min_p = user.window.panel._sampling_groups[0].controls["min_p"]
+    user.click("Advanced")
+    min_p = control(user, "min_p")
     assert min_p.isEnabled() == ("min_p" in remote.bodies[0]) == has_min_p
     assert ("Not sent" in min_p.help.text()) != has_min_p
     assert "The remote server decides this." in user.labels()
@@ -302,9 +305,21 @@ def test_addresses_that_are_refused(typed):
 def test_a_server_gets_the_effort_and_any_budget_that_it_takes(start, remote, kind, budget):
     remote.owner = kind
     user = connect(start(), remote.host)
-    user.state.settings.set("reasoning_budget", 256)
+    user.state.options.set_reasoning(ReasoningChoice(budget=256))
     choose_reasoning(user, f"Reasoning: {'256 tokens' if budget else 'auto'}", "Low effort")
     user.ask("hi")
     [body], setup = remote.bodies, user.nodes[1].setup
     assert (body["reasoning_effort"], body.get("thinking_budget_tokens")) == ("low", budget)
     assert (setup["reasoning_effort"], setup.get("reasoning_budget")) == ("low", budget)
+
+
+def test_a_chat_offers_its_remote_model_back_and_sends_nothing_until_asked(start, remote, babbler):
+    user = connect(start(), remote.host)
+    user.ask("far")
+    model = user.state.models.remote
+    user.click("New chat")
+    user.state.models.open(babbler)
+    user.wait_for_model().open_chat("far")
+    assert (user.state.models.remote, remote.host in user.alerts) == (None, True)
+    user.click("Use it")
+    assert (user.state.models.remote, user.alerts, len(remote.bodies)) == (model, "", 1)

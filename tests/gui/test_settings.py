@@ -19,10 +19,9 @@ from tests.helpers import rewrite_model
 
 
 def control(user, name):
-    [match] = (
-        each for each in user.window.panel.findChildren(OptionControl) if each.option.name == name
-    )
-    return match
+    controls = user.window.panel.findChildren(OptionControl)
+    matches = [each for each in controls if each.option.name == name]
+    return matches[-1]
 
 
 def type_over(qtbot, entry, text):
@@ -35,6 +34,7 @@ def test_the_panel_shapes_the_next_reply_and_is_remembered(start, babbler, qtbot
     user = start(babbler)
     user.click("Settings")
     panel = user.window.panel
+    user.click("Advanced")
     qtbot.keyClicks(panel.system, "Be kind.")
     control(user, "temperature").slider.setValue(30)
     type_over(qtbot, control(user, "max_tokens").entry, "5")
@@ -49,12 +49,15 @@ def test_the_panel_shapes_the_next_reply_and_is_remembered(start, babbler, qtbot
         0.3,
     )
     assert len(user.texts[1]) == 5
+    user.click("Advanced")
     user.click("Remove User:")
     assert user.state.options.stop == []
 
 
 def test_a_value_out_of_range_is_refused_with_its_range(start, qtbot):
     user = start()
+    user.click("Settings")
+    user.click("Advanced")
     type_over(qtbot, control(user, "top_p").entry, "7")
     assert "from 0 to 1" in control(user, "top_p").problem.text()
     assert user.state.options.sampling.top_p == 0.95
@@ -68,6 +71,7 @@ def test_a_value_out_of_range_is_refused_with_its_range(start, qtbot):
 def test_mirostat_marks_the_cuts_that_it_replaces(start, qtbot):
     user = start()
     user.click("Settings")
+    user.click("Advanced")
     user.state.options.set_sampling("mirostat", 2)
     enabled = [control(user, it).isEnabled() for it in ("temperature", "top_p", "repeat_penalty")]
     assert enabled == [True, False, True]
@@ -120,7 +124,7 @@ def test_bad_settings_leave_the_app_usable(start, home, scripted, content, alert
 def test_every_control_has_a_name_and_takes_the_keyboard(start):
     user = start()
     window = user.window
-    for name in ("Settings", "More samplers and their order", "Engine"):
+    for name in ("Settings", "Advanced", "More samplers and their order", "Engine"):
         user.click(name)
     for group in (Sampling, Overflow, Engine):
         assert all(control(user, name).help.text() for name in declared(group))
@@ -144,6 +148,7 @@ def test_the_window_fits_800_by_600_with_the_panel_and_a_long_error(start, babbl
 def test_folded_samplers_their_order_and_presets(start, babbler, qtbot):
     user = start(babbler)
     user.click("Settings")
+    user.click("Advanced")
     user.click("More samplers and their order")
     user.click("Move Temperature up")
     control(user, "penalize_nl").box.click()

@@ -1,3 +1,5 @@
+import pytest
+
 from fireside.prompt import templates
 
 
@@ -84,3 +86,31 @@ def test_a_broken_template_is_not_saved_however_quick_the_click(start, babbler):
     edit(user, "%2 %1")
     save(user)
     assert templates.saved() == {}
+
+
+@pytest.mark.parametrize(
+    ("title", "reason"), [("Llama 3", "<|start_header_id|>"), ("Alpaca", "<|im_start|>")]
+)
+def test_a_template_that_does_not_suit_the_model_draws_a_warning(start, babbler, title, reason):
+    user = start(babbler)
+    picker = user.window.template_picker
+    user.pick(picker, "ChatML")
+    assert (user.alerts, picker.face.detail) == ("", "")
+    user.pick(picker, title)
+    assert (reason in user.alerts, picker.face.detail) == (True, "may not suit")
+    user.click("Use the model’s default")
+    assert (user.alerts, user.state.templates.chosen) == ("", None)
+
+
+@pytest.mark.parametrize("is_a_guess", [False, True])
+def test_new_chats_get_a_template_on_request_or_in_place_of_a_guess(start, scripted, is_a_guess):
+    user = start(scripted("Hello", **({"chat_template": None} if is_a_guess else {})))
+    picker = user.window.template_picker
+    user.pick(picker, "Alpaca")
+    user.ask("hi")
+    if not is_a_guess:
+        user.pick(picker, "Use it for new chats with this model")
+    user.window.close()
+    user = start()
+    user.click("New chat")
+    assert user.window.template_picker.face.title == "Alpaca"

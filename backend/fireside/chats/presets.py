@@ -91,7 +91,7 @@ class Presets:
 def built_in() -> dict[str, Preset]:
     styles = tomllib.loads(read_bundled("presets.toml"))
     return {MODEL_DEFAULTS: Preset(MODEL_DEFAULTS, ChatSetup(), EVERYTHING - {"model"})} | {
-        name: Preset.from_json(name, {"sampling": each}) for name, each in styles.items() if each
+        name: Preset.from_json(name, {"sampling": each}) for name, each in styles.items()
     }
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 
@@ -10,10 +11,14 @@ from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.files.text import read_text
 from fireside.values.errors import TemplateError
+from fireside.values.info import ModelInfo
 from fireside.values.template import MAX_TEMPLATE_BYTES, Markup, Template, is_jinja
 
 OWN_NAME = "model"
 _FORMAT_VERSION = 1
+_TURN_MARKER = re.compile(
+    r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|<(?:start|end)_of_\w{1,20}>|</?s>|\[/?INST\]"
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,22 @@ def default_template(own_text: str, markup: Markup) -> tuple[Template, bool]:
         return named.template, False
     fits = (each for each in built_in().values() if each.clues and each.clues <= markup.specials)
     return next(fits, built_in()["alpaca"]).template, True
+
+
+def misfit(template: Template, model: ModelInfo) -> str:
+    """Return why a template may not suit a model, judging by its turn markers, or nothing."""
+    own = "" if model.template_is_guess else model.template.text
+    used, trained = (dict.fromkeys(_TURN_MARKER.findall(text)) for text in (template.text, own))
+    unknown = [each for each in used if each not in trained and each not in model.markup.specials]
+    # Some models read a few markers as plain text, and Jinja has branches that are never taken.
+    is_strict = bool(own) and not is_jinja(template.text)
+    if unknown and (is_strict or len(unknown) == len(used)):
+        reason = f"it uses {unknown[0]}, which the model does not know"
+    elif trained and not trained.keys() & used:
+        reason = f"it lacks {next(iter(trained))}, which the model was trained with"
+    else:
+        return ""
+    return f"This template may not suit {model.name}: {reason}. Replies can ramble or never end."
 
 
 def find_template(name: str | os.PathLike[str]) -> Template | None:

@@ -20,6 +20,8 @@ class Engine(Options):
         whole(16, 2**24),
         "Context size",
         "Tokens the model can see. Automatic grows to the trained length, if memory allows.",
+        plain_label="Chat memory",
+        plain_summary="The context size: how many tokens this model keeps in mind, in any chat.",
         unset="Automatic",
     )
     threads: int | None = option(

@@ -26,6 +26,11 @@ class Option:
     """A number outside the domain that is read as `None`, as other programs spell it."""
     flag: str = ""
     """The command-line flag, if it is not the name with dashes."""
+    plain_label: str = ""
+    """What the window calls it, if `label` is a term of the field."""
+    plain_summary: str = ""
+    plain_choices: tuple[str, ...] = ()
+    """What the window calls the names of a `Choice`, in their order."""
 
     @property
     def long_flag(self) -> str:

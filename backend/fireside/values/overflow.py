@@ -18,6 +18,9 @@ class Overflow(Options):
         Choice(("shift", "recalculate", "stop")),
         "When the context is full",
         "Shift drops old turns at once; recalculate then reads the rest anew; stop ends the reply.",
+        plain_label="When the chat outgrows it",
+        plain_summary="The chat keeps every message. Rereading takes longer, and is more exact.",
+        plain_choices=("Forget the oldest messages", "Forget them, and reread", "Stop the reply"),
         flag="--overflow",
     )
     share: float = option(

@@ -64,6 +64,8 @@ class Sampling(Options):
         Number(0, 100),
         "Temperature",
         "Higher is more varied; 0 takes the likeliest token.",
+        plain_label="Creativity",
+        plain_summary="Low is focused and predictable. High is varied, and less often right.",
         slider=(0, 2),
     )
     top_k: int = option(
@@ -92,6 +94,8 @@ class Sampling(Options):
         Number(0.01, 10),
         "Repeat penalty",
         "Above 1, recent tokens become less likely.",
+        plain_label="Avoid repetition",
+        plain_summary="Raise it a little if the model says the same thing over and over.",
         slider=(1, 2),
     )
     max_tokens: int | None = option(
@@ -99,6 +103,7 @@ class Sampling(Options):
         whole(1),
         "Longest reply",
         "Stop after this many tokens; -1 sets no limit of your own.",
+        plain_summary="In tokens. A token is about three quarters of a word.",
         unset="Four contexts",
         unset_number=-1,
     )

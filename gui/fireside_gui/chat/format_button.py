@@ -39,6 +39,10 @@ class FormatButton(Button):
                 if is_remote and named:
                     choice.setEnabled(can_follow(named.format, named.triggers))
             menu.addSeparator()
+        if formats.chosen and formats.chosen not in offered:
+            add_choice(
+                menu, f"{formats.chosen.name} (this chat’s copy)", self._refresh, is_current=True
+            )
         if is_remote:
             menu.addAction(ONLY_JSON).setEnabled(False)
         if chosen := formats.chosen:

@@ -26,6 +26,10 @@ def fill_regenerate_menu(menu: QMenu, state: AppState, node: Node) -> None:
 
         add_choice(where, name, regenerate, is_current=is_current)
 
+    def use_preset(name: str) -> None:
+        chat.stop()
+        state.presets.use(name, then=lambda: chat.regenerate(node))
+
     chat, models, local_models = state.chat, state.models, state.local_models
     listed = (each.path for each in local_models.models() if each.is_usable)
     paths = dict.fromkeys([*filter(os.path.exists, models.recent()), *listed])
@@ -41,6 +45,6 @@ def fill_regenerate_menu(menu: QMenu, state: AppState, node: Node) -> None:
             offer(remote, model.title, use, is_current=model == models.remote)
     menu.addSeparator()
     menu.addAction("Presets").setEnabled(False)
-    for name in state.options.presets():
-        apply = functools.partial(state.options.use_preset, name)
-        offer(menu, name, apply, is_current=name == state.options.current_preset())
+    current = state.presets.current
+    for name in state.presets.stored.all:
+        add_choice(menu, name, functools.partial(use_preset, name), is_current=name == current)

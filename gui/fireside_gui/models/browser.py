@@ -1,8 +1,8 @@
 """The Models page, which is also the first-start screen."""
 
 from PySide6.QtCore import QEvent
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtGui import QFocusEvent, QShowEvent
+from PySide6.QtWidgets import QLineEdit
 
 from fireside.models.source import parse_source
 from fireside_gui.models.card_dialog import CardDialog
@@ -25,11 +25,12 @@ from fireside_gui.widgets.basic import (
     row,
     scrolling,
 )
+from fireside_gui.widgets.tab_order import TabOrdered
 
 _PROMISE = "Choose a model. It runs on this computer, and what you write stays here."
 
 
-class ModelBrowser(QWidget):
+class ModelBrowser(TabOrdered):
     """The Models page: a search field over downloads and local, remote and suggested models."""
 
     def __init__(self, state: AppState) -> None:
@@ -80,6 +81,10 @@ class ModelBrowser(QWidget):
         self._state.suggestions.measure()
         self._refresh()
         self._choose_focus()
+        super().showEvent(event)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._choose_focus()  # A focus proxy would make Tab skip the controls before it.
 
     def changeEvent(self, event: QEvent) -> None:
         if (
@@ -97,9 +102,8 @@ class ModelBrowser(QWidget):
             self._choose_focus()
 
     def _choose_focus(self) -> None:
-        is_first_start = self._promise.isVisibleTo(self) and not self._offers.is_empty
-        self.setFocusProxy(self._offers if is_first_start else self.query)
-        self.setFocus()
+        best = self._offers.best if self._promise.isVisibleTo(self) else None
+        (best or self.query).setFocus()
 
     def _refresh(self) -> None:
         if self.isVisible():

@@ -2,13 +2,14 @@
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QTextOption
-from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
+from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from fireside.chats.links import is_web_address
 from fireside_gui.models.cards import Line
 from fireside_gui.state.model_card import ModelCard
 from fireside_gui.theme.colors import colors
 from fireside_gui.widgets.basic import Button, Label, column, row
+from fireside_gui.widgets.tab_order import Dialog
 
 _STYLE = """
 a[href] {{ color: {0.accent}; }}
@@ -22,7 +23,7 @@ th, td {{ border: 1px solid {0.line}; padding: 4px 8px; }}
 """
 
 
-class CardDialog(QDialog):
+class CardDialog(Dialog):
     """Shows the card that the user asked for. A link opens in the browser, if it is to the web."""
 
     def __init__(self, parent: QWidget, card: ModelCard) -> None:
@@ -32,6 +33,7 @@ class CardDialog(QDialog):
         self._status = Label(look="hint", wrap=True)
         self._problem = Label(look="problem", wrap=True)
         self.text = QTextBrowser(openLinks=False)
+        self.text.setProperty("look", "framed")
         self.text.setAccessibleName("The model card")
         # Breaking inside words, the default, takes seconds for a very long one.
         self.text.setWordWrapMode(QTextOption.WrapMode.WordWrap)
@@ -44,7 +46,7 @@ class CardDialog(QDialog):
         parts = (self._title, self._status, self._problem, self.text, footer)
         self.setLayout(column(*parts, spacing=10, margins=(20, 18, 20, 16)))
         self.setWindowTitle("Model card – Fireside")
-        self.resize(760, 600)
+        self.resize_within_screen(760, 600)
         card.requested.connect(self._present)
         card.changed.connect(self._refresh)
         self.rejected.connect(card.abandon)

@@ -34,6 +34,12 @@ class OfferSection(Downloadable):
         self._note = Label(look="hint", wrap=True)
         self.body.addWidget(self._note)
 
+    @property
+    def best(self) -> Button | None:
+        """The button that gets the recommended model, if that is on offer."""
+        buttons = self.findChildren(Button)
+        return next((it for it in buttons if it.isDefault() and it.isVisibleTo(self)), None)
+
     def refresh(self) -> None:
         self.setHidden(self._state.hub_search.opened is not None)
         free = self._state.suggestions.free
@@ -63,7 +69,6 @@ class OfferSection(Downloadable):
         offer, placement = shown.offer, shown.placement
         get = self._button(shown.verb, offer.title, offer.source, is_usual=shown.is_primary)
         if shown.is_best:
-            self.setFocusProxy(get)
             get.setDefault(True)
         details = Label(facts(offer.source.wanted, offer.facts), "hint", wrap=True)
         summary = Label(offer.summary, wrap=True)

@@ -2,6 +2,8 @@
 
 import functools
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from fireside.remote.service import RemoteModel, Service
@@ -21,7 +23,9 @@ class RemoteSection(Section):
     """A card for each remote server, and the form that adds one."""
 
     def __init__(self, state: AppState) -> None:
-        super().__init__("On other computers", Button("Add a server…", self._toggle, "link"))
+        opener = Button("Add a server…", self._toggle, "link")
+        super().__init__("On other computers", opener)
+        self._opener = opener
         self._remotes, self._models = state.remotes, state.models
         self.address = QLineEdit(placeholderText="http://192.168.1.20:8080")
         self.key = QLineEdit(placeholderText="API key or $VARIABLE, if any")
@@ -44,6 +48,12 @@ class RemoteSection(Section):
         self.fill(self._remotes.all(), self._card)
         self._status.say(self._remotes.status)
         self._problem.say(self._remotes.problem)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and not self._form.isHidden():
+            self._toggle()
+        else:
+            super().keyPressEvent(event)
 
     def _card(self, service: Service) -> QWidget:
         def choose() -> None:
@@ -73,7 +83,7 @@ class RemoteSection(Section):
 
     def _toggle(self) -> None:
         self._form.setVisible(self._form.isHidden())
-        self.address.setFocus()
+        (self._opener if self._form.isHidden() else self.address).setFocus()
 
     def _close_form(self) -> None:
         self.address.clear()

@@ -15,6 +15,26 @@ _ABOUT_TUNING = (
 )
 
 
+class ContextSection(QWidget):
+    """The one engine option that most people need: the context size."""
+
+    def __init__(self, models: Models) -> None:
+        super().__init__()
+        self._models = models
+        self.options = OptionGroup(Engine, ["context"], models.set_engine)
+        self._apply = Button("Reload the model to apply it", models.reload, "primary")
+        self.setLayout(column(self.options, self._apply))
+        models.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        models = self._models
+        self.options.show_values(models.engine)
+        self.options.controls["context"].disable_because(_why_no_engine(models))
+        is_changed = models.engine.context != models.engine_in_use.context
+        self._apply.setVisible(models.needs_reload and is_changed)
+
+
 class EngineSection(QWidget):
     """The controls for `Engine`, with the buttons that reload and tune the model."""
 
@@ -54,14 +74,9 @@ class EngineSection(QWidget):
     def _refresh(self) -> None:
         models, info = self._models, self._models.info
         self.setEnabled(models.path is not None)
-        lack = (
-            "A remote model's engine is set on its server."
-            if models.remote
-            else "Choose a model first."
-        )
         plan = self._local_models.plan(models.path) if models.path else None
         about = [
-            f"For {models.path.name}." if models.path else lack,
+            f"For {models.path.name}." if models.path else _why_no_engine(models),
             *(plan.summary if plan else ()),
         ]
         self.subject.setText(" ".join(about))
@@ -71,3 +86,9 @@ class EngineSection(QWidget):
         self.warning.say(
             context_warning(models.engine.context or 0, info.trained_context) if info else ""
         )
+
+
+def _why_no_engine(models: Models) -> str:
+    if models.remote:
+        return "A remote model's engine is set on its server."
+    return "" if models.path else "Choose a model first."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from fireside.formats.json_text import schema_from_sample
 from fireside.formats.saved import NamedFormat, examples
@@ -16,6 +16,7 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.chips import ChipList
 from fireside_gui.widgets.picker import Face, Picker
 from fireside_gui.widgets.source_box import SourceBox
+from fireside_gui.widgets.tab_order import Dialog
 
 _CHECK_DELAY_MS = 200
 _SCHEMA_WORD = re.compile(
@@ -46,7 +47,7 @@ class _Menu(Picker):
             self.offer(title, choose, is_current=title == self.face.title)
 
 
-class FormatEditor(QDialog):
+class FormatEditor(Dialog):
     """The dialog that edits a format. An unsaved edit survives closing it, and a restart."""
 
     def __init__(self, parent: QWidget, formats: Formats) -> None:
@@ -117,7 +118,7 @@ class FormatEditor(QDialog):
         layout.setStretchFactor(self.text, 1)
         self.setLayout(layout)
         self.setWindowTitle("Format – Fireside")
-        self.resize(720, 580)
+        self.resize_within_screen(720, 580)
 
     def _blank(self) -> NamedFormat:
         taken = {each.name for each in self._formats.own()}

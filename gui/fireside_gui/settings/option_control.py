@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -22,6 +23,7 @@ from fireside_gui.widgets.basic import (
     frame,
     refill,
     row,
+    tooltip,
 )
 from fireside_gui.widgets.chips import ChipList, spelled
 from fireside_gui.widgets.picker import Face, Picker
@@ -35,9 +37,15 @@ class OptionControl(QWidget):
 
     def __init__(self, option: Option) -> None:
         super().__init__()
-        self.option = option
+        self.option = replace(
+            option,
+            label=option.plain_label or option.label,
+            summary=option.plain_summary or option.summary,
+        )
+        if option.plain_label or option.plain_summary:
+            self.setToolTip(tooltip(f"{option.label} ({option.long_flag}). {option.summary}"))
         self.problem = Label(look="problem", wrap=True)
-        self.help = Label(option.summary, "hint", wrap=True)
+        self.help = Label(self.option.summary, "hint", wrap=True)
         self.setLayout(column(*self.build(), self.help, self.problem, spacing=3))
         self.problem.hide()
 
@@ -90,6 +98,7 @@ class NumberControl(OptionControl):
         if option.slider:
             self.slider = _Slider(Qt.Orientation.Horizontal)
             self.slider.setRange(*(round(end * self._scale) for end in option.slider))
+            self.slider.setSingleStep(5 if self.slider.maximum() > 100 else 1)
             self.slider.valueChanged.connect(self._on_slid)
             self.name_for_screen_readers(self.slider)
             yield self.slider
@@ -153,15 +162,15 @@ class TextControl(OptionControl):
 
 
 class _ChoicePicker(Picker):
-    def __init__(self, control: OptionControl, names: tuple[str, ...]) -> None:
+    def __init__(self, control: OptionControl, titles: dict[str, str]) -> None:
         super().__init__(control.option.label)
         self._control = control
-        self._names = names
+        self._titles = titles
 
     def fill_menu(self) -> None:
-        for name in self._names:
+        for name, title in self._titles.items():
             choose = functools.partial(self._control.offer, functools.partial(str, name))
-            self.offer(_title(name), choose, is_current=_title(name) == self.face.title)
+            self.offer(title, choose, is_current=title == self.face.title)
 
 
 class ChoiceControl(OptionControl):
@@ -169,11 +178,15 @@ class ChoiceControl(OptionControl):
 
     def build(self) -> Iterable[Part]:
         assert isinstance(self.option.domain, Choice)
-        self.picker = _ChoicePicker(self, self.option.domain.names)
+        names = self.option.domain.names
+        self._titles = dict(
+            zip(names, self.option.plain_choices or map(_title, names), strict=True)
+        )
+        self.picker = _ChoicePicker(self, self._titles)
         return Label(self.option.label), self.picker
 
     def show_value(self, value: str) -> None:
-        self.picker.show_face(Face(_title(value)))
+        self.picker.show_face(Face(self._titles[value]))
 
 
 class ListControl(OptionControl):

@@ -1,72 +1,71 @@
-"""The side panel with the settings for the next reply."""
+"""The side panel with the open chat's settings."""
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtCore import QObject, QPoint, QSignalBlocker, QTimer
+from PySide6.QtWidgets import QWidget
 
 from fireside.values.options import declared
 from fireside.values.overflow import Overflow
 from fireside.values.sampling import CUTTING_STAGES, Sampling, uses_mirostat
-from fireside_gui.settings.engine_section import EngineSection
+from fireside_gui.settings.engine_section import ContextSection, EngineSection
 from fireside_gui.settings.option_control import OptionGroup
 from fireside_gui.settings.preset_picker import PresetPicker
-from fireside_gui.state.local_models import LocalModels
-from fireside_gui.state.models import Models
-from fireside_gui.state.reply_options import ReplyOptions
-from fireside_gui.widgets.basic import STRETCH, Label, TextBox, column, scrolling
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import STRETCH, Label, column, frame, scrolling
 from fireside_gui.widgets.chips import ChipList
 from fireside_gui.widgets.fold import Fold
+from fireside_gui.widgets.growing_box import GrowingBox
+from fireside_gui.widgets.tab_order import TabOrdered
 
 _WIDTH = 290
-_COMMON = ("temperature", "top_p", "min_p", "repeat_penalty")
-_OF_THE_REPLY = ("max_tokens",)
+_EVERYDAY = ("temperature", "repeat_penalty", "max_tokens")
+_WELL_KNOWN = ("top_k", "top_p", "min_p", "seed")
+_SYSTEM_EXAMPLE = "How the model should behave. For example: Answer briefly, in plain English."
+_ABOUT_STOPS = "A reply ends just before any of these, which are also called reverse prompts."
 _UNUSED_BY_MIROSTAT = {"min_keep", "adaptive_target", "adaptive_decay"}.union(
     *CUTTING_STAGES.values()
 )
 
 
-class SettingsPanel(QFrame):
-    """Presets, the system prompt, and the sampling, overflow and engine options."""
+class SettingsPanel(TabOrdered):
+    """The preset and the settings that most people need, with the rest folded under Advanced."""
 
-    def __init__(self, options: ReplyOptions, models: Models, local_models: LocalModels) -> None:
+    def __init__(self, source: QObject, *_unused: object) -> None:
         super().__init__()
-        self._options, self._models = options, models
+        state = source if isinstance(source, AppState) else source.parent()
+        assert isinstance(state, AppState)
+        options, models = self._options, self._models = state.options, state.models
         self._sampling_groups: list[OptionGroup] = []
-        self.presets = PresetPicker(options)
-        self.system = TextBox("System prompt", placeholder="How the model should behave")
-        self.system.setFixedHeight(84)
-        self.stops = ChipList("Reverse prompts")
-        self._overflow = OptionGroup(Overflow, declared(Overflow), options.set_overflow)
-        rest = [name for name in declared(Sampling) if name not in _COMMON + _OF_THE_REPLY]
-        self._engine = Fold("Engine", lambda: EngineSection(models, local_models))
+        self._overflow_groups: list[OptionGroup] = []
+        self.presets = PresetPicker(state)
+        self.system = GrowingBox("Instructions (system prompt)", _SYSTEM_EXAMPLE, 6, 18)
+        self.stops = ChipList("Stop texts")
+        self._engine = Fold("Engine", lambda: EngineSection(models, state.local_models))
+        self._advanced = Fold("Advanced", self._advanced_section)
         content = column(
-            Label("Preset", "heading"),
+            Label("Settings for this chat", "strong"),
             self.presets,
             8,
-            Label("System prompt", "heading"),
+            Label("Instructions (system prompt)", "heading"),
             self.system,
             8,
-            Label("Sampling", "heading"),
-            self._sampling_group(_COMMON),
-            Fold("More samplers and their order", lambda: self._sampling_group(rest)),
-            4,
-            Label("Reverse prompts", "heading"),
-            self.stops,
+            Label("Replies", "heading"),
+            self._sampling_group(_EVERYDAY),
             8,
-            Label("Length", "heading"),
-            self._sampling_group(_OF_THE_REPLY),
+            Label("Long chats", "heading"),
+            ContextSection(models),
             4,
-            self._overflow,
-            self._engine,
+            self._overflow_group("mode"),
+            4,
+            self._advanced,
             STRETCH,
             margins=(16, 18, 16, 16),
         )
         self._area = scrolling(content)
-        self.setProperty("look", "panel")
         self.setAccessibleName("Settings")
         self.setFixedWidth(_WIDTH)
-        self.setLayout(column(self._area))
+        self.setLayout(column(frame(column(self._area), "panel")))
         self._refresh()
         self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
         self.stops.changed.connect(options.set_stop)
@@ -74,10 +73,35 @@ class SettingsPanel(QFrame):
         models.changed.connect(self._disable_what_does_not_apply)
 
     def reveal_engine(self) -> None:
+        def scroll() -> None:
+            bar = self._area.verticalScrollBar()
+            bar.setValue(bar.value() + self._engine.mapTo(self._area, QPoint()).y())
+
+        self._advanced.set_open(True)
         self._engine.set_open(True)
-        bar = self._area.verticalScrollBar()
-        # The section has no position until Qt has laid it out.
-        QTimer.singleShot(50, self, lambda: bar.setValue(self._engine.y()))
+        QTimer.singleShot(50, self, scroll)  # The section has no position until it is laid out.
+
+    def _advanced_section(self) -> QWidget:
+        rest = [name for name in declared(Sampling) if name not in _EVERYDAY + _WELL_KNOWN]
+        return frame(
+            column(
+                Label("Stop texts"),
+                self.stops,
+                Label(_ABOUT_STOPS, "hint", wrap=True),
+                6,
+                self._overflow_group("share"),
+                6,
+                self._sampling_group(_WELL_KNOWN),
+                Fold("More samplers and their order", lambda: self._sampling_group(rest)),
+                self._engine,
+            )
+        )
+
+    def _overflow_group(self, name: str) -> QWidget:
+        group = OptionGroup(Overflow, [name], self._options.set_overflow)
+        group.show_values(self._options.overflow)
+        self._overflow_groups.append(group)
+        return group
 
     def _sampling_group(self, names: Iterable[str]) -> QWidget:
         group = OptionGroup(Sampling, names, self._set_sampling)
@@ -88,7 +112,7 @@ class SettingsPanel(QFrame):
 
     def _disable_what_does_not_apply(self) -> None:
         dialect = remote.service.dialect if (remote := self._models.remote) else None
-        for control in self._overflow.controls.values():
+        for control in (it for group in self._overflow_groups for it in group.controls.values()):
             control.disable_because("The remote server decides this." if dialect else "")
         reasons = {}
         if uses_mirostat(self._options.sampling) and (not dialect or "mirostat" in dialect.options):
@@ -107,10 +131,13 @@ class SettingsPanel(QFrame):
     def _refresh(self) -> None:
         options = self._options
         if self.system.text() != options.system:
-            self.system.setPlainText(options.system)
+            with QSignalBlocker(self.system):  # Showing a chat's text must not change it.
+                self.system.setPlainText(options.system)
         if self.stops.texts != options.stop:
             self.stops.set_texts(options.stop)
-        self._overflow.show_values(options.overflow)
+        overflow, sampling = options.overflow, options.sampling
+        for group in self._overflow_groups:
+            group.show_values(overflow)
         for group in self._sampling_groups:
-            group.show_values(options.sampling)
+            group.show_values(sampling)
         self._disable_what_does_not_apply()

@@ -1,62 +1,140 @@
-"""Choosing, saving and deleting presets."""
+"""Choosing presets, and saving, renaming, deleting, exporting and importing them."""
 
 import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
 
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QWidget
 
-from fireside.values.errors import InputError
-from fireside_gui.state.reply_options import ReplyOptions
-from fireside_gui.widgets.basic import Label, column
-from fireside_gui.widgets.picker import Face, Picker
+from fireside.chats.presets import LONGEST_NAME
+from fireside.values.errors import FiresideError
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
+from fireside_gui.widgets.picker import Face, Picker, add_choice
+
+_FILES = "Fireside presets (*.json);;All files (*)"
+_NOT_IN_A_FILE_NAME = re.compile(r'[<>:"/\\|?*]')
 
 
 class _Menu(Picker):
-    def __init__(self, options: ReplyOptions, name: QLineEdit) -> None:
+    def __init__(self, fill: Callable[[], object]) -> None:
         super().__init__("Preset")
-        self._options = options
-        self._name = name
+        self._fill = fill
 
     def fill_menu(self) -> None:
-        options, current = self._options, self._options.current_preset()
-        for name in options.presets():
-            self.offer(
-                name, functools.partial(options.use_preset, name), is_current=name == current
-            )
-        self.separate()
-        self.offer("Save as…", self._ask_for_name)
-        if current in options.own_presets():
-            self.offer(f"Delete “{current}”", lambda: options.delete_preset(current))
-
-    def _ask_for_name(self) -> None:
-        self._name.show()
-        self._name.setFocus()
+        self._fill()
 
 
 class PresetPicker(QWidget):
-    """The menu of presets, and the field that names a new one."""
+    """The menu of presets, and the form that names one."""
 
-    def __init__(self, options: ReplyOptions) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._options = options
-        self.name = QLineEdit(placeholderText="Name, then Enter")
+        self._presets, self._models = state.presets, state.models
+        self._renamed = ""
+        self.picker = _Menu(self._fill_menu)
+        self.name = QLineEdit(placeholderText="Name", maxLength=LONGEST_NAME)
         self.name.setAccessibleName("Name of the preset")
-        self.name.returnPressed.connect(self._save)
-        self.picker = _Menu(options, self.name)
-        self._problem = Label(look="problem", wrap=True)
-        self.setLayout(column(self.picker, self.name, self._problem, spacing=6))
-        options.changed.connect(self._refresh)
+        self.name.returnPressed.connect(self._submit)
+        self.with_model = QCheckBox("With its model and template")
+        self.with_model.setAccessibleName(self.with_model.text())
+        self.with_model.setChecked(True)
+        cancel = Button("Cancel", self._close_form, "link")
+        save = Button("Save", self._submit, "link", name="Save the preset")
+        self._form = frame(
+            column(self.name, self.with_model, row(STRETCH, cancel, save, spacing=2), spacing=6)
+        )
+        self._default = Label(look="hint", wrap=True)
+        self._default.setMinimumWidth(1)
+        self.problem = Label(look="problem", wrap=True)
+        self.problem.setMinimumWidth(1)
+        self.setLayout(column(self.picker, self._form, self.problem, self._default, spacing=6))
+        self._form.hide()
+        for signal in (state.presets.changed, state.templates.changed):
+            signal.connect(self._refresh)
+        state.setups.opened.connect(self._form.hide)
         self._refresh()
 
-    def _save(self) -> None:
-        try:
-            self._options.save_preset(self.name.text().strip())
-        except InputError as error:
-            self._problem.say(str(error))
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and not self._form.isHidden():
+            self._close_form()
         else:
-            self.name.clear()
-            self._refresh()
+            super().keyPressEvent(event)
+
+    def _fill_menu(self) -> None:
+        def offer(text: str, action: Callable[[], object]) -> None:
+            menu.offer(text, functools.partial(self._attempt, action))
+
+        presets, menu = self._presets, self.picker
+        current, origin = presets.current, presets.origin
+        for name in presets.stored.all:
+            menu.offer(name, functools.partial(presets.use, name), is_current=name == current)
+        menu.separate()
+        if origin and origin != current:
+            offer(f"Update “{origin}”", lambda: presets.update(origin))
+        offer("Save as…", lambda: self._open_form(""))
+        offer("Start new chats like this one", presets.use_for_new_chats)
+        defaults = menu.submenu("New chats start with")
+        for name in presets.stored.all:
+            choose = functools.partial(self._attempt, functools.partial(presets.set_default, name))
+            add_choice(defaults, name, choose, is_current=name == presets.stored.default)
+        menu.separate()
+        if origin:
+            offer(f"Rename “{origin}”…", lambda: self._open_form(origin))
+            offer(f"Export “{origin}”…", lambda: self._export(origin))
+            offer(f"Delete “{origin}”", lambda: presets.delete(origin))
+        offer("Import…", self._import)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except FiresideError as error:
+            self.problem.say(str(error))
+
+    def _open_form(self, renamed: str) -> None:
+        self._renamed = renamed
+        self.with_model.setVisible(not renamed and self._models.in_use is not None)
+        self._form.show()
+        self.name.setText(renamed)
+        self.name.selectAll()
+        self.name.setFocus()
+
+    def _close_form(self) -> None:
+        self.picker.setFocus()
+        self._form.hide()
+        self.problem.say("")
+
+    def _submit(self) -> None:
+        def store() -> None:
+            if self._renamed:
+                self._presets.rename(self._renamed, self.name.text())
+            else:
+                self._presets.save(self.name.text(), with_model=self.with_model.isChecked())
+            self._close_form()
+
+        self._attempt(store)
+
+    def _export(self, name: str) -> None:
+        suggestion = Path.home() / f"{_NOT_IN_A_FILE_NAME.sub('_', name)}.preset.json"
+        target, _ = QFileDialog.getSaveFileName(self, "Export a preset", str(suggestion), _FILES)
+        if target:
+            self._presets.export(name, Path(target))
+
+    def _import(self) -> None:
+        source, _ = QFileDialog.getOpenFileName(self, "Import a preset", str(Path.home()), _FILES)
+        if source:
+            self._presets.import_file(Path(source))
 
     def _refresh(self) -> None:
-        self.picker.show_face(Face(self._options.current_preset() or "Custom"))
-        self.name.setVisible(bool(self.name.text()))
-        self._problem.say("")
+        presets = self._presets
+        if current := presets.current:
+            self.picker.show_face(Face(current))
+        else:
+            self.picker.show_face(
+                Face(presets.origin or "Custom", detail="changed" * bool(presets.origin))
+            )
+        self._default.setText(f"New chats start with “{presets.stored.default}”.")
+        self.problem.say("")

@@ -3,7 +3,7 @@
 import functools
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.values.errors import FiresideError
 from fireside.values.template import Template, is_jinja
@@ -12,13 +12,14 @@ from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import STRETCH, Button, Label, TextBox, column, frame, row
 from fireside_gui.widgets.chips import ChipList, spelled
 from fireside_gui.widgets.markup_view import MarkupView
+from fireside_gui.widgets.tab_order import Dialog
 
 _PREVIEW_DELAY_MS = 120
 _HELP = "%1 is your message and %2 the reply. A text with {{ or {% is Jinja."
 _WRAPPER_HELP = "%1 is the system prompt. With a %2, it goes inside your first message."
 
 
-class TemplateEditor(QDialog):
+class TemplateEditor(Dialog):
     """The dialog that edits a template. Closing only hides it, so an unsaved edit survives."""
 
     def __init__(self, parent: QWidget, templates: Templates) -> None:
@@ -35,6 +36,7 @@ class TemplateEditor(QDialog):
         self.implied = Label(look="hint", wrap=True)
         self.preview = MarkupView("Preview")
         self.problem = Label(look="problem", wrap=True)
+        self.misfit = Label(look="badge", wrap=True)
         self.delete_button = Button("Delete", self._delete)
         self.revert_button = Button("Revert", self._load)
         self.save_button = Button("Save and use", self._save, "primary")
@@ -79,7 +81,9 @@ class TemplateEditor(QDialog):
         )
         editor.setStretchFactor(self.text, 1)
         sides = row(
-            editor, column(Label("Preview", "heading"), self.preview, spacing=6), spacing=18
+            editor,
+            column(Label("Preview", "heading"), self.preview, self.misfit, spacing=6),
+            spacing=18,
         )
         sides.setStretch(0, 1)
         sides.setStretch(1, 1)
@@ -90,7 +94,7 @@ class TemplateEditor(QDialog):
         )
         self.setLayout(column(sides, buttons, spacing=16, margins=(20, 18, 20, 18)))
         self.setWindowTitle("Template – Fireside")
-        self.resize(780, 560)
+        self.resize_within_screen(780, 560)
 
     def _load(self) -> None:
         template = self._templates.current or self._templates.built_in()[0]
@@ -137,6 +141,7 @@ class TemplateEditor(QDialog):
 
     def _show_preview(self, preview: Preview) -> None:
         self.problem.say((preview.error or preview.warning)[:400])
+        self.misfit.say(preview.misfit)
         self.save_button.setEnabled(not preview.error)
         self.preview.show_text(preview.text, preview.controls)
         implied = ", ".join(map(spelled, preview.implied_stops))

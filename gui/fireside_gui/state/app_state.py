@@ -14,6 +14,7 @@ from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
+from fireside_gui.state.chat_model import ChatModel
 from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.downloads import Downloads
@@ -23,12 +24,14 @@ from fireside_gui.state.hub_search import HubSearch
 from fireside_gui.state.imports import Imports
 from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
+from fireside_gui.state.presets import Presets
 from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.setups import Setups
 from fireside_gui.state.sharing import Sharing
 from fireside_gui.state.suggestions import Suggestions
 from fireside_gui.state.templates import Templates
@@ -55,18 +58,29 @@ class AppState(QObject):
         self.remotes = Remotes(self, backend, settings, alerts, models)
         self.hub_search = HubSearch(self, backend)
         self.imports = Imports(self, backend, alerts, self.repository, settings)
-        self.templates = Templates(self, backend, settings, alerts, models)
-        self.options = ReplyOptions(self, settings, alerts, models)
-        self.formats = Formats(self, backend, settings, alerts)
+        self.setups = setups = Setups(self, self.repository, settings, models)
+        self.templates = Templates(self, backend, settings, alerts, models, setups)
+        self.options = ReplyOptions(self, setups, models)
+        self.formats = Formats(self, backend, settings, alerts, setups)
+        self.chat_model = ChatModel(self, setups, alerts, models, self.local_models, self.remotes)
+        self.presets = Presets(self, setups, alerts, self.templates, self.chat_model)
         services = Services(
-            backend, alerts, self.repository, models, self.templates, self.options, self.formats
+            backend,
+            alerts,
+            self.repository,
+            models,
+            self.templates,
+            self.options,
+            self.formats,
+            setups,
+            self.presets,
         )
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)
         self.sharing = Sharing(self, services, settings)
         self.reading_ahead = ReadingAhead(self, services, self.chats, settings)
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
-        self.imports.finished.connect(self.chats.follow_other_windows)
+        self.imports.mended.connect(lambda: self.chats.follow_other_windows(has_changed=True))
 
     @property
     def chat(self) -> Chat:
@@ -86,6 +100,7 @@ class AppState(QObject):
             self.alerts.show(Alert(describe_crash(crash), remedy))
         self.sharing.resume()
         self.local_models.refresh()
+        self.chat_model.offer()
         self.downloads.offer_unfinished()
         self.imports.offer_nearby(if_first_time=True)
 
@@ -159,8 +174,7 @@ class AppState(QObject):
         if crash.state:
             CacheFolder().forget_state(crash.state)
         if crash.chat:  # The journal is more recent than the last saved settings.
-            was_opening_it = crash.phase == "start" and not crash.doing
-            self.settings.set("chat", "" if was_opening_it else crash.chat)
+            self.settings.set("chat", "" if crash.may_be_the_chats else crash.chat)
         if crash.model:
             self.models.mark_suspect(Path(crash.model))
         self.settings.save()

@@ -1,4 +1,4 @@
-"""The format of the next reply, and the others on offer."""
+"""The open chat's format, and the others on offer."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +15,7 @@ from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.saved_items import delete_with_undo
 from fireside_gui.state.settings import Settings
+from fireside_gui.state.setups import Setups
 
 CheckResult = FiresideError | str
 """The error in a format or, for a valid one, a warning, which may be empty."""
@@ -28,15 +29,19 @@ class Formats(QObject):
     """Carries the format to edit, or `None` for a new one."""
 
     def __init__(
-        self, parent: QObject, backend: Backend, settings: Settings, alerts: Alerts
+        self, parent: QObject, backend: Backend, settings: Settings, alerts: Alerts, setups: Setups
     ) -> None:
         super().__init__(parent)
         self._backend = backend
         self._settings = settings
         self._alerts = alerts
         self._checking: Ticket | None = None
-        name = settings.get("format", "")
-        self.chosen = next((it for it in self.offered() if it.name == name), None) if name else None
+        self._setups = setups
+        setups.changed.connect(self.changed)
+
+    @property
+    def chosen(self) -> NamedFormat | None:
+        return self._setups.current.format
 
     def own(self) -> list[NamedFormat]:
         try:
@@ -51,9 +56,7 @@ class Formats(QObject):
         return [*own.values(), *(each for each in saved.examples() if each.name not in own)]
 
     def choose(self, named: NamedFormat | None) -> None:
-        self.chosen = named
-        self._settings.set("format", named.name if named else "")
-        self.changed.emit()
+        self._setups.change(format=named)
 
     def save(self, named: NamedFormat) -> None:
         """Store a format and use it. Raises a `FiresideError` for the editor to show."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.chats.chat_setup import ModelRef
 from fireside.files.paths import expanded
 from fireside.files.record import Json
 from fireside.models import names
@@ -14,6 +15,7 @@ from fireside.values.errors import CancelledError, FiresideError, GpuError
 from fireside.values.events import Notice, Progress
 from fireside.values.info import ModelInfo
 from fireside.values.options import valid_among
+from fireside.values.sampling import Sampling
 from fireside.values.work import Answer, Done, Load, Ticket, Unload, Unloaded
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend
@@ -52,6 +54,8 @@ class Models(QObject):
         self.awaited: Ticket | None = None
         """The download whose model will be opened."""
         self._load: Ticket | None = None
+        self.switches = 0
+        """How often the user has asked for a model."""
         self.engine_in_use = Engine()
         self.has_changed_file = False
         """Whether the loaded model's file was changed, so that the next reply must load it anew."""
@@ -74,6 +78,16 @@ class Models(QObject):
     @property
     def name(self) -> str:
         return self.remote.title if self.remote else self.info.name if self.info else ""
+
+    @property
+    def in_use(self) -> ModelRef | None:
+        if self.remote:
+            return ModelRef(self.remote.title, address=self.remote.service.address)
+        return ModelRef.of(self.info) if self.info else None
+
+    @property
+    def recommended_sampling(self) -> Sampling:
+        return self.info.sampling if self.info else Sampling()
 
     @property
     def suspect(self) -> Path | None:
@@ -143,6 +157,7 @@ class Models(QObject):
         self.changed.emit()
 
     def use_remote(self, model: RemoteModel) -> None:
+        self.switches += 1
         self._unload(model)
         self.chat_requested.emit()
 
@@ -187,6 +202,8 @@ class Models(QObject):
         # The first load keeps the alerts from start-up, which the user has not yet seen.
         if self.has_any or self.suspect:
             self._alerts.clear_all_chats()
+        if not self.awaited:  # Loading a download is part of the same switch.
+            self.switches += 1
         self._cancel_pending()
         self.coming = name
 

@@ -97,6 +97,7 @@ class ReplyControl:
         assert isinstance(before, Idle | WaitingForModel)
         named = format_of(continued.setup) if continued else services.format_for(record)
         try:
+            services.begin_reply(record)
             request = services.request(record, self._branch.messages(), named)
         except FiresideError as error:
             self._conclude(error, rollback, retry_from, [])

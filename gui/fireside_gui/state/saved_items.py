@@ -13,7 +13,9 @@ Item = TypeVar("Item", NamedFormat, Template)
 class SavedItems(Protocol[Item]):
     """Items that are saved by name, of which one may be in use."""
 
-    chosen: Item | None
+    @property
+    def chosen(self) -> Item | None:
+        """The item that the open chat uses."""
 
     def choose(self, item: Item | None, /) -> None:
         """Use `item`, or with `None` the default."""

@@ -9,6 +9,7 @@ from fireside.files.record import Json
 from fireside.values.errors import FiresideError
 from fireside.values.listening import Listening
 from fireside.values.options import valid_among
+from fireside.values.overflow import Overflow
 from fireside.values.work import finishing
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.services import Services
@@ -33,7 +34,7 @@ class Sharing(QObject):
         self._server: Server | None = None
         self._served: ServedModels | None = None
         services.templates.changed.connect(self._pass_on_settings)
-        services.options.changed.connect(self._pass_on_settings)
+        services.presets.changed.connect(self._pass_on_settings)
 
     @property
     def is_wanted(self) -> bool:
@@ -103,6 +104,9 @@ class Sharing(QObject):
         self._server.start()
 
     def _pass_on_settings(self) -> None:
+        """Clients get what a new chat would, whichever chat is open."""
         if self._served:
-            self._served.template = self._services.templates.chosen
-            self._served.overflow = self._services.options.overflow
+            self._served.template = self._services.templates.usual
+            self._served.overflow = Overflow(
+                **self._services.presets.stored.for_new_chat().overflow
+            )

@@ -1,6 +1,8 @@
 """Applying a colour scheme to the application."""
 
 from dataclasses import asdict
+from importlib import resources
+from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import Qt
@@ -38,7 +40,10 @@ def _apply(app: QApplication, scheme: Colors) -> None:
     sheet = "".join(map(read_bundled, ("style.qss", "sidebar.qss")))
     steps = {"small": -2, "body": 1, "title": 12}
     sizes = {name: f"{font(step).pixelSize()}px" for name, step in steps.items()}
-    app.setStyleSheet(Template(sheet).substitute(asdict(scheme), **sizes))
+    # A style sheet takes an image only from a file, and the bundle has no plugin for SVG.
+    name = "tick-dark.png" if scheme is DARK else "tick-light.png"
+    tick = Path(str(resources.files("fireside_resources") / "icons" / name)).as_posix()
+    app.setStyleSheet(Template(sheet).substitute(asdict(scheme), **sizes, tick=tick))
 
 
 def font(step: int = 0, *, fixed: bool = False) -> QFont:

@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -68,6 +69,12 @@ class Button(QPushButton):
         self._icon_name = icon_name
         self._tint()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if is_enter(event):  # Outside a dialog, Qt takes only the space bar.
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.StyleChange, QEvent.Type.EnabledChange):
             self._tint()
@@ -90,6 +97,10 @@ class TextBox(QPlainTextEdit):
     def text(self) -> str:
         """Return the text as typed; `toPlainText` would change no-break spaces."""
         return self.document().toRawText().replace("\u2029", "\n")
+
+
+def is_enter(event: QKeyEvent) -> bool:
+    return event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 def literal(text: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from fireside_gui.theme.style import font
@@ -33,6 +33,7 @@ class ChipList(QFrame):
         self.entry.setAccessibleName(f"Add to {name}")
         self.entry.setToolTip("Enter adds it. Write \\n for a line break.")
         self.entry.editingFinished.connect(self.commit)
+        self.entry.installEventFilter(self)
         self._flow = FlowLayout()
         self._flow.setContentsMargins(8, 7, 8, 7)
         self.setLayout(self._flow)
@@ -40,12 +41,18 @@ class ChipList(QFrame):
         self.setAccessibleName(name)
         self.set_texts([])
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The field has no border of its own, so the frame shows its focus."""
+        if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
+            self.setProperty("focused", event.type() == QEvent.Type.FocusIn)
+            self.style().polish(self)
+            self.update()
+        return False
+
     def set_texts(self, texts: list[str]) -> None:
         self.texts = list(dict.fromkeys(texts))
         chips = [self._chip(text) for text in self.texts]
         refill(self._flow, [*chips, self.entry])
-        for chip, before in zip(chips, [self.entry, *chips], strict=False):
-            QWidget.setTabOrder(before, chip)
 
     def commit(self) -> None:
         """Add what has been typed."""
@@ -63,5 +70,7 @@ class ChipList(QFrame):
         return chip
 
     def _change(self, texts: list[str]) -> None:
+        if self.isAncestorOf(self.window().focusWidget() or self.window()):
+            self.entry.setFocus()  # The chip that has the focus is about to go.
         self.set_texts(texts)
         self.changed.emit(self.texts)

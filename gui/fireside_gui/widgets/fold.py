@@ -23,16 +23,9 @@ class Fold(QWidget):
         if self._content is None:
             self._content = self._build()
             self._layout.addWidget(self._content)
-            self._follow_in_tab_order(self._content)
         self._content.setVisible(is_open)
         self._button.relabel(self._title, "chevron-down" if is_open else "chevron-right")
+        self._button.setAccessibleDescription("Expanded" if is_open else "Collapsed")
 
     def _toggle(self) -> None:
         self.set_open(self._content is None or self._content.isHidden())
-
-    def _follow_in_tab_order(self, content: QWidget) -> None:
-        previous: QWidget = self._button
-        for widget in content.findChildren(QWidget):
-            if widget.focusPolicy().value and not widget.isWindow():
-                QWidget.setTabOrder(previous, widget)
-                previous = widget

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy, QWidget, QWidgetAction
 
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
 from fireside_gui.theme.style import font
-from fireside_gui.widgets.basic import literal
+from fireside_gui.widgets.basic import is_enter, literal
 
 _PADDING, _GAP, _DOT, _CHEVRON = 12, 6, 16, 16
 _LONGEST_TITLE, _NARROWEST = 280, 136
@@ -38,6 +38,7 @@ class Picker(QPushButton):
         self._menu.aboutToShow.connect(self._refill)
         self.setMenu(self._menu)
         self.setAccessibleName(name)
+        self.setProperty("look", "")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
@@ -46,7 +47,7 @@ class Picker(QPushButton):
         raise NotImplementedError
 
     def offer(
-        self, text: str, choose: Callable[[], object], *, is_current: bool = False
+        self, text: str, choose: Callable[[], object], *, is_current: bool | None = None
     ) -> QAction:
         return add_choice(self._menu, text, choose, is_current=is_current)
 
@@ -73,6 +74,12 @@ class Picker(QPushButton):
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint().boundedTo(QSize(_NARROWEST, 1000))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if is_enter(event) or event.key() == Qt.Key.Key_Down:
+            self.showMenu()
+        else:
+            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -113,18 +120,18 @@ class Picker(QPushButton):
             submenu.deleteLater()
         self._menu.clear()
         self.fill_menu()
+        if self.hasFocus():  # The arrow keys then start from the current choice.
+            for action in filter(QAction.isChecked, self._menu.actions()):
+                self._menu.setActiveAction(action)
 
 
 def add_choice(
-    menu: QMenu, text: str, choose: Callable[[], object], *, is_current: bool = False
+    menu: QMenu, text: str, choose: Callable[[], object], *, is_current: bool | None = None
 ) -> QAction:
-    """Add an item to a menu of choices."""
+    """Add an item to a menu. With `is_current`, it is one of several choices, and may be ticked."""
     action = menu.addAction(literal(text))
-    if is_current:
-        action.setIcon(icon("check", colors().accent))
-        action.setIconVisibleInMenu(True)
-        action.setCheckable(True)
-        action.setChecked(True)
+    action.setCheckable(is_current is not None)
+    action.setChecked(bool(is_current))
     action.triggered.connect(lambda: choose())
     return action
 
