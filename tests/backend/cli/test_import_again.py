@@ -163,3 +163,17 @@ def test_our_export_brings_its_empty_folders(cli, database, tmp_path, monkeypatc
     cli("import", path)
     with closing(Database(database_path())) as other:
         assert [each.name for each in ChatReader(other).folders()] == ["Empty", "Home"]
+
+
+@pytest.mark.parametrize("order", [("a1", "a2"), ("a2", "a1")])
+def test_versions_that_read_alike_keep_what_follows_each(cli, tmp_path, order):
+    def export(replies):
+        messages = {"q": {"role": "user", "content": "Hi"}}
+        for name in replies:
+            messages[name] = {"parentId": "q", "role": "assistant", "content": "Hello"}
+            messages[f"after {name}"] = {"parentId": name, "role": "user", "content": name}
+        chat = {"id": "c", "timestamp": foreign.BEGAN, "history": {"messages": messages}}
+        return save(tmp_path / "a.json", [chat])
+
+    cli("import", export(("a1", "a2")))
+    assert "1 was here already" in cli("import", export(order)).out

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from fireside.chats.database import Database
 from fireside.chats.importing import mending
-from fireside.chats.importing.foreign import IMPORT_VERSION, Tree
-from fireside.chats.importing.matching import stored_copies
+from fireside.chats.importing.foreign import Tree
+from fireside.chats.importing.matching import is_from_first_release, stored_copies
 from fireside.chats.importing.message import is_placeholder
 from fireside.chats.importing.report import Outcome
 from fireside.chats.reader import ChatReader
@@ -47,9 +47,7 @@ class _Messages:
         self._reader, self._writer = ChatReader(database), ChatWriter(database)
         self._stored = self._reader.tree(self._chat)
         self._copies = stored_copies(tree, self._stored)
-        self.are_from_first_release = not tree.is_ours and not any(
-            IMPORT_VERSION in each.setup for each in self._stored
-        )
+        self.are_from_first_release = is_from_first_release(tree, self._stored)
         self.ids: dict[int | None, int | None] = {None: None}
         """The id that each of the tree's messages has here."""
         self.added: dict[int, Node] = {}

@@ -23,9 +23,7 @@ class RenamedChats:
 
     def hold_back(self, name: str, tree: Tree) -> bool:
         """Keep a chat for later if it may be a stored one under a new title."""
-        if tree.has_lasting_id:
-            return False
-        twins = self._by_time.get(tree.record.created, [])
+        twins = [] if tree.has_lasting_id else self._by_time.get(tree.record.created, [])
         if twins and tree.record.id not in twins:
             self.held_back.append((name, tree))
             return True
