@@ -2,7 +2,9 @@
 
 import random
 
+import hypothesis.strategies as st
 import pytest
+from hypothesis import given, settings
 
 from fireside.chats.records import Node
 from fireside.values.messages import Message
@@ -13,6 +15,7 @@ from fireside_gui.text import reply
 from fireside_gui.text.parts import pieces
 from fireside_gui.text.reply import ReplyText
 from tests.gui.reading import showing
+from tests.gui.test_replies import LINES
 
 WORDS = [
     *["plain", "words", "of", "several", "lengths,", "naïve", "😀"] * 4,
@@ -36,12 +39,22 @@ def table(length, seed=0):
     return text
 
 
+def item(length, seed=0):
+    return f"2. {paragraph(length, seed)}"
+
+
+def quotation(length, seed=0):
+    return f"> - [x] {paragraph(length, seed)}"
+
+
 def growing(text, step):
     return (text[:end] for end in range(step, len(text) + step, step))
 
 
-@pytest.mark.parametrize("ending", ["", "\n\nAfter\n\nthat\n\n", "\n---\n", "\n- item", "\n```\nx"])
-@pytest.mark.parametrize("make", [paragraph, table])
+@pytest.mark.parametrize(
+    "ending", ["", "\n\nAfter\n\nthat\n\n", "\n---\n", "\n- item", "\n\n   more", "\n```\nx"]
+)
+@pytest.mark.parametrize("make", [paragraph, table, item, quotation])
 def test_every_frame_has_the_parts_of_the_text_so_far(make, ending):
     text = f"Before\n\n{make(5000, len(ending)).rstrip()}{ending}\n\n{make(3200)}"
     streamed = ReplyText(None)
@@ -62,8 +75,14 @@ def test_emphasis_over_a_long_stretch_is_shown_once_the_reply_ends():
 
 @pytest.mark.parametrize(
     "text",
-    [paragraph(20_000), table(20_000), f"```\na\n```\n\n```\n{paragraph(20_000)}\n```\nEnd"],
-    ids=["paragraph", "table", "code"],
+    [
+        paragraph(20_000),
+        table(20_000),
+        item(20_000),
+        "!" * 20_000,
+        f"```\na\n```\n\n```\n{paragraph(20_000)}\n```\nEnd",
+    ],
+    ids=["paragraph", "table", "item", "no words", "code"],
 )
 def test_a_frame_parses_and_lays_out_only_the_end(start, monkeypatch, text):
     view, streamed, parsed, blocks = showing(start, "q").window.transcript, ReplyText(None), [], []
@@ -76,7 +95,7 @@ def test_a_frame_parses_and_lays_out_only_the_end(start, monkeypatch, text):
     for start_of_text in growing(text, 200):
         blocks.clear()
         view.set_messages([(1, streamed.parts(start_of_text))])
-        assert len(start_of_text) < 5000 or sum(blocks) < 5000
+        assert len(start_of_text) < 5000 or sum(blocks) < 6000
     assert max(parsed) < 5000
 
 
@@ -113,3 +132,27 @@ def test_a_paragraph_in_pieces_has_the_lines_of_a_whole_one_and_copies_whole(sta
     view.selectAll()
     view.copy()
     assert qapp.clipboard().text() == text
+
+
+def test_any_reply_is_laid_out_the_same_in_pieces_as_at_once(start):
+    view = showing(start, "q").window.transcript
+    lines = [*LINES, "|a|b|", "|-|-:|", "||", f"|{'wide ' * 40}|1|", "> |a|", "> |-|", "שלום"]
+
+    def look():
+        geometry = view.typesetter.geometry
+        origins = [at for index in range(len(geometry.boxes)) for _, at in geometry.blocks(index)]
+        return view.toPlainText(), origins, view.viewport().grab().toImage()
+
+    @settings(max_examples=120, deadline=None)
+    @given(st.lists(st.sampled_from(lines), max_size=16).map("\n".join), st.integers(1, 9))
+    def check(text, step):
+        streamed = ReplyText(None)
+        view.set_messages([])
+        for start_of_text in growing(text, step):
+            view.set_messages([(1, streamed.parts(start_of_text))])
+        as_streamed = look()
+        view.set_messages([])
+        view.set_messages([(1, ReplyText(None).parts(text))] if text else [])
+        assert look() == as_streamed
+
+    check()

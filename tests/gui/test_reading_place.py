@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from PySide6.QtCore import Qt
 
 from tests.gui.reading import ends_of, is_in_view, showing
 from tests.helpers import save_chat
@@ -68,3 +69,14 @@ def test_a_new_layout_keeps_the_end_or_the_place_in_a_long_reply(start, change):
     change(user)
     user.qtbot.wait(20)
     assert is_in_view(user, "Paragraph 30.")
+
+
+def test_the_last_chat_is_at_its_end_after_a_restart_and_after_the_models_page(start):
+    showing(start, *messages("First", 30)).window.close()
+    user = start()
+    assert (is_at_the_end(user), is_in_view(user, "First 29.")) == (True, True)
+    user.click("Models")
+    user.window.resize(800, 600)
+    user.press(Qt.Key.Key_Escape)
+    user.qtbot.wait(20)
+    assert (is_at_the_end(user), is_in_view(user, "First 29.")) == (True, True)

@@ -86,7 +86,7 @@ class Geometry:
         return self.boxes[-1].bottom + (CARD_FOOT if self.boxes[-1].card else LINE_GAP)
 
     def forget_from(self, index: int) -> None:
-        del self.boxes[max(0, index - 1) :]  # An edit also disturbs the block before it.
+        del self.boxes[max(0, index) :]
 
     def complete(self) -> float:
         """Lay out the parts that have no box. Return the height from which anything has moved."""

@@ -146,7 +146,7 @@ class Typesetter:
 
     def _remove_from(self, index: int) -> None:
         if index < len(self.placed):
-            self.geometry.forget_from(index)
+            self.geometry.forget_from(index - 1)  # Removing a block disturbs the one before it.
             cursor = self.end()
             cursor.setPosition(
                 max(0, self.placed[index].start - 1), QTextCursor.MoveMode.KeepAnchor

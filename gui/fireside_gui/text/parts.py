@@ -15,7 +15,7 @@ CONTROLS: tuple[Kind, ...] = ("tools", "toggle", "footer", "divider", "name", "g
 """The kinds that are no part of what a message says."""
 LINE_BREAK = "\u2028"  # Breaks a line within a block.
 _MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40
-_PIECE_LENGTH = 1500
+_PIECE_LENGTH = 1000
 _PLACE_TO_BREAK = re.compile(rf"[ {LINE_BREAK}]|[。、\uff0c](?=\w)")
 
 

@@ -123,9 +123,10 @@ class ReplyText:
     def _resume_later(self, unit: _Unit, tail: str, parts: list[Part]) -> None:
         """Settle the start of a table or a paragraph that is still being written."""
         first, earlier = unit.tokens[0], self._resumption
+        is_footnote = tail.lstrip().startswith("[^")  # A stub would lose its label.
         if first.type == "table_open" and first.map:
             self._resumption = after_rows(earlier, tail, range(*first.map), parts)
-        elif first.type == "paragraph_open":
+        elif parts and parts[0].kind == "text" and not is_footnote:
             self._resumption = after_words(earlier, tail, parts, self._parts_of)
             self.is_provisional |= bool(self._resumption and self._resumption.is_provisional)
 

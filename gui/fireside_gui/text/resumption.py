@@ -9,7 +9,9 @@ from fireside_gui.text.parts import Part, Span, pieces, text_of
 LOOKAHEAD = 2100
 """How much of a paragraph stays open to change. No inline formula is longer."""
 _LEAST_GAIN = 400
-_INSIDE_A_WORD = re.compile(r"(?<=[^\W_])(?=[^\W_])")
+_NO_MARKUP = r"[^\s*_`~$\\\[\]<>&|]"
+_INSIDE_A_WORD = re.compile(f"(?<={_NO_MARKUP})(?={_NO_MARKUP})")
+_MARKERS = re.compile(r"(?:[ \t\n>]|[-*+][ \t\n]|[0-9]{1,9}[.)][ \t\n])*")
 _MAY_OPEN = re.compile(r"[*`\[]|~~|\b_")
 _STUB_LETTER = "x"
 
@@ -33,16 +35,17 @@ class Resumption(NamedTuple):
 
     def fits(self, parts: list[Part]) -> bool:
         """Return whether the shortened source is still the same kind of block."""
-        return bool(parts) and parts[0].kind == self.parts[0].kind
+        return bool(parts) and parts[0].kind == self.parts[0].kind and bool(parts[0].spans)
 
     def joined(self, parts: list[Part]) -> list[Part]:
         """Return the parts of the whole block, given those of the shortened source."""
         *done, last = self.parts
         if last.kind == "row":
             return self.parts + parts[2:]
-        first, *others = (span for part in parts for span in part.spans)
+        count = _piece_count(parts)
+        first, *others = (span for part in parts[:count] for span in part.spans)
         rest = first._replace(text=first.text.removeprefix(_STUB_LETTER))
-        return done + pieces(last._replace(spans=(*last.spans, rest, *others)))
+        return done + pieces(last._replace(spans=(*last.spans, rest, *others))) + parts[count:]
 
 
 def after_rows(
@@ -62,7 +65,7 @@ def after_words(
     earlier: Resumption | None, source: str, parts: list[Part], parse: Callable[[str], list[Part]]
 ) -> Resumption | None:
     """Settle a paragraph as far as a word of plain text, well before its end."""
-    if len(source) < LOOKAHEAD + 2 * _LEAST_GAIN:
+    if len(source) < LOOKAHEAD + 2 * _LEAST_GAIN or _piece_count(parts) < len(parts):
         return earlier
     cut = _INSIDE_A_WORD.search(source, len(source) - LOOKAHEAD - _LEAST_GAIN)
     if cut is None or not (start := parse(source[: cut.start()])):
@@ -72,7 +75,14 @@ def after_words(
     if not _is_plain_start(start, parts):
         return earlier
     length = cut.start() + (earlier.skipped if earlier else 0)
-    return Resumption(_STUB_LETTER, length, start, is_provisional)
+    markers = _MARKERS.match(source)  # Those of a list item or a quotation around it.
+    assert markers
+    return Resumption(markers[0] + _STUB_LETTER, length, start, is_provisional)
+
+
+def _piece_count(parts: list[Part]) -> int:
+    """Return how many of the parts belong to the first paragraph."""
+    return next((at for at, part in enumerate(parts) if at and not part.continues), len(parts))
 
 
 def _is_plain_start(start: list[Part], whole: list[Part]) -> bool:
