@@ -115,7 +115,9 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
 def open_with(model: Path, engine: dict[str, int]) -> MainWindow:
     """Open the window, and wait until it has loaded the model."""
     window = open_window(None)
+    window.state.settings.set("model_titles", False)  # They would run beside a peer's timing.
     window.state.options.set_system(SYSTEM)
+    window.state.presets.use_for_new_chats()
     window.state.settings.set_for_model(model, "engine", engine)
     window.state.models.open(model)
     while window.state.models.coming:

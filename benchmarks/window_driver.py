@@ -47,6 +47,8 @@ class WindowDriver:
         return self.window.state.chat
 
     def new_chat(self) -> None:
+        """The new chat has the settings of the open one."""
+        self.window.state.presets.use_for_new_chats()
         self.window.state.chats.start_new()
 
     def send(self, text: str) -> None:

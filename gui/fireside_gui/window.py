@@ -74,10 +74,7 @@ class MainWindow(QWidget):
     # These are built on first use, so that the window opens sooner.
     @functools.cached_property
     def panel(self) -> SettingsPanel:
-        panel, place = (
-            SettingsPanel(self.state.options, self.state.models, self.state.local_models),
-            self._panel_place.layout(),
-        )
+        panel, place = SettingsPanel(self.state), self._panel_place.layout()
         assert place
         place.addWidget(panel)
         return panel

@@ -137,7 +137,10 @@ def test_loading_a_model_ends_every_chats_errors_but_no_offer_to_undo(user, babb
     user.open_chat("First")
     user.state.models.open(babbler)
     user.wait_for_model().open_chat("Second")
-    assert user.alerts == "Deleted 1 message."
+    assert user.alerts.splitlines() == [
+        "Deleted 1 message.",
+        "This chat’s model is scripted. If you write now, attention replies.",
+    ]
 
 
 def test_a_dropped_attachment_is_named_by_the_composer_and_can_be_kept(user):

@@ -51,7 +51,7 @@ def test_a_recalculation_shows_its_progress_and_can_be_stopped(start, endless):
     user.state.models.set_engine("batch_size", 1)
     with_context(user, 128)
     user.click("Settings")
-    user.pick(control(user, "mode").picker, "Recalculate")
+    user.pick(control(user, "mode").picker, "Forget them, and reread")
     user.send("hi")
     user.wait(lambda: "Recalculating context · " in user.labels())
     user.press(Qt.Key.Key_Escape)
