@@ -75,8 +75,8 @@ def _about_settings(planner: Planner, plan: LoadPlan) -> Iterator[str]:
             is_slower = automatic.context < automatic.longest_context
             slower = f", and slow down past {automatic.context:,}" if is_slower else ""
             yield (
-                f"The context size is set to {engine.context:,}. On Automatic, it would grow with the "
-                f"chat, up to {automatic.longest_context:,}{slower}."
+                f"The context size is set to {engine.context:,}. On Automatic, it would grow with "
+                f"the chat, up to {automatic.longest_context:,}{slower}."
             )
     unset = replace(engine, gpu_layers=None, cpu_moe=False, n_cpu_moe=None)
     if unset != engine and planner.free.gpus:
