@@ -1,6 +1,8 @@
 import pytest
 from PySide6.QtCore import Qt
 
+from fireside.chats.export import export_all
+
 
 @pytest.fixture
 def user(start, babbler):
@@ -126,3 +128,39 @@ def test_one_undo_brings_back_several_deletions_and_a_mark_deletes_only_once(use
     user.open_chat("one")
     user.click("Undo")
     assert user.texts == before
+
+
+def stored(user):
+    reader, chat = user.state.repository.reader, user.state.chat.record.id
+    return "".join(export_all(reader, pytest.fail)), reader.chat(chat).head, user.texts
+
+
+@pytest.mark.parametrize("doomed", [0, 1, 2])
+def test_deleting_a_version_leaves_the_others_in_order_and_undo_restores_all(user, doomed):
+    for text in ("uno", "eins"):
+        edit(user, 0, text)
+        user.ask(f"after {text}")
+    for _ in range(2 - doomed):
+        user.follow("previous", 0)
+    before, others = stored(user), [["one", "two"], ["uno", "after uno"], ["eins", "after eins"]]
+    del others[doomed]
+    user.follow("delete", 0)
+    assert user.alerts == "Deleted this version, and the 3 messages that followed it."
+    shown = []
+    for distance in (-1, 1):
+        user.state.chat.step(user.nodes[0], distance)
+        shown.append(user.texts[::2])
+    assert (shown, "2 / 2" in user.transcript) == (others, True)
+    user.click("Undo")
+    assert stored(user) == before
+
+
+def test_undo_shows_the_branch_that_was_showing_and_keeps_the_chats_date(user):
+    user.follow("again", 3)
+    user.wait_for_reply()
+    user.follow("previous", 3)
+    before = stored(user)
+    user.follow("delete", 1)
+    user.follow("delete", 0)
+    user.click("Undo")
+    assert stored(user) == before

@@ -26,6 +26,8 @@ class ChatList(RowList):
         super().__init__()
         self._chats, self._alerts, self._source = state.chats, state.alerts, RowSource(state)
         self._is_plain_click = self._has_several = False
+        self._renamed_folder = ""
+        """It is a new row to the list, and is to keep the focus."""
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self.refresh)
         self.setAccessibleName("Chats")
@@ -72,6 +74,9 @@ class ChatList(RowList):
         if not self.is_editing:
             self._soon.stop()
             self.set_rows(self._source.rows())
+            if self._renamed_folder:
+                self.focus_on("folder", self._renamed_folder)
+                self._renamed_folder = ""
             if not self.focused:
                 position = self.verticalScrollBar().value()
                 self.focus_on("chat", self._chats.current.record.id)
@@ -189,12 +194,7 @@ class ChatList(RowList):
             self._chats.rename(row.key, name)
         else:
             self._chats.filing.rename_folder(row.key, name)
-            QTimer.singleShot(0, self, lambda: self._follow_folder(name))
-
-    def _follow_folder(self, name: str) -> None:
-        self.refresh()
-        if self.hasFocus():
-            self.focus_on("folder", name)
+            self._renamed_folder = name
 
     def _on_click(self, item: QListWidgetItem) -> None:
         if self._is_plain_click and self.place != "trash":

@@ -4,7 +4,14 @@ import itertools
 from collections.abc import Collection
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, QMimeData, QPoint, Qt, Signal
-from PySide6.QtGui import QDrag, QDragEnterEvent, QDragLeaveEvent, QDragMoveEvent, QDropEvent
+from PySide6.QtGui import (
+    QDrag,
+    QDragEnterEvent,
+    QDragLeaveEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QFocusEvent,
+)
 from PySide6.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem
 
 from fireside.chats.records import Listing
@@ -62,14 +69,16 @@ class RowList(QListWidget):
         """If the row with the focus has gone, the next one gets the focus."""
         if rows == self.rows:
             return
-        focused, place = self.focused, self.currentRow()
+        before, place = self.rows, self.currentRow()
         selected, position = {it.id for it in self.selected()}, self.verticalScrollBar().value()
         self.selectionModel().clear()
         self._replace_items(rows)
         self.doItemsLayout()
-        if focused and not self.focus_on(*focused.identity) and self.hasFocus():
-            nearest = (*range(place, len(rows)), *reversed(range(min(place, len(rows)))))
-            self.setCurrentRow(next((at for at in nearest if rows[at].kind != "heading"), -1))
+        if place >= 0:
+            listed = {row.identity for row in rows if row.kind != "heading"}
+            nearest = before[place:] + before[:place][::-1] if self.hasFocus() else [before[place]]
+            if row := next((each for each in nearest if each.identity in listed), None):
+                self.focus_on(*row.identity)
         if any(row.chat and row.key in selected for row in rows):
             self.select(selected)
         self.verticalScrollBar().setValue(position)
@@ -92,6 +101,13 @@ class RowList(QListWidget):
                 places = list(run)
                 selection.select(index(places[0], 0), index(places[-1], 0))
         self.selectionModel().select(selection, _Select.ClearAndSelect)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Select the row with the focus, which Qt would not, so that a key can act on it."""
+        super().focusInEvent(event)
+        is_by_key = event.reason() != Qt.FocusReason.MouseFocusReason
+        if is_by_key and (row := self.focused) and not self.selectionModel().hasSelection():
+            self.select([row.key] if row.chat else [])
 
     def startDrag(self, _actions: Qt.DropAction) -> None:  # noqa: N802
         """Qt's own would remove the rows itself."""

@@ -49,11 +49,11 @@ class Sidebar(QFrame):
         models = Button("Models", state.models.browser_requested.emit, "place", icon_name="cube")
         preferences = Button("Preferences", show_preferences, "place", icon_name="gear")
         top = (new, 6, row(self.query, add_folder, spacing=2), self.place_bar)
-        bottom = (self._archive, self._trash, models, preferences)
+        places = row(models, self._archive, self._trash, spacing=0)
+        places.setStretchFactor(models, 1)
         self.setProperty("look", "sidebar")
-        self.setLayout(column(*top, self.list, *bottom, spacing=0, margins=(10, 12, 10, 10)))
+        self.setLayout(column(*top, self.list, 6, places, preferences, spacing=0, margins=(10, 12, 10, 10)))
         self.list.refreshed.connect(self._refresh)
-        self._refresh()
 
     def show_place(self, place: Place) -> None:
         self.list.show_place(place)
@@ -89,7 +89,7 @@ class Sidebar(QFrame):
 
     def _button_to(self, place: Place) -> Button:
         toggle = functools.partial(self._toggle, place)
-        button = Button(place.title(), toggle, "place", icon_name=place)
+        button = Button("", toggle, "flat", icon_name=place, name=place.title())
         button.setCheckable(True)
         return button
 
@@ -97,14 +97,8 @@ class Sidebar(QFrame):
         self.show_place("chats" if self.list.place == place else place)
 
     def _refresh(self) -> None:
-        """The archive and the trash take no room while they are empty."""
-        read = self._state.repository.listing
-        for place, button, chats in (
-            ("archive", self._archive, read(lambda reader: reader.in_archive(1))),
-            ("trash", self._trash, read(lambda reader: reader.in_trash(1))),
-        ):
-            button.setChecked(self.list.place == place)
-            button.setHidden(not (chats or button.isChecked()))
+        self._archive.setChecked(self.list.place == "archive")
+        self._trash.setChecked(self.list.place == "trash")
 
     def _clear_query(self) -> None:
         self._pause.stop()
