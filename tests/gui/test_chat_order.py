@@ -201,6 +201,15 @@ def test_the_keyboard_selects_deletes_and_undoes(user):
     assert user.titles == ["Today", *"ABCDE"]
 
 
+def test_a_rename_is_not_disturbed_by_a_change_to_the_list(user):
+    click(user, "C")
+    user.keys("F2")
+    user.state.chats.filing.pin(user.state.chats.find("question e", 1), True)
+    user.qtbot.wait(10)
+    name_it(user, "Mine")
+    assert user.titles == ["Pinned", "E", "Today", "A", "B", "Mine", "D"]
+
+
 def test_the_keyboard_works_folders(user):
     user.keys("Ctrl+Shift+N")
     name_it(user, "Work")

@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from fireside.chats.reader import ChatReader
+from fireside.chats.writer import ChatWriter
 from fireside.files.cache_folder import CacheFolder
 from tests.helpers import save_chat
 
@@ -181,6 +182,19 @@ def test_two_windows_on_one_chat_lose_nothing(start, scripted, database):
     saved = ChatReader(database).tree(one.state.chat.record.id)
     assert [each.text for each in saved[::2]] == ["start", "from one", "from two"]
     assert "2 / 2" in two.transcript
+
+
+def test_the_window_follows_a_reply_or_a_system_prompt_from_elsewhere(start, scripted, database):
+    user, writer = start(scripted("Hello")), ChatWriter(database)
+    user.ask("start")
+    chat = user.state.chat
+    user.state.chats.follow_other_windows()
+    assert user.state.chat is chat
+    writer.append(user.nodes[1].id, " again", "")
+    user.state.chats.follow_other_windows()
+    writer.set_system(chat.record.id, "Be brief.")
+    user.state.chats.follow_other_windows()
+    assert (user.texts[1], user.state.chat.record.system) == ("Hello again", "Be brief.")
 
 
 def test_export_from_the_menu(start, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Titles that the model writes."""
 
 import threading
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,8 @@ from fireside import Cancel
 from fireside.chats.reader import ChatReader
 from fireside.engine.loaded_model import LoadedModel
 from fireside_gui.state import titles
+from tests.fake_remote import FakeRemote
+from tests.gui.test_remote import connect
 
 QUESTION = "how do I feed a sourdough starter"
 
@@ -88,3 +91,12 @@ def test_the_switch_stops_a_title_that_is_under_way(start_with, scripted, held):
     asked = len(held.calls)
     user.qtbot.wait(200)
     assert (held.calls[-1].is_set(), len(held.calls), user.titles[1]) == (True, asked, QUESTION)
+
+
+def test_a_remote_model_is_never_asked_for_a_title(start_with, held, cleanup, database):
+    remote = cleanup.enter_context(closing(FakeRemote()))
+    user = connect(start_with(None), remote.host)
+    user.ask(QUESTION)
+    asked = len(remote.requests)
+    user.qtbot.wait(200)
+    assert (len(remote.requests), held.calls, is_settled(database)) == (asked, [], False)

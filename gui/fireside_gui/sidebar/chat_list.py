@@ -54,6 +54,10 @@ class ChatList(RowList):
         return self._source.place
 
     @property
+    def is_searching(self) -> bool:
+        return bool(self._source.query)
+
+    @property
     def has_several_selected(self) -> bool:
         return self._has_several
 
@@ -63,7 +67,7 @@ class ChatList(RowList):
     def show_place(self, place: Place, query: str = "") -> None:
         self.selectionModel().clear()
         self._source.show(place, query)
-        self.setDragEnabled(place == "chats" and not self._source.query)
+        self.setDragEnabled(place == "chats" and not self.is_searching)
         self.refresh()
         self.scrollToTop()
 
@@ -104,7 +108,7 @@ class ChatList(RowList):
         self._edit("chat", chat.id)
 
     def edit_folder(self, folder: str) -> None:
-        if self.place != "chats" or self._source.query:
+        if self.place != "chats" or self.is_searching:
             self.show_place("chats")
         self._edit("folder", folder)
 
@@ -215,6 +219,9 @@ class ChatList(RowList):
             self.show_place("chats")
         if not self.focus_on("chat", self._chats.current.record.id):
             self.clearSelection()
+            if not self.verticalScrollBar().value():
+                # Each key in a new chat renews the list, so drop the rows that are far down.
+                self._source.show(self.place, self._source.query)
         self.viewport().update()
 
     def _emphasis(self, row: Row) -> Emphasis:

@@ -67,7 +67,8 @@ class RowList(QListWidget):
 
     def set_rows(self, rows: list[Row]) -> None:
         """If the row with the focus has gone, the next one gets the focus."""
-        if rows == self.rows:
+        if list(map(_shape, rows)) == list(map(_shape, self.rows)):
+            self._replace_items(rows)
             return
         before, place = self.rows, self.currentRow()
         selected, position = {it.id for it in self.selected()}, self.verticalScrollBar().value()
@@ -154,6 +155,11 @@ class RowList(QListWidget):
                 self.addItem(_filled(QListWidgetItem(), row))
             elif row != before[at]:
                 _filled(self.item(at), row)
+
+
+def _shape(row: Row) -> object:
+    """Return what selecting a row and laying it out depend on."""
+    return row.identity, bool(row.detail)
 
 
 def _filled(item: QListWidgetItem, row: Row) -> QListWidgetItem:

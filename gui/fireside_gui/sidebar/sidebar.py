@@ -52,17 +52,18 @@ class Sidebar(QFrame):
         places = row(models, self._archive, self._trash, spacing=0)
         places.setStretchFactor(models, 1)
         self.setProperty("look", "sidebar")
-        self.setLayout(column(*top, self.list, 6, places, preferences, spacing=0, margins=(10, 12, 10, 10)))
+        self.setLayout(
+            column(*top, self.list, 6, places, preferences, spacing=0, margins=(10, 12, 10, 10))
+        )
         self.list.refreshed.connect(self._refresh)
 
     def show_place(self, place: Place) -> None:
+        self._pause.stop()
         self.list.show_place(place)
-        self._clear_query()
         self.list.take_focus()
 
     def add_folder(self, chats: Sequence[Listing] = ()) -> None:
         """Make a folder for these chats, and let its name be typed."""
-        self._clear_query()
         self.list.edit_folder(self._state.chats.filing.add_folder(chats))
 
     def changeEvent(self, event: QEvent) -> None:
@@ -79,8 +80,6 @@ class Sidebar(QFrame):
             self.left.emit()
         elif is_escape and self.list.place != "chats":
             self.show_place("chats")
-        elif is_escape:
-            self.left.emit()
         elif event.key() == Qt.Key.Key_Down and self.query.hasFocus():
             self._search()
             self.list.take_focus()
@@ -97,13 +96,11 @@ class Sidebar(QFrame):
         self.show_place("chats" if self.list.place == place else place)
 
     def _refresh(self) -> None:
+        if not (self.list.is_searching or self._pause.isActive()):
+            with QSignalBlocker(self.query):  # The list has left the search, as for a new folder.
+                self.query.clear()
         self._archive.setChecked(self.list.place == "archive")
         self._trash.setChecked(self.list.place == "trash")
-
-    def _clear_query(self) -> None:
-        self._pause.stop()
-        with QSignalBlocker(self.query):
-            self.query.clear()
 
     def _search(self) -> None:
         self._pause.stop()

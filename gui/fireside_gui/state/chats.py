@@ -1,5 +1,6 @@
 """Which chat is open, and what can be done to a chat as a whole."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -145,16 +146,13 @@ class Chats(QObject):
 
     def follow_other_windows(self, *, has_changed: bool = False) -> None:
         """Show what another window, or an import that `has_changed` it, did to the open chat."""
-        chat = self.current
+        chat, reader = self.current, self._repository.reader
         with suppress(StorageError):
-            stored = self._repository.reader.chat(chat.record.id)
-            head = chat.branch.nodes[-1].id if chat.branch.nodes else None
-            if (
-                stored
-                and not chat.is_unfinished
-                and (has_changed or (stored.head, stored.draft) != (head, chat.outbox.draft))
-            ):
-                self._switch_to(self._make(stored), saves=False)
+            if not chat.is_unfinished and (stored := reader.chat(chat.record.id)):
+                there = _as_seen(stored, reader.path(stored.id, stored.head, 1), stored.draft)
+                here = _as_seen(chat.record, chat.branch.nodes[-1:], chat.outbox.draft)
+                if has_changed or there != here:
+                    self._switch_to(self._make(stored), saves=False)
 
     def stop_all(self) -> None:
         for each in self._alive():
@@ -252,3 +250,9 @@ class Chats(QObject):
         self.signals.opened.emit()
         for signal in (self.signals.draft_changed, self.signals.status_changed):
             signal.emit()
+
+
+def _as_seen(record: ChatRecord, last: list[Node], draft: Message) -> object:
+    """Return what another window, or the terminal, may have changed about a chat."""
+    setup = json.dumps(record.setup, sort_keys=True)  # As stored, where a tuple is a list.
+    return record.system, setup, draft, [(it.id, it.message, it.outcome) for it in last]
