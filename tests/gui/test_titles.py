@@ -97,6 +97,5 @@ def test_a_remote_model_is_never_asked_for_a_title(start_with, held, cleanup, da
     remote = cleanup.enter_context(closing(FakeRemote()))
     user = connect(start_with(None), remote.host)
     user.ask(QUESTION)
-    asked = len(remote.requests)
     user.qtbot.wait(200)
-    assert (len(remote.requests), held.calls, is_settled(database)) == (asked, [], False)
+    assert (len(remote.bodies), held.calls, is_settled(database)) == (1, [], False)
