@@ -11,6 +11,7 @@ from fireside.formats.saved import NamedFormat
 from fireside.values.reasoning import ReasoningChoice
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.services import Services
+from tests.gui.test_settings import control
 from tests.helpers import save_chat
 from tests.released.files import install
 
@@ -177,3 +178,17 @@ def test_chats_of_the_first_release_do_not_follow_later_changes(start, home):
     user.open_chat("Interrupted")
     assert (state.options.stop, state.options.sampling.temperature) == (["STOP"], 0.25)
     assert (state.templates.chosen.name, state.formats.chosen) == ("Mine", None)
+
+
+def test_a_value_that_is_still_being_typed_stays_in_its_chat(start, scripted, qtbot):
+    user = start(scripted("Hello"))
+    user.ask("first")
+    first = user.state.chat.record.id
+    user.click("Settings")
+    entry = control(user, "max_tokens").entry
+    entry.setFocus()
+    qtbot.keyClicks(entry, "77")
+    user.keys("Ctrl+N")
+    assert (user.texts, entry.text(), user.state.options.sampling.max_tokens) == ([], "", None)
+    user.state.chats.open(first)
+    assert user.state.options.sampling.max_tokens == 77

@@ -178,3 +178,17 @@ def test_the_files_defaults_show_until_they_are_changed(start, babbler, tmp_path
     assert user.state.options.sampling.temperature == 1
     type_over(qtbot, entry, " ")
     assert entry.text() == "0.60"
+
+
+def test_the_everyday_settings_come_first_and_keep_their_usual_terms(start):
+    user = start()
+    user.click("Settings")
+    assert ("Creativity" in user.labels(), "Top-p" in user.labels()) == (True, False)
+    assert "Temperature (--temperature)" in control(user, "temperature").toolTip()
+
+
+def test_preferences_can_stop_the_model_writing_titles(start):
+    user = start()
+    user.state.settings.set("model_titles", None)
+    user.window.preferences.model_titles.click()
+    assert user.state.settings.get("model_titles", True) is False

@@ -98,7 +98,7 @@ def test_a_template_that_does_not_suit_the_model_draws_a_warning(start, babbler,
     assert (user.alerts, picker.face.detail) == ("", "")
     user.pick(picker, title)
     assert (reason in user.alerts, picker.face.detail) == (True, "may not suit")
-    user.click("Use the model’s default")
+    user.click("Use the default")
     assert (user.alerts, user.state.templates.chosen) == ("", None)
 
 

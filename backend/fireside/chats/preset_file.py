@@ -26,8 +26,11 @@ def read_preset(path: Path) -> tuple[Preset, list[str]]:
     """Return a file's preset, and the names of the settings that were left out as not valid."""
     text = read_text(path, MAX_PRESET_BYTES)
     try:
-        data = json.loads(text)
+        data = json.loads(text, parse_float=_number)
         is_preset, is_newer = data["format"] == _FORMAT, data["version"] > _FORMAT_VERSION
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno} is not valid JSON"
+        raise InputError(f"{path.name} is not a Fireside preset: {where}.") from error
     except (ValueError, KeyError, TypeError, RecursionError):
         is_preset = False
     if is_preset and is_newer:
@@ -38,6 +41,12 @@ def read_preset(path: Path) -> tuple[Preset, list[str]]:
     name = " ".join(well_formed(given.strip() or path.stem)[:LONGEST_NAME].split()) or "Imported"
     skipped: list[str] = []
     return _without_folder(Preset.from_json(name, data["setup"], skipped.append)), skipped
+
+
+def _number(text: str) -> float:
+    """Some programs write 20 as 20.0, which an option for whole numbers would refuse."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _without_folder(preset: Preset) -> Preset:

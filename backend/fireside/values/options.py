@@ -29,6 +29,7 @@ class Option:
     plain_label: str = ""
     """What the window calls it, if `label` is a term of the field."""
     plain_summary: str = ""
+    plain_unset: str = ""
     plain_choices: tuple[str, ...] = ()
     """What the window calls the names of a `Choice`, in their order."""
 

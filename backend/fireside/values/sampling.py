@@ -105,6 +105,7 @@ class Sampling(Options):
         "Stop after this many tokens; -1 sets no limit of your own.",
         plain_summary="In tokens. A token is about three quarters of a word.",
         unset="Four contexts",
+        plain_unset="Automatic",
         unset_number=-1,
     )
     seed: int | None = option(

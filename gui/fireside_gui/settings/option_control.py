@@ -41,6 +41,7 @@ class OptionControl(QWidget):
             option,
             label=option.plain_label or option.label,
             summary=option.plain_summary or option.summary,
+            unset=option.plain_unset or option.unset,
         )
         if option.plain_label or option.plain_summary:
             self.setToolTip(tooltip(f"{option.label} ({option.long_flag}). {option.summary}"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, QPoint, QSignalBlocker, QTimer
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.values.options import declared
 from fireside.values.overflow import Overflow
@@ -70,6 +70,7 @@ class SettingsPanel(TabOrdered):
         self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
         self.stops.changed.connect(options.set_stop)
         options.changed.connect(self._refresh)
+        state.setups.leaving.connect(self._finish_typing)
         models.changed.connect(self._disable_what_does_not_apply)
 
     def reveal_engine(self) -> None:
@@ -80,6 +81,13 @@ class SettingsPanel(TabOrdered):
         self._advanced.set_open(True)
         self._engine.set_open(True)
         QTimer.singleShot(50, self, scroll)  # The section has no position until it is laid out.
+
+    def _finish_typing(self) -> None:
+        """What is half typed goes to the chat that it was typed for, and Undo stays there too."""
+        focused = self.window().focusWidget()
+        if isinstance(focused, QLineEdit) and self.isAncestorOf(focused):
+            focused.editingFinished.emit()
+        self.system.document().clearUndoRedoStacks()
 
     def _advanced_section(self) -> QWidget:
         rest = [name for name in declared(Sampling) if name not in _EVERYDAY + _WELL_KNOWN]

@@ -130,11 +130,8 @@ class PresetPicker(QWidget):
 
     def _refresh(self) -> None:
         presets = self._presets
-        if current := presets.current:
-            self.picker.show_face(Face(current))
-        else:
-            self.picker.show_face(
-                Face(presets.origin or "Custom", detail="changed" * bool(presets.origin))
-            )
+        current, origin = presets.current, presets.origin
+        detail = "changed" if origin and not current else ""
+        self.picker.show_face(Face(current or origin or "Custom", "Preset", detail))
         self._default.setText(f"New chats start with “{presets.stored.default}”.")
         self.problem.say("")

@@ -125,7 +125,8 @@ class Presets(QObject):
         if preset and self._comparable(preset.applied_to(ChatSetup())) == now:
             self.set_default(preset.name)
         else:
-            self.save(MY_DEFAULTS, with_model=False)
+            # A template is of no use without its model.
+            self.save(MY_DEFAULTS, with_model=self._templates.chosen != self._templates.usual)
             self.set_default(MY_DEFAULTS)
 
     def export(self, name: str, path: Path) -> None:

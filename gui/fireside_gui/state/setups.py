@@ -25,6 +25,8 @@ class Setups(QObject):
 
     changed = Signal()
     opened = Signal()
+    leaving = Signal()
+    """The last chance to change the set-up of the chat that has been open."""
 
     def __init__(
         self, parent: QObject, repository: ChatRepository, settings: Settings, models: Models
@@ -58,6 +60,7 @@ class Setups(QObject):
         self._settings.set("blank_chat", None)
 
     def open(self, chat: ChatRecord) -> None:
+        self.leaving.emit()
         self._left_at_switch[self._open.id] = self._models.switches
         if not chat.setup:
             self._save(chat, self._first_setup(chat))

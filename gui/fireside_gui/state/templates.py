@@ -230,7 +230,7 @@ class Templates(QObject):
 
     def _warn_of_misfit(self) -> None:
         if self.misfit:
-            remedy = AlertAction("Use the model’s default", lambda: self.choose(None))
+            remedy = AlertAction("Use the default", lambda: self.choose(None))
             self._warning = Alert(self.misfit, remedy, is_error=False)
             self._alerts.show(self._warning)
 

@@ -104,13 +104,14 @@ def test_an_exported_preset_comes_back_without_the_models_folder(tmp_path, encod
 
 def test_what_is_wrong_in_a_preset_file_is_named(tmp_path):
     path, head = tmp_path / "odd.json", {"format": "fireside-preset", "version": 1}
-    setup = {"sampling": {"top_p": 9, "top_k": 3}, "format": {"kind": "x"}, "stop": ["a"] * 5000}
+    setup = {"sampling": {"top_p": 9, "top_k": 3.0}, "format": {"kind": "x"}, "stop": ["a"] * 5000}
     path.write_text(json.dumps(head | {"setup": setup}))
     preset, skipped = read_preset(path)
     assert (preset.name, preset.setup.sampling) == ("odd", {"top_k": 3})
     assert skipped == ["stop", "format", "top_p"]
     for text, message in (
         ("[" * 100_000, "not a Fireside preset"),
+        ("{\n,}", "line 2 is not valid JSON"),
         (json.dumps(head), "not a Fireside preset"),
         (json.dumps(head | {"version": 2}), "newer Fireside"),
         (" " * (MAX_PRESET_BYTES + 1), "over the limit"),
