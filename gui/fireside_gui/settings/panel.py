@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QObject, QPoint, QSignalBlocker, QTimer
+from PySide6.QtCore import QPoint, QSignalBlocker, QTimer
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.values.options import declared
@@ -31,10 +31,8 @@ _UNUSED_BY_MIROSTAT = {"min_keep", "adaptive_target", "adaptive_decay"}.union(
 class SettingsPanel(TabOrdered):
     """The preset and the settings that most people need, with the rest folded under Advanced."""
 
-    def __init__(self, source: QObject, *_unused: object) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        state = source if isinstance(source, AppState) else source.parent()
-        assert isinstance(state, AppState)
         options, models = self._options, self._models = state.options, state.models
         self._sampling_groups: list[OptionGroup] = []
         self._overflow_groups: list[OptionGroup] = []
