@@ -65,10 +65,16 @@ class ChatModel(QObject):
         if found is None and not wanted.address and self._local_models.is_scanning:
             return
         self._is_due = False
-        # After a crash, the alert about it offers the model.
-        if found is None or not (self._is_in_use(found) or found == models.suspect):
+        if not self._is_told_already(wanted, found) and not (found and self._is_in_use(found)):
             self._offer = self._alert(wanted, found)
             self._alerts.show(self._offer)
+
+    def _is_told_already(self, wanted: ModelRef, found: Path | RemoteModel | None) -> bool:
+        """At the start, the alert about a crash or a failed load may be about this very model."""
+        if found:
+            return found == self._models.suspect
+        errors = (each.text for each in self._alerts.shown if each.is_error)
+        return bool(wanted.path) and any(wanted.path in text for text in errors)
 
     def _withdraw(self) -> None:
         offer, self._offer, self._is_due = self._offer, None, False
