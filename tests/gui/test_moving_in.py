@@ -67,6 +67,24 @@ def test_a_drop_imports_chats_and_attaches_other_json(start, babbler, tmp_path):
     user.wait(lambda: user.state.chat.outbox.draft.documents)
 
 
+def test_the_open_chat_shows_what_importing_again_has_filled_in(start, tmp_path):
+    def export(reply):
+        messages = {
+            "q1": {"role": "user", "content": "Green?"},
+            "a1": {"parentId": "q1", "role": "assistant", "content": reply},
+            "q2": {"parentId": "a1", "role": "user", "content": "Black?", "timestamp": 2e8},
+        }
+        chat = {"id": "t", "title": "Tea", "timestamp": 1e8, "history": {"messages": messages}}
+        return foreign.save(tmp_path / "a.json", [chat])
+
+    user = start()
+    drop(user, export(""))
+    user.wait(lambda: "Imported 1 chat" in user.alerts and "Tea" in user.titles)
+    user.open_chat("Tea")
+    drop(user, export("Two minutes."))
+    user.wait(lambda: user.texts == ["Green?", "Two minutes.", "Black?"])
+
+
 def test_an_import_shows_progress_and_can_be_stopped(start, tmp_path, monkeypatch, database):
     def slowly(*arguments):
         time.sleep(0.02)
