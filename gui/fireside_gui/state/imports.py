@@ -29,7 +29,6 @@ class Imports(QObject):
     """Queues paths to import, runs each on a thread, and reports the total in an alert."""
 
     changed = Signal()
-    finished = Signal()
     mended = Signal()
     """An import has ended, and has changed chats that were here before it."""
     warnings_requested = Signal(list)
@@ -123,7 +122,6 @@ class Imports(QObject):
             self._alerts.show(Alert(text, remedy, is_error=False))
             # Refreshes the sidebar, and marks the database as due for a backup.
             self._repository.save(relists=True)
-            self.finished.emit()
             if report.outcomes["grown"] or report.outcomes["mended"]:
                 self.mended.emit()
         self.changed.emit()
