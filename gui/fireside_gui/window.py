@@ -2,7 +2,7 @@
 
 import functools
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -97,6 +97,11 @@ class MainWindow(QWidget):
 
     def toggle_panel(self) -> None:
         self.state.settings.set("panel", self._panel_place.isHidden())
+
+    def toggle_panel_by_keyboard(self) -> None:
+        """The focus goes into the panel as it opens, and back to the composer as it closes."""
+        self.toggle_panel()
+        (self.composer if self._panel_place.isHidden() else self.panel.system).setFocus()
 
     def toggle_sidebar(self) -> None:
         self.show_sidebar() if self.sidebar.isHidden() else self.state.settings.set(
@@ -212,7 +217,7 @@ class MainWindow(QWidget):
         self._panel_place.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.panel_button.setCheckable(True)
         self.setMinimumSize(720, 480)
-        self.resize(1200, 780)
+        self.resize(QSize(1200, 780).boundedTo(self.screen().availableSize()))
         geometry = well_formed(self.state.settings.get("geometry", "")).encode()
         self.restoreGeometry(QByteArray.fromBase64(geometry))
         self._arrange_sides()

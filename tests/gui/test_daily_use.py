@@ -160,6 +160,14 @@ def test_a_dropped_attachment_is_named_by_the_composer_and_can_be_kept(user):
     assert "no longer sees “" not in user.labels()
 
 
+def test_the_settings_take_the_focus_from_their_shortcut_and_give_it_back(user):
+    user.keys("Ctrl+;")
+    type_on(user, "Be brief.")
+    user.keys("Ctrl+;")
+    type_on(user, "Hi")
+    assert (user.state.chat.record.system, user.draft) == ("Be brief.", "Hi")
+
+
 def test_the_sidebar_keeps_its_width_over_a_restart(start):
     user = start()
     user.window.findChild(QSplitter).moveSplitter(300, 1)

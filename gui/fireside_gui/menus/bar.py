@@ -87,7 +87,7 @@ class Menus(QMenuBar):
         add(menu, "Side&bar", window.toggle_sidebar, "Ctrl+B")
         add(menu, "Wide&r sidebar", lambda: window.widen_sidebar(_SIDEBAR_STEP), "Ctrl+Shift+L")
         add(menu, "&Narrower sidebar", lambda: window.widen_sidebar(-_SIDEBAR_STEP), "Ctrl+Shift+H")
-        add(menu, "&Settings", window.toggle_panel, "Ctrl+;")
+        add(menu, "&Settings", window.toggle_panel_by_keyboard, "Ctrl+;")
         add(menu, "&What the model sees", lambda: window.prompt_dialog.show(), "Ctrl+Shift+I")
         menu.addSeparator()
         add(menu, "Zoom &in", lambda: window.zoom_by(1)).setShortcuts(

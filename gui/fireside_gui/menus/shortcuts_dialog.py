@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QGridLayout, QMenu, QMenuBar
+from PySide6.QtWidgets import QGridLayout, QMenu, QMenuBar
 
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row, scrolling
+from fireside_gui.widgets.tab_order import Dialog
 
 _WHILE_WRITING = (
     ("Send", "Return"),
@@ -18,7 +19,7 @@ _WHILE_WRITING = (
 )
 
 
-class ShortcutsDialog(QDialog):
+class ShortcutsDialog(Dialog):
     """Each menu's shortcuts under its name, after the keys of the composer."""
 
     def __init__(self, bar: QMenuBar) -> None:
@@ -31,7 +32,7 @@ class ShortcutsDialog(QDialog):
         grid.setContentsMargins(0, 0, 12, 0)
         for heading, shortcuts in groups.items():
             if shortcuts:
-                label = Label(heading.upper(), "heading")
+                label = Label(heading, "heading")
                 label.setContentsMargins(0, 12 if grid.count() else 0, 0, 0)
                 grid.addWidget(label, grid.rowCount(), 0)
             for title, keys in shortcuts:
@@ -45,7 +46,7 @@ class ShortcutsDialog(QDialog):
         self.setLayout(column(area, footer, margins=(20, 18, 12, 16)))
         self.setWindowTitle("Keyboard shortcuts – Fireside")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(440, 540)
+        self.resize_within_screen(440, 540)
 
 
 def _shortcuts_in(menu: QMenu) -> Iterator[tuple[str, str]]:
