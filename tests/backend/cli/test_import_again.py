@@ -4,9 +4,11 @@ In `released/imported`, `chats.db` is what the first release made of `exports`. 
 “Tea” was then renamed, and it and “Trip” each got one more question and answer.
 """
 
+import itertools
 import json
 import shutil
 import time
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -177,3 +179,51 @@ def test_versions_that_read_alike_keep_what_follows_each(cli, tmp_path, order):
 
     cli("import", export(("a1", "a2")))
     assert "1 was here already" in cli("import", export(order)).out
+
+
+def lm_studio_chat(path, name, *texts, **fields):
+    roles = itertools.cycle(("user", "assistant"))
+    versions = ({"role": next(roles), "content": [{"text": text}]} for text in texts)
+    messages = [{"versions": [each]} for each in versions]
+    return save(path, {"name": name, "createdAt": 1.7e12, "messages": messages, **fields})
+
+
+def test_lm_studios_file_name_tells_a_lone_copy_from_a_renaming(cli, tmp_path):
+    first, second = (tmp_path / f"170000000{it}000.conversation.json" for it in (0, 9))
+    cli("import", lm_studio_chat(first, "Trip", "Where?", "Rome.", systemPrompt="One"))
+    cli("import", lm_studio_chat(second, "Copy", "Where?", "Oslo.", systemPrompt="Two"))
+    lm_studio_chat(first, "Z", "Where?", "Oslo.", "Why?", systemPrompt="One")
+    lm_studio_chat(second, "Y", "Where to?", "Oslo.", systemPrompt="Two")
+    assert cli("import", tmp_path).out == "Imported 0 chats. 2 chats got new messages.\n"
+    assert {name: (it[0].system, it[1]) for name, it in by_title().items()} == {
+        "Trip": ("One", ["Where?", "Oslo.", "Why?"]),
+        "Copy": ("Two", ["Where to?", "Oslo."]),
+    }
+
+
+def test_a_reply_that_was_continued_here_is_neither_doubled_nor_cut(cli, scripted, tmp_path):
+    cli("import", source := lm_studio_chat(tmp_path / "a.json", "Trip", "Where?", "Rome"))
+    chat = by_title()["Trip"][0].id
+    cli("run", scripted("Hello", loop=True), "--chat", chat, "--max-tokens", 2)
+    before = by_title()["Trip"][1:]
+    assert len(before[0][-1]) > len("Rome")
+    assert cli("import", source).out == "Imported 0 chats. 1 was here already.\n"
+    assert by_title()["Trip"][1:] == before
+
+
+def test_a_zip_reads_nothing_outside_itself(cli, tmp_path):
+    (tmp_path / "user-files").mkdir()
+    (tmp_path / "user-files" / "a.txt").write_text("Private")
+    content = [{"text": "Hi"}, {"type": "file", "fileIdentifier": "a.txt"}]
+    chat = {"messages": [{"versions": [{"role": "user", "content": content}]}]}
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("conversations//1.conversation.json", json.dumps(chat))
+    assert cli("import", tmp_path / "a.zip").out.startswith("Imported 1 chat.")
+    assert "Private" not in cli("export", "--all").out
+
+
+def test_a_zip_whose_names_have_no_top_folder_is_refused(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("//a/b.json", "[]")
+    result = cli("import", tmp_path / "a.zip")
+    assert (result.status, "the archive is damaged" in result.err) == (1, True)

@@ -15,6 +15,8 @@ from fireside.values.text import well_formed
 
 IMPORT_VERSION = "import_version"
 """A key in an imported reply's setup. The first release, which read less, did not write it."""
+IMPORTED_FILE = "imported_file"
+"""Another key there, which holds `Tree.file`."""
 _THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 _ROLES = {"human": "user", "model": "assistant", "developer": "system", "function": "tool"}
 
@@ -35,6 +37,8 @@ class Tree:
     app: str = "Fireside"
     has_lasting_id: bool = True
     """False if the app gave it no id, so that the one made for it changes with its title."""
+    file: str = ""
+    """For such a chat, the name that the app gave its file, which outlasts a renaming."""
     released_texts: dict[int, str] = field(default_factory=dict)
     """The text that the first release read for each node."""
     released_system: str = ""
@@ -46,6 +50,7 @@ class ForeignChat:
 
     app: str
     key: str | None
+    file: str = ""
     title: str = ""
     created: float | None = None
     updated: float | None = None
@@ -95,6 +100,7 @@ class ForeignChat:
             self.left_out,
             app=self.app,
             has_lasting_id=bool(self.key),
+            file=self.file,
             released_texts=released,
             released_system=self.released_system or self.system or next(filter(None, prompts), ""),
         )
@@ -165,6 +171,8 @@ class ForeignChat:
     def _node(self, imported: ImportedMessage, parent: Node | None, began: float) -> Node:
         created = imported.created or (parent.created if parent else began)
         setup = {"model": imported.model or self.app, "imported_from": self.app, IMPORT_VERSION: 2}
+        if self.file:
+            setup[IMPORTED_FILE] = self.file
         message = draft_of(imported.text_with_sources(), imported.attachments)
         return Node(
             amended(message, role=imported.role, reasoning=imported.reasoning),

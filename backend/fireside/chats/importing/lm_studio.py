@@ -1,5 +1,6 @@
 """Reading one of LM Studio's conversations."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -12,6 +13,7 @@ from fireside.chats.records import draft_of
 from fireside.values.parts import Document
 
 _SYSTEM_PROMPT = "llm.prediction.systemPrompt"
+_FILE_NAME = re.compile(r"\d+\.conversation\.json")
 
 
 class _Call(Struct):
@@ -119,6 +121,7 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
     chat = ForeignChat(
         app="LM Studio",
         key=None,
+        file=surroundings.file.name if _FILE_NAME.fullmatch(surroundings.file.name) else "",
         title=stored.name,
         created=seconds(stored.created_at),
         updated=seconds(stored.assistant_last_messaged_at),

@@ -15,12 +15,22 @@ def is_from_first_release(tree: Tree, stored: list[Node]) -> bool:
     return not tree.is_ours and not any(IMPORT_VERSION in each.setup for each in stored)
 
 
+def was_continued(stored: Node, node: Node) -> bool:
+    """Return whether `stored` is the imported reply `node`, which a model has gone on with here."""
+    is_made_here = stored.role == node.role == "assistant" and "imported_from" not in stored.setup
+    holds_it = stored.text.startswith(node.text) and stored.reasoning.startswith(node.reasoning)
+    return is_made_here and stored.created == node.created and holds_it
+
+
 def stored_copies(tree: Tree, stored: list[Node]) -> dict[int, Node]:
     """Return the stored copy of each of the tree's messages that has one, by its id in the tree."""
     unclaimed = {each.id: each for each in stored}
     by_place: dict[tuple[int | None, str], list[Node]] = defaultdict(list)
     by_time: dict[tuple[float, str], list[Node]] = defaultdict(list)
+    made_here: dict[tuple[int | None, float], list[Node]] = defaultdict(list)
     for each in stored:
+        if "imported_from" not in each.setup:
+            made_here[each.parent, each.created].append(each)
         by_place[each.parent, each.text].append(each)
         by_time[each.created, each.text].append(each)
     is_old = is_from_first_release(tree, stored)
@@ -39,6 +49,9 @@ def stored_copies(tree: Tree, stored: list[Node]) -> dict[int, Node]:
         if tree.is_ours:  # A later import may have put a message before it.
             nearby += by_time[node.created, node.text]
         fitting = [it for it in nearby if it.id in unclaimed and _holds_all_of(node, it)]
+        if not (fitting or tree.is_ours):
+            nearby = made_here[anchor, node.created]
+            fitting = [it for it in nearby if it.id in unclaimed and was_continued(it, node)]
         fitting = [it for it in fitting if it.created == node.created] or fitting
         fitting.sort(key=lambda it: it.id)
         if len(fitting) > 1:  # Versions that read alike differ in what follows.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fireside.chats.database import Database
 from fireside.chats.importing import mending
 from fireside.chats.importing.foreign import Tree
-from fireside.chats.importing.matching import is_from_first_release, stored_copies
+from fireside.chats.importing.matching import is_from_first_release, stored_copies, was_continued
 from fireside.chats.importing.message import is_placeholder
 from fireside.chats.importing.report import Outcome
 from fireside.chats.reader import ChatReader
@@ -82,7 +82,7 @@ class _Messages:
     def _mend(self, copy: Node, node: Node, parent: int | None) -> int:
         """Give a stored message what it lacks, and its place after one that was missing."""
         mended = copy
-        if not self._tree.is_ours:
+        if not (self._tree.is_ours or was_continued(copy, node)):
             mended = replace(
                 copy,
                 message=_completed(copy.message, node.message),

@@ -5,15 +5,17 @@ import functools
 from collections import defaultdict
 
 from fireside.chats.database import Database
-from fireside.chats.importing.foreign import Tree
+from fireside.chats.importing.foreign import IMPORTED_FILE, Tree
 from fireside.chats.reader import ChatReader
+from fireside.chats.records import Node
 
 
 class RenamedChats:
-    """Matches such a chat with a stored one that began at the same moment with the same words.
+    """Matches such a chat with a stored one that began at the same moment, in the same file.
 
-    A copy made in the other app looks the same, so these chats wait until the end of the import.
-    By then, each stored chat that still has its title there is taken.
+    Where a file's name is not known, the first words decide. A copy made in the other app has
+    those too, so these chats wait until the end of the import. By then, each stored chat that
+    still has its title there is taken.
     """
 
     def __init__(self, database: Database) -> None:
@@ -36,8 +38,7 @@ class RenamedChats:
         shared: dict[str, int] = {}
         for chat in self._by_time[tree.record.created]:
             stored = [] if chat in self._taken else ChatReader(self._database).tree(chat)
-            apps = {each.setup.get("imported_from", tree.app) for each in stored}
-            if apps == {tree.app} and any(it.parent is None and it.text in texts for it in stored):
+            if _may_be(tree, texts, stored):
                 shared[chat] = sum(each.text in texts for each in stored)
         chat = max(shared, key=shared.__getitem__, default=tree.record.id)
         self._taken.add(chat)
@@ -49,3 +50,11 @@ class RenamedChats:
         for chat, created in self._database.rows("SELECT id, created FROM chats ORDER BY number"):
             chats[created].append(chat)
         return chats
+
+
+def _may_be(tree: Tree, texts: set[str], stored: list[Node]) -> bool:
+    files = {each.setup[IMPORTED_FILE] for each in stored if IMPORTED_FILE in each.setup}
+    if files and tree.file:
+        return tree.file in files
+    apps = {each.setup.get("imported_from", tree.app) for each in stored}
+    return apps == {tree.app} and any(it.parent is None and it.text in texts for it in stored)

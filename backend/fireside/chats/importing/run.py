@@ -146,6 +146,9 @@ def _is_archive(path: Path) -> bool:
 
 
 def _members(archive: zipfile.ZipFile) -> Iterator[tuple[File, int]]:
+    # Before Python 3.11.10, `zipfile.Path` never stops looking for such a name's top folder.
+    if any(name.startswith("//") for name in archive.namelist()):
+        raise zipfile.BadZipFile
     root = zipfile.Path(archive)
     for member in archive.infolist():
         file = root / member.filename

@@ -70,8 +70,9 @@ class Surroundings:
 
 
 def parent_of(file: File) -> File:
-    """Return the folder that a file is in."""
-    return cast("File", file.parent)
+    """Return the folder that a file is in. Nothing is above the top of a zip."""
+    is_top = isinstance(file, zipfile.Path) and not file.at
+    return file if is_top else cast("File", file.parent)
 
 
 def text_of(data: bytes, name: str, cancel: Cancel) -> tuple[str, str]:
