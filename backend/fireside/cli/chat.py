@@ -4,7 +4,7 @@ import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from fireside.chats.attachments import read_attachment
@@ -79,7 +79,10 @@ class TerminalChat:
             self._leave_conversation()
 
     def _handle(self, entry: str | Command) -> None:
-        with Console() as self._console:
+        # Saving a message takes a moment, in which Ctrl-C is meant for its reply.
+        replies = not isinstance(entry, Command) or entry.name == "/retry"
+        interrupts = self._replier.session.catching_interrupts() if replies else nullcontext()
+        with interrupts, Console() as self._console:
             try:
                 self._catch_up()
                 if isinstance(entry, Command):

@@ -2,8 +2,9 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.records import Node
@@ -20,14 +21,20 @@ from fireside.values.work import Answer, Load, ShowPrompt
 
 
 class Replier:
-    """Loads a model, and has it reply to conversations."""
+    """Loads a model, and has it reply to conversations. `sampling` wins over their set-ups."""
 
     def __init__(
-        self, session: Session, load: Load, console: Console, *, parses_special: bool
+        self,
+        session: Session,
+        load: Load,
+        console: Console,
+        *,
+        parses_special: bool,
+        sampling: Mapping[str, Any],
     ) -> None:
         self.session = session
         self.info = session.load(load, console)
-        self._parses_special = parses_special
+        self._parses_special, self._sampling = parses_special, sampling
         self._load = self._first_load = load
 
     def switch_to(self, path: Path, console: Console) -> None:
@@ -49,7 +56,9 @@ class Replier:
             generated = {id(node.message) for node in conversation.nodes if node.setup}
             messages = [amended(it, parse_special=id(it) not in generated) for it in messages]
         chat = conversation.record.id if conversation.is_saved else ""
-        return conversation.setup.request(messages, self.info.sampling, chat)
+        request = conversation.setup.request(messages, self.info.sampling, chat)
+        sampling = dataclasses.replace(request.sampling, **self._sampling)
+        return dataclasses.replace(request, sampling=sampling)
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""

@@ -64,7 +64,13 @@ def execute(arguments: argparse.Namespace) -> None:
             with Console() as console:
                 path = locate(arguments.model, Cancel(), console.progress)
                 load = Load(path, Engine(**flags.given(arguments, Engine)))
-                replier = Replier(session, load, console, parses_special=arguments.parse_special)
+                replier = Replier(
+                    session,
+                    load,
+                    console,
+                    parses_special=arguments.parse_special,
+                    sampling=given.unsaved_sampling,
+                )
                 _prepare(conversation, replier, given, messages, console)
             if chats:
                 TerminalChat(replier, conversation).run()

@@ -2,11 +2,12 @@
 
 import queue
 import signal
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from fireside.cli.console import Console
 from fireside.engine.worker import Worker
+from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError
 from fireside.values.events import Notice, Progress
 from fireside.values.info import ModelInfo
@@ -22,24 +23,32 @@ class Session:
         self.was_interrupted = False
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self.worker = Worker(lambda _ticket, answer: self._answers.put(answer))
+        self._cancel = Cancel()
+        """That of the latest request."""
         self._noticed: set[Notice] = set()
         # A closed terminal, or `kill`, then ends as Ctrl-C does: with the model's state saved.
         endings = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
         self._handlers = {each: signal.signal(each, signal.default_int_handler) for each in endings}
 
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """Within the block, Ctrl-C raises nothing, and stops the requests that run or follow."""
+        if signal.getsignal(signal.SIGINT) != self._interrupt:  # Blocks may be nested.
+            self.was_interrupted = False
+        previous = signal.signal(signal.SIGINT, self._interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
     def ask(
         self, request: Request, console: Console, on_answer: Callable[[Answer], object]
     ) -> None:
         """Show progress and notices, and pass on the other answers."""
-
-        def interrupt(*_signal: object) -> None:
-            self.was_interrupted = True
-            ticket.cancel.set()
-
-        self.was_interrupted = False
-        ticket = self.worker.submit(request)
-        previous = signal.signal(signal.SIGINT, interrupt)
-        try:
+        with self.catching_interrupts():
+            self._cancel = self.worker.submit(request).cancel
+            if self.was_interrupted:
+                self._cancel.set()
             while not isinstance(answer := self._next_answer(), Done):
                 if isinstance(answer, Progress):
                     console.progress(answer)
@@ -48,8 +57,6 @@ class Session:
                 elif answer not in self._noticed:
                     self._noticed.add(answer)
                     console.say(f"fireside: {answer.text}")
-        finally:
-            signal.signal(signal.SIGINT, previous)
         if answer.error:
             raise answer.error
 
@@ -64,6 +71,10 @@ class Session:
         self.worker.close()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
+
+    def _interrupt(self, *_signal: object) -> None:
+        self.was_interrupted = True
+        self._cancel.set()
 
     def _next_answer(self) -> Answer:
         while True:

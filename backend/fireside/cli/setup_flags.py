@@ -15,6 +15,7 @@ from fireside.values.sampling import Sampling
 from fireside.values.template import reverse_prompts
 
 _FORMAT_NAME = "From the command line"
+_FOR_ONE_RUN = ("seed", "max_tokens")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +62,9 @@ class SetupFlags:
         if arguments.reasoning:
             self._reasoning["is_on"] = arguments.reasoning == "on"
         self._sampling = flags.given(arguments, Sampling)
+        names = self._sampling.keys() & _FOR_ONE_RUN if arguments.chat else ()
+        self.unsaved_sampling = {name: self._sampling.pop(name) for name in names}
+        """A saved chat does not take these over: they would cut or repeat its later replies."""
         self._overflow = flags.given(arguments, Overflow)
 
     @property

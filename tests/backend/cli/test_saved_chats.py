@@ -94,6 +94,13 @@ def test_flags_win_over_the_preset_which_wins_over_the_chat(run, reader, babbler
     assert ("Preset's" in cleared["text"], reader.chat(chat).system) == (False, "Preset's")
 
 
+def test_a_seed_and_a_length_beside_chat_hold_for_that_run_only(run, reader, babbler):
+    chat = run(babbler, "hi", *SHORT, "--save")["chat"]
+    once = run(babbler, "hi", "--chat", chat, "--seed", 7, "--max-tokens", 2, "--top-k", 9)
+    assert (once["seed"], once["generated_tokens"]) == (7, 2)
+    assert ChatSetup.of_chat(reader.chat(chat)).sampling == {"max_tokens": 8, "top_k": 9}
+
+
 def test_a_template_stays_with_the_model_that_it_was_chosen_for(cli, run, babbler, scripted):
     chat = run(babbler, "hi", *SHORT, "--template", "vicuna", "--save")["chat"]
     look, other = ("q", "--chat", chat, "--show-prompt"), scripted("x")

@@ -1,5 +1,7 @@
 """The commands of a terminal chat. `test_process.py` has one on a real terminal."""
 
+import signal
+
 import pytest
 
 from fireside import Message
@@ -8,6 +10,7 @@ from fireside.chats.reader import ChatReader
 from fireside.chats.records import Node
 from fireside.chats.writer import ChatWriter
 from fireside.cli import standard_input
+from fireside.cli.conversation import Conversation
 from tests.helpers import save_chat
 
 
@@ -131,6 +134,17 @@ def test_so_does_one_that_an_earlier_run_has_left(chat, saved):
     record, _ = save_chat("Title", "q", "a", "long " * 200)
     chat("short", flags=["--chat", record.id, "--context", 256])
     assert texts(saved()[0][1]) == ["q", "a", "short", "Hello"]
+
+
+def test_ctrl_c_just_after_enter_stops_the_reply_and_not_the_chat(chat, saved, monkeypatch):
+    def add(conversation, *nodes, add=Conversation.add):
+        if texts(nodes) == ["one"]:
+            signal.raise_signal(signal.SIGINT)
+        add(conversation, *nodes)
+
+    monkeypatch.setattr(Conversation, "add", add)
+    result = chat("one", "/retry", flags=["--save"])
+    assert ("Stopped" in result.err, texts(saved()[0][1])) == (True, ["one", "Hello"])
 
 
 def test_it_follows_what_the_window_does_meanwhile(chat, saved, database):
