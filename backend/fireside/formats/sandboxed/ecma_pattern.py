@@ -6,13 +6,16 @@ import re
 import regex
 
 _ESCAPE = (
-    r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|[uxpP]\{[^}]*\}|k<\w+>"
+    r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|[uxpP]\{[^{}]*\}|k<\w+>"
     r"|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|0[0-7]{0,2}|.)"
 )
 # ECMAScript has no [:alpha:], but schemas that were written for other engines do.
 _MEMBER = rf"{_ESCAPE}|\[:\^?[a-z]+:\]|[^\]]"
 _PIECE = re.compile(
-    rf"{_ESCAPE}|\[(?P<negated>\^?+)(?P<members>(?:{_MEMBER})*+)\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL
+    rf"{_ESCAPE}|\[(?P<negated>\^?+)(?P<members>(?:{_MEMBER})*+)\]"
+    r"|\[.*"  # A class that is never closed: each later [ would be scanned to the end too.
+    r"|\{\d+(?:,\d*)?\}|.",
+    re.DOTALL,
 )
 _RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
 _IS_A_SET = re.compile(r"\\[dDwWsSpP]|\[:")
