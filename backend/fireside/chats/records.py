@@ -1,9 +1,10 @@
 """The records of a saved chat, which is a tree of messages, and the rules for ids and titles."""
 
 import dataclasses
+import itertools
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -128,10 +129,15 @@ def joined_drafts(*drafts: Message) -> Message:
     return draft_of(text, (part for each in drafts for part in each.parts))
 
 
-def duplicate(chat: ChatRecord, nodes: Iterable[Node]) -> tuple[ChatRecord, list[Node]]:
-    """Return a copy of a chat and its messages, with new ids that sort as the old ones do."""
-    nodes = sorted(nodes, key=lambda node: node.id)
-    ids: dict[int | None, int] = {node.id: id_ for id_, node in enumerate(nodes, new_id())}
+def duplicate(
+    chat: ChatRecord, nodes: Iterable[Node], free_ids: Iterator[int] | None = None
+) -> tuple[ChatRecord, list[Node]]:
+    """Return a copy of a chat and its messages, with new ids that sort as the old ones do.
+
+    Copies that are made together must share `free_ids`: on Windows the clock ticks every 16 ms.
+    """
+    nodes, free_ids = sorted(nodes, key=lambda node: node.id), free_ids or itertools.count(new_id())
+    ids: dict[int | None, int] = {node.id: next(free_ids) for node in nodes}
     fresh = ChatRecord()
     record = dataclasses.replace(
         chat,

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 
-from fireside.chats.records import Folder, Listing, duplicate
+from fireside.chats.records import Folder, Listing, duplicate, new_id
 from fireside.chats.store import Change
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
@@ -46,11 +46,11 @@ class ChatFiling:
 
     def duplicate(self, chats: Sequence[Listing]) -> list[str]:
         """Copy chats with all their branches, and return the ids of the copies."""
-        reader, copies = self._repository.reader, []
+        reader, copies, free_ids = self._repository.reader, [], itertools.count(new_id())
         for each in reversed(chats):  # The last one to be made is listed first.
             try:
                 if record := reader.chat(each.id):
-                    copies.append(duplicate(record, reader.tree(each.id)))
+                    copies.append(duplicate(record, reader.tree(each.id), free_ids))
             except StorageError as error:
                 self._repository.report(error)
         add = ChatWriter.add_tree
