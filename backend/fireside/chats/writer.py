@@ -110,7 +110,7 @@ class ChatWriter:
         self._run("INSERT INTO search (search) VALUES ('optimize')")
 
     def add(self, chat: ChatRecord, node: Node, shown: Sequence[Node] = ()) -> None:
-        """Add a message after those `shown`, as the head. The chat leaves the archive."""
+        """Add a message after those `shown`, as the head. One of the user's unarchives the chat."""
         with self._database.transaction():
             self.ensure(chat)
             # If another window has deleted messages that this one shows, they are saved again.
@@ -119,9 +119,10 @@ class ChatWriter:
                     parent = self._surviving_parent(chat.id, each)
                     self._insert(chat.id, dataclasses.replace(each, parent=parent))
             self._run(
-                "UPDATE chats SET head = ?, updated = ?, archived = 0 WHERE id = ?",
+                "UPDATE chats SET head = ?, updated = ?, archived = archived AND ? WHERE id = ?",
                 node.id,
                 node.created,
+                node.role != "user",
                 chat.id,
             )
 
