@@ -145,7 +145,7 @@ def test_deleting_a_version_leaves_the_others_in_order_and_undo_restores_all(use
     before, others = stored(user), [["one", "two"], ["uno", "after uno"], ["eins", "after eins"]]
     del others[doomed]
     user.follow("delete", 0)
-    assert user.alerts == "Deleted this version, and the 3 messages that followed it."
+    assert user.alerts == "Moved this version, and the 3 messages that followed it, to the trash."
     shown = []
     for distance in (-1, 1):
         user.state.chat.step(user.nodes[0], distance)

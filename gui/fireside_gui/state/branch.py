@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fireside.chats.records import ChatRecord, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, duplicate
 from fireside.chats.store import Change
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
@@ -23,6 +23,8 @@ class Removed(NamedTuple):
     has_left_children: bool
     """Whether its children stayed, and now follow its parent."""
     head: int
+    in_trash: str = ""
+    """The id of the chat in the trash that holds a copy, if later messages went too."""
 
 
 class Branch:
@@ -114,11 +116,12 @@ class Branch:
         """
         versions, head = self.siblings(node), self.nodes[-1].id
         if len(versions) > 1:
-            followers = self._repository.reader.descendants(self.record.id, node.id)
-            self._delete([node, *followers], also)
+            gone = [node, *self._repository.reader.descendants(self.record.id, node.id)]
+            copy, keeping = self._copy_for_trash(gone) if len(gone) > 1 else ("", ())
+            self._delete(gone, (*keeping, *also))
             place = versions.index(node.id)
             self.show(versions[place - 1 if place else 1])
-            return Removed([node, *followers], False, head)
+            return Removed(gone, False, head, copy)
         children, at = self._children_of(node.id), self.place(node.id)
         self._delete([node], also)
         for child in self.nodes[at + 1 : at + 2]:
@@ -135,7 +138,9 @@ class Branch:
         children = self._children_of(node.parent) if removed.has_left_children else []
         later = [each for each in children if each > node.id]
         self._repository.save(
-            lambda writer: writer.put_back(self.record, removed.nodes, later), relists=True
+            lambda writer: writer.put_back(self.record, removed.nodes, later),
+            lambda writer: writer.purge([removed.in_trash], optimizes=False),
+            relists=True,
         )
         self.show(removed.head if self._repository.reader.has(removed.head) else node.id)
 
@@ -152,6 +157,20 @@ class Branch:
                 self.show(message)
             if self.nodes and message <= self.nodes[0].id:
                 self.whole()
+
+    def _copy_for_trash(self, version: list[Node]) -> tuple[str, tuple[Change, ...]]:
+        """Return the id of a chat with a version and what led to it, and the changes that add it.
+
+        The user chose only the first of these messages, and Undo is soon gone.
+        """
+        earlier = self._repository.reader.path(self.record.id, version[0].parent)
+        kept = dataclasses.replace(self.record, head=self.nodes[-1].id, draft=EMPTY_DRAFT)
+        copy, nodes = duplicate(kept, [*earlier, *version])
+        copy.title = f"{self.record.title or 'Chat'} (deleted version)"
+        return copy.id, (
+            lambda writer: writer.add_tree(copy, nodes),
+            lambda writer: writer.set_deleted(copy.id, True),
+        )
 
     def _delete(self, nodes: list[Node], also: tuple[Change, ...]) -> None:
         def delete(writer: ChatWriter) -> None:

@@ -25,7 +25,8 @@ class MessageUndo:
         alert, earlier = self._offers.get(chat, (Alert(""), []))
         removals = [*(earlier if alert in self._alerts else ()), removed]
         text = f"Deleted {count(sum(len(each.nodes) for each in removals), 'message')}."
-        if len(removals) == 1 and (followers := len(removed.nodes) - 1):
-            text = f"Deleted this version, and the {count(followers, 'message')} that followed it."
+        if len(removals) == 1 and removed.in_trash:
+            followers = count(len(removed.nodes) - 1, "message")
+            text = f"Moved this version, and the {followers} that followed it, to the trash."
         self._alerts.dismiss(alert)
         self._offers[chat] = self._alerts.offer_undo(text, undo, chat), removals
