@@ -20,7 +20,7 @@ from fireside_gui.state.settings import Settings
 class Setups(QObject):
     """The open chat's set-up, which the settings show, and those of the chats in the background.
 
-    A blank chat has no row in the database, so the settings keep its changes until it is used.
+    A blank chat has no row in the database, so the settings keep its changes while it has none.
     """
 
     changed = Signal()
@@ -35,24 +35,26 @@ class Setups(QObject):
         self.current = ChatSetup()
         self._repository, self._settings, self._models = repository, settings, models
         self._open = ChatRecord()
-        self._blank = ""
+        self._has_row = False
+        self._default = ChatSetup()
         self._left_at_switch: dict[str, int] = {}
         """By chat: how often the model had been switched when the user left it."""
         is_upgrade = not settings.get("chats_have_setups", False)
         self._open_at_upgrade = settings.get("chat", "") if is_upgrade else ""
         settings.set("chats_have_setups", True)
+        repository.changed.connect(self._follow_row)
 
     def of(self, chat: ChatRecord) -> ChatSetup:
         return self.current if chat is self._open else ChatSetup.of_chat(chat)
 
     def new_chat(self, default: ChatSetup) -> ChatRecord:
         """Return a blank chat, set up as `default` unless the last one was changed and not used."""
-        chat, kept = ChatRecord(), self._settings.get("blank_chat", Json())
-        self._blank = chat.id
+        self.leaving.emit()
+        chat, kept, self._default = ChatRecord(), self._kept_blank(), default
         self.forget_blank()
         if kept and not self._is_stored(str(kept.get("chat"))):
             default = ChatSetup.from_json(kept)
-            self._keep_blank(default)
+            self._keep_blank(chat, default)
         default.write_to(chat)
         return chat
 
@@ -65,6 +67,7 @@ class Setups(QObject):
         if not chat.setup:
             self._save(chat, self._first_setup(chat))
         self._open, self.current = chat, ChatSetup.of_chat(chat)
+        self._has_row = self._is_stored(chat.id)
         self.changed.emit()
         self.opened.emit()
 
@@ -74,8 +77,8 @@ class Setups(QObject):
 
     def set(self, setup: ChatSetup) -> None:
         if setup != self.current:
-            if self._open.id == self._blank:
-                self._keep_blank(setup)
+            if not self._has_row:
+                self._keep_blank(self._open, setup)
             self._save(self._open, setup)
 
     def begin_reply(self, chat: ChatRecord, setup: ChatSetup) -> None:
@@ -87,9 +90,6 @@ class Setups(QObject):
                 f"This chat uses {own.model.name}, and another model was chosen while it waited. "
                 "Nothing was sent."
             )
-        if chat.id == self._blank:
-            self._blank = ""
-            self.forget_blank()
         if setup != own:
             self._save(chat, setup)
 
@@ -101,13 +101,26 @@ class Setups(QObject):
             return ChatSetup.of_chat(chat, self._repository.reader.path(chat.id, chat.head, PAGE))
         return ChatSetup.of_chat(chat)
 
+    def _follow_row(self) -> None:
+        """A chat without messages gains and loses its row with its draft."""
+        had_row, self._has_row = self._has_row, self._is_stored(self._open.id)
+        is_changed = replace(self.current, model=self._default.model) != self._default
+        if self._has_row and self._kept_blank().get("chat") == self._open.id:
+            self.forget_blank()
+        elif had_row and not self._has_row and is_changed:
+            self._keep_blank(self._open, self.current)
+
     def _is_stored(self, chat: str) -> bool:
+        """A chat in the trash counts."""
         with suppress(StorageError):
-            return self._repository.reader.chat(chat) is not None
+            return self._repository.reader.listed(chat) is not None
         return False
 
-    def _keep_blank(self, setup: ChatSetup) -> None:
-        self._settings.set("blank_chat", setup.as_json() | {"chat": self._blank})
+    def _kept_blank(self) -> Json:
+        return self._settings.get("blank_chat", Json())
+
+    def _keep_blank(self, chat: ChatRecord, setup: ChatSetup) -> None:
+        self._settings.set("blank_chat", setup.as_json() | {"chat": chat.id})
 
     def _save(self, chat: ChatRecord, setup: ChatSetup) -> None:
         setup.write_to(chat)
