@@ -45,15 +45,14 @@ class ChatModel(QObject):
         self._is_due, self._offered_at_switch = True, self._models.switches
         self._refresh()
 
-    def switch(self) -> None:
-        """Change to the chat's model, or say why that cannot be done."""
-        if not (wanted := self._setups.current.model):
-            return
+    def switch(self, wanted: ModelRef) -> bool:
+        """Change to the chat's model. If that cannot be found, say so and return false."""
         found = self._find(wanted)
         if found is None:
             self.offer()
         elif self._models.coming or not self._is_in_use(found):
             self._use(found)
+        return found is not None
 
     def _refresh(self) -> None:
         models, wanted = self._models, self._setups.current.model

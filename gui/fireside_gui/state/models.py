@@ -56,6 +56,8 @@ class Models(QObject):
         self._load: Ticket | None = None
         self.switches = 0
         """How often the user has asked for a model."""
+        self.has_switched = False
+        """Whether the last such request was met. If not, the model before it may be in use."""
         self.engine_in_use = Engine()
         self.has_changed_file = False
         """Whether the loaded model's file was changed, so that the next reply must load it anew."""
@@ -158,6 +160,7 @@ class Models(QObject):
 
     def use_remote(self, model: RemoteModel) -> None:
         self.switches += 1
+        self.has_switched = True
         self._unload(model)
         self.chat_requested.emit()
 
@@ -205,7 +208,7 @@ class Models(QObject):
         if not self.awaited:  # Loading a download is part of the same switch.
             self.switches += 1
         self._cancel_pending()
-        self.coming = name
+        self.coming, self.has_switched = name, False
 
     def _cancel_pending(self) -> None:
         if self._load:
@@ -246,6 +249,7 @@ class Models(QObject):
 
     def _on_loaded(self, info: ModelInfo, engine: Engine) -> None:
         self.info, self.path, self.has_changed_file = info, info.path, False
+        self.has_switched = True
         self._set_remote(None)
         self._backend.paint_frugally(info.takes_every_core)
         self._settings.set("suspect", "")

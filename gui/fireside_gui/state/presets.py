@@ -65,13 +65,15 @@ class Presets(QObject):
         return name if name in self.stored.own else ""
 
     def use(self, name: str, then: Callable[[], object] | None = None) -> None:
-        """Apply a preset and load any model that it names. `then` does not clear the Undo."""
+        """Apply a preset and load any model that it names.
+
+        `then` is left out if that model is gone, and does not clear the Undo.
+        """
         preset, before, was_saved = self.stored.all[name], self._setups.current, self.current
         after = self._after(preset)
         self._setups.set(after)
-        if preset.setup.model:
-            self._chat_model.switch()
-        if then:
+        has_its_model = not preset.setup.model or self._chat_model.switch(preset.setup.model)
+        if then and has_its_model:
             then()
         lost = [
             words

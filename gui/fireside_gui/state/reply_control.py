@@ -143,7 +143,7 @@ class ReplyControl:
         waiting = self._reply.next_state if self._reply else self.state
         models = self._services.models
         if isinstance(waiting, WaitingForModel) and not models.coming:
-            self.stop(then=waiting.action if models.is_ready else None)
+            self.stop(then=waiting.action if models.is_ready and models.has_switched else None)
 
     @property
     def _reply(self) -> Replying | None:
