@@ -34,10 +34,13 @@ def fill_regenerate_menu(menu: QMenu, state: AppState, node: Node) -> None:
     listed = (each.path for each in local_models.models() if each.is_usable)
     paths = dict.fromkeys([*filter(os.path.exists, models.recent()), *listed])
     menu.addAction("Models").setEnabled(False)
-    for path in list(paths)[:_MOST_MODELS]:
+    where = menu
+    for number, path in enumerate(paths):
+        if number == _MOST_MODELS:
+            where = menu.addMenu("More models")
         load = functools.partial(models.ensure_open, path)
         is_loaded = models.info is not None and models.info.path == path
-        offer(menu, local_models.name_of(path), load, is_current=is_loaded)
+        offer(where, local_models.name_of(path), load, is_current=is_loaded)
     for service in state.remotes.all():
         remote = menu.addMenu(literal(f"Remote: {service.host}"))
         for model in (RemoteModel(service, name) for name in service.models):

@@ -13,7 +13,7 @@ from fireside.values.wording import count
 from fireside_gui.menus.items import add, context_menu
 from fireside_gui.sidebar.rows import Place
 from fireside_gui.state.filing import ids_of
-from fireside_gui.widgets.basic import literal
+from fireside_gui.widgets.picker import add_choice
 from fireside_gui.window import MainWindow
 
 Action = Callable[[list[Listing]], object]
@@ -55,9 +55,8 @@ class ChatMenu(QObject):
         menu.clear()
         for name in [*(each.name for each in self._filing.folders()), ""]:
             move = functools.partial(self._filing.move, chats, name)
-            action = add(menu, literal(name) or "No folder", move)
-            action.setCheckable(True)
-            action.setChecked({each.folder for each in chats} == {name})
+            is_current = {each.folder for each in chats} == {name}
+            add_choice(menu, name or "No folder", move, is_current=is_current)
         menu.addSeparator()
         add(menu, "&New folder…", lambda: self._add_folder(chats))
 

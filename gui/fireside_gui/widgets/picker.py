@@ -14,6 +14,7 @@ from fireside_gui.widgets.basic import is_enter, literal
 
 _PADDING, _GAP, _DOT, _CHEVRON = 12, 6, 16, 16
 _LONGEST_TITLE, _NARROWEST = 280, 136
+_WIDEST_CHOICE = 560
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,9 @@ def add_choice(
     menu: QMenu, text: str, choose: Callable[[], object], *, is_current: bool | None = None
 ) -> QAction:
     """Add an item to a menu. With `is_current`, it is one of several choices, and may be ticked."""
-    action = menu.addAction(literal(text))
+    line = " ".join(text.split())  # A menu reads what follows a tab as a shortcut.
+    fitting = menu.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, _WIDEST_CHOICE)
+    action = menu.addAction(literal(fitting))
     action.setCheckable(is_current is not None)
     action.setChecked(bool(is_current))
     action.triggered.connect(lambda: choose())
