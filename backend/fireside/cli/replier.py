@@ -56,9 +56,9 @@ class Replier:
             generated = {id(node.message) for node in conversation.nodes if node.setup}
             messages = [amended(it, parse_special=id(it) not in generated) for it in messages]
         chat = conversation.record.id if conversation.is_saved else ""
-        request = conversation.setup.request(messages, self.info.sampling, chat)
-        sampling = dataclasses.replace(request.sampling, **self._sampling)
-        return dataclasses.replace(request, sampling=sampling)
+        sampling = {**conversation.setup.sampling, **self._sampling}
+        setup = dataclasses.replace(conversation.setup, sampling=sampling)
+        return setup.request(messages, self.info.sampling, chat)
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""
