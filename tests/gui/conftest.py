@@ -146,6 +146,8 @@ class User:
 @pytest.fixture(scope="session", autouse=True)
 def styled(qapp):
     style.install(qapp)
+    yield
+    qapp.clipboard().clear()  # The offscreen platform would free its data after Python has ended.
 
 
 @pytest.fixture
