@@ -62,6 +62,9 @@ def test_where_both_sides_recurse_the_rest_is_named_and_checked_afterwards():
     [
         ("^[^]{2}$", "a\n", "a"),
         ("^a[]?$", "a", "ab"),
+        (r"^\[[^]]+\]$", "[ab]", "[a]]"),
+        ("^[]a]+$", "]a", "b"),
+        ("^[^][ab]$", "]a", "]c"),
         (r"^\cJ[\b]\t$", "\n\b\t", "cJb\t"),
         (r"^a\0?$", "a", "a0"),
         (r"^\uD83D\uDE00\u{1F600}\u00e9\x41$", "😀😀éA", "😀"),

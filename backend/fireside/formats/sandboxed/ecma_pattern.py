@@ -11,8 +11,10 @@ _ESCAPE = (
 )
 # ECMAScript has no [:alpha:], but schemas that were written for other engines do.
 _MEMBER = rf"{_ESCAPE}|\[:\^?[a-z]+:\]|[^\]]"
+# They also begin a class with a ], as in [^]]. In ECMAScript, that would leave a stray ] behind.
+_LEADING_BRACKET = r"\](?=(?:\\.|[^\[\]\\])*+\])"
 _PIECE = re.compile(
-    rf"{_ESCAPE}|\[(?P<negated>\^?+)(?P<members>(?:{_MEMBER})*+)\]"
+    rf"{_ESCAPE}|\[(?P<negated>\^?+)(?P<members>(?:{_LEADING_BRACKET})?+(?:{_MEMBER})*+)\]"
     r"|\[.*"  # A class that is never closed: each later [ would be scanned to the end too.
     r"|\{\d+(?:,\d*)?\}|.",
     re.DOTALL,
@@ -68,7 +70,7 @@ def _class(members: str, *, is_negated: bool) -> str:
     if not members:  # [] matches nothing, and [^] anything.
         return f"[{'' if is_negated else '^'}{_EVERYTHING}]"
     ranges = []
-    for first, last in _RANGE.findall(members):
+    for first, last in _RANGE.findall(re.sub(r"^\]", r"\\]", members)):
         is_range = not (_IS_A_SET.match(first) or _IS_A_SET.match(last))
         ends = (_member(each) for each in (first, last) if each)
         ranges.append(("-" if is_range else r"\-").join(ends))
