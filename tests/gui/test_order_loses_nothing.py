@@ -165,3 +165,13 @@ def test_a_long_name_leaves_its_menu_narrow_and_on_one_line(start):
     text = menu.actions()[0].text()
     assert (text[:12], text[-6:]) == ("R&&D first W", "W last")
     assert menu.sizeHint().width() < 800
+
+
+def test_a_named_chat_outlasts_its_draft_and_can_be_copied(start):
+    user = start()
+    chats = user.state.chats
+    chats.current.type("draft")
+    chats.rename(chats.current.record.id, "Plans")
+    chats.current.type("")
+    user.choose("Duplicate")
+    assert user.titles == ["Today", "Plans (copy)", "Plans"]

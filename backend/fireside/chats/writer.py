@@ -14,6 +14,12 @@ from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.messages import Message
 from fireside.values.parts import Part
 
+_HOLDS_MORE_THAN_A_DRAFT = """
+    SELECT 1 FROM chats WHERE id = ?1 AND (
+        pinned OR (title != '' AND NOT has_provisional_title)
+        OR EXISTS (SELECT 1 FROM messages WHERE chat = ?1)
+    )"""
+
 
 class ChatWriter:
     """The changes to a `Database`. Each keeps the search index in step."""
@@ -86,9 +92,7 @@ class ChatWriter:
                 # The new rows go in first, so that a blob that stays in use is not written again.
                 self._insert_parts(draft.parts, draft=chat.id)
                 self._run("DELETE FROM parts WHERE draft = ? AND number <= ?", chat.id, last)
-            if draft.is_blank and not self._run(
-                "SELECT 1 FROM messages WHERE chat = ? LIMIT 1", chat.id
-            ):
+            if draft.is_blank and not self._run(_HOLDS_MORE_THAN_A_DRAFT, chat.id):
                 self._erase(chat.id)
 
     def set_deleted(self, chat: str, is_deleted: bool, when: float | None = None) -> None:
