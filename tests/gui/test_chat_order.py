@@ -312,3 +312,11 @@ def test_a_chat_whose_background_reply_failed_is_marked(start, endless, monkeypa
     user.wait(lambda: marks() == ["The reply failed"])
     click(user, "first")
     assert (marks(), user.alerts) == ([], "It failed.")
+
+
+def test_the_mouse_can_leave_a_search(user):
+    everything, sidebar = user.titles, user.window.sidebar
+    user.qtbot.keyClicks(sidebar.query, "nowhere")
+    user.click_soon("Clear the search")
+    user.wait(lambda: user.titles == everything)
+    assert (sidebar.query.text(), user.has_button("Clear the search")) == ("", False)

@@ -38,7 +38,13 @@ class Sidebar(QFrame):
         self.query.addAction(
             icon("search", colors().quiet), QLineEdit.ActionPosition.LeadingPosition
         )
-        add_folder = Button("", self.add_folder, "flat", icon_name="folder-plus", name="New folder")
+        self._clear = Button(
+            "", self._leave_search, "flat", icon_name="close", name="Clear the search"
+        )
+        self._clear.hide()
+        self._add_folder = Button(
+            "", self.add_folder, "flat", icon_name="folder-plus", name="New folder"
+        )
         self.list = ChatList(state)
         self.place_bar = PlaceBar(self.list, state.chats.trash)
         self._pause = QTimer(self, singleShot=True, interval=_SEARCH_PAUSE_MS)
@@ -48,7 +54,7 @@ class Sidebar(QFrame):
         self._archive, self._trash = self._button_to("archive"), self._button_to("trash")
         models = Button("Models", state.models.browser_requested.emit, "place", icon_name="cube")
         preferences = Button("Preferences", show_preferences, "place", icon_name="gear")
-        top = (new, 6, row(self.query, add_folder, spacing=2), self.place_bar)
+        top = (new, 6, row(self.query, self._clear, self._add_folder, spacing=2), self.place_bar)
         places = row(models, self._archive, self._trash, spacing=0)
         places.setStretchFactor(models, 1)
         self.setProperty("look", "sidebar")
@@ -76,8 +82,7 @@ class Sidebar(QFrame):
         """Esc leaves a search or a place, and must not reach the window, where it stops a reply."""
         is_escape = event.key() == Qt.Key.Key_Escape
         if is_escape and (self.query.hasFocus() or self.query.text()):
-            self.query.clear()
-            self.left.emit()
+            self._leave_search()
         elif is_escape and self.list.place != "chats":
             self.show_place("chats")
         elif event.key() == Qt.Key.Key_Down and self.query.hasFocus():
@@ -99,12 +104,18 @@ class Sidebar(QFrame):
         if not (self.list.is_searching or self._pause.isActive()):
             with QSignalBlocker(self.query):  # The list has left the search, as for a new folder.
                 self.query.clear()
+        self._clear.setVisible(bool(self.query.text()))
+        self._add_folder.setVisible(not self.query.text())
         self._archive.setChecked(self.list.place == "archive")
         self._trash.setChecked(self.list.place == "trash")
 
     def _search(self) -> None:
         self._pause.stop()
         self.list.search(self.query.text())
+
+    def _leave_search(self) -> None:
+        self.query.clear()
+        self.left.emit()
 
     def _open_first(self) -> None:
         self._search()
