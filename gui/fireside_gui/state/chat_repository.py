@@ -170,6 +170,7 @@ class ChatRepository(QObject):
 
     def _recover(self, kept: Path) -> None:
         recovered = count(backups.recover(kept, self._path), "chat")
+        self.flush()  # A repair has closed the file, and whoever hears of the change reads it.
         self._alerts.show(
             Alert(f"Recovered {recovered}. The damaged file is {kept}.", is_error=False)
         )
