@@ -12,7 +12,7 @@ from fireside_gui.text.reply import ReplyText
 
 LONGEST_UNFOLDED = 3000
 _FENCED = re.compile(
-    r"^(?P<fence>`{3,})(?P<language>[^`\n]*)\n(?P<code>.*?)(?:^(?P=fence)`*[ \t\r]*$\n?|\Z)",
+    r"^(?P<fence>`{3,})(?P<language>[^`\n]*)\n(?P<code>.*?)(?:^(?P=fence)`*[ \t]*$\n?|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 _INLINE_CODE = re.compile(r"(?<!`)`([^`\u2028]+)`(?!`)")
@@ -45,6 +45,7 @@ class MessageBody:
         is_long = len(node.text) > LONGEST_UNFOLDED
         is_cut = is_long and not is_unfolded
         text = node.text[: LONGEST_UNFOLDED // 3] + "…" if is_cut else node.text
+        text = re.sub(r"\r\n?", "\n", text)
         files = [f"Attached: {each.name}" for each in node.message.documents]
         is_wide = is_long or "\t" in text or _FENCED.search(text)
         line = Part("bubble", sample="" if is_wide else "\n".join([*files, text]), within="bubble")
@@ -63,8 +64,7 @@ class MessageBody:
         start = 0
         for number, block in enumerate(_FENCED.finditer(text)):
             yield from _lines(text[start : block.start()].removesuffix("\n"), line)
-            code = block["code"].replace("\r\n", "\n")
-            yield from self._reply.code(block["language"], code, number)
+            yield from self._reply.code(block["language"], block["code"], number)
             start = block.end()
         yield from _lines(text[start:], line)
 

@@ -17,13 +17,15 @@ from fireside.chats.links import is_web_address
 from fireside_gui.chat.document_layout import PICTURE_RISE
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
-from fireside_gui.text.parts import Part, Span, Spans
+from fireside_gui.text.parts import LINE_BREAK, Part, Span, Spans
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
 
 SOURCE = QTextFormat.Property.UserProperty.value
 """The property of a picture that holds the text it stands for."""
 _ICON = 14
+# Qt would begin a new block at each of these, and only a part's own blocks are laid out.
+_WITHIN_A_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", 3 * LINE_BREAK + 2 * "\ufffd")
 
 
 class SpanWriter:
@@ -49,7 +51,8 @@ class SpanWriter:
             if span.icon:
                 self._write_icon(cursor, span.icon, style)
             if not (span.latex and self._write_formula(cursor, part, span, style)):
-                cursor.insertText(f" {span.text}" if span.icon and span.text else span.text, style)
+                text = span.text.translate(_WITHIN_A_BLOCK)
+                cursor.insertText(f" {text}" if span.icon and text else text, style)
 
     def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
         side = _ICON + self._styles.zoom
