@@ -81,14 +81,15 @@ def test_emphasis_over_a_long_stretch_is_shown_once_the_reply_ends():
         item(20_000),
         "!" * 20_000,
         f"```\na\n```\n\n```\n{paragraph(20_000)}\n```\nEnd",
+        f"```\n{'word,' * 4000}\n```",
     ],
-    ids=["paragraph", "table", "item", "no words", "code"],
+    ids=["paragraph", "table", "item", "no words", "code", "line of code"],
 )
 def test_a_frame_parses_and_lays_out_only_the_end(start, monkeypatch, text):
     view, streamed, parsed, blocks = showing(start, "q").window.transcript, ReplyText(None), [], []
     parser, set_lines = reply._parser(), geometry.set_lines
     parse = parser.parse
-    monkeypatch.setattr(parser, "parse", lambda it: parsed.append(len(it)) or parse(it))
+    monkeypatch.setattr(parser, "parse", lambda it, *env: parsed.append(len(it)) or parse(it, *env))
     monkeypatch.setattr(
         geometry, "set_lines", lambda it, how: blocks.append(it.length()) or set_lines(it, how)
     )
@@ -96,7 +97,7 @@ def test_a_frame_parses_and_lays_out_only_the_end(start, monkeypatch, text):
         blocks.clear()
         view.set_messages([(1, streamed.parts(start_of_text))])
         assert len(start_of_text) < 5000 or sum(blocks) < 6000
-    assert max(parsed) < 5000
+    assert all(length < 5000 for length in parsed)
 
 
 @pytest.mark.parametrize("make", [paragraph, table])
@@ -156,3 +157,13 @@ def test_any_reply_is_laid_out_the_same_in_pieces_as_at_once(start):
         assert look() == as_streamed
 
     check()
+
+
+def test_a_very_long_line_of_code_copies_as_one_line(start, qapp):
+    code = f"\nfirst\n{'some, words' * 1000}\nlast"
+    user = showing(start, "q", f"```\n{code}\n```")
+    user.follow("code.0", 1)
+    assert qapp.clipboard().text() == code
+    user.window.transcript.selectAll()
+    user.window.transcript.copy()
+    assert qapp.clipboard().text() == f"q\n{code}"

@@ -8,23 +8,27 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, table
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from fireside.chats.markdown_emphasis import emphasis_plugin
 from fireside.chats.markdown_footnotes import footnotes_plugin
 from fireside.chats.markdown_math import ONE_LINE_FORMULA, math_plugin
+from fireside.chats.markdown_references import references_plugin
 
 _HOLDS_ITS_BARS = re.compile(rf"`[^`\n]*`|{ONE_LINE_FORMULA}")
 _HIDDEN_BAR = "\ufdd0"  # A noncharacter.
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:(?:\\[\w.-]+)+\Z")
+_LONGEST_PATH = 260
 
 
 def parser() -> MarkdownIt:
     """Return a Markdown parser that also makes `math`, `math_block` and `footnote_ref` tokens."""
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True, "tasklists": True})
-    # A reference defined late would change text that has long been shown.
     markdown.enable(["table", "strikethrough"]).disable("reference")
-    markdown.use(math_plugin).use(footnotes_plugin).use(emphasis_plugin)
+    markdown.use(math_plugin).use(footnotes_plugin).use(emphasis_plugin).use(references_plugin)
+    markdown.inline.ruler.before("escape", "path_separator", _path_separator)
     markdown.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
     markdown.core.ruler.after("inline", "cell_breaks", _break_cells)
     markdown.core.ruler.after("inline", "task_boxes", _add_task_boxes)
@@ -53,6 +57,19 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 @functools.lru_cache(maxsize=1)
 def _with_bars_hidden(source: str) -> str:
     return _HOLDS_ITS_BARS.sub(lambda match: re.sub(r"(?<!\\)\|", _HIDDEN_BAR, match[0]), source)
+
+
+def _path_separator(state: StateInline, silent: bool) -> bool:
+    r"""Keep the last backslash of `C:\Users\me\.ssh`, which CommonMark takes for an escape."""
+    at = state.pos
+    if not state.src.startswith(("\\.", "\\_"), at, state.posMax):
+        return False
+    if not _WINDOWS_PATH.search(state.src, max(0, at - _LONGEST_PATH), at):
+        return False
+    if not silent:
+        state.append_pending(state.src[at : at + 2])
+    state.pos += 2
+    return True
 
 
 def _break_cells(state: StateCore) -> None:

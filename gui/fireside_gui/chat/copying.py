@@ -30,7 +30,11 @@ def block_data(parts: Sequence[Part], link: str) -> QMimeData | None:
     if body is None:
         return None
     if link.startswith("code"):
-        return plain("\n".join("".join(span.text for span in line.spans) for line in body))
+        rows = (
+            ("" if row.continues else "\n") + "".join(span.text for span in row.spans)
+            for row in body
+        )
+        return plain("".join(rows).removeprefix("\n"))
     if link.startswith("table"):
         return plain(table_copy.as_markdown(body))
     data = plain(table_copy.as_tab_separated(body))

@@ -58,7 +58,7 @@ class Part(NamedTuple):
     """For a bubble: its whole text, if that is short enough to set the width."""
     within: Within = ""
     continues: bool = False
-    """Whether it is a later piece of a long paragraph, which goes on in the same line."""
+    """Whether it is a later piece of a long paragraph or line of code."""
 
     @property
     def contents(self) -> tuple[Spans, ...]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.highlight import CodeBlock
 from fireside_gui.text.inline import spans_of
-from fireside_gui.text.parts import Cell, Part, Span, Spans, Within, pieces, styled
+from fireside_gui.text.parts import Cell, Part, Span, Spans, Within, pieces, styled, text_of
 from fireside_gui.text.resumption import LOOKAHEAD, Resumption, after_rows, after_words
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _OPEN_FORMULA_LINES = 40
 _MOST_UNPARSED = 300
+_LONGEST_CODE_LINE = 5000
 _WORDS = re.compile(r"[A-Za-z ,.;'’\"?]*")
 _ENDS_IN_WORDS = re.compile(r" [A-Za-z][A-Za-z,.;'’\"?]* ?\Z")
 
@@ -97,7 +98,10 @@ class ReplyText:
             tail = tail[fence.length :]
         if self._resumption:
             tail = self._resumption.shortened(tail)
-        lines, units = tail.split("\n"), list(_units(_parser().parse(tail)))
+        env: dict[str, object] = {}
+        lines, units = tail.split("\n"), list(_units(_parser().parse(tail, env)))
+        # A link that is already settled may be waiting for one of these addresses.
+        self.is_provisional |= bool(self._last_text and env["addresses"])
         settle, parts = _settled_count(units, lines), []
         for number, unit in enumerate(units):
             if number and number == settle:
@@ -216,7 +220,15 @@ class ReplyText:
         self._code_parts[number] = known[:same] + [
             place._replace(kind="code", spans=line) for line in lines[same:]
         ]
-        yield from self._code_parts[number]
+        rows = self._code_parts[number]
+        if max(map(len, code.split("\n"))) > _LONGEST_CODE_LINE:
+            rows = [row for line in rows for row in _rows_of(line)]
+        yield from rows
+
+
+def _rows_of(line: Part) -> list[Part]:
+    """Split a very long line of code, so that only its end is laid out again as it grows."""
+    return pieces(line) if len(text_of(line.spans)) > _LONGEST_CODE_LINE else [line]
 
 
 def _leading_fence(text: str) -> _Fence | None:
