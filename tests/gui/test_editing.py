@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
 from fireside.values.parts import Document
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
+from tests.gui.reading import showing
 
 OLD, KEPT = Document("old.txt", "Old text"), Document("kept.txt", "<i>Kept</i> text", "A note.")
 
@@ -52,6 +53,19 @@ def test_the_editor_stands_in_the_messages_place_and_grows_with_its_text(user):
         False,
         "My draft",
     )
+
+
+def test_the_editor_stays_in_view_and_uncovered_while_it_is_typed_in(start):
+    user = showing(start, *["q", "a"] * 12)
+    editor, view = user.window.message_editor, user.window.transcript
+    user.follow("edit", 8)
+    for place, text in ((view.viewport().height() - 130, "\nmore" * 7), (-500, "x")):
+        bar = view.verticalScrollBar()
+        bar.setValue(bar.value() + editor.y() - place)
+        editor.box.insertPlainText(text)
+        user.qtbot.wait(50)
+        assert view.viewport().rect().contains(editor.geometry())
+        assert not user.has_button("Latest")
 
 
 def test_an_edit_removes_and_adds_attachments(user, tmp_path, monkeypatch, sent):

@@ -6,7 +6,7 @@ from fireside.chats.records import Node
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import Button, Label, row
 
-_MOST_NAMED, _LONGEST_NAME = 3, 60
+_MOST_NAMED, _LONGEST_NAME = 3, 40
 
 
 class DroppedFilesBar(QFrame):
@@ -39,9 +39,7 @@ class DroppedFilesBar(QFrame):
         self._checked = chat.dropped
         nodes = (chat.branch.find(each) for each in chat.dropped if each not in self._dismissed)
         self._nodes = [it for it in nodes if it and it.message.documents and not it.pinned]
-        names = [
-            f"“{it.name[:_LONGEST_NAME]}”" for at in self._nodes for it in at.message.documents
-        ]
+        names = [_quoted(it.name) for at in self._nodes for it in at.message.documents]
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         listed = ", ".join(names[:_MOST_NAMED]) + more
         self._text.setText(f"The context is full, so the model no longer sees {listed}.")
@@ -55,3 +53,7 @@ class DroppedFilesBar(QFrame):
     def _dismiss(self) -> None:
         self._dismissed |= {node.id for node in self._nodes}
         self._refresh()
+
+
+def _quoted(name: str) -> str:
+    return f"“{name}”" if len(name) <= _LONGEST_NAME else f"“{name[:_LONGEST_NAME]}…”"

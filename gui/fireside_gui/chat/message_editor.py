@@ -56,7 +56,10 @@ class MessageEditor(QFrame):
     def event(self, event: QEvent) -> bool:
         is_handled = super().event(event)
         if event.type() == QEvent.Type.LayoutRequest and self._message is not None:
+            height = self.height()
             self._make_room()
+            if self.height() > height:
+                self._transcript.reveal(self._message)
         return is_handled
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -70,6 +73,7 @@ class MessageEditor(QFrame):
     def _on_typed(self) -> None:
         if edit := self._state.chat.outbox.edit:
             self._state.chat.set_edit(edit._replace(text=self.box.text()))
+            self._transcript.reveal(edit.node.id)
 
     def _save(self) -> None:
         if not self._state.chat.outbox.files_being_read:

@@ -35,6 +35,7 @@ from fireside_gui.widgets.basic import Button, tooltip
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
+_AROUND_A_GAP = 8
 _IDLE_PER_REFRESH = 4  # So a slow refresh happens less often.
 
 
@@ -118,10 +119,14 @@ class Transcript(TranscriptView):
         return None
 
     def reveal(self, message: int) -> None:
-        """Scroll to a message's gap, unless all of it is in view."""
-        gap = self.gap_on_screen()
-        if gap is None or gap.top() < 0 or gap.bottom() > self.viewport().height():
+        """Scroll as little as brings a message's gap into view, or else the end of it."""
+        if self.gap_on_screen() is None:
             self._go_to(message)
+        if gap := self.gap_on_screen():
+            bar, below = self.verticalScrollBar(), gap.bottom() - self.viewport().height()
+            bar.setValue(
+                bar.value() + max(below + _AROUND_A_GAP, min(0, gap.top() - _AROUND_A_GAP))
+            )
 
     def mark(self, message: int | None) -> None:
         self.selected = message
@@ -166,7 +171,8 @@ class Transcript(TranscriptView):
         bar, button = self.verticalScrollBar(), self._latest
         button.adjustSize()
         button.move((self.width() - button.width()) // 2, self.height() - button.height() - 8)
-        button.setVisible(self._pages.has_later or bar.maximum() - bar.value() > self.height())
+        is_far = self._pages.has_later or bar.maximum() - bar.value() > self.height()
+        button.setVisible(is_far and not self._pages.gaps)  # It would cover the editor.
 
     def _turn_page(self) -> None:
         bar = self.verticalScrollBar()
