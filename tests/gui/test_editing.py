@@ -123,6 +123,7 @@ def test_a_reply_names_its_model_with_the_seed_and_timings_a_click_away(user):
     user.follow("details", -1)
     shown = [each.text() for each in popup(user).findChildren(QLabel)]
     assert shown[shown.index("Seed") + 1] == str(reply.outcome.seed)
+    assert shown[shown.index("Template") + 1] == "Model’s own"
     assert "first token" in shown[shown.index("Timings") + 1]
     pick(user, "Copy the seed")
     assert QGuiApplication.clipboard().text() == str(reply.outcome.seed)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QWidget, QWidgetAction
 
 from fireside.chats.records import Node
 from fireside.formats.saved import format_of
+from fireside.prompt import templates
 from fireside.values import wording
 from fireside_gui.widgets.basic import Label, frame
 from fireside_gui.widgets.picker import add_choice
@@ -30,7 +31,7 @@ def details(node: Node) -> dict[str, str]:
         "Model": model_name(node),
         "Imported from": setup.get("imported_from"),
         "Server": setup.get("remote"),
-        "Template": setup.get("template", {}).get("name"),
+        "Template": _template_title(setup.get("template", {}).get("name", "")),
         "System prompt": setup.get("system"),
         "Format": named.name if named else None,
         "Temperature": setup.get("sampling", {}).get("temperature"),
@@ -69,6 +70,13 @@ def show_details(node: Node, parent: QWidget, place: QPoint) -> None:
     menu.setAccessibleDescription(details_text(node))
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     menu.popup(place)
+
+
+def _template_title(name: str) -> str:
+    if name == templates.OWN_NAME:
+        return "Model’s own"
+    known = templates.built_in().get(name)
+    return known.title if known else name
 
 
 def _reasoning(node: Node) -> str:
