@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from fireside.chats.records import Node
 from fireside.values.messages import Message
-from fireside_gui.chat import geometry
+from fireside_gui.chat import geometry, transcript_view
 from fireside_gui.chat.lines import lines_of
 from fireside_gui.chat.message_body import MessageBody
 from fireside_gui.text import reply
@@ -167,3 +167,22 @@ def test_a_very_long_line_of_code_copies_as_one_line(start, qapp):
     user.window.transcript.selectAll()
     user.window.transcript.copy()
     assert qapp.clipboard().text() == f"q\n{code}"
+
+
+def test_a_frame_repaints_all_that_has_changed(start, qapp, monkeypatch):
+    view, streamed, tops = showing(start, "q").window.transcript, ReplyText(None), []
+    paint = transcript_view.paint_text
+    monkeypatch.setattr(
+        transcript_view, "paint_text", lambda *it: tops.append(it[2].top()) or paint(*it)
+    )
+    view.has_caret = True
+    text = "Words\n\n# H\n\n|a|b|\n|-|-|\n|1|2|\n|333|4|\n\n```\nx\ny\n```\n\n- a\n- b\n\n> c\n\nd"
+    for start_of_text in growing(text, 2):
+        before = view.viewport().grab().toImage()
+        tops.clear()
+        view.set_messages([(1, streamed.parts(start_of_text))])
+        qapp.processEvents()
+        unpainted = 0, 0, before.width(), int(min(tops, default=before.height()))
+        if unpainted[-1]:
+            after = view.viewport().grab().toImage()
+            assert after.copy(*unpainted) == before.copy(*unpainted), start_of_text

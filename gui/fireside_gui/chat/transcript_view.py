@@ -59,6 +59,8 @@ class TranscriptView(QTextBrowser):
         self._hovered: int | None = None
         self._messages: Messages = []
         self._is_updating = False
+        self._caret_top = 0
+        """Where the caret was last painted, in the document."""
         self.typesetter = Typesetter(self.document(), TextStyles(COLUMN_WIDTH, 0), assets, 1)
         self._layout = DocumentLayout(self.document(), self.typesetter.geometry)
         self.document().setDocumentLayout(self._layout)
@@ -100,6 +102,7 @@ class TranscriptView(QTextBrowser):
             if anchor and changed is not None:
                 self.scroll_to(anchor)
         if changed is not None:  # Painting all for each word would take a core from the model.
+            changed = min(changed, self._caret_top) if self.has_caret else changed
             top = max(0, round(changed) - self.verticalScrollBar().value() - _REPAINTED_ABOVE)
             self.viewport().update(0, top, self.width(), self.height())
 
@@ -256,6 +259,7 @@ class TranscriptView(QTextBrowser):
             place = self.cursorRect(typesetter.end()).translated(
                 3, self.verticalScrollBar().value()
             )
+            self._caret_top = place.top()
             if -SIDE_MARGIN < place.x() - self._footer.x() < self._footer.width() + 4:
                 paint_mark(painter, QRectF(place.x(), place.y(), 4, place.height()))
 
