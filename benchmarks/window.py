@@ -43,7 +43,7 @@ def open_and_report(*arguments, open_window=app.open_window):
     return window
 
 app.open_window = open_and_report
-supervised.main(None)
+supervised.main([])
 """
 QUERIES = ("the", "baker lamp", "ol", "brass lamp sailor", "nowhere", "chat 77", "a")
 

@@ -30,8 +30,8 @@ _EARLIER_CHATS = (
     ("The lease renewal", "Home"),
 )
 _LESSON = (
-    "Compare Python's list, tuple and set in a Markdown table: ordered, mutable, duplicates.",
-    "Now write a function that removes duplicates from a list and keeps the order.",
+    "Make a Markdown table of France, Japan and Kenya, with their capitals and currencies.",
+    "Write a Python function that looks up a capital in a dict, and explain it in two sentences.",
 )
 
 
@@ -68,9 +68,9 @@ def _take_daily_use(window: MainWindow) -> None:
         node = Node(Message("user", title))
         record = ChatRecord(title=title, created=when, updated=when, head=node.id, folder=folder)
         state.repository.save(methodcaller("add_tree", record, [node]), relists=True)
-    window.resize(1200, 780)
+    window.resize(1200, 860)
     state.chats.start_new()
-    state.options.set_system("You are a patient tutor. Keep answers short.")
+    state.options.set_system("You are a patient tutor. Put code in Markdown code blocks.")
     state.options.set_sampling("seed", 1)
     state.options.set_sampling("temperature", 0.3)
     for text in _LESSON:
@@ -78,7 +78,7 @@ def _take_daily_use(window: MainWindow) -> None:
         _pause(6000)  # Lets the model write a title.
         window.composer.box.setPlainText(text)
         window.composer.button.click()
-    _wait_until(lambda: not state.chat.is_working or len(state.chat.branch.nodes[-1].text) > 100)
+    _wait_until(lambda: not state.chat.is_working or len(state.chat.branch.nodes[-1].text) > 230)
     _save(window, "window")
     _wait_until(lambda: not state.chat.is_working)
     state.settings.set("theme", "dark")

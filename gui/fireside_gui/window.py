@@ -154,6 +154,8 @@ class MainWindow(QWidget):
     def _escape(self) -> None:
         if self._is_browsing:
             self._browse(False)
+        elif self.transcript.finder.bar.isVisible():
+            self.transcript.finder.bar.dismiss()
         elif self.state.chat.is_working:
             self.state.stop()
         elif self.state.chat.outbox.edit:
@@ -163,7 +165,6 @@ class MainWindow(QWidget):
         else:
             self.sidebar.query.clear()
             self.transcript.mark(None)
-            self.transcript.finder.bar.dismiss()
             self.composer.setFocus()
 
     def closeEvent(self, event: QCloseEvent) -> None:
