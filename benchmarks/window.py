@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -140,6 +140,10 @@ def long_reply(model: Path) -> None:
         feeder.pending = []
         return [DecodeRequest.pause(0)]
 
+    def skip_prefill(*_unused: object) -> Generator[None, None, int]:
+        yield from ()
+        return 0
+
     def next_token(*_unused: object) -> int:
         time.sleep(0.003)
         return next(script)
@@ -148,7 +152,7 @@ def long_reply(model: Path) -> None:
         WindowDriver(model, {"max_tokens": len(tokens)}) as driver,
         mock.patch.object(Sampler, "choose", next_token),
         # Plain functions: a mock would record its calls, and that takes time.
-        mock.patch.multiple(Slot, sync=lambda *_: iter(())),
+        mock.patch.multiple(Slot, sync=skip_prefill),
         mock.patch.multiple(TokenFeeder, logits=lambda *_: None, decode=skip_decoding),
     ):
         ticker = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)

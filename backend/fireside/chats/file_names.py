@@ -1,4 +1,4 @@
-"""The names of the files that chats are exported to."""
+"""The names of the files that chats, presets and attachments are saved to."""
 
 import re
 
@@ -9,8 +9,12 @@ _LONGEST = 60  # At four bytes each, with a number and a suffix, within the usua
 
 
 def file_name(title: str, kind: str, number: int = 1) -> str:
-    """Return a name that every system accepts. A `number` above 1 tells equal titles apart."""
-    stem = _FORBIDDEN.sub("", title)[:_LONGEST].strip(" .…")
-    if not stem or _DEVICES_OF_WINDOWS.fullmatch(stem):
-        stem = f"Chat {stem}".strip()
+    """Return the name of a chat's export. A `number` above 1 tells equal titles apart."""
+    stem = file_stem(title, "Chat")
     return (f"{stem} {number}" if number > 1 else stem) + SUFFIXES[kind]
+
+
+def file_stem(text: str, noun: str) -> str:
+    """Return `text` as a stem that every system accepts. `noun` goes before one that is not."""
+    stem = _FORBIDDEN.sub("", text)[:_LONGEST].strip(" .…")
+    return f"{noun} {stem}".strip() if not stem or _DEVICES_OF_WINDOWS.fullmatch(stem) else stem

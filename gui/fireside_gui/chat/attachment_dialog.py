@@ -1,12 +1,12 @@
 """A sent attachment, as the model was given it."""
 
-import re
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
 
+from fireside.chats.file_names import file_stem
 from fireside.files.disk import explaining_failure, replacing
 from fireside.values.errors import StorageError
 from fireside.values.parts import Document
@@ -44,8 +44,8 @@ class AttachmentDialog(QDialog):
         self.resize(680, 520)
 
     def _save(self) -> None:
-        stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "", self._file.name).strip(" .")
-        suggestion = Path.home() / f"{stem.removesuffix('.txt')[:200]}.txt"
+        stem = file_stem(self._file.name.removesuffix(".txt"), "Attachment")
+        suggestion = Path.home() / f"{stem}.txt"
         name, _ = QFileDialog.getSaveFileName(self, "Save the text", str(suggestion))
         if name:
             try:

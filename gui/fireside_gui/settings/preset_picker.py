@@ -1,7 +1,6 @@
 """Choosing presets, and saving, renaming, deleting, exporting and importing them."""
 
 import functools
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QWidget
 
+from fireside.chats.file_names import file_stem
 from fireside.chats.presets import LONGEST_NAME
 from fireside.values.errors import FiresideError
 from fireside_gui.state.app_state import AppState
@@ -16,7 +16,6 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, ro
 from fireside_gui.widgets.picker import Face, Picker, add_choice
 
 _FILES = "Fireside presets (*.json);;All files (*)"
-_NOT_IN_A_FILE_NAME = re.compile(r'[<>:"/\\|?*]')
 
 
 class _Menu(Picker):
@@ -118,7 +117,7 @@ class PresetPicker(QWidget):
         self._attempt(store)
 
     def _export(self, name: str) -> None:
-        suggestion = Path.home() / f"{_NOT_IN_A_FILE_NAME.sub('_', name)}.preset.json"
+        suggestion = Path.home() / f"{file_stem(name, 'Preset')}.preset.json"
         target, _ = QFileDialog.getSaveFileName(self, "Export a preset", str(suggestion), _FILES)
         if target:
             self._presets.export(name, Path(target))
