@@ -56,6 +56,7 @@ def details_text(node: Node) -> str:
 def show_details(node: Node, parent: QWidget, place: QPoint) -> None:
     """Pop the details up, with items that copy them."""
     menu, form = QMenu(parent), QFormLayout()
+    form.setHorizontalSpacing(18)
     for label, value in details(node).items():
         form.addRow(Label(label, "quiet"), Label(value))
     table = QWidgetAction(menu)
