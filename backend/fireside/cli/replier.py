@@ -1,12 +1,12 @@
 """The model of a `fireside run`, and its replies on their way into a conversation."""
 
 import dataclasses
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fireside.chats.chat_setup import ChatSetup, ModelRef
+from fireside.chats.pieces import PieceRecorder
 from fireside.chats.records import Node
 from fireside.chats.reply_setup import local_reply_setup
 from fireside.cli.console import Console, printable
@@ -108,16 +108,10 @@ class _Recorder:
     def __init__(self, conversation: Conversation, made_with: Json) -> None:
         self._conversation, self._made_with = conversation, made_with
         self._node: Node | None = None
-        self._thinking_since: float | None = None
+        self._pieces = PieceRecorder(conversation.grow)
 
     def take(self, piece: Piece) -> None:
-        node, now = self._begun(), time.monotonic()
-        if piece.is_reasoning:
-            self._conversation.grow(node, "", piece.text)
-            node.reasoning_seconds += now - (self._thinking_since or now)
-            self._thinking_since = now
-        else:
-            self._conversation.grow(node, piece.text, "")
+        self._pieces.take(self._begun(), piece)
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. Only the first call counts."""

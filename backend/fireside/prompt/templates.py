@@ -44,6 +44,12 @@ def built_in() -> dict[str, BuiltIn]:
     }
 
 
+def title_of(name: str) -> str:
+    """Return the title of the built-in template of this name, or else the name."""
+    known = built_in().get(name)
+    return known.title if known else name
+
+
 def default_template(own_text: str, markup: Markup) -> tuple[Template, bool]:
     """Return a model's own template or else the likeliest one, and whether that is a guess."""
     if is_jinja(own_text):

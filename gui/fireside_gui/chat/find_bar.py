@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
 
 from fireside_gui.theme.style import COLUMN_WIDTH
-from fireside_gui.widgets.basic import Button, Label, centered, frame, row
+from fireside_gui.widgets.basic import Button, Label, centered, frame, is_enter, row
 
 _LONGEST_PHRASE = 500
 
@@ -57,7 +57,7 @@ class FindBar(QFrame):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.dismiss()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif is_enter(event):
             self.stepped.emit(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
         else:
             super().keyPressEvent(event)

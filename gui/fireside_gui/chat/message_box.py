@@ -6,7 +6,7 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from fireside_gui.theme.style import font
-from fireside_gui.widgets.basic import TextBox
+from fireside_gui.widgets.basic import TextBox, is_enter
 
 _MOST_LINES = 8
 _LONGEST_PASTE = 50_000
@@ -53,7 +53,7 @@ class MessageBox(TextBox):
         super().inputMethodEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if not is_enter(event):
             super().keyPressEvent(event)
         elif self._is_composing:
             QGuiApplication.inputMethod().commit()

@@ -74,10 +74,7 @@ def show_details(node: Node, parent: QWidget, place: QPoint) -> None:
 
 
 def _template_title(name: str) -> str:
-    if name == templates.OWN_NAME:
-        return "Model’s own"
-    known = templates.built_in().get(name)
-    return known.title if known else name
+    return "Model’s own" if name == templates.OWN_NAME else templates.title_of(name)
 
 
 def _reasoning(node: Node) -> str:

@@ -92,8 +92,6 @@ class Transcript(TranscriptView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_End:
             self.go_to_latest()
-        elif event.key() == Qt.Key.Key_Escape and self.finder.bar.isVisible():
-            self.finder.bar.dismiss()
         else:
             super().keyPressEvent(event)
 

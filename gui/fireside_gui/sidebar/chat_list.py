@@ -10,6 +10,7 @@ from fireside_gui.sidebar.row_painter import Emphasis, RowPainter
 from fireside_gui.sidebar.rows import Place, Row, RowSource
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.filing import ids_of
+from fireside_gui.widgets.basic import is_enter
 
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 _SELECTING = _Modifier.ControlModifier | _Modifier.ShiftModifier
@@ -147,7 +148,7 @@ class ChatList(RowList):
         if self.is_editing:
             return  # The Enter that ends a rename comes here too.
         is_command = bool(event.modifiers() & _Modifier.ControlModifier)
-        if key in (_Key.Key_Return, _Key.Key_Enter):
+        if is_enter(event):
             self._activate(row)
         elif key == _Key.Key_Delete or (key == _Key.Key_Backspace and is_command):
             self.delete_selected()

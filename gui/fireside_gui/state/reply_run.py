@@ -1,8 +1,8 @@
 """One reply on its way from the engine into a branch."""
 
-import time
 from typing import Any
 
+from fireside.chats.pieces import PieceRecorder
 from fireside.chats.records import Node
 from fireside.values.events import Piece, Progress, Reply
 from fireside.values.messages import Message
@@ -22,17 +22,11 @@ class ReplyRun:
         self.has_begun = False
         self._branch = branch
         self._setup = setup
-        self._thinking_since: float | None = None
+        self._pieces = PieceRecorder(branch.grow)
 
     def take(self, piece: Piece) -> None:
         """Save a piece, and add it to the reply."""
-        node, now = self._node(), time.monotonic()
-        if piece.is_reasoning:
-            self._branch.grow(node, "", piece.text)
-            node.reasoning_seconds += now - (self._thinking_since or now)
-            self._thinking_since = now
-        else:
-            self._branch.grow(node, piece.text, "")
+        self._pieces.take(self._node(), piece)
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. A turn that came to nothing leaves no message."""

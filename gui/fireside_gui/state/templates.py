@@ -134,8 +134,7 @@ class Templates(QObject):
             return self.title(info.template) + (" (a guess)" if info.template_is_guess else "")
         if template is None:
             return "Model’s own"
-        known = templates.built_in().get(template.name)
-        return known.title if known else template.name
+        return templates.title_of(template.name)
 
     def built_in(self) -> list[Template]:
         return [each.template for each in templates.built_in().values()]

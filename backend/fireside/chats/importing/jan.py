@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType, field
 
 from fireside.chats.importing.foreign import ForeignChat, Tree
-from fireside.chats.importing.lenient import Id, Json, key, lenient, seconds
+from fireside.chats.importing.lenient import FunctionCall, Id, Json, key, lenient, seconds
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
@@ -67,13 +67,8 @@ class _File(Struct):
     content: str = ""
 
 
-class _Function(Struct):
-    name: str = ""
-    arguments: Any = None
-
-
 class _Tool(Struct):
-    function: _Function = field(default_factory=_Function)
+    function: FunctionCall = field(default_factory=FunctionCall)
 
 
 class _Call(Struct):

@@ -20,6 +20,13 @@ _LATEST_IN_SECONDS = 1e11
 _TEXT_FIELDS = ("text", "content", "parts", "value")
 
 
+class FunctionCall(Struct):
+    """A call of a tool, in OpenAI's form, which most apps store."""
+
+    name: str = ""
+    arguments: Any = None
+
+
 class TextBlock(Struct):
     """One item of a list of content. Pictures and tool calls have no `text`."""
 

@@ -6,7 +6,16 @@ from typing import Any
 from msgspec import Struct, field
 
 from fireside.chats.importing.foreign import ForeignChat, Tree
-from fireside.chats.importing.lenient import Id, Json, content, key, lenient, parsed, seconds
+from fireside.chats.importing.lenient import (
+    FunctionCall,
+    Id,
+    Json,
+    content,
+    key,
+    lenient,
+    parsed,
+    seconds,
+)
 from fireside.chats.importing.message import ImportedMessage
 from fireside.chats.importing.surroundings import Surroundings
 
@@ -18,13 +27,8 @@ class _Extra(Struct):
     content: str = ""
 
 
-class _Function(Struct):
-    name: str = ""
-    arguments: Any = None
-
-
 class _Call(Struct):
-    function: _Function = field(default_factory=_Function)
+    function: FunctionCall = field(default_factory=FunctionCall)
 
 
 class _Message(Struct, rename="camel"):

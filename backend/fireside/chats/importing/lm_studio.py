@@ -6,7 +6,14 @@ from typing import Any
 from msgspec import Struct, field
 
 from fireside.chats.importing.foreign import ForeignChat, Tree
-from fireside.chats.importing.lenient import Json, lenient, parsed, seconds, text_within
+from fireside.chats.importing.lenient import (
+    FunctionCall,
+    Json,
+    lenient,
+    parsed,
+    seconds,
+    text_within,
+)
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
 from fireside.chats.importing.surroundings import Folder, Surroundings, parent_of
 from fireside.chats.records import draft_of
@@ -16,17 +23,12 @@ _SYSTEM_PROMPT = "llm.prediction.systemPrompt"
 _FILE_NAME = re.compile(r"\d+\.conversation\.json")
 
 
-class _Call(Struct):
-    name: str = ""
-    arguments: Any = None
-
-
 class _Block(Struct, rename="camel"):
     type: str = ""
     text: str | None = None
     name: str = ""
     parameters: Any = None
-    tool_call_request: _Call = field(default_factory=_Call)
+    tool_call_request: FunctionCall = field(default_factory=FunctionCall)
     content: Any = None
     file_identifier: str = ""
 

@@ -6,7 +6,15 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from fireside.chats.importing.lenient import Json, TextBlock, duration, lenient, parsed, text_within
+from fireside.chats.importing.lenient import (
+    FunctionCall,
+    Json,
+    TextBlock,
+    duration,
+    lenient,
+    parsed,
+    text_within,
+)
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
 
 _BLOCK = r"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)"
@@ -39,18 +47,13 @@ class _Extra(Struct):
     tool_result: Any = None
 
 
-class _Call(Struct):
-    name: str = ""
-    arguments: Any = None
-
-
 class _Phase(Struct):
     """One item of Qwen Chat's `content_list`."""
 
     phase: str = "answer"
     role: str = ""
     content: str = ""
-    function_call: _Call = field(default_factory=_Call)
+    function_call: FunctionCall = field(default_factory=FunctionCall)
     extra: _Extra = field(default_factory=_Extra)
 
 

@@ -2,15 +2,15 @@
 
 import bisect
 import functools
+import io
 import mimetypes
-import tempfile
 import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from fireside.chats.attachments import read_attachment
+from fireside.chats.attachments import read_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 
@@ -79,11 +79,9 @@ def text_of(data: bytes, name: str, cancel: Cancel) -> tuple[str, str]:
     """Return a file's text and the note on what that lacks, as if it were attached here."""
     if not data or _is_media(name):
         return _NO_TEXT
-    with tempfile.TemporaryDirectory() as scratch, suppress(InputError):
-        copy = Path(scratch, "attachment")
-        copy.write_bytes(data)
-        document = read_attachment(copy, cancel)
-        return document.text, document.note.replace(copy.name, name)
+    with suppress(InputError):
+        document = read_stream(io.BytesIO(data), name, cancel)
+        return document.text, document.note
     return _NO_TEXT
 
 
