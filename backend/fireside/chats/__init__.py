@@ -1,1 +1,1 @@
-"""Saved chats: the database, search, attachments and export."""
+"""Saved chats: the database, search and export."""

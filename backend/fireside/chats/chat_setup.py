@@ -67,6 +67,8 @@ class ChatSetup:
     """The options that replace those of `Overflow()`."""
     reasoning: ReasoningChoice = field(default_factory=ReasoningChoice)
     format: NamedFormat | None = None
+    collections: tuple[str, ...] = ()
+    """The names of those that are searched for each message."""
     preset: str = ""
     """The preset that was applied last. The set-up may have been changed since."""
 
@@ -97,6 +99,7 @@ class ChatSetup:
             "overflow": dict(self.overflow),
             "reasoning": dataclasses.asdict(self.reasoning),
             "format": self.format and self.format.as_json(),
+            "collections": list(self.collections),
             "preset": self.preset,
         }
 
@@ -213,6 +216,10 @@ def _texts(values: list[str]) -> tuple[str, ...]:
     return reverse_prompts(list(map(_text, values)))
 
 
+def _names(values: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_name, _texts(values))))
+
+
 def _model(entry: Json) -> ModelRef | None:
     path, address = entry.get("path", "") + "", _text(entry.get("address", ""))
     return ModelRef(_text(entry["name"]), path, address) if path or address else None
@@ -247,5 +254,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "overflow": lambda values: {**values},
     "reasoning": _reasoning,
     "format": _format,
+    "collections": _names,
     "preset": _name,
 }

@@ -1,5 +1,6 @@
 """Converting between the database's rows and the records of `records.py`."""
 
+import dataclasses
 import functools
 import json
 import sqlite3
@@ -10,6 +11,9 @@ from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.events import Reply, fields_of
 from fireside.values.messages import amended
 from fireside.values.parts import Document, Part, Text
+from fireside.values.sources import Passage, Sources
+
+_IF_SET = ("pages", "encoding", "path", "is_searched")
 
 
 class PartRow(NamedTuple):
@@ -28,24 +32,35 @@ def encode_part(part: Part) -> PartRow:
         case Text():
             return PartRow("text", json.dumps({"text": part.text}))
         case Document():
-            fields = json.dumps({"name": part.name, "note": part.note})
+            optional = {name: value for name in _IF_SET if (value := getattr(part, name))}
+            fields = json.dumps({"name": part.name, "note": part.note, **optional})
             return PartRow("document", fields, part.digest)
+        case Sources():
+            passages = list(map(dataclasses.asdict, part.passages))
+            found = {"searched": part.searched, "passages": passages, "are_notes": part.are_notes}
+            return PartRow("sources", json.dumps(found))
         case _:
             assert_never(part)
 
 
 def blob_of(part: Part) -> bytes:
     """Return the bytes to store for a part whose row names a blob."""
+    assert isinstance(part, Document)
     return part.text.encode()
 
 
 def decode_part(row: sqlite3.Row) -> Part:
     """Return the part in a row of `parts` joined with `blobs`. It raises as `decode_node` does."""
+    fields = dict(json.loads(row["fields"]))
     match row["kind"]:
         case "text":
-            return Text(**json.loads(row["fields"]))
+            return Text(**fields)
+        case "sources":
+            passages = tuple(Passage(**each) for each in fields.pop("passages", ()))
+            return Sources(**fields, passages=passages)
         case "document":
-            document = Document(text=str(row["bytes"], "utf-8"), **json.loads(row["fields"]))
+            pages = tuple(fields.pop("pages", ()))
+            document = Document(text=str(row["bytes"], "utf-8"), pages=pages, **fields)
             if document.digest != row["blob"]:
                 raise ValueError("a document does not match its hash")
             return document

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from fireside.chats.attachments import read_attachment
 from fireside.chats.records import Node
 from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
 from fireside.cli.console import Console, printable
@@ -16,6 +15,7 @@ from fireside.cli.replier import Replier
 from fireside.files.paths import expanded
 from fireside.models import listing
 from fireside.models.locate import locate
+from fireside.readers.read import read_file
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
@@ -177,7 +177,7 @@ class TerminalChat:
         if not name:
             raise InputError("Give a file after /attach.")
         try:
-            document = read_attachment(expanded(_unquoted(name)), Cancel())
+            document = read_file(expanded(_unquoted(name)), Cancel())
         except KeyboardInterrupt:
             self._say("Stopped.")
             return

@@ -8,7 +8,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from fireside.chats.attachments import read_attachment
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.records import Node
 from fireside.cli import flags, setup_flags, standard_input
@@ -21,6 +20,7 @@ from fireside.cli.session import Session
 from fireside.cli.setup_flags import SetupFlags
 from fireside.models.locate import locate
 from fireside.prompt.render import system_prompt
+from fireside.readers.read import read_file
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -129,7 +129,7 @@ def _attachments(names: list[str]) -> tuple[Document, ...]:
     if names.count("-") > 1:
         raise UsageError("standard input can be attached only once")
     attachments = tuple(
-        standard_input.read_document() if name == "-" else read_attachment(Path(name), Cancel())
+        standard_input.read_document() if name == "-" else read_file(Path(name), Cancel())
         for name in names
     )
     for note in filter(None, (each.note for each in attachments)):

@@ -5,8 +5,8 @@ import stat
 import sys
 from contextlib import suppress
 
-from fireside.chats.attachments import read_stream
 from fireside.files.text import decode_text
+from fireside.readers.read import read_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_MESSAGE_BYTES

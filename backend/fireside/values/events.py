@@ -16,6 +16,10 @@ Stage = Literal[
     "restore",
     "read",
     "recalculate",
+    "extract",
+    "index",
+    "embed",
+    "read_all",
 ]
 Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 
@@ -25,7 +29,8 @@ class Progress:
     """How far a wait is: tokens, but bytes for files, seconds for wait and trials for tune.
 
     A turn that must wait for a slot reports the stage queue: 0 of 1, and 1 of 1 once it has one.
-    The stage resize goes from 0 to 1 too.
+    The stage resize goes from 0 to 1 too. For documents, extract counts pages, index files,
+    embed passages, and read_all the parts of a document.
     """
 
     stage: Stage

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Literal, get_args
 
 from fireside.values.errors import InputError
-from fireside.values.parts import Document, Part, Text, checked_text
+from fireside.values.parts import Document, Part, checked_text
+from fireside.values.sources import Sources
 
 Role = Literal["system", "user", "assistant"]
 MAX_MESSAGE_BYTES = 20_000_000
@@ -40,8 +41,8 @@ class Message:
         if not self.parts:
             return self.content
         texts = [part.for_model() for part in self.parts]
-        # The blank line after an instruction is there before the first key is pressed.
-        if self.content or isinstance(self.parts[-1], Text):
+        # The blank line after an instruction or passages is there before the first key is pressed.
+        if self.content or not isinstance(self.parts[-1], Document):
             texts.append(self.content)
         return "\n\n".join(texts)
 
@@ -49,6 +50,11 @@ class Message:
     def documents(self) -> tuple[Document, ...]:
         """The parts that are attached files."""
         return tuple(part for part in self.parts if isinstance(part, Document))
+
+    @property
+    def sources(self) -> Sources | None:
+        """What was found for this message, if anything was searched."""
+        return next((part for part in self.parts if isinstance(part, Sources)), None)
 
     @property
     def is_blank(self) -> bool:
@@ -70,9 +76,19 @@ def amended(message: Message, **changes: Any) -> Message:
     return copy
 
 
+def as_written(message: Message) -> Message:
+    """Return a user's message as it was before any document was searched for it."""
+    parts = tuple(
+        part.with_search(False) if isinstance(part, Document) else part
+        for part in message.parts
+        if not isinstance(part, Sources)
+    )
+    return message if parts == message.parts else amended(message, parts=parts)
+
+
 def check_size(message: Message) -> None:
     """Raise `InputError` if a message is too large to be put into a prompt."""
-    in_parts = sum(part.size for part in message.parts) if message.parts else 0
+    in_parts = sum(map(_size_in_prompt, message.parts)) if message.parts else 0
     if max(in_parts + _size(message.content), _size(message.reasoning)) > MAX_MESSAGE_BYTES:
         raise InputError("The message is over the limit of 20 MB of text.")
 
@@ -99,6 +115,10 @@ def _normalize(message: Message) -> None:
         reasoning=checked_text(message.reasoning, "A message"),
         parts=tuple(parts),
     )
+
+
+def _size_in_prompt(part: Part) -> int:
+    return 0 if isinstance(part, Document) and part.is_searched else part.size
 
 
 def _size(text: str) -> int:

@@ -1,9 +1,13 @@
 """The parts that a message can hold besides its own text."""
 
+import bisect
+import copy
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Self
 
 from fireside.values.errors import InputError
+from fireside.values.sources import Sources
 from fireside.values.text import well_formed
 
 
@@ -31,6 +35,15 @@ class Document:
     name: str
     text: str = field(compare=False)  # `digest` stands for it, so that comparing is cheap.
     note: str = ""
+    _: KW_ONLY
+    pages: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    """Where each page or slide begins in `text`. Empty for a file that has none."""
+    encoding: str = field(default="", compare=False)
+    """What a text file was decoded as. Empty for a format that states its own."""
+    path: str = field(default="", compare=False)
+    """Where the file was on this computer. It is never exported, nor imported."""
+    is_searched: bool = False
+    """Whether it was too long for the context, so that the model gets `Sources` in its place."""
     digest: str = field(init=False, repr=False)
     """The SHA-256 of `text` as UTF-8, under which the database stores it."""
     size: int = field(init=False, repr=False, compare=False)
@@ -44,11 +57,25 @@ class Document:
 
     def for_model(self) -> str:
         """Return the part as it stands in the prompt. Saved prompt caches depend on this layout."""
+        if self.is_searched:
+            return f"File: {self.name} (too long to show in full)"
         text = self.text.removesuffix("\n")
         return f'File: {self.name}\n"""\n{text}\n"""'
 
+    def page_at(self, offset: int) -> int | None:
+        """Return the number, from 1, of the page that holds a character of `text`."""
+        return max(1, bisect.bisect(self.pages, offset)) if self.pages else None
 
-Part = Text | Document
+    def with_search(self, is_searched: bool) -> Self:
+        """Return it with `is_searched` set, without hashing its text again."""
+        if is_searched == self.is_searched:
+            return self
+        changed = copy.copy(self)
+        vars(changed).update(is_searched=is_searched)
+        return changed
+
+
+Part = Text | Document | Sources
 
 
 def checked_text(value: object, what: str) -> str:

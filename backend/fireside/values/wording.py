@@ -17,8 +17,21 @@ _VERBS: dict[Stage, str] = {
     "restore": "Restoring",
     "read": "Reading",
     "recalculate": "Recalculating context",
+    "extract": "Reading the file",
+    "index": "Indexing",
+    "embed": "Computing embeddings",
+    "read_all": "Reading all of it",
 }
-_UNITS = {"tune": "trial", "restore": "token", "read": "token", "recalculate": "token"}
+_UNITS = {
+    "tune": "trial",
+    "restore": "token",
+    "read": "token",
+    "recalculate": "token",
+    "extract": "page",
+    "index": "file",
+    "embed": "passage",
+    "read_all": "part",
+}
 ENDINGS: dict[Finish, str] = {
     "length": "Reached the longest reply",
     "context": "The context is full",

@@ -109,9 +109,9 @@ class Chats(QObject):
 
     def attach(self, path: Path, *, to_edit: bool = False) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
-            from fireside.chats.attachments import read_attachment
+            from fireside.readers.read import read_file
 
-            send(read_attachment(path, cancel))
+            send(read_file(path, cancel))
 
         def listen(answer: Document | Done) -> None:
             if chat not in self._alive():  # The chat was deleted while the file was read.

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from fireside.chats.attachments import read_stream
+from fireside.readers.read import read_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 

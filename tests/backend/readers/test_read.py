@@ -6,7 +6,7 @@ import pytest
 from docx.oxml import OxmlElement
 
 from fireside import Cancel, FiresideError
-from fireside.chats.attachments import read_attachment
+from fireside.readers.read import read_file
 from tests.documents import pdf
 
 
@@ -21,7 +21,7 @@ def zipped(name, content):
 def read(tmp_path):
     def write_and_read(content, name="file"):
         (tmp_path / name).write_bytes(content)
-        return read_attachment(tmp_path / name, Cancel())
+        return read_file(tmp_path / name, Cancel())
 
     return write_and_read
 

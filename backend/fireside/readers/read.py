@@ -22,7 +22,7 @@ _PICTURE = re.compile(r"----\S*media/\S+?----")
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
-def read_attachment(path: Path, cancel: Cancel) -> Document:
+def read_file(path: Path, cancel: Cancel) -> Document:
     """Read a text, PDF or DOCX file, whose kind is told by its content."""
     try:
         with path.open("rb") as file:
@@ -32,7 +32,7 @@ def read_attachment(path: Path, cancel: Cancel) -> Document:
 
 
 def read_stream(file: BinaryIO, name: str, cancel: Cancel) -> Document:
-    """Read an open file as `read_attachment` does. It may be a pipe, which is read only once."""
+    """Read an open file as `read_file` does. It may be a pipe, which is read only once."""
     start, note = file.read(_SIGNATURE_BYTES), ""
     if start.startswith(b"%PDF-") or (b"%PDF-" in start and name.lower().endswith(".pdf")):
         text, note = _read_pdf(_rewound(file, start, name), name, cancel)

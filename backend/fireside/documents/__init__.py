@@ -1,0 +1,1 @@
+"""Finding the passages that answer a question, in long attachments and in collections."""
