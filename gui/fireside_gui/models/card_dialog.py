@@ -5,10 +5,10 @@ from PySide6.QtGui import QDesktopServices, QTextOption
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from fireside.chats.links import is_web_address
-from fireside_gui.models.cards import Line
 from fireside_gui.state.model_card import ModelCard
 from fireside_gui.theme.colors import colors
 from fireside_gui.widgets.basic import Button, Label, column, row
+from fireside_gui.widgets.cards import Line
 from fireside_gui.widgets.tab_order import Dialog
 
 _STYLE = """

@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.values.errors import FiresideError, GatedError
 from fireside.values.wording import size
-from fireside_gui.models.cards import Section, action, card, facts
 from fireside_gui.state.downloads import Download, Downloads
 from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
+from fireside_gui.widgets.cards import Section, action, card, facts
 
 
 class DownloadSection(Section):

@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QWidget
 
 from fireside.models.locate import already_here
 from fireside.models.source import Source
-from fireside_gui.models.cards import Section, action
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import Button
+from fireside_gui.widgets.cards import Section, action
 
 
 class Downloadable(Section):

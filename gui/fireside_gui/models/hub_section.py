@@ -8,10 +8,11 @@ from fireside.models import names
 from fireside.models.source import Order, Source
 from fireside.sizing.estimate import rough_need
 from fireside.values.wording import count, size
-from fireside_gui.models.cards import action, card, facts, fit_label
 from fireside_gui.models.downloadable import Downloadable
+from fireside_gui.models.fit_label import fit_label
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row
+from fireside_gui.widgets.cards import action, card, facts
 
 if TYPE_CHECKING:
     from fireside.models.repository import Hit, Variant

@@ -9,11 +9,11 @@ from fireside.models import stores
 from fireside.models.listing import LocalModel
 from fireside.values.plan import LoadPlan
 from fireside.values.wording import count, size
-from fireside_gui.models.cards import Line, Section, action, card, facts
 from fireside_gui.models.picker import ask_for_file
 from fireside_gui.models.plan_view import plan_label
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row, tooltip
+from fireside_gui.widgets.cards import Line, Section, action, card, facts
 
 _AT_FIRST, _MORE = 6, 24
 

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QWidget
 from fireside.models import catalogue
 from fireside.models.catalogue import Offer
 from fireside.sizing.estimate import Placement
-from fireside_gui.models.cards import card, facts
 from fireside_gui.models.downloadable import Downloadable
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame
+from fireside_gui.widgets.cards import card, facts
 
 _LOOKS = {Placement.SLOW: "badge", Placement.TOO_LARGE: "problem"}
 

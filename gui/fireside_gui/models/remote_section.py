@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from fireside.remote.service import RemoteModel, Service
 from fireside.values.wording import count
-from fireside_gui.models.cards import Section, action, card, facts
 from fireside_gui.models.picker import offer_remote_models
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import Button, Label, column, frame, row
+from fireside_gui.widgets.cards import Section, action, card, facts
 
 _ABOUT = (
     "llama-server, vLLM, Ollama, or any service with OpenAI's API. A chat that you have with one "

@@ -1,4 +1,4 @@
-"""The parts that the Models page is made of."""
+"""Lists of cards, as on the Models page."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -7,16 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from fireside.sizing.estimate import fit
-from fireside.values.wording import size
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row, tooltip
+from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
 
 T = TypeVar("T")
-_VERDICTS = {
-    "fits": ("Fits", "good"),
-    "tight": ("Tight", "badge"),
-    "too large": ("May not fit", "problem"),
-}
 _ACTION_WIDTH = 104
 
 
@@ -60,7 +53,7 @@ class Section(QWidget):
 def card(
     title: str, about: str | QWidget, *sides: QWidget, badge: str = "", mark: QWidget | None = None
 ) -> QWidget:
-    """Build one row of the page: a title over a description, with widgets at its right."""
+    """Build one card: a title over a description, with widgets at its right."""
     if isinstance(about, str):
         about = Line(about, "hint")
     about.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
@@ -84,14 +77,3 @@ def action(verb: str, subject: str, run: Callable[[], object], look: str = "") -
     if look != "link":
         button.setFixedWidth(_ACTION_WIDTH)
     return button
-
-
-def fit_label(need: int, free: int, *, is_rough: bool = False) -> QWidget:
-    """Build the label that says whether a model fits in the free memory."""
-    words, look = _VERDICTS[fit(need, free)]
-    labels = Label(words, look), Label(f"{'about ' * is_rough}{size(need)} of memory", "hint")
-    for each in labels:
-        each.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-    both = frame(column(*labels, spacing=2))
-    both.setToolTip(tooltip(f"An estimate. {size(free)} would be free for it."))
-    return both
