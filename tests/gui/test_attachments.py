@@ -21,13 +21,15 @@ def test_files_show_their_cost_survive_a_restart_and_reach_the_model(
     user = start(scripted("Hello"))
     user.click("Attach files")
     drop(user, tmp_path / "b.txt")
-    user.wait(lambda: "11 tokens" in user.button("Remove a.pdf").text())
+    user.wait(lambda: "20 tokens" in user.button("Remove a.pdf").text())
     user.click("Remove b.txt")
     user.window.close()
 
     user = start()
     user.ask("How much?")
-    assert sent[0].messages[0].full_text == 'File: a.pdf\n"""\nrent is 900\n"""\n\nHow much?'
+    assert (
+        sent[0].messages[0].full_text == 'File: a.pdf\n"""\n[Page 1]\nrent is 900\n"""\n\nHow much?'
+    )
     assert "Attached: a.pdf\nHow much?" in user.transcript
 
 

@@ -1,5 +1,6 @@
 """Reading the user's text files, whatever their encoding and line ends."""
 
+import codecs
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,18 +18,24 @@ def read_text(path: Path, limit: int) -> str:
     return decode_text(data, str(path), limit)
 
 
-def decode_text(data: bytes, name: str, limit: int) -> str:
-    """Decode `data` as `read_text` does. Errors call it `name`."""
+def decode_text(data: bytes, name: str, limit: int, encoding: str = "") -> str:
+    """Decode `data` as `read_text` does, or as `encoding` if given. Errors call it `name`."""
     if len(data) > limit:
         raise InputError(f"{name} is over the limit of {size(limit)}.")
-    return _decoded(data, name).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = data.decode(encoding or encoding_of(data, name), errors="replace")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read in the encoding “{encoding}”.") from error
+    return text.removeprefix("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decoded(data: bytes, name: str) -> str:
+def encoding_of(data: bytes, name: str) -> str:
+    """Return Python's name for the encoding that `data` seems to be in."""
     # chardet is not asked about UTF-8: it calls a coloured log binary, and "BMW,…" a bitmap.
     if data.count(0) <= 1 + len(data) // 1000:  # More zeros than strays mean UTF-16, or binary.
         with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
+            data.decode()
+            return "utf-8"
     import chardet
 
     encoding = chardet.detect(
@@ -41,4 +48,4 @@ def _decoded(data: bytes, name: str) -> str:
     )["encoding"]
     if encoding is None:
         raise InputError(f"{name} holds binary data, not text.")
-    return data.decode(encoding, errors="replace")
+    return codecs.lookup(encoding).name

@@ -9,19 +9,43 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
 
 import psutil
 
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import FiresideError
+from fireside.values.wording import size
 
 SECONDS = 10
-_MOST_MEMORY = 1_500_000_000
 _POLL_SECONDS = 0.02
-_DIED = (
-    f"It seems too complex: it needs over {SECONDS} seconds, 1.5 GB of memory, or too deep a stack."
-)
+
+OnReport = Callable[[int, int], object]
+"""Is told how much of some work is done, and of how much."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    """How long a call may work without an answer or a report."""
+    memory: int = 1_500_000_000
+    idle_seconds: float | None = None
+    """How long the process is kept after a call. By default it is kept until it is closed."""
+    is_background: bool = False
+    """Whether it runs at the lowest priority."""
+
+
+class Question(NamedTuple):
+    seconds: float
+    function: str
+    arguments: tuple[object, ...]
+    takes_report: bool
+
+
+class Report(NamedTuple):
+    done: int
+    total: int
 
 
 class Unexpected(str):
@@ -31,23 +55,39 @@ class Unexpected(str):
 class HelperProcess:
     """Starts on first need, and anew after a failure. Any thread may call it."""
 
-    def __init__(self, package: str, failure: Callable[[str], FiresideError]) -> None:
+    def __init__(
+        self, package: str, failure: Callable[[str], FiresideError], limits: Limits | None = None
+    ) -> None:
         """`failure` makes the error for work that failed, from the words for its cause."""
-        self._package, self._failure = package, failure
+        self._package, self._failure, self._limits = package, failure, limits
         self._child: _Child | None = None
+        self._idle_timer: threading.Timer | None = None
         self._lock = threading.Lock()
 
-    def call(self, function: str, *arguments: object, cancel: Cancel) -> Any:
-        """Run `module.function` of the package. Cancelling ends the process."""
+    def call(
+        self, function: str, *arguments: object, cancel: Cancel, report: OnReport | None = None
+    ) -> Any:
+        """Run `module.function` of the package. Cancelling ends the process.
+
+        If `report` is given, the function gets one more argument, whose calls are passed on to it.
+        """
+        limits = self._limits or Limits(SECONDS)
+        name = f"{self._package}.{function}"
+        question = Question(limits.seconds, name, arguments, report is not None)
         while not self._lock.acquire(timeout=_POLL_SECONDS):
             raise_if_set(cancel)
         try:
             if self._child is None or not self._child.is_alive():
                 self.close()
-                self._child = _Child()
-            answer = self._child.ask((SECONDS, f"{self._package}.{function}", arguments), cancel)
+                self._child = _Child(limits)
+            answer = self._child.ask(question, cancel, report)
             if answer is EOFError:
-                raise self._failure(_DIED)
+                raise self._failure(
+                    f"It seems too complex: it needs over {limits.seconds} seconds, "
+                    f"{size(limits.memory)} of memory, or too deep a stack."
+                )
+            if limits.idle_seconds is not None:
+                self._close_after(limits.idle_seconds)
         except BaseException:
             self.close()
             raise
@@ -60,13 +100,29 @@ class HelperProcess:
         return answer
 
     def close(self) -> None:
+        if timer := self._idle_timer:
+            timer.cancel()
         child, self._child = self._child, None
         if child:
             child.end()
 
+    def _close_after(self, seconds: float) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = threading.Timer(seconds, self._close_if_idle)
+        self._idle_timer.daemon = True
+        self._idle_timer.start()
+
+    def _close_if_idle(self) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                self.close()
+            finally:
+                self._lock.release()
+
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
         is_bundle = getattr(sys, "frozen", False)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "fireside.process.serve"],
@@ -79,6 +135,9 @@ class _Child:
             start_new_session=True,  # Ctrl-C is for the parent.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+        if limits.is_background:
+            _lower_priority(self._process.pid)
+        self._most_memory = limits.memory
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self.end = weakref.finalize(self, _end, self._process)
         pipes = (self._process.stdout, self._answers)
@@ -87,7 +146,7 @@ class _Child:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, question: object, cancel: Cancel) -> object:
+    def ask(self, question: Question, cancel: Cancel, report: OnReport | None) -> object:
         """Return the answer, or `EOFError` if the child has died or must be ended."""
         assert self._process.stdin
         with suppress(OSError):  # The child has died, which is reported below.
@@ -95,11 +154,17 @@ class _Child:
             self._process.stdin.flush()
         while True:
             try:
-                return self._answers.get(timeout=_POLL_SECONDS)
+                answer = self._answers.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                raise_if_set(cancel)
-                if self._memory() > _MOST_MEMORY:
-                    return EOFError
+                pass
+            else:
+                if not isinstance(answer, Report):
+                    return answer
+                assert report
+                report(*answer)
+            raise_if_set(cancel)
+            if self._memory() > self._most_memory:
+                return EOFError
 
     def _memory(self) -> int:
         try:
@@ -109,6 +174,11 @@ class _Child:
             return sum(each.memory_info().rss for each in (process, *family))
         except psutil.Error:
             return 0
+
+
+def _lower_priority(pid: int) -> None:
+    with suppress(psutil.Error):
+        psutil.Process(pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
 
 
 def _listen(pipe: IO[bytes], answers: queue.SimpleQueue[object]) -> None:

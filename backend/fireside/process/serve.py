@@ -5,29 +5,48 @@ import importlib
 import os
 import pickle
 import sys
+import time
+from collections.abc import Callable
 from typing import IO
 
-from fireside.process.helper import Unexpected
+from fireside.process.helper import Question, Report, Unexpected
 from fireside.values.errors import FiresideError
+
+_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 def serve(questions: IO[bytes], answers: IO[bytes]) -> None:
-    while True:
-        try:
-            seconds, name, arguments = pickle.load(questions)
-        except EOFError:
-            return
-        pickle.dump(_answer(seconds, name, arguments), answers)
+    def send(answer: object) -> None:
+        pickle.dump(answer, answers)
         answers.flush()
 
+    while True:
+        try:
+            question = pickle.load(questions)
+        except EOFError:
+            return
+        send(_answer(question, send))
 
-def _answer(seconds: float, name: str, arguments: tuple[object, ...]) -> object:
-    module, _, function = name.rpartition(".")
+
+def _answer(question: Question, send: Callable[[object], None]) -> object:
+    last_report = time.monotonic()
+
+    def restart_timer() -> None:
+        # This timer needs neither the GIL nor a living parent.
+        faulthandler.dump_traceback_later(question.seconds, exit=True, file=2)
+
+    def report(done: int, total: int) -> None:
+        nonlocal last_report
+        if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS:
+            last_report = time.monotonic()
+            restart_timer()
+            send(Report(done, total))
+
+    module, _, function = question.function.rpartition(".")
     try:
         work = getattr(importlib.import_module(module), function)
-        # This timer needs neither the GIL nor a living parent.
-        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
-        return work(*arguments)
+        restart_timer()
+        return work(*question.arguments, *([report] if question.takes_report else []))
     except FiresideError as error:
         return error
     except Exception as error:

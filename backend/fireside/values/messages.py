@@ -11,6 +11,7 @@ from fireside.values.sources import Sources
 
 Role = Literal["system", "user", "assistant"]
 MAX_MESSAGE_BYTES = 20_000_000
+MAX_DOCUMENT_BYTES = 100_000_000
 _ROLES = get_args(Role)
 
 

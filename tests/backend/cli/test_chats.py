@@ -82,7 +82,9 @@ def test_attachments_come_before_the_question(cli, babbler, tmp_path):
     files = ("--attach", tmp_path / "a.pdf", "--attach", tmp_path / "b.py")
     result = cli("run", babbler, "Why?", *files, "--template", "raw", "--show-prompt")
     shown = json.loads(result.out)
-    assert shown["text"] == '<s>File: a.pdf\n"""\none\n"""\n\nFile: b.py\n"""\n</s>\n"""\n\nWhy?'
+    assert shown["text"] == (
+        '<s>File: a.pdf\n"""\n[Page 1]\none\n\n[Page 2]\n"""\n\nFile: b.py\n"""\n</s>\n"""\n\nWhy?'
+    )
     assert (2 in shown["tokens"], "page 2" in result.err) == (False, True)
 
 

@@ -36,7 +36,8 @@ def pipe_of(data):
 
 @pytest.mark.parametrize("data", ["café\r\n".encode(), "café".encode("utf-16"), pdf("café")])
 def test_a_dash_attaches_standard_input(show, data):
-    expected = '<s>File: Standard input\n"""\ncafé\n"""\n\nWhy?'
+    page = "[Page 1]\n" if data.startswith(b"%PDF") else ""
+    expected = f'<s>File: Standard input\n"""\n{page}café\n"""\n\nWhy?'
     assert show(pipe_of(data), "Why?", "--attach", "-") == (expected, False)
 
 

@@ -35,7 +35,7 @@ def test_a_spreadsheets_csv(read, encoding):
 
 def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
     attachment = read(pdf("Café one", "", "three"), "download")
-    assert attachment.text == "Café one\n\nthree"
+    assert attachment.text == "[Page 1]\nCafé one\n\n[Page 2]\n\n\n[Page 3]\nthree"
     assert "no text on page 2" in attachment.note
     assert read(pdf("one")).note == ""
 
@@ -67,7 +67,7 @@ def test_a_word_file_with_a_header_and_a_table(read):
         (zipped("word/document.xml", "<")[:-9], "damaged Word file"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected Office"),
         (b" \n", "holds no text"),
-        (b"x" * 20_000_001, "limit of 20 MB"),
+        (b"x" * 100_000_001, "limit of 100 MB"),
     ],
     ids=range(8),
 )

@@ -1,0 +1,21 @@
+"""Plain text, code and CSV, which are kept as they are written."""
+
+from pathlib import Path
+
+from fireside.files.text import decode_text, encoding_of
+from fireside.values.errors import InputError
+from fireside.values.messages import MAX_DOCUMENT_BYTES
+from fireside.values.parts import Document
+from fireside.values.wording import size
+
+_SAMPLE_BYTES = 100_000
+
+
+def read(path: Path, name: str, encoding: str) -> Document:
+    with path.open("rb") as file:
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            encoding_of(file.read(_SAMPLE_BYTES), name)  # A film is better refused as binary.
+            raise InputError(f"{name} is over the limit of {size(MAX_DOCUMENT_BYTES)} of text.")
+        data = file.read()
+    encoding = encoding or encoding_of(data, name)
+    return Document(name, decode_text(data, name, MAX_DOCUMENT_BYTES, encoding), encoding=encoding)
