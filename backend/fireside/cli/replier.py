@@ -1,9 +1,8 @@
 """The model of a `fireside run`, and its replies on their way into a conversation."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.pieces import PieceRecorder
@@ -21,7 +20,7 @@ from fireside.values.work import Answer, Load, ShowPrompt
 
 
 class Replier:
-    """Loads a model, and has it reply to conversations. `sampling` wins over their set-ups."""
+    """Loads a model, and has it reply to conversations. `for_this_run` amends their set-ups."""
 
     def __init__(
         self,
@@ -30,11 +29,11 @@ class Replier:
         console: Console,
         *,
         parses_special: bool,
-        sampling: Mapping[str, Any],
+        for_this_run: Callable[[ChatSetup], ChatSetup],
     ) -> None:
         self.session = session
         self.info = session.load(load, console)
-        self._parses_special, self._sampling = parses_special, sampling
+        self._parses_special, self._for_this_run = parses_special, for_this_run
         self._load = self._first_load = load
 
     def switch_to(self, path: Path, console: Console) -> None:
@@ -56,9 +55,7 @@ class Replier:
             generated = {id(node.message) for node in conversation.nodes if node.setup}
             messages = [amended(it, parse_special=id(it) not in generated) for it in messages]
         chat = conversation.record.id if conversation.is_saved else ""
-        sampling = {**conversation.setup.sampling, **self._sampling}
-        setup = dataclasses.replace(conversation.setup, sampling=sampling)
-        return setup.request(messages, self.info.sampling, chat)
+        return self._for_this_run(conversation.setup).request(messages, self.info.sampling, chat)
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""
@@ -86,7 +83,7 @@ class Replier:
         if not loaded or loaded.path != self.info.path:  # A switch has failed, or was stopped.
             self.info = self.session.load(self._load, console)
         request = self.request(conversation)
-        named = conversation.setup.format
+        named = self._for_this_run(conversation.setup).format
         made_with = local_reply_setup(request, named, self.info, self._load.engine)
         recorder = _Recorder(conversation, made_with)
         try:

@@ -69,7 +69,7 @@ def execute(arguments: argparse.Namespace) -> None:
                     load,
                     console,
                     parses_special=arguments.parse_special,
-                    sampling=given.unsaved_sampling,
+                    for_this_run=given.for_this_run,
                 )
                 _prepare(conversation, replier, given, messages, console)
             if chats:

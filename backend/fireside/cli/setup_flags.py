@@ -50,9 +50,11 @@ class SetupFlags:
         if arguments.stop:
             self._fields["stop"] = tuple(arguments.stop)
         chosen = format_flags.chosen_format(arguments)
+        self._unsaved_fields: dict[str, Any] = {}
         if chosen:
             triggers = reverse_prompts(arguments.trigger)
-            self._fields["format"] = NamedFormat(_FORMAT_NAME, chosen, triggers, tells=False)
+            fields = self._unsaved_fields if arguments.chat else self._fields
+            fields["format"] = NamedFormat(_FORMAT_NAME, chosen, triggers, tells=False)
         self.instruction = chosen.instruction if chosen and arguments.tell_format else ""
         """What `--tell-format` puts in front of the prompt."""
         limits = {"effort": EFFORT.name, "budget": BUDGET.name}
@@ -63,8 +65,7 @@ class SetupFlags:
             self._reasoning["is_on"] = arguments.reasoning == "on"
         self._sampling = flags.given(arguments, Sampling)
         names = self._sampling.keys() & _FOR_ONE_RUN if arguments.chat else ()
-        self.unsaved_sampling = {name: self._sampling.pop(name) for name in names}
-        """A saved chat does not take these over: they would cut or repeat its later replies."""
+        self._unsaved_sampling = {name: self._sampling.pop(name) for name in names}
         self._overflow = flags.given(arguments, Overflow)
 
     @property
@@ -73,6 +74,11 @@ class SetupFlags:
 
     def with_preset(self, setup: ChatSetup) -> ChatSetup:
         return self._preset.applied_to(setup) if self._preset else setup
+
+    def for_this_run(self, setup: ChatSetup) -> ChatSetup:
+        """Add what a saved chat does not keep: it would cut, repeat or constrain later replies."""
+        sampling = {**setup.sampling, **self._unsaved_sampling}
+        return dataclasses.replace(setup, **self._unsaved_fields, sampling=sampling)
 
     def applied_to(self, setup: ChatSetup, model: ModelRef) -> ChatSetup:
         """Lay the preset over a set-up, and over that the model and each flag that was given."""

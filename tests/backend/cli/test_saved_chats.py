@@ -13,6 +13,7 @@ from fireside.chats import presets, store
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import draft_of
+from fireside.formats.saved import format_of
 from fireside.values.errors import DiskFullError
 from tests.helpers import save_chat
 
@@ -99,6 +100,13 @@ def test_a_seed_and_a_length_beside_chat_hold_for_that_run_only(run, reader, bab
     once = run(babbler, "hi", "--chat", chat, "--seed", 7, "--max-tokens", 2, "--top-k", 9)
     assert (once["seed"], once["generated_tokens"]) == (7, 2)
     assert ChatSetup.of_chat(reader.chat(chat)).sampling == {"max_tokens": 8, "top_k": 9}
+
+
+def test_a_format_beside_chat_holds_for_that_run_only(run, reader, babbler):
+    chat = run(babbler, "hi", *SHORT, "--regex", "a", "--save")["chat"]
+    assert run(babbler, "hi", "--chat", chat, "--regex", "b")["text"] == "b"
+    assert format_of(reader.tree(chat)[-1].setup) != ChatSetup.of_chat(reader.chat(chat)).format
+    assert run(babbler, "hi", "--chat", chat)["text"] == "a"
 
 
 def test_a_template_stays_with_the_model_that_it_was_chosen_for(cli, run, babbler, scripted):
