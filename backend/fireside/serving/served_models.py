@@ -14,6 +14,7 @@ from fireside.values.errors import TooLongError, UnavailableError
 from fireside.values.info import ModelInfo
 from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
+from fireside.values.spelling import did_you_mean
 from fireside.values.template import Template
 
 _MOST_CHARACTERS_PER_TOKEN = 64
@@ -66,7 +67,8 @@ class ServedModels:
         if not name:
             raise ApiError("model is required.", "model", "missing_required_parameter")
         message = f"The model {name[:200]!r} is not on offer. GET /v1/models lists those that are."
-        raise ApiError(message, "model", "model_not_found", 404)
+        hint = did_you_mean(name, (each.name for each in offers))
+        raise ApiError(message + hint, "model", "model_not_found", 404)
 
     def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
         # All clients' prompts are tokenized on one thread, so a huge one would hold up the rest.

@@ -239,6 +239,8 @@ def test_only_listed_models_can_be_named_and_the_loaded_one_is_first(serve, scri
     for name in (str(unlisted), "unlisted", "owner/repo"):
         with pytest.raises(openai.NotFoundError, match="not on offer"):
             served.chat(model=name)
+    with pytest.raises(openai.NotFoundError, match=r"Did you mean zebra\?"):
+        served.chat(model="zerba")
     assert hub.requests == []
 
 
