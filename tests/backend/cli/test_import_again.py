@@ -188,6 +188,15 @@ def lm_studio_chat(path, name, *texts, **fields):
     return save(path, {"name": name, "createdAt": 1.7e12, "messages": messages, **fields})
 
 
+@pytest.mark.parametrize("own", ["", "Mine"])
+def test_a_system_prompt_that_was_cleared_or_changed_here_stays_so(cli, database, tmp_path, own):
+    path = lm_studio_chat(tmp_path / "a.json", "Trip", "Where?", "Rome.", systemPrompt="Theirs")
+    cli("import", path)
+    ChatWriter(database).set_system(by_title()["Trip"][0].id, own)
+    assert "1 was here already" in cli("import", path).out
+    assert by_title()["Trip"][0].system == own
+
+
 def test_lm_studios_file_name_tells_a_lone_copy_from_a_renaming(cli, tmp_path):
     first, second = (tmp_path / f"170000000{it}000.conversation.json" for it in (0, 9))
     cli("import", lm_studio_chat(first, "Trip", "Where?", "Rome.", systemPrompt="One"))

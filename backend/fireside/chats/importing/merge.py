@@ -33,7 +33,7 @@ def merge(database: Database, tree: Tree) -> Outcome:
             return "new"
         if messages.added:
             _move_head(database, record, messages)
-        is_mended = _mend_record(database, tree, stored, messages.are_from_first_release)
+        is_mended = messages.are_from_first_release and _mend_record(database, tree, stored)
     if not was_listed:
         return "restored"
     return "grown" if messages.added else "mended" if is_mended or messages.mended else "known"
@@ -143,16 +143,13 @@ def _move_head(database: Database, record: ChatRecord, messages: _Messages) -> N
         writer.adopt_head(replace(record, head=messages.ids[record.head]))
 
 
-def _mend_record(database: Database, tree: Tree, stored: ChatRecord, is_old: bool) -> bool:
+def _mend_record(database: Database, tree: Tree, stored: ChatRecord) -> bool:
     """Fill in what the first release did not read. Return whether anything changed."""
     writer, record, is_changed = ChatWriter(database), tree.record, False
     system = well_formed(record.system)
-    is_unread = not stored.system or (is_old and stored.system == tree.released_system)
-    if is_unread and not tree.is_ours and system not in ("", stored.system):
+    if stored.system in ("", tree.released_system) and system not in ("", stored.system):
         writer.set_system(record.id, system)
         is_changed = True
-    if not is_old:
-        return is_changed
     if stored.draft.is_blank and not record.draft.is_blank:
         writer.set_draft(stored, record.draft, stored.draft)
         is_changed = True
