@@ -76,21 +76,22 @@ class ChatReader:
         return sorted(found, key=lambda each: (words.folded(each.name), each.name))
 
     def search(self, query: str, limit: int = _ALL) -> list[Listing]:
-        """Return the chats with all the words in their title, then in one message, newest first."""
+        """Return the chats with all the words in their title, their draft or one message."""
         if not (expression := words.match_expression(well_formed(query))):
             return []
         in_titles = f"""
-            SELECT {_LISTED}, NULL AS message FROM search JOIN chats c ON c.number = -search.rowid
+            SELECT {_LISTED}, NULL AS message, '' AS draft_text
+            FROM search JOIN chats c ON c.number = -search.rowid
             WHERE search MATCH ? AND search.rowid < 0 AND deleted IS NULL ORDER BY search.rowid"""
         in_messages = f"""
-            SELECT {_LISTED}, m.id AS message FROM search
+            SELECT {_LISTED}, m.id AS message, '' AS draft_text FROM search
             CROSS JOIN messages m ON m.id = search.rowid CROSS JOIN chats c ON c.id = m.chat
             WHERE search MATCH ? AND search.rowid > 0 AND deleted IS NULL
             ORDER BY search.rowid DESC"""
         by_title, by_message = (
             self._first_of_each_chat(each, expression, limit) for each in (in_titles, in_messages)
         )
-        rows = list((by_title | by_message).values())
+        rows = list((by_title | self._drafts_with(query) | by_message).values())
         return [self._hit(row, query) for row in (rows if limit == _ALL else rows[:limit])]
 
     def find(self, start_of_id: str) -> str:
@@ -185,13 +186,20 @@ class ChatReader:
                     break
         return found
 
+    def _drafts_with(self, query: str) -> dict[str, sqlite3.Row]:
+        """Drafts are few, and change at every key press, so they are not in the index."""
+        drafts = f"""
+            SELECT {_LISTED}, NULL AS message,
+                {_searched_text("c.draft", "draft = c.id")} AS draft_text
+            FROM chats c WHERE deleted IS NULL
+                AND (c.draft != '' OR id IN (SELECT draft FROM parts WHERE draft NOTNULL))
+            ORDER BY updated DESC"""
+        rows = self._database.rows(drafts)
+        return {row["id"]: row for row in rows if words.has_all(row["draft_text"], query)}
+
     def _hit(self, row: sqlite3.Row, query: str) -> Listing:
-        start = """
-            SELECT substr(text, 1, ?) || coalesce((
-                SELECT ' ' || group_concat(json_extract(fields, '$.name'), ' ') FROM parts
-                WHERE message = messages.id AND json_valid(fields)
-            ), '') FROM messages WHERE id = ?"""
-        text = self._database.value(start, _LONGEST_SEARCHED, row["message"]) or ""
+        start = f"SELECT {_searched_text('text', 'message = m.id')} FROM messages m WHERE id = ?"
+        text = self._database.value(start, row["message"]) or row["draft_text"]
         return _listed(row, row["message"], words.excerpt(text, query))
 
     @contextmanager
@@ -203,6 +211,14 @@ class ChatReader:
             raise StorageError(
                 f"The chat “{title}” is damaged and cannot be opened. It has been kept as it is."
             ) from error
+
+
+def _searched_text(column: str, owner: str) -> str:
+    """Return SQL for the start of a message's or a draft's text, and its attachments' names."""
+    return f"""substr({column}, 1, {_LONGEST_SEARCHED}) || coalesce((
+        SELECT ' ' || group_concat(json_extract(fields, '$.name'), ' ') FROM parts
+        WHERE {owner} AND json_valid(fields)
+    ), '')"""
 
 
 def _listed(row: sqlite3.Row, message: int | None = None, excerpt: str = "") -> Listing:

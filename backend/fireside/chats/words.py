@@ -10,6 +10,7 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", 
 _SINGLES = re.compile(
     "([+#\u0e00-\u0eff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U0001f000-\U0003ffff])"
 )
+_WORD = re.compile(rf"[^\W_]+|{_SINGLES.pattern}")
 _EXCERPT_BEFORE, _EXCERPT_LENGTH = 14, 90
 
 
@@ -37,6 +38,12 @@ def match_expression(query: str) -> str:
     return " ".join(phrases)
 
 
+def has_all(text: str, query: str) -> bool:
+    """Return whether text that is not in the index has all the words, or their beginnings."""
+    haystack = _spaced(text)
+    return all(_spaced(term) in haystack for term in query.split())
+
+
 def locate(text: str, query: str) -> range:
     """Return where a word of the query first is in `text`; empty if nowhere."""
     haystack = folded(text)
@@ -55,6 +62,11 @@ def excerpt(text: str, query: str) -> str:
     """Return a line of `text` around the first word of the query."""
     start = max(0, locate(text, query).start - _EXCERPT_BEFORE)
     return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())
+
+
+def _spaced(text: str) -> str:
+    """Return the words of a text, each after a space."""
+    return "".join(f" {word[0]}" for word in _WORD.finditer(indexed(text)))
 
 
 def _unfold(text: str, offset: int) -> int:

@@ -11,8 +11,9 @@ from fireside import FiresideError, Message
 from fireside.chats import backups, words
 from fireside.chats.database import DamagedError, Database, database_path
 from fireside.chats.reader import ChatReader
-from fireside.chats.records import ChatRecord, Node
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.chats.writer import ChatWriter
+from fireside.values.parts import Document
 from tests.helpers import save_chat
 
 
@@ -83,13 +84,26 @@ def test_a_purged_chat_leaves_no_text_in_the_file(home):
         ("* ^ -", None),
     ],
 )
-def test_search(database, query, title):
-    save_chat("accents", "q", "Crème brûlée in der STRASSE von Łódź, cat")
-    save_chat("cjk", "我在东京大学读书")
-    save_chat("cjk2", "東京でらーめんを食べた")
-    save_chat("korean", "한국어를 배워요🙂")
-    save_chat("code", "In C++, don't use std::vector<int> or not?")
+@pytest.mark.parametrize("is_draft", [False, True])
+def test_search(database, query, title, is_draft):
+    def save(name, text):
+        save_chat(name, "q", "" if is_draft else text, draft=draft_of(text if is_draft else ""))
+
+    save("accents", "Crème brûlée in der STRASSE von Łódź, cat")
+    save("cjk", "我在东京大学读书")
+    save("cjk2", "東京でらーめんを食べた")
+    save("korean", "한국어를 배워요🙂")
+    save("code", "In C++, don't use std::vector<int> or not?")
     assert [each.title for each in ChatReader(database).search(query)] == ([title] if title else [])
+
+
+def test_a_chat_that_is_only_a_draft_is_found_until_it_is_deleted(database):
+    chat, reader, writer = ChatRecord(), ChatReader(database), ChatWriter(database)
+    writer.set_draft(chat, draft_of("", [Document("lease.txt", "rent")]), EMPTY_DRAFT)
+    assert [(each.id, each.excerpt) for each in reader.search("lease")] == [(chat.id, "lease.txt")]
+    assert reader.search("ease") == []
+    writer.set_deleted(chat.id, True)
+    assert reader.search("lease") == []
 
 
 def test_any_query_is_words_and_never_syntax(database):
