@@ -163,9 +163,14 @@ class MainWindow(QWidget):
         elif self.state.models.coming:
             self.state.stop()
         else:
-            self.sidebar.query.clear()
-            self.transcript.mark(None)
-            self.composer.setFocus()
+            self._return_to_composer()
+
+    def _return_to_composer(self) -> None:
+        """End a search, and take away all that it or the user has marked."""
+        self.sidebar.query.clear()
+        self.transcript.mark(None)
+        self.transcript.clear_selection()
+        self.composer.setFocus()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.state.may_close():
@@ -234,7 +239,7 @@ class MainWindow(QWidget):
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(self._on_opened)
-        self.sidebar.left.connect(self.composer.setFocus)
+        self.sidebar.left.connect(self._return_to_composer)
         self.composer.page_turned.connect(self._turn_page)
         self.transcript.viewport().installEventFilter(self)
         state.models.chat_requested.connect(lambda: self._browse(False))

@@ -6,6 +6,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QM
 
 from fireside.values.parts import Document
 from fireside_gui.state.alerts import Alert
+from fireside_gui.state.branch import PAGE
+from tests.gui.reading import showing
 
 Key = Qt.Key
 
@@ -101,6 +103,38 @@ def test_up_recalls_earlier_messages_and_never_replaces_typed_text(user):
     for _ in range(3):
         user.press(Key.Key_Up)
     assert user.draft == "two\nlines!"
+
+
+def test_up_reads_an_earlier_page_only_when_it_gets_there(start):
+    user = showing(start, *map(str, range(4 * PAGE)))
+    read = len(user.nodes)
+    for _ in range(read // 2):
+        user.press(Key.Key_Up)
+    assert len(user.nodes) == read
+    user.press(Key.Key_Up)
+    assert user.draft == str(4 * PAGE - read - 2)
+
+
+@pytest.mark.parametrize("focus", ["search", "composer"])
+def test_esc_takes_away_a_search_hits_highlight(start, focus):
+    user = showing(start, "Where?", "In Rome.")
+    window = user.window
+    user.keys("Ctrl+Shift+F")
+    type_on(user, "rome")
+    user.press(Key.Key_Return)
+    assert window.transcript.textCursor().selectedText() == "Rome"
+    (window.sidebar.query if focus == "search" else window.composer).setFocus()
+    user.press(Key.Key_Escape)
+    assert not window.transcript.textCursor().hasSelection()
+    assert window.transcript.selected is None
+
+
+@pytest.mark.parametrize(
+    "item", ["Rename", "Pin or unpin", "Archive or unarchive", "Duplicate", "HTML…", "Delete"]
+)
+def test_an_action_on_an_empty_chat_says_why_it_does_nothing(user, item):
+    user.choose(item)
+    assert user.alerts == "This chat is empty. It joins the list once you write in it."
 
 
 def test_page_up_and_down_scroll_the_chat_from_the_composer(user):

@@ -12,12 +12,15 @@ from fireside.chats.records import Listing
 from fireside.values.wording import count
 from fireside_gui.menus.items import add, context_menu
 from fireside_gui.sidebar.rows import Place
+from fireside_gui.state.alerts import Alert
 from fireside_gui.state.filing import ids_of
 from fireside_gui.widgets.picker import add_choice
 from fireside_gui.window import MainWindow
 
 Action = Callable[[list[Listing]], object]
 _EXPORTS = {"markdown": "Markdown", "html": "HTML", "json": "JSON, with every branch"}
+_IS_EMPTY = "This chat is empty. It joins the list once you write in it."
+_NONE_SELECTED = "Select a chat that is not in the trash first."
 
 
 class ChatMenu(QObject):
@@ -36,25 +39,25 @@ class ChatMenu(QObject):
         menu.addSeparator()
         chosen = self._chosen
         add(menu, "&Rename", self._rename_focused, "F2")
-        add(menu, "&Pin or unpin", _on(chosen, self._pin))
-        add(menu, "&Archive or unarchive", _on(chosen, self._archive), "Ctrl+Shift+A")
+        add(menu, "&Pin or unpin", self._on(chosen, self._pin))
+        add(menu, "&Archive or unarchive", self._on(chosen, self._archive), "Ctrl+Shift+A")
         self._add_common(menu, chosen)
-        add(menu, "&Delete", _on(chosen, self._delete))
+        add(menu, "&Delete", self._on(chosen, self._delete))
         self._list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._list.customContextMenuRequested.connect(self._pop_up)
 
     def _add_common(self, menu: QMenu, which: Callable[[], list[Listing]]) -> None:
         folders = menu.addMenu("M&ove to")
         folders.aboutToShow.connect(lambda: self._fill_folders(folders, which()))
-        add(menu, "D&uplicate", _on(which, self._duplicate))
+        add(menu, "D&uplicate", self._on(which, self._duplicate))
         exports = menu.addMenu("&Export as")
         for kind, title in _EXPORTS.items():
-            add(exports, f"&{title}…", _on(which, functools.partial(self._export, kind)))
+            add(exports, f"&{title}…", self._on(which, functools.partial(self._export, kind)))
 
     def _fill_folders(self, menu: QMenu, chats: list[Listing]) -> None:
         menu.clear()
         for name in [*(each.name for each in self._filing.folders()), ""]:
-            move = functools.partial(self._filing.move, chats, name)
+            move = self._on(lambda: chats, functools.partial(self._filing.move, folder=name))
             is_current = {each.folder for each in chats} == {name}
             add_choice(menu, name or "No folder", move, is_current=is_current)
         menu.addSeparator()
@@ -98,6 +101,13 @@ class ChatMenu(QObject):
             return [each for each in listed.selected() if not each.deleted]
         return list(filter(None, [self._chats.current_listing()]))
 
+    def _on(self, which: Callable[[], list[Listing]], action: Action) -> Callable[[], object]:
+        return lambda: action(chats) if (chats := which()) else self._explain_no_chat()
+
+    def _explain_no_chat(self) -> None:
+        text = _NONE_SELECTED if self._chats.current_listing() else _IS_EMPTY
+        self._window.state.alerts.show(Alert(text, is_error=False))
+
     def _focus_list(self) -> None:
         self._window.show_sidebar()
         self._list.take_focus()
@@ -121,6 +131,8 @@ class ChatMenu(QObject):
         elif (chat := row.chat if row else self._chats.current_listing()) and not chat.deleted:
             self._window.show_sidebar()
             self._list.edit_title(chat)
+        else:
+            self._explain_no_chat()
 
     def _pin(self, chats: list[Listing]) -> None:
         self._filing.pin(chats, not all(each.pinned for each in chats))
@@ -157,7 +169,3 @@ class ChatMenu(QObject):
             name = QFileDialog.getExistingDirectory(self._window, "Export to a folder", str(home))
         if name:
             self._window.state.repository.export(ids_of(chats), kind, Path(name))
-
-
-def _on(which: Callable[[], list[Listing]], action: Action) -> Callable[[], object]:
-    return lambda: (chats := which()) and action(chats)

@@ -15,12 +15,19 @@ class Recall:
         text = chat.outbox.draft.content
         if text and not (self._recalled and self._recalled.text == text):
             return False
-        chat.branch.read_earlier()
-        sent = [each for each in chat.branch.nodes if each.role == "user" and each.text]
+        sent = _sent(chat)
         if text and self._recalled not in sent:
             return False
+        is_at_the_first = not sent or (text and self._recalled is sent[0])
+        if distance < 0 and is_at_the_first:
+            chat.branch.read_earlier()
+            sent = _sent(chat)
         at = (sent.index(self._recalled) if text and self._recalled else len(sent)) + distance
         if 0 <= at <= len(sent):
             self._recalled = sent[at] if at < len(sent) else None
             chat.type(self._recalled.text if self._recalled else "")
         return True
+
+
+def _sent(chat: Chat) -> list[Node]:
+    return [each for each in chat.branch.nodes if each.role == "user" and each.text]
