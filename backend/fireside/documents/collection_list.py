@@ -50,11 +50,7 @@ class CollectionList:
         """Adding the same again changes nothing. A folder that is gone gives way to the new one."""
         folder = expanded(folder).resolve()
         if not os.path.isdir(folder):
-            raise InputError(
-                f"{folder} is not a folder."
-                if os.path.exists(folder)
-                else f"There is no folder {folder}."
-            )
+            raise InputError(f"There is no folder at {folder}.")
         if well_formed(str(folder)) != str(folder):
             raise InputError(f"The name of the folder {folder} is not valid Unicode. Rename it.")
         if not name.strip() or len(name) > _LONGEST_NAME or not name.isprintable():

@@ -21,11 +21,10 @@ from fireside.documents.vectors import LACKING_VECTORS, Embeds, embed_passages
 from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError
-from fireside.values.events import Progress, ignore_progress
+from fireside.values.events import OnProgress, Progress, ignore_progress
 from fireside.values.text import well_formed
 
 Result = TypeVar("Result")
-Report = Callable[[Progress], object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +94,7 @@ class Collections:
         self._list.replace_index(self._list.entry(name))
         self.close()
 
-    def update(self, name: str, cancel: Cancel, progress: Report = ignore_progress) -> bool:
+    def update(self, name: str, cancel: Cancel, progress: OnProgress = ignore_progress) -> bool:
         """Bring the index up to date with the folder, and return whether anything had changed.
 
         If the folder is not there, that is an `InputError`, and the index stays as it is.
@@ -110,7 +109,7 @@ class Collections:
         return self._using(self._list.entry(name), work)
 
     def embed(
-        self, name: str, embedder: Embeds, cancel: Cancel, progress: Report = ignore_progress
+        self, name: str, embedder: Embeds, cancel: Cancel, progress: OnProgress = ignore_progress
     ) -> None:
         """Compute the vectors that are lacking. With another model than before, that is all."""
 
@@ -179,7 +178,7 @@ class Collections:
             if not self._is_listed(entry):
                 self._list.delete_unlisted()
 
-    def _while_listed(self, entry: Entry, progress: Report) -> Report:
+    def _while_listed(self, entry: Entry, progress: OnProgress) -> OnProgress:
         """Return a `progress` that stops the work once its index has been removed or replaced."""
 
         def report(event: Progress) -> None:

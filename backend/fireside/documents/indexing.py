@@ -1,72 +1,85 @@
 """Bringing a store up to date with its folder."""
 
 import os
-from collections.abc import Callable
+import time
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
-from fireside.documents.passages import split
+from fireside.documents.passages import Span, split
 from fireside.documents.scan import Scan, scan
 from fireside.documents.store import Store
-from fireside.readers.read import read_file
+from fireside.readers.read import FileReader
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
-from fireside.values.events import Progress
+from fireside.values.events import OnProgress, Progress
+
+_COMMIT_SECONDS = 0.25
 
 
-def update_store(
-    store: Store, folder: Path, cancel: Cancel, progress: Callable[[Progress], object]
-) -> bool:
+class _File(NamedTuple):
+    path: str
+    stamp: str
+    spans: list[Span]
+    problem: str
+
+
+def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgress) -> bool:
     """Index new and changed files, drop those that are gone, and return whether there were any.
 
     Files are committed as they are read, so a kill loses little, and a search finds them at once.
     """
     found = scan(folder, cancel)
-    known = {
-        os.fsdecode(path): stamp for path, stamp in store.rows("SELECT path, stamp FROM files")
-    }
+    rows = store.rows("SELECT path, stamp FROM files")
+    known = {os.fsdecode(path): stamp for path, stamp in rows}
+    # Where a drive was mounted, an empty folder of another device may remain.
     if known and not found.stamps and store.fact("device") != found.device:
         raise InputError(f"The drive that holds {folder} seems to be unplugged.")
-    has_changed = _drop_and_skip(store, found, known, cancel)
+    gone = [path for path in known if not found.may_hold(path)]
+    skipped = [
+        _File(path, why, [], why) for path, why in found.skipped.items() if known.get(path) != why
+    ]
     unread = [path for path, stamp in found.stamps.items() if known.get(path) != stamp]
-    total = len(found.stamps)
-    if unread:
+    if has_changed := bool(gone or skipped or unread):
         with store.writing(cancel):
             store.set_fact("is_complete", False)
-    for done, path in enumerate(unread, total - len(unread)):
-        progress(Progress("index", done, total))
-        try:
-            spans, problem = list(split(read_file(folder / path, cancel))), ""
-        except InputError as error:
-            spans, problem = [], str(error)
-        with store.writing(cancel):
-            if path in known:
-                store.delete_file(path)
-            store.add_file(path, found.stamps[path], spans, cancel, problem)
-    if not store.fact("is_complete"):
+            store.set_fact("device", found.device)
+            for path in gone:
+                store.delete_file(path, cancel)
+        _commit(store, skipped, cancel)
+        _read(store, folder, found, unread, cancel, progress)
+    if not store.fact("is_complete") or store.fact("device") != found.device:
         with store.writing(cancel):
             store.rows("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
             store.set_fact("is_complete", True)
-    progress(Progress("index", total, total))
-    return has_changed or bool(unread)
+            store.set_fact("device", found.device)
+    progress(Progress("index", len(found.stamps), len(found.stamps)))
+    return has_changed
 
 
-def _drop_and_skip(store: Store, found: Scan, known: dict[str, str], cancel: Cancel) -> bool:
-    """Apply what needs no reading. A skipped file's reason is its stamp."""
-    skipped = {path: why for path, why in found.skipped.items() if known.get(path) != why}
-    unreadable = tuple(found.unreadable)
-    gone = [
-        path
-        for path in known
-        if path in skipped
-        or not (path in found.stamps or path in found.skipped or path.startswith(unreadable))
-    ]
-    if not gone and not skipped and store.fact("device") == found.device:
-        return False
+def _read(
+    store: Store, folder: Path, found: Scan, paths: list[str], cancel: Cancel, progress: OnProgress
+) -> None:
+    total, files, commit_at = len(found.stamps), [], 0.0
+    with closing(FileReader(is_background=True)) as reader:
+        for done, path in enumerate(paths, total - len(paths)):
+            progress(Progress("index", done, total))
+            try:
+                spans, problem = list(split(reader.read(folder / path, cancel))), ""
+            except InputError as error:
+                if not os.path.isdir(folder):
+                    raise InputError(f"The folder {folder} went away while it was read.") from error
+                spans, problem = [], str(error)
+            files.append(_File(path, found.stamps[path], spans, problem))
+            if time.monotonic() >= commit_at:
+                _commit(store, files, cancel)
+                files, commit_at = [], time.monotonic() + _COMMIT_SECONDS
+    _commit(store, files, cancel)
+
+
+def _commit(store: Store, files: list[_File], cancel: Cancel) -> None:
     with store.writing(cancel):
-        for path in gone:
-            store.delete_file(path)
-        for path, why in skipped.items():
-            store.add_file(path, why, (), cancel, why)
-        store.set_fact("device", found.device)
-        store.set_fact("is_complete", False)
-    return True
+        for file in files:
+            store.delete_file(file.path, cancel)
+        for file in files:
+            store.add_file(file.path, file.stamp, file.spans, cancel, file.problem)

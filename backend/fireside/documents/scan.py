@@ -24,6 +24,12 @@ class Scan:
     unreadable: list[str] = field(default_factory=list)
     """The skipped folders whose files may well be there still."""
 
+    def may_hold(self, path: str) -> bool:
+        """Return whether something was seen, or is in a folder that could not be looked into."""
+        return (
+            path in self.stamps or path in self.skipped or path.startswith(tuple(self.unreadable))
+        )
+
 
 def scan(folder: Path, cancel: Cancel) -> Scan:
     """List a folder and those in it. It is an `InputError` if the folder itself cannot be read."""

@@ -104,9 +104,12 @@ class Store:
             )
         self._count_change()
 
-    def delete_file(self, path: str) -> None:
+    def delete_file(self, path: str, cancel: Cancel) -> None:
         """Delete a file and its passages. Their vectors stay, in case the text turns up again."""
         file = self.value("SELECT id FROM files WHERE path = ?", os.fsencode(path))
+        if file is None:
+            return
+        raise_if_set(cancel)
         passages = f"SELECT id, {SPAN_COLUMNS} FROM passages WHERE file = ? ORDER BY id"
         self.connection.executemany(
             "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)",

@@ -1,6 +1,6 @@
 """The passages' embeddings: computing and storing them, and comparing a query with them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fireside.documents.passages import Span
 from fireside.documents.store import SPAN_COLUMNS, Integers, Store, with_heading
 from fireside.values.cancel import Cancel
-from fireside.values.events import Progress
+from fireside.values.events import OnProgress, Progress
 
 Floats = NDArray[np.float32]
 
@@ -29,9 +29,7 @@ class Embeds(Protocol):
     ) -> Floats: ...
 
 
-def embed_passages(
-    store: Store, embedder: Embeds, cancel: Cancel, progress: Callable[[Progress], object]
-) -> None:
+def embed_passages(store: Store, embedder: Embeds, cancel: Cancel, progress: OnProgress) -> None:
     """Give each passage that lacks one a vector. Those of another model are deleted first."""
     if store.fact("model") != embedder.identity:
         with store.writing(cancel):
