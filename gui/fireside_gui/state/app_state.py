@@ -1,5 +1,6 @@
 """All of the window's state, wired together."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from fireside_gui.state.chat import Chat
 from fireside_gui.state.chat_model import ChatModel
 from fireside_gui.state.chat_repository import ChatRepository
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.collections import CollectionsState
 from fireside_gui.state.downloads import Downloads
 from fireside_gui.state.failures import describe_crash
 from fireside_gui.state.formats import Formats
@@ -64,6 +66,7 @@ class AppState(QObject):
         self.formats = Formats(self, backend, settings, alerts, setups)
         self.chat_model = ChatModel(self, setups, alerts, models, self.local_models, self.remotes)
         self.presets = Presets(self, setups, alerts, self.templates, self.chat_model)
+        self.collections = CollectionsState(self, backend, alerts, setups)
         services = Services(
             backend,
             alerts,
@@ -79,6 +82,9 @@ class AppState(QObject):
         self.prompt_preview = PromptPreview(self, services, self.chats)
         self.sharing = Sharing(self, services, settings)
         self.reading_ahead = ReadingAhead(self, services, self.chats, settings)
+        self.chats.busy_changed.connect(
+            lambda: self.collections.set_replying(bool(self.chats.busy))
+        )
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
         self.imports.mended.connect(lambda: self.chats.follow_other_windows(has_changed=True))
 
@@ -90,6 +96,7 @@ class AppState(QObject):
         """Open the last chat and a model, but nothing that may have caused the last crash."""
         if crash:
             self._recover(crash)
+        self.collections.start()
         self.chats.open_last()
         if model:
             self.models.open(model)
@@ -105,14 +112,14 @@ class AppState(QObject):
         self.imports.offer_nearby(if_first_time=True)
 
     def take_files(self, paths: list[Path], *, imports: bool = True) -> None:
-        """Open a model, import chats, and attach anything else."""
+        """Open a model, import chats, add a folder as a collection, and attach anything else."""
         for path in paths:
             if path.suffix.lower() == ".gguf":
                 self.models.open(path)
             elif imports and may_hold_chats(path):
-                self.imports.take(path, otherwise=self.chats.attach)
+                self.imports.take(path, otherwise=self._take_documents)
             else:
-                self.chats.attach(path)
+                self._take_documents(path)
 
     def stop(self) -> None:
         """Stop the reply or, with none, the load that a message is waiting for."""
@@ -164,11 +171,15 @@ class AppState(QObject):
         self._is_closed = True
         journal.note(phase="close")
         self.sharing.close()
+        self.collections.close()
         self.chats.close()
         self.local_models.erase_deleted()
         self.settings.save()
         self.backend.close()
         self.repository.close()
+
+    def _take_documents(self, path: Path) -> None:
+        (self.collections.add_to_chat if os.path.isdir(path) else self.chats.attach)(path)
 
     def _recover(self, crash: Crash) -> None:
         if crash.state:

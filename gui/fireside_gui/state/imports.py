@@ -1,6 +1,5 @@
 """Bringing chats in, in the background and one source at a time."""
 
-import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
@@ -56,7 +55,7 @@ class Imports(QObject):
         return self._running is not None
 
     def take(self, *paths: Path, otherwise: Otherwise = None) -> None:
-        """A file that turns out to hold no chats goes to `otherwise`."""
+        """A path that turns out to hold no chats goes to `otherwise`."""
         self._waiting += ((path, otherwise) for path in paths)
         if self._waiting and not self._running:
             self._begin_next()
@@ -99,7 +98,7 @@ class Imports(QObject):
                     self._relist.start()
                 self.changed.emit()
                 return
-            if otherwise and isinstance(answer.error, NoChatsError) and os.path.isfile(path):
+            if otherwise and isinstance(answer.error, NoChatsError):
                 otherwise(path)
             elif answer.error:
                 self._alerts.show(Alert(str(answer.error)))

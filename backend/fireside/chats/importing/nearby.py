@@ -11,6 +11,11 @@ from fireside.values.cancel import Cancel
 
 # JSON in any Unicode encoding, an archive, or a file of GPT4All's.
 _POSSIBLE_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]|PK\x03\x04|\xf5\xd5\x53\xcc")
+_USUAL_PLACES = (
+    *("conversations*.json", "gpt4all-*.chat"),
+    *("messages.jsonl", "*/messages.jsonl", "threads/*/messages.jsonl"),
+    *("*.conversation.json", "*/*.conversation.json", "conversations/*/*.conversation.json"),
+)
 
 
 class Nearby(NamedTuple):
@@ -39,11 +44,19 @@ def chats_nearby(cancel: Cancel) -> list[Nearby]:
 
 
 def may_hold_chats(path: Path) -> bool:
-    """Return false for a file that plainly holds none."""
-    if not os.path.isfile(path):
-        return os.path.isdir(path)
+    """Return false for a file that plainly holds none, and for a folder of other things."""
     try:
+        if not os.path.isfile(path):
+            return os.path.isdir(path) and _is_like_an_export(path)
         with path.open("rb") as file:
             return path.suffix.lower() != ".docx" and bool(_POSSIBLE_START.match(file.read(1024)))
     except OSError:
         return False
+
+
+def _is_like_an_export(folder: Path) -> bool:
+    """Go by names near the top, since reading a large folder of documents would take long."""
+    if any(any(folder.glob(pattern)) for pattern in _USUAL_PLACES):
+        return True
+    shown = (each for each in folder.iterdir() if not each.name.startswith("."))
+    return all(each.suffix.lower() in (".json", ".jsonl", ".zip") for each in shown)
