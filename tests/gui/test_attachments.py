@@ -21,7 +21,7 @@ def test_files_show_their_cost_survive_a_restart_and_reach_the_model(
     user = start(scripted("Hello"))
     user.click("Attach files")
     drop(user, tmp_path / "b.txt")
-    user.wait(lambda: "20 tokens" in user.button("Remove a.pdf").text())
+    user.wait(lambda: "20 tokens" in user.button("Open a.pdf").text())
     user.click("Remove b.txt")
     user.window.close()
 
@@ -40,7 +40,7 @@ def test_ollama_4967_a_document_too_large_is_counted_and_never_cut(start, babble
     user.wait(lambda: "holds 4,096" in user.labels())
     user.ask("Why?")
     assert (user.texts, user.draft) == ([], "Why?")
-    user.wait(lambda: "5,000 tokens" in user.button("Remove big.txt").text())
+    user.wait(lambda: "5,000 tokens" in user.button("Open big.txt").text())
 
 
 def test_a_scan_says_so(start, tmp_path):

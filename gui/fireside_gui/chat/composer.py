@@ -1,13 +1,11 @@
 """The composer: the message box, its attachments, and the Send or Stop button."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QMouseEvent, QTextCursor
-from PySide6.QtWidgets import QFileDialog, QFrame
+from PySide6.QtWidgets import QFrame
 
 from fireside.values.parts import Document
-from fireside_gui.chat.attachment_chips import AttachmentChips
+from fireside_gui.chat.attachment_chips import AttachmentChips, ask_for_attachments
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
@@ -30,7 +28,7 @@ class Composer(QFrame):
         super().__init__()
         self._state = state
         self._recall = Recall()
-        self._files = AttachmentChips(lambda file: state.chat.detach(file))
+        self._files = AttachmentChips(state)
         self.box = MessageBox("Message")
         self.box.installEventFilter(self)
         self.problem = Label(look="problem", wrap=True)
@@ -73,8 +71,7 @@ class Composer(QFrame):
         return not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier and self._take(event)
 
     def ask_for_files(self) -> None:
-        names, _ = QFileDialog.getOpenFileNames(self, "Attach files")
-        self._state.take_files([Path(name) for name in names], imports=False)
+        self._state.take_files(ask_for_attachments(self), imports=False)
 
     def _take(self, event: QKeyEvent) -> bool:
         """Handle a key that leads out of the box, unless the box has a use for it."""
@@ -123,5 +120,4 @@ class Composer(QFrame):
             if not draft.is_blank and not state.alerts.shown
             else ""
         )
-        is_reading = state.chat.outbox.files_being_read > 0
-        self._files.show_files(draft.documents, state.prompt_preview.costs, is_reading=is_reading)
+        self._files.show_files(draft.documents)

@@ -9,13 +9,15 @@ from fireside.chats.records import Node
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
 from fireside_gui.chat.regenerate_menu import fill_regenerate_menu
 from fireside_gui.chat.reply_details import show_details
+from fireside_gui.chat.sources import question_of
+from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.app_state import AppState
 
 
 def message_actions(
     state: AppState, node: Node, number: str, parent: QWidget, place: QPoint
 ) -> dict[str, Callable[[], object]]:
-    """Return the actions by name. `number` picks an attachment, and menus pop up at `place`."""
+    """Return the actions by name. `number` picks a file or a passage. Menus pop up at `place`."""
 
     def offer_other_setups() -> None:
         menu = QMenu(parent)
@@ -24,7 +26,14 @@ def message_actions(
         fill_regenerate_menu(menu, state, node)
         menu.popup(place)
 
-    chat = state.chat
+    def show_file() -> None:
+        AttachmentDialog(parent, node.message.documents[int(number)], state.chats).show()
+
+    def show_source() -> None:
+        if (sources := question.message.sources) and sources.passages:
+            PassageDialog(parent, state.backend, sources, int(number or 0)).show()
+
+    chat, question = state.chat, question_of(node, state.chat.branch)
     return {
         "edit": lambda: chat.begin_edit(node),
         "again": lambda: chat.regenerate(node),
@@ -34,5 +43,6 @@ def message_actions(
         "delete": lambda: chat.delete(node),
         "enlarge": state.models.engine_requested.emit,
         "details": lambda: show_details(node, parent, place),
-        "file": lambda: AttachmentDialog(parent, node.message.documents[int(number)]).show(),
+        "source": show_source,
+        "file": show_file,
     }

@@ -46,7 +46,10 @@ class MessageBody:
         is_cut = is_long and not is_unfolded
         text = node.text[: LONGEST_UNFOLDED // 3] + "…" if is_cut else node.text
         text = re.sub(r"\r\n?", "\n", text)
-        files = [f"Attached: {each.name}" for each in node.message.documents]
+        files = [
+            f"Attached: {each.name}{' (searched)' if each.is_searched else ''}"
+            for each in node.message.documents
+        ]
         is_wide = is_long or "\t" in text or _FENCED.search(text)
         line = Part("bubble", sample="" if is_wide else "\n".join([*files, text]), within="bubble")
         parts = [

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFileDialog, QFrame
+from PySide6.QtWidgets import QFrame
 
 from fireside.values.parts import Document
-from fireside_gui.chat.attachment_chips import AttachmentChips
+from fireside_gui.chat.attachment_chips import AttachmentChips, ask_for_attachments
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.state.app_state import AppState
@@ -22,7 +22,7 @@ class MessageEditor(QFrame):
         self._state, self._transcript = state, transcript
         self._message: int | None = None
         self.box = MessageBox("Edited message")
-        self._files = AttachmentChips(lambda file: state.chat.detach(file, from_edit=True))
+        self._files = AttachmentChips(state, is_of_edit=True)
         self._attach = Button(
             "", self.ask_for_files, "flat", icon_name="plus", name="Attach files to this message"
         )
@@ -46,8 +46,7 @@ class MessageEditor(QFrame):
         transcript.moved.connect(self._place)
 
     def ask_for_files(self) -> None:
-        names, _ = QFileDialog.getOpenFileNames(self, "Attach files")
-        self.attach([Path(name) for name in names])
+        self.attach(ask_for_attachments(self))
 
     def attach(self, paths: list[Path]) -> None:
         for path in paths:
@@ -87,7 +86,7 @@ class MessageEditor(QFrame):
             self.box.takes_files = edit.node.role == "user"
             self._attach.setVisible(self.box.takes_files)
             self.box.show_text(edit.text)
-            self._files.show_files(edit.changed.documents, {}, is_reading=False)
+            self._files.show_files(edit.changed.documents)
         if self._message != before:
             self.setVisible(edit is not None)
             self._make_room()

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from fireside.chats.records import Node
 from fireside.values import wording
+from fireside.values.sources import Sources
 from fireside_gui.chat.message_body import MessageBody
 from fireside_gui.chat.reply_details import model_name
+from fireside_gui.chat.sources import source_parts
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Span, styled
 
@@ -19,6 +21,7 @@ HINTS = {
     "again": "Regenerate",
     "with": "Regenerate with another model or preset",
     "file": "Open",
+    "read-all": "Have the model work through the whole document, and reply again",
     "pin": "Pin: keep this turn in the model's view",
     "delete": "Delete",
     "previous": "Previous version",
@@ -37,6 +40,9 @@ class DisplayState(NamedTuple):
     divider: Part | None
     gap: int
     """The height to leave for an editor, in place of the message."""
+    sources: Sources | None = None
+    """For a reply: what was found for the question."""
+    can_read_all: bool = False
 
 
 class MessageLayout:
@@ -82,6 +88,8 @@ class MessageLayout:
             parts += self.body.reasoning() if display.is_unfolded else []
         parts += self.body.answer(is_writing=display.is_writing)
         if not display.is_writing:
+            if display.sources:
+                parts += source_parts(display.sources, can_read_all=display.can_read_all)
             was_made_here = node.setup and "imported_from" not in node.setup
             was_cut = node.outcome.finish in wording.ENDINGS if node.outcome else was_made_here
             can_go_on = display.is_last and was_cut and "remote" not in node.setup

@@ -2,6 +2,7 @@
 
 from fireside.chats.records import Node
 from fireside_gui.chat.message_layout import DisplayState, MessageLayout, divider
+from fireside_gui.chat.sources import question_of
 from fireside_gui.chat.typesetter import Messages
 from fireside_gui.state.branch import PAGE
 from fireside_gui.state.chat import Chat
@@ -107,6 +108,8 @@ class Pages:
                 len(chat.dropped), has_pins=len(chat.dropped) <= self._branch.place(node.id)
             )
         is_writing = is_last and chat.run is not None
+        question = question_of(node, self._branch)
+        sources = None if question is node else question.message.sources
         return DisplayState(
             versions.index(node.id) + 1,
             len(versions),
@@ -115,4 +118,5 @@ class Pages:
             is_last,
             line,
             self.gaps.get(node.id, 0),
+            sources,
         )

@@ -26,6 +26,7 @@ from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
 from fireside_gui.chat.reply_details import details_text
+from fireside_gui.chat.sources import preview, question_of
 from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
@@ -299,11 +300,15 @@ class Transcript(TranscriptView):
             self.act(link.scheme(), node)
 
     def _explain_link(self, link: QUrl) -> None:
-        text = (HINTS | COPIED_BLOCKS).get(link.scheme().partition(".")[0], "")
+        action, _, number = link.scheme().partition(".")
+        text = (HINTS | COPIED_BLOCKS).get(action, "")
         if is_web_address(link.toString()):
             text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
-        elif link.scheme() == "details" and (node := self._resolve(link)):
+        elif action == "details" and (node := self._resolve(link)):
             text = details_text(node)
+        elif action == "source" and (node := self._resolve(link)):
+            sources = question_of(node, self._state.chat.branch).message.sources
+            text = preview(sources.passages[int(number)]) if sources else ""
         QToolTip.showText(QCursor.pos(), tooltip(text), self)
 
     def _announce(self, text: str) -> None:

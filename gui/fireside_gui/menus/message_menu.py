@@ -23,6 +23,7 @@ _ON_A_MESSAGE = (
     ("Ne&xt version", "next", "Ctrl+]"),
     ("&Fold or unfold", "fold", "Ctrl+Shift+U"),
     ("De&tails", "details", "Ctrl+I"),
+    ("So&urces", "source", "Ctrl+Shift+S"),
 )
 
 

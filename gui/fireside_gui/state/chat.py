@@ -88,6 +88,14 @@ class Chat(QObject):
             others = [each for each in self.outbox.draft.parts if each is not document]
             self._write(amended(self.outbox.draft, parts=others))
 
+    def replace_attachment(self, old: Document, new: Document) -> None:
+        """Put a file that was read again in its place, in the draft or the edit that has it."""
+        draft = self.outbox.draft
+        if edit := self.outbox.edit:
+            parts = tuple(new if each is old else each for each in edit.parts)
+            self.outbox.edit = edit._replace(parts=parts)
+        self._write(amended(draft, parts=[new if each is old else each for each in draft.parts]))
+
     def send(self) -> None:
         """Queue the draft. It is sent at once, unless a reply is running or a model is loading."""
         self._services.alerts.clear()

@@ -8,15 +8,14 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import ChatRecord, Listing, Node
 from fireside.files import journal
-from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message
 from fireside.values.parts import Document
-from fireside.values.work import Done, SaveCache
+from fireside.values.work import SaveCache
 from fireside_gui.state.alerts import Alert, AlertAction
-from fireside_gui.state.backend import Listener
 from fireside_gui.state.branch import Removed
 from fireside_gui.state.chat import Chat
+from fireside_gui.state.file_reading import FileReading, Reading
 from fireside_gui.state.filing import ChatFiling
 from fireside_gui.state.message_undo import MessageUndo
 from fireside_gui.state.services import ChatSignals, Services
@@ -40,6 +39,7 @@ class Chats(QObject):
         self._settings = settings
         self._background: dict[str, Chat] = {}
         self._message_undo = MessageUndo(services.alerts, lambda: self.current)
+        self.readings = FileReading(self, services.backend, services.alerts)
         self.filing = ChatFiling(self._repository, services.alerts, self._update_records)
         self.trash = Trash(self._repository, services.alerts, self.open)
         self._resendable: dict[str, tuple[Alert, Message]] = {}
@@ -100,6 +100,7 @@ class Chats(QObject):
             self._switch_to(self._blank(), saves=False)
         for chat in listings:
             if leaving := self._background.pop(chat.id, None):
+                self.readings.cancel(leaving)
                 leaving.close()
                 leaving.deleteLater()
             self._services.forget_state(chat.id)
@@ -108,28 +109,12 @@ class Chats(QObject):
         self.busy_changed.emit()
 
     def attach(self, path: Path, *, to_edit: bool = False) -> None:
-        def job(cancel: Cancel, send: Listener) -> None:
-            from fireside.readers.read import read_file
+        self.readings.add(Reading(self.current, path, to_edit))
 
-            send(read_file(path, cancel))
-
-        def listen(answer: Document | Done) -> None:
-            if chat not in self._alive():  # The chat was deleted while the file was read.
-                return
-            if isinstance(answer, Document):
-                chat.attach(answer, to_edit=to_edit)
-                if answer.note:
-                    self._services.alerts.show(Alert(answer.note, is_error=False), chat.record.id)
-                return
-            chat.outbox.files_being_read -= 1
-            self.signals.draft_changed.emit()
-            if answer.error:
-                self._services.alerts.show(Alert(str(answer.error)), chat.record.id)
-
-        chat = self.current
-        chat.outbox.files_being_read += 1
-        self.signals.draft_changed.emit()
-        self._services.backend.spawn(job, listen)
+    def read_again(self, document: Document, encoding: str) -> None:
+        """Decode an attachment's file as another encoding. It must not have been sent."""
+        path = Path(document.path)
+        self.readings.add(Reading(self.current, path, encoding=encoding, replacing=document))
 
     def cancel_edit(self) -> None:
         def undo() -> None:
@@ -232,6 +217,7 @@ class Chats(QObject):
         chat = self.current.record.id
         self.stop_all()
         if fresh := self._load(chat):
+            self.readings.cancel(self.current)
             self.current.close()
             self._switch_to(fresh)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
 from fireside.values.messages import Message, amended
-from fireside.values.parts import Part
+from fireside.values.parts import Document, Part
 from fireside_gui.state.chat_repository import ChatRepository
 
 
@@ -45,6 +45,11 @@ class Outbox:
         self.files_being_read = 0
         self._repository = repository
         self._record = record
+
+    def holds(self, document: Document) -> bool:
+        """Return whether the draft or the edit has this very attachment."""
+        parts = (*self.draft.parts, *(self.edit.parts if self.edit else ()))
+        return any(each is document for each in parts)
 
     def save(self, *, relists: bool) -> None:
         self._repository.save(self.saving(), relists=relists)

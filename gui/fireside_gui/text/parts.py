@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 
 Kind = Literal[
     "text", "heading", "rule", "formula", "table_head", "row", "code_head", "code",
-    "bubble", "tools", "toggle", "footer", "divider", "name", "gap",
+    "bubble", "tools", "toggle", "footer", "divider", "name", "gap", "sources",
 ]  # fmt: skip
 Within = Literal["", "bubble", "reasoning"]
 HEADS: tuple[Kind, ...] = ("code_head", "table_head")
 """The first part of a code block or a table: the bar with its Copy links."""
-CONTROLS: tuple[Kind, ...] = ("tools", "toggle", "footer", "divider", "name", "gap", *HEADS)
+CONTROLS: tuple[Kind, ...] = (
+    "tools", "toggle", "footer", "divider", "name", "gap", "sources", *HEADS,
+)  # fmt: skip
 """The kinds that are no part of what a message says."""
 LINE_BREAK = "\u2028"  # Breaks a line within a block.
 _MOST_SINGLE_LINES, _LINES_IN_A_PART = 200, 40

@@ -1,0 +1,59 @@
+"""The passages that a reply was given, as display parts under it."""
+
+from fireside.chats.records import Node
+from fireside.values.sources import Passage, Sources
+from fireside_gui.documents.names import listed, one_line, shortened
+from fireside_gui.state.branch import Branch
+from fireside_gui.text.parts import Part, Span, styled
+
+_MOST_LISTED = 8
+_LONGEST_FILE, _LONGEST_HEADING, _LONGEST_PREVIEW = 32, 24, 320
+_GAP = styled("\u2003")
+
+
+def question_of(node: Node, branch: Branch) -> Node:
+    """Return the message that holds a reply's sources: the one before. The user's holds its own."""
+    is_reply = node.role == "assistant" and node.parent is not None
+    return (branch.find(node.parent or 0) if is_reply else None) or node
+
+
+def source_parts(sources: Sources, *, can_read_all: bool) -> list[Part]:
+    """Return a line that says what the model saw, and a link to each passage."""
+    summary = [styled(_summary(sources), icon="search")]
+    if can_read_all:
+        summary += [styled(" · "), styled(_unbroken("Read all of it"), "accent", link="read-all")]
+    links: list[Span] = []
+    for index, passage in enumerate(sources.passages[:_MOST_LISTED]):
+        link = f"source.{index}"
+        number = styled(_unbroken(f"[{index + 1}] "), "accent", link=link)
+        links += [number, styled(_unbroken(_short_place(passage)), link=link), _GAP]
+    if others := len(sources.passages[_MOST_LISTED:]):
+        links.append(styled(_unbroken(f"{others:,} more"), "accent", link=f"source.{_MOST_LISTED}"))
+    return [Part("sources", tuple(spans)) for spans in (summary, links) if spans]
+
+
+def preview(passage: Passage) -> str:
+    """Return a passage's place and how it begins, for a tooltip."""
+    text = one_line(passage.text)
+    ending = "…" if len(text) > _LONGEST_PREVIEW else ""
+    return f"{shortened(passage.place, 120)}\n{text[:_LONGEST_PREVIEW]}{ending}"
+
+
+def _summary(sources: Sources) -> str:
+    names = listed(sources.searched)
+    if not sources.passages:
+        return f"Nothing relevant was found in {names}"
+    if sources.are_notes:
+        return f"The model read all of {names}, and replied from these notes"
+    return f"The model saw passages only, from {names}"
+
+
+def _short_place(passage: Passage) -> str:
+    within = f"p. {passage.page}" if passage.page else shortened(passage.heading, _LONGEST_HEADING)
+    file = shortened(passage.file.rpartition("/")[2], _LONGEST_FILE)
+    return ", ".join(filter(None, (file, within)))
+
+
+def _unbroken(text: str) -> str:
+    """Keep a link on one line: no-break spaces, and a word joiner after each hyphen."""
+    return text.replace(" ", "\u00a0").replace("-", "-\u2060")

@@ -1,0 +1,1 @@
+"""Collections, and the passages that a reply was given."""
