@@ -197,6 +197,25 @@ def test_the_window_follows_a_reply_or_a_system_prompt_from_elsewhere(start, scr
     assert (user.texts[1], user.state.chat.record.system) == ("Hello again", "Be brief.")
 
 
+def test_an_export_gets_its_suffix_but_replaces_no_file_unasked(start, tmp_path, monkeypatch):
+    def answer(_parent, _title, suggestion, _kinds):
+        suggested.append(suggestion)
+        return str(tmp_path / typed.pop(0)), ""
+
+    typed, suggested = ["old", "new", "again.md"], []
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", answer)
+    (tmp_path / "old.html").write_text("mine")
+    save_chat("Mine", "q", "a")
+    user = start()
+    user.open_chat("Mine")
+    user.choose("HTML…")
+    user.wait((tmp_path / "new.html").exists)
+    user.choose("Markdown…")
+    user.wait((tmp_path / "again.md").exists)
+    assert suggested[1:] == [str(tmp_path / "old.html"), str(tmp_path / "Mine.md")]
+    assert (tmp_path / "old.html").read_text() == "mine"
+
+
 def test_export_from_the_menu(start, tmp_path, monkeypatch):
     save_chat("Mine", "q", "a")
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out.json"), ""))

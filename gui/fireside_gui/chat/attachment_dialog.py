@@ -3,11 +3,10 @@
 import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from fireside.chats.file_names import file_stem
 from fireside.files.disk import explaining_failure, replacing
@@ -20,6 +19,7 @@ from fireside_gui.state.chats import Chats
 from fireside_gui.widgets.basic import STRETCH, Button, Label, TextBox, column, row
 from fireside_gui.widgets.cards import Line, facts
 from fireside_gui.widgets.picker import Face, Picker
+from fireside_gui.widgets.save_dialog import ask_where_to_save
 from fireside_gui.widgets.stepper import Stepper
 from fireside_gui.widgets.tab_order import Dialog
 
@@ -118,11 +118,9 @@ class AttachmentDialog(Dialog):
 
     def _save(self) -> None:
         stem = file_stem(self._file.name.removesuffix(".txt"), "Attachment")
-        suggestion = Path.home() / f"{stem}.txt"
-        name, _ = QFileDialog.getSaveFileName(self, "Save the text", str(suggestion))
-        if name:
+        if path := ask_where_to_save(self, "Save the text", f"{stem}.txt"):
             try:
-                with explaining_failure(Path(name)), replacing(Path(name)) as target:
+                with explaining_failure(path), replacing(path) as target:
                     target.write(self._file.text.encode())
             except StorageError as error:
                 self._problem.say(str(error))

@@ -16,6 +16,7 @@ from fireside_gui.menus.message_menu import MessageMenu
 from fireside_gui.menus.shortcuts_dialog import ShortcutsDialog
 from fireside_gui.models.picker import ask_for_file
 from fireside_gui.state.alerts import Alert
+from fireside_gui.widgets.save_dialog import ask_where_to_save
 from fireside_gui.window import MainWindow
 
 _Standard = QKeySequence.StandardKey
@@ -114,12 +115,9 @@ class Menus(QMenuBar):
         add(menu, "&About Fireside", lambda: self._state.alerts.show(about))
 
     def _export_all(self) -> None:
-        suggestion = str(Path.home() / f"Fireside chats {date.today()}.json")
-        name, _ = QFileDialog.getSaveFileName(
-            self._window, "Export all chats", suggestion, "JSON (*.json)"
-        )
-        if name:
-            self._state.repository.export(None, "json", Path(name))
+        name = f"Fireside chats {date.today()}.json"
+        if target := ask_where_to_save(self._window, "Export all chats", name, "JSON (*.json)"):
+            self._state.repository.export(None, "json", target)
 
     def _import_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self._window, "Import chats", str(Path.home()))

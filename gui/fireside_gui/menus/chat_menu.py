@@ -2,10 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 
 from PySide6.QtCore import QObject, QPoint, Qt
-from PySide6.QtWidgets import QFileDialog, QMenu
+from PySide6.QtWidgets import QMenu
 
 from fireside.chats.file_names import SUFFIXES, file_name
 from fireside.chats.records import Listing
@@ -15,6 +14,7 @@ from fireside_gui.sidebar.rows import Place
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.filing import ids_of
 from fireside_gui.widgets.picker import add_choice
+from fireside_gui.widgets.save_dialog import ask_for_folder_to_save_in, ask_where_to_save
 from fireside_gui.window import MainWindow
 
 Action = Callable[[list[Listing]], object]
@@ -160,12 +160,12 @@ class ChatMenu(QObject):
             self._chats.open(ids[wanted])
 
     def _export(self, kind: str, chats: list[Listing]) -> None:
-        is_one, home = len(chats) == 1, Path.home()
+        is_one = len(chats) == 1
         if is_one or kind == "json":
-            suggestion = home / file_name(chats[0].title if is_one else "Fireside chats", kind)
+            name = file_name(chats[0].title if is_one else "Fireside chats", kind)
             pattern = f"{_EXPORTS[kind]} (*{SUFFIXES[kind]})"
-            name, _ = QFileDialog.getSaveFileName(self._window, "Export", str(suggestion), pattern)
+            target = ask_where_to_save(self._window, "Export", name, pattern)
         else:
-            name = QFileDialog.getExistingDirectory(self._window, "Export to a folder", str(home))
-        if name:
-            self._window.state.repository.export(ids_of(chats), kind, Path(name))
+            target = ask_for_folder_to_save_in(self._window, "Export to a folder")
+        if target:
+            self._window.state.repository.export(ids_of(chats), kind, target)

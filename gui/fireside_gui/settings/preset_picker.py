@@ -14,6 +14,7 @@ from fireside.values.errors import FiresideError
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
 from fireside_gui.widgets.picker import Face, Picker, add_choice
+from fireside_gui.widgets.save_dialog import ask_where_to_save
 
 _FILES = "Fireside presets (*.json);;All files (*)"
 
@@ -117,10 +118,9 @@ class PresetPicker(QWidget):
         self._attempt(store)
 
     def _export(self, name: str) -> None:
-        suggestion = Path.home() / f"{file_stem(name, 'Preset')}.preset.json"
-        target, _ = QFileDialog.getSaveFileName(self, "Export a preset", str(suggestion), _FILES)
-        if target:
-            self._presets.export(name, Path(target))
+        suggestion = f"{file_stem(name, 'Preset')}.preset.json"
+        if target := ask_where_to_save(self, "Export a preset", suggestion, _FILES):
+            self._presets.export(name, target)
 
     def _import(self) -> None:
         source, _ = QFileDialog.getOpenFileName(self, "Import a preset", str(Path.home()), _FILES)
