@@ -1,20 +1,8 @@
-import io
-import zipfile
-
-import docx
 import pytest
-from docx.oxml import OxmlElement
 
 from fireside import Cancel, FiresideError
 from fireside.readers.read import read_file
 from tests.documents import pdf
-
-
-def zipped(name, content):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        archive.writestr(name, content)
-    return data.getvalue()
 
 
 @pytest.fixture
@@ -40,36 +28,16 @@ def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
     assert read(pdf("one")).note == ""
 
 
-def test_a_word_file_with_a_header_and_a_table(read):
-    document, data = docx.Document(), io.BytesIO()
-    document.sections[0].header.paragraphs[0].text = "Draft"
-    document.add_paragraph("Rent <b> & fees")
-    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("May", "900"), strict=True):
-        cell.text = text
-    run = document.add_paragraph().add_run("10")
-    run.element.append(OxmlElement("w:noBreakHyphen"))
-    document.add_comment(run, "Sure?", author="Ann")
-    run.add_text("20")
-    document.save(data)
-    assert (
-        read(data.getvalue()).text
-        == "Draft\nRent <b> & fees\nMay | 900\n10-20\nComment by Ann on “10-20”: Sure?"
-    )
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (pdf("", ""), "scanned PDF"),
         (pdf("one")[:60], "damaged PDF"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary data"),
-        (zipped("xl/workbook.xml", "x"), "binary file"),
-        (zipped("word/document.xml", "<")[:-9], "damaged Word file"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected Office"),
         (b" \n", "holds no text"),
         (b"x" * 100_000_001, "limit of 100 MB"),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_what_cannot_be_attached_says_what_it_is(read, content, message):
     with pytest.raises(FiresideError, match=f"file .*{message}"):

@@ -1,66 +1,46 @@
-"""Office files."""
+"""Telling which reader a formatted document needs. This imports none of their libraries."""
 
-import io
 import re
-import zipfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
+from pathlib import Path, PurePath
 
 from fireside.process.helper import OnReport
-from fireside.values.errors import InputError
 from fireside.values.parts import Document
 
-_MAX_UNPACKED_BYTES = 4_000_000_000
-_PICTURE = re.compile(r"----\S*media/\S+?----")
+Reader = Callable[[Path, str, OnReport], Document]
+
+_HTML_START = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|table|meta)")
+# Websites often give a page or a table the name of an Office file.
+_MAYBE_HTML = ("", ".doc", ".xls")
 
 
-def reader_for(
-    path: Path, name: str, start: bytes
-) -> Callable[[Path, str, OnReport], Document] | None:
+def reader_for(path: Path, name: str, start: bytes) -> Reader | None:
+    """Return the reader for a file that begins with `start`, or None if it is no such document."""
+    suffix = PurePath(name).suffix.lower()
+    if start.startswith(b"PK\x03\x04"):
+        return _converter("read_package")
     if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{name} is an old or password-protected Office file. Save it as DOCX, PDF or CSV."
-        )
-    return _read_docx if start.startswith(b"PK\x03\x04") else None
+        return _converter("read_old_office")
+    if start.startswith(b"{\\rtf"):
+        return _converter("read_rtf")
+    if suffix in (".html", ".htm", ".xhtml") or (
+        suffix in _MAYBE_HTML and _HTML_START.match(start)
+    ):
+        return _converter("read_html")
+    return _read_notebook if suffix == ".ipynb" else None
 
 
-def _read_docx(path: Path, name: str, report: OnReport) -> Document:
-    from docx2python import docx2python
+def _converter(function: str) -> Reader:
+    def read(path: Path, name: str, report: OnReport) -> Document:
+        from fireside.readers.sandboxed.rich_text import convert
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                raise InputError(f"{name} unpacks to over the limit of 4 GB.")
-            if not any(part.startswith("word/") for part in archive.namelist()):
-                raise InputError(f"{name} is a binary file. Attach text, CSV, PDF or DOCX.")
-            prepared = _with_plain_hyphens(archive)
-        with docx2python(prepared, duplicate_merged_cells=False) as content:
-            lines = [line for table in content.document for line in _lines(table)]
-            lines += [
-                f"Comment by {who} on “{about}”: {text}" for about, who, _, text in content.comments
-            ]
-    except InputError:
-        raise
-    except Exception as error:  # Its zip and XML parsers have no common error.
-        raise InputError(f"{name} is a damaged Word file.") from error
-    text, pictures = _PICTURE.subn("", "\n".join(lines))
-    return Document(name, text, f"The pictures in {name} are left out." if pictures else "")
+        reader: Reader = getattr(convert, function)
+        return reader(path, name, report)
+
+    return read
 
 
-def _with_plain_hyphens(archive: zipfile.ZipFile) -> io.BytesIO:
-    """Return the XML parts only. The reader drops no-break hyphens, which would join 10-20."""
-    result = io.BytesIO()
-    with zipfile.ZipFile(result, "w") as copy:
-        for name in archive.namelist():
-            part = archive.read(name) if name.endswith((".xml", ".rels")) else b""
-            copy.writestr(name, re.sub(rb"<w:noBreakHyphen\s*/>", b"<w:t>-</w:t>", part))
-    return result
+def _read_notebook(path: Path, name: str, report: OnReport) -> Document:
+    from fireside.readers.sandboxed import notebook
 
-
-def _lines(table: list[list[list[str]]]) -> Iterator[str]:
-    """Ordinary paragraphs come as a table of one cell."""
-    for cells in table:
-        if len(cells) == 1:
-            yield from cells[0]
-        else:
-            yield " | ".join(" ".join(paragraphs) for paragraphs in cells)
+    return notebook.read(path, name, report)

@@ -1,0 +1,117 @@
+"""Reading a formatted document: preparing it, converting it, and naming what went wrong."""
+
+import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import anydoc
+import turbohtml
+from lxml import etree
+
+from fireside.process.helper import OnReport
+from fireside.readers.sandboxed.rich_text import open_document, rtf, sheets, slides, web, word
+from fireside.readers.sandboxed.rich_text.markdown import MarkdownWriter
+from fireside.readers.sandboxed.rich_text.marks import PAGE
+from fireside.readers.sandboxed.rich_text.package import MAX_UNPACKED_BYTES, Package
+from fireside.readers.sandboxed.rich_text.prepared import Prepared
+from fireside.values.errors import InputError
+from fireside.values.parts import Document
+from fireside.values.wording import size
+
+_PREPARERS: dict[anydoc.Format | None, Callable[[Package, OnReport], Prepared]] = {
+    "docx": word.prepare,
+    "xlsx": sheets.prepare,
+    "pptx": slides.prepare,
+    "odt": open_document.prepare,
+    "ods": open_document.prepare,
+    "odp": open_document.prepare,
+    "epub": web.prepare_book,
+}
+_SLIDES = ("pptx", "ppt", "odp")
+_DAMAGE = (anydoc.ConvertError, etree.LxmlError, zipfile.BadZipFile, zlib.error, EOFError)
+_MISSING_PIECE = (LookupError, StopIteration, ValueError, NotImplementedError, OSError)
+_LINE_WITH_PAGE = re.compile(f"^(?=.*{PAGE}).*", re.MULTILINE)
+
+
+def read_package(path: Path, name: str, report: OnReport) -> Document:
+    with _explaining(name):
+        package = Package.open(path, name)
+        kind = anydoc.format_from_bytes(package.zipped())
+        if kind not in _PREPARERS:
+            raise InputError(f"{name} is a kind of document that cannot be read. Save it as PDF.")
+        prepared = _PREPARERS[kind](package, report)
+        del package
+        return _converted(name, prepared, kind)
+
+
+def read_old_office(path: Path, name: str, report: OnReport) -> Document:
+    with _explaining(name):
+        data = _whole(path, name)
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            raise PermissionError
+        return _converted(name, Prepared(data), anydoc.format_from_bytes(data))
+
+
+def read_rtf(path: Path, name: str, report: OnReport) -> Document:
+    with _explaining(name):
+        return _converted(name, Prepared(rtf.prepare(_whole(path, name))), "rtf")
+
+
+def read_html(path: Path, name: str, report: OnReport) -> Document:
+    with _explaining(name):
+        page = turbohtml.parse(_whole(path, name), detect_encoding=True, positions=False)
+        return _converted(name, web.prepare_page(page), "epub")
+
+
+def _whole(path: Path, name: str) -> bytes:
+    if path.stat().st_size > MAX_UNPACKED_BYTES:
+        raise InputError(f"{name} is over the limit of {size(MAX_UNPACKED_BYTES)}.")
+    return path.read_bytes()
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (anydoc.EncryptedError, PermissionError) as error:
+        raise InputError(f"{name} is protected by a password.") from error
+    except anydoc.ResourceLimitError as error:
+        raise InputError(
+            f"{name} is too large or too deeply nested to read ({error.limit})."
+        ) from error
+    except (*_DAMAGE, *_MISSING_PIECE) as error:
+        raise InputError(f"{name} is damaged.") from error
+
+
+def _converted(name: str, prepared: Prepared, kind: anydoc.Format | None) -> Document:
+    is_slides = kind in _SLIDES
+    document = anydoc.to_document(prepared.data, kind)
+    writer = MarkdownWriter(document, quote_label="Speaker notes: " if is_slides else "")
+    text = writer.write()
+    pages = _pages(text if is_slides else PAGE + text)
+    left_out = [*(["pictures"] if writer.has_pictures else []), *prepared.left_out]
+    note = f"The {' and '.join(left_out)} in {name} are left out." if left_out else ""
+    if len(pages) != prepared.page_count or not any(pages) or (len(pages) == 1 and not is_slides):
+        return Document(name, text.replace(PAGE, "").strip(), note)
+    label = "Slide" if is_slides else "Page"
+    pages = [f"[{label} {number}]\n{page}".strip() + "\n\n" for number, page in enumerate(pages, 1)]
+    starts = tuple(itertools.accumulate(map(len, pages[:-1]), initial=0))
+    return Document(name, "".join(pages).rstrip(), note, pages=starts)
+
+
+def _pages(text: str) -> list[str]:
+    return [page.strip() for page in _LINE_WITH_PAGE.sub(_kept_whole, text).split(PAGE)[1:]]
+
+
+def _kept_whole(match: re.Match[str]) -> str:
+    """A page may begin within a paragraph, but not within a heading or row, nor after a bullet."""
+    line = match[0]
+    if line.lstrip(PAGE).startswith(("#", "|")) or len(line.partition(PAGE)[0].split()) == 1:
+        return PAGE * line.count(PAGE) + line.replace(PAGE, "")
+    return line

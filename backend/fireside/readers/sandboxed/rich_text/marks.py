@@ -1,0 +1,38 @@
+"""Marks that pass through anydoc as text. They are noncharacters, which Unicode keeps for this."""
+
+import re
+
+SUPERSCRIPT, SUBSCRIPT, END, PAGE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
+
+_SCRIPT = re.compile(f"([{SUPERSCRIPT}{SUBSCRIPT}])([^{END}]*){END}((?:\\1[^{END}]*{END})*)")
+_UNMARKED = str.maketrans("", "", SUPERSCRIPT + SUBSCRIPT + END)
+_SIMPLE = re.compile(r"[-+\u2212]?\d+|[^\W\d]")
+_PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|[®™©°*†‡]+|\[.*\]")
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def marked(text: str, mark: str) -> str:
+    """`mark` is `SUPERSCRIPT`, `SUBSCRIPT` or empty."""
+    return f"{mark}{text}{END}" if mark and text else text
+
+
+def comment(author: str | None, text: str, place: str = "") -> str:
+    by, on = f" by {author}" if author else "", f" on {place}" if place else ""
+    return f" [Comment{by}{on}: {' '.join(text.split())}]"
+
+
+def with_scripts(text: str) -> str:
+    """Write marked text as 10^6, x_(i+1) or CO₂."""
+    return _SCRIPT.sub(_script, text).translate(_UNMARKED) if END in text else text
+
+
+def _script(match: re.Match[str]) -> str:
+    whole = match[0].translate(_UNMARKED)
+    text, is_raised = whole.strip(), match[1] == SUPERSCRIPT
+    if not text or (is_raised and _PLAIN_WHEN_RAISED.fullmatch(text)):
+        return whole
+    if not is_raised and text.isascii() and text.isdigit():
+        return whole.translate(_LOWERED)
+    following = whole[len(whole.rstrip()) :] + match.string[match.end() : match.end() + 2]
+    is_clear = _SIMPLE.fullmatch(text) and not re.match(r"\w|[.,]\d", following)
+    return whole.replace(text, ("^" if is_raised else "_") + (text if is_clear else f"({text})"))

@@ -1,0 +1,12 @@
+"""A file as anydoc is to get it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Prepared(NamedTuple):
+    data: bytes
+    page_count: int = 0
+    """How many pages the file says that it has. Page marks count only if they agree with it."""
+    left_out: Sequence[str] = ()
+    """What the file has and the text will lack, in the plural."""
