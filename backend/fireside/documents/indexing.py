@@ -47,7 +47,7 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
             for path in gone:
                 store.delete_file(path, cancel)
         _commit(store, skipped, cancel)
-        _read(store, folder, found, unread, cancel, progress)
+        _read_files(store, folder, found, unread, cancel, progress)
     if not store.fact("is_complete") or store.fact("device") != found.device:
         with store.writing(cancel):
             store.rows("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
@@ -57,24 +57,28 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
     return has_changed
 
 
-def _read(
+def _read_files(
     store: Store, folder: Path, found: Scan, paths: list[str], cancel: Cancel, progress: OnProgress
 ) -> None:
     total, files, commit_at = len(found.stamps), [], 0.0
     with closing(FileReader(is_background=True)) as reader:
         for done, path in enumerate(paths, total - len(paths)):
             progress(Progress("index", done, total))
-            try:
-                spans, problem = list(split(reader.read(folder / path, cancel))), ""
-            except InputError as error:
-                if not os.path.isdir(folder):
-                    raise InputError(f"The folder {folder} went away while it was read.") from error
-                spans, problem = [], str(error)
-            files.append(_File(path, found.stamps[path], spans, problem))
+            files.append(_read_file(reader, folder, path, found.stamps[path], cancel))
             if time.monotonic() >= commit_at:
                 _commit(store, files, cancel)
                 files, commit_at = [], time.monotonic() + _COMMIT_SECONDS
     _commit(store, files, cancel)
+
+
+def _read_file(reader: FileReader, folder: Path, path: str, stamp: str, cancel: Cancel) -> _File:
+    try:
+        return _File(path, stamp, list(split(reader.read(folder / path, cancel))), "")
+    except InputError as error:
+        if not os.path.isdir(folder):
+            raise InputError(f"The folder {folder} went away while it was read.") from error
+        # With no stamp it is tried again, as it may only be open in another program.
+        return _File(path, "" if isinstance(error.__cause__, OSError) else stamp, [], str(error))
 
 
 def _commit(store: Store, files: list[_File], cancel: Cancel) -> None:

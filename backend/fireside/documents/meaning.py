@@ -1,4 +1,4 @@
-"""A query's vector, and how near to it a passage must be to count as relevant."""
+"""A query's vector, and how near to it any text is by chance."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,6 @@ _UNRELATED = (
     "The goalkeeper was sent off ten minutes into the second half.",
     "Moss grows on the shaded side of old stone walls.",
 )
-_NEAR = 1 / 3  # Of the way from the cosine of unrelated texts to 1.
 _LONGEST_QUERY = 1000
 _unrelated_by_model: dict[str, Floats] = {}
 
@@ -28,8 +27,8 @@ class Meaning:
 
     model: str
     vector: Floats
-    near: float
-    """The lowest cosine of a relevant passage."""
+    unrelated: float
+    """Its mean cosine with texts on other subjects."""
 
 
 def meaning_of(query: str, embedder: Embeds, cancel: Cancel) -> Meaning:
@@ -38,5 +37,4 @@ def meaning_of(query: str, embedder: Embeds, cancel: Cancel) -> Meaning:
     if model not in _unrelated_by_model:
         _unrelated_by_model[model] = embedder.embed(_UNRELATED, "passage", cancel).mean(axis=0)
     [vector] = embedder.embed([both_ends(query, _LONGEST_QUERY)], "query", cancel)
-    unrelated = float(_unrelated_by_model[model] @ vector)
-    return Meaning(model, vector, unrelated + _NEAR * (1 - unrelated))
+    return Meaning(model, vector, float(_unrelated_by_model[model] @ vector))

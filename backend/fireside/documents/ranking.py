@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from fireside.documents.hits import Hit
 from fireside.documents.meaning import Meaning
 from fireside.documents.passage_arrays import PassageArrays
+from fireside.documents.relevance import Flags, relevant
 from fireside.documents.store import Store
 from fireside.documents.terms import Query
 from fireside.documents.vectors import Floats
@@ -18,7 +18,6 @@ from fireside.values.cancel import Cancel, raise_if_set
 _K1, _B = 1.2, 0.75  # BM25's usual constants.
 _NEIGHBOUR_WEIGHT = 0.25
 _FUSION_DEPTH = 100
-_ENOUGH_SHARE, _ENOUGH_KEYWORDS = 1 / 3, 4
 
 
 class Searched(NamedTuple):
@@ -28,12 +27,6 @@ class Searched(NamedTuple):
     arrays: PassageArrays
 
 
-@dataclass(frozen=True)
-class _WordScores:
-    scores: Floats
-    keywords_held: Floats
-
-
 def best_passages(
     searched: Sequence[Searched], query: Query, meaning: Meaning | None, limit: int, cancel: Cancel
 ) -> list[tuple[int, Hit]]:
@@ -41,22 +34,21 @@ def best_passages(
     sizes = [len(arrays.ids) for _, arrays in searched]
     if not sum(sizes):
         return []
-    words = _bm25(searched, query, cancel)
-    scores, is_found = _scaled(words.scores, 0), words.scores > 0
-    enough = min(_ENOUGH_SHARE * len(query.keywords), _ENOUGH_KEYWORDS)
-    is_relevant = words.keywords_held >= max(1, enough)
+    by_words, held = _bm25(searched, query, cancel)
+    scores, is_found = _scaled(by_words, 0), by_words > 0
+    cosines = np.full_like(scores, np.nan)
     if meaning:
         cosines = np.concatenate(
             [arrays.cosines(store, meaning.vector, meaning.model) for store, arrays in searched]
         )
         scores = _fused(scores, cosines)
         is_found |= ~np.isnan(cosines)
-        is_relevant |= cosines >= meaning.near
+    is_relevant = relevant(held, cosines, meaning)
     owners = np.repeat(np.arange(len(searched)), sizes)
     ids = np.concatenate([arrays.ids for _, arrays in searched])
     hits: dict[str, tuple[int, Hit]] = {}
     found = np.flatnonzero(is_found)
-    for at in found[np.lexsort((-words.scores[found], -scores[found]))]:
+    for at in found[np.lexsort((-by_words[found], -scores[found]))]:
         if len(hits) >= limit:
             break
         owner = int(owners[at])
@@ -67,16 +59,19 @@ def best_passages(
     return list(hits.values())
 
 
-def _bm25(searched: Sequence[Searched], query: Query, cancel: Cancel) -> _WordScores:
-    """FTS5's own BM25 cannot span stores, and gives no weight to a word in half of a short file.
+def _bm25(
+    searched: Sequence[Searched], query: Query, cancel: Cancel
+) -> tuple[Floats, dict[str, Flags]]:
+    """Return each passage's score by words, and which passages hold each keyword.
 
+    FTS5's own BM25 cannot span stores, and gives no weight to a word in half of a short file.
     A word in the passage before or after counts a little, since a cut can part a question's words.
     """
     lengths = np.concatenate([arrays.lengths for _, arrays in searched]).astype(np.float32)
     damping = _K1 * (1 - _B + _B * lengths / lengths.mean())
     is_continued = np.concatenate([np.diff(each.files, append=-1) == 0 for _, each in searched])
     links = is_continued[:-1] * np.float32(_NEIGHBOUR_WEIGHT)
-    scores, keywords_held = np.zeros_like(lengths), np.zeros_like(lengths)
+    scores, held = np.zeros_like(lengths), {}
     is_matched = np.zeros(len(lengths), bool)
     for term in query.terms:
         raise_if_set(cancel)
@@ -90,8 +85,8 @@ def _bm25(searched: Sequence[Searched], query: Query, cancel: Cancel) -> _WordSc
         scores += rarity * frequencies / (frequencies + damping)
         is_matched |= is_held
         if term in query.keywords:
-            keywords_held += is_held
-    return _WordScores(scores * is_matched, keywords_held)
+            held[term] = is_held
+    return scores * is_matched, held
 
 
 def _fused(words: Floats, cosines: Floats) -> Floats:

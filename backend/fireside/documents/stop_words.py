@@ -18,6 +18,8 @@ _ENGLISH = """
     during there here not no yes also too very just only even still really again ever else now
     more most please thanks thank hello hi hey bye goodbye ok okay sorry great cool nice
     tell say says said explain describe mention mentions mentioned according know want get got let
+    before after without never always like need needs give find make makes mean means supposed
+    good fine perfect morning evening today sense
 """
 _OTHER_LANGUAGES = (
     """der die das den dem des ein eine einen einem einer und oder aber nicht ist sind war hat haben

@@ -56,6 +56,11 @@ def parse_query(text: str) -> Query:
     return Query(tuple(terms), frozenset(_stems(keywords)).intersection(terms))
 
 
+def is_gram(term: str) -> bool:
+    """Return whether a term is from a script without spaces, and so need not be a word."""
+    return bool(_UNSPACED.match(term))
+
+
 def both_ends(message: str, length: int) -> str:
     """Shorten a long message to its start and its end, which are the likeliest to ask something."""
     is_short = len(message) <= length
