@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from fireside.files.disk import explaining_failure, rename
 from fireside.models import listing, names, owned, stores
-from fireside.models.convert.llama import DESCRIPTION_FILES, QUANTIZATION, LlamaConverter
+from fireside.models.convert.converter import DESCRIPTION_FILES, QUANTIZATION, Converter
 from fireside.models.download import Downloader
 from fireside.models.hub import Hub
 from fireside.models.repository import RemoteFile, Repository
@@ -108,7 +108,7 @@ def _download_and_convert(
     small = [repository.files[name] for name in DESCRIPTION_FILES if name in repository.files]
     Downloader(repository, scratch, cancel, ignore_progress).download(small, scratch)
     try:
-        converter = LlamaConverter(scratch, repository.name)
+        converter = Converter(scratch, repository.name)
     except DownloadError:
         shutil.rmtree(scratch)
         raise

@@ -1,4 +1,4 @@
-"""Checking that a GGUF file is a complete chat model, before llama.cpp opens it."""
+"""Checking that a GGUF file is a complete model of the right kind, before llama.cpp opens it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +10,11 @@ from fireside.files.paths import expanded
 from fireside.models import names
 from fireside.models.header import read_header
 from fireside.sizing.model_sizes import Outline
-from fireside.values.errors import ModelError, NotForChatError
+from fireside.values.errors import ModelError, NotForChatError, NotForEmbeddingError
 
 _FILE_TYPES = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}
+_FOR_EMBEDDING = "an embedding model"
+_RANKING = 4  # Of llama_pooling_type.
 _DRAFT_ARCHITECTURES = ("dflash", "eagle3", "gemma4-assistant")
 
 
@@ -50,6 +52,10 @@ class ModelFile:
         return name if stated in ("", "other") else stated
 
     @property
+    def is_for_embedding(self) -> bool:
+        return _why_not_for_chat(self.metadata, self.tensors) == _FOR_EMBEDDING
+
+    @property
     def outline(self) -> Outline:
         architecture = str(self.metadata.get("general.architecture"))
         layers = self.setting("block_count")
@@ -67,7 +73,24 @@ class ModelFile:
 
 
 def inspect_model(path: Path) -> ModelFile:
-    """Check the model that `path` is a shard of, or raise a `ModelError` that says why not."""
+    """Check the chat model that `path` is a shard of, or raise a `ModelError` that says why not."""
+    file = inspect_file(path)
+    if refusal := _why_not_for_chat(file.metadata, file.tensors):
+        raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
+    return file
+
+
+def inspect_embedding_model(path: Path) -> ModelFile:
+    """Check the embedding model that `path` is a shard of, as `inspect_model` does."""
+    file = inspect_file(path)
+    if not file.is_for_embedding:
+        kind = _why_not_for_chat(file.metadata, file.tensors) or "a chat model"
+        raise NotForEmbeddingError(f"{path.name} is {kind}, not an embedding model.")
+    return file
+
+
+def inspect_file(path: Path) -> ModelFile:
+    """Check that a GGUF file of any kind is whole, with all its shards."""
     path = expanded(path)
     given = read_header(path)
     shards = [path.with_name(name) for name in names.shards(path.name)]
@@ -84,8 +107,6 @@ def inspect_model(path: Path) -> ModelFile:
             "folder, under their original names, such as model-00001-of-00002.gguf."
         )
     tensors = {name: size for header in headers for name, size in header.tensors.items()}
-    if refusal := _why_not_for_chat(metadata, tensors):
-        raise NotForChatError(f"{path.name} is {refusal}, not a chat model.")
     size = sum(each.file_size for each in headers)
     return ModelFile(shards[0], tuple(shards), size, metadata, tensors, headers[0].vocabulary_size)
 
@@ -111,6 +132,8 @@ def _why_not_for_chat(metadata: dict[str, Any], tensors: dict[str, int]) -> str:
     if is_only_the_head or architecture in _DRAFT_ARCHITECTURES:
         return "a draft head"
     pools = metadata.get(f"{architecture}.pooling_type")
+    if pools == _RANKING or ("bert" in architecture and "cls.output.weight" in tensors):
+        return "a reranker"
     if pools or "bert" in architecture or metadata.get(f"{architecture}.attention.causal") is False:
-        return "an embedding model"
+        return _FOR_EMBEDDING
     return "" if tensors else "a file without weights"

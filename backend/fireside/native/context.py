@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import itertools
-import sys
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,17 +12,17 @@ import llama_cpp
 import numpy as np
 
 from fireside.native import runtime
+from fireside.native.abort import ABORTED, abort_when_set
 from fireside.native.batch import BatchBuffer, SequenceTokens
 from fireside.native.parameters import context_parameters
 from fireside.native.parked import ParkedSequences
 from fireside.native.sequence import Logits, Sequence
 from fireside.native.weights import Weights
-from fireside.values.cancel import Cancel, c_string
+from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import ModelError
 from fireside.values.plan import Placement
 
-_ABORTED = 2
 _NEVER = Cancel()
 _WORTH_A_COPY = 32
 
@@ -226,7 +225,7 @@ class LlamaContext:
         status = llama_cpp.llama_decode(self.pointer, self._buffer.batch)
         try:
             self.weights.files.check()
-            if status and status != _ABORTED:
+            if status and status != ABORTED:
                 raise ModelError(f"The model failed to evaluate the text: {runtime.cause(errors)}.")
         except ModelError:
             for each in batch:
@@ -259,8 +258,7 @@ class LlamaContext:
     def _watch(self, abort: Cancel) -> None:
         # llama.cpp keeps a pointer into the flag, so the flag must stay alive.
         self._watched = abort
-        address = ctypes.addressof(ctypes.c_char.from_buffer(c_string(abort)))
-        llama_cpp.llama_set_abort_callback(self.pointer, _strlen(), ctypes.c_void_p(address))
+        abort_when_set(self.pointer, abort)
 
 
 def _set_adapters(context: Any, adapters: list[tuple[Any, float]]) -> bool:
@@ -271,14 +269,3 @@ def _set_adapters(context: Any, adapters: list[tuple[Any, float]]) -> bool:
         len(loaded),
         (ctypes.c_float * len(loaded))(*scales),
     )
-
-
-@functools.cache
-def _strlen() -> Any:
-    """Return C's `strlen` as the abort callback: it is 1 for a `Cancel` that is set, else 0.
-
-    The callback runs after every graph node. One in Python would wait for the GIL each time,
-    so a busy window would slow the model down.
-    """
-    library = ctypes.CDLL("msvcrt" if sys.platform == "win32" else None)
-    return ctypes.cast(library.strlen, llama_cpp.ggml_abort_callback)

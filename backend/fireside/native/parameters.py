@@ -47,6 +47,8 @@ class ModelParameters:
             if isinstance(value, str):
                 override.tag = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_STR
                 override.value.val_str = value.encode()
+            elif isinstance(value, bool):
+                override.tag, override.value.val_bool = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_BOOL, value
             else:
                 override.tag, override.value.val_i64 = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_INT, value
         self.struct = struct = llama_cpp.llama_model_default_params()

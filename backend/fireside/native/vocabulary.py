@@ -53,6 +53,15 @@ class Vocabulary:
                 return tokens[:count]
             room = -count
 
+    def wrapping(self) -> tuple[list[int], list[int]]:
+        """Return the tokens that an embedding model wants before a text, and those after it."""
+        last = -1
+        if llama_cpp.llama_vocab_type(self.pointer) == llama_cpp.LLAMA_VOCAB_TYPE_WPM:
+            last = llama_cpp.llama_vocab_sep(self.pointer)
+        elif llama_cpp.llama_vocab_get_add_eos(self.pointer):
+            last = llama_cpp.llama_vocab_eos(self.pointer)
+        return [] if self.wanted_bos is None else [self.wanted_bos], [] if last < 0 else [last]
+
     def piece(self, token: int) -> bytes:
         """Return what a token prints, which is nothing for a control token."""
         self.check(token)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,8 +32,15 @@ class Weights:
     """The `llama_model`, if one is loaded."""
 
     def __init__(
-        self, shards: Sequence[Path], placement: Placement, cancel: Cancel, on_fraction: OnFraction
+        self,
+        shards: Sequence[Path],
+        placement: Placement,
+        cancel: Cancel,
+        on_fraction: OnFraction,
+        metadata: Mapping[str, str | int] = {},
     ) -> None:
+        """`metadata` takes the place of the file's values for those keys."""
+        self._metadata = metadata
         self.path, self.placement, self.gpu = shards[0], placement, bool(placement.gpus)
         self.files = WatchedFiles(shards)
         self.reclaimable_bytes = 0
@@ -89,7 +96,7 @@ class Weights:
         self.files.close()
 
     def _load(self, cancel: Cancel, on_fraction: OnFraction) -> None:
-        self._parameters = ModelParameters(self.placement)
+        self._parameters = ModelParameters(self.placement, self._metadata)
         self._adapters: dict[Path, Any] = {}
         with runtime.reading_log() as log:
             model = _load(self.path, self._parameters, cancel, on_fraction)
@@ -99,7 +106,7 @@ class Weights:
             self.reclaimable_bytes = buffers.buffer_sizes(log, "model")["CPU_Mapped"]
 
     def _load_tokenizer(self) -> Any:
-        self._tokenizer_parameters = parameters = ModelParameters(Placement())
+        self._tokenizer_parameters = parameters = ModelParameters(Placement(), self._metadata)
         parameters.struct.vocab_only = True
         self._tokenizer = _load(self.path, parameters, Cancel(), lambda _fraction: None)
         return self._tokenizer

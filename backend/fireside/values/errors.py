@@ -31,6 +31,10 @@ class NotForChatError(ModelError):
     """A valid GGUF file that cannot chat: an adapter, a projector or an embedding model."""
 
 
+class NotForEmbeddingError(ModelError):
+    """A valid GGUF file that gives no embeddings, such as a chat model."""
+
+
 class GpuError(ModelError):
     """A load failed on the GPU, and may work with fewer layers there."""
 

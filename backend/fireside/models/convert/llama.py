@@ -1,137 +1,115 @@
-"""Writing the GGUF file, a tensor at a time."""
+"""The hyperparameters and tensors of a Llama chat model."""
 
-import json
-import math
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
-from gguf import GGMLQuantizationType
 from numpy.typing import NDArray
 
-from fireside.models.convert import UnsupportedError
-from fireside.models.convert.config import LlamaConfig
-from fireside.models.convert.safetensors import StoredTensor, read_tensors
+from fireside.models.convert import UnsupportedError, refuse_variants
+from fireside.models.convert.safetensors import StoredTensor, matching
 from fireside.models.convert.tokenizer import Tokenizer
-from fireside.values.cancel import Cancel, raise_if_set
-from fireside.values.errors import DownloadError
-from fireside.values.events import OnProgress, Progress
 
-QUANTIZATION = "Q8_0"
-DESCRIPTION_FILES = (
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "chat_template.jinja",
-    "chat_template.json",
-)
-_Q8_BLOCK = 32
-_WEIGHTS_AT_ONCE = 1 << 21
+# Settings for which only the usual value converts correctly.
+_REQUIRED = {
+    "hidden_act": "silu",
+    "attention_bias": False,
+    "mlp_bias": False,
+    "rope_interleaved": False,
+    "partial_rotary_factor": 1,
+}
 # Stored by some checkpoints, but derived from the others.
 _REDUNDANT = re.compile(r"lm_head\.weight|.*\.rotary_emb\.inv_freq")
 
 
-class LlamaConverter:
-    """Converts a `LlamaForCausalLM` checkpoint to a Q8_0 GGUF file."""
+class Llama:
+    """A `LlamaForCausalLM` checkpoint, checked for variants that are not supported."""
 
-    def __init__(self, folder: Path, repository: str) -> None:
-        """Read the `DESCRIPTION_FILES` in `folder`, and refuse what would convert wrongly."""
-        self._repository = repository
-        with self._refusing():
-            if not (folder / "config.json").exists():
-                raise UnsupportedError("it has no config.json")
-            self._config = LlamaConfig(json.loads((folder / "config.json").read_bytes()))
-            self._tokenizer = Tokenizer(folder, self._config.vocabulary_size)
+    name = "llama"
 
-    def convert(
-        self, weights: Sequence[Path], target: Path, cancel: Cancel, progress: OnProgress
-    ) -> None:
-        with self._refusing(), closing(gguf.GGUFWriter(target, "llama")) as writer:
-            tensors = self._select(weights)
-            divisors = self._config.rope_divisors()
-            self._write_header(writer, tensors, divisors)
-            if divisors is not None:
-                writer.write_tensor_data(divisors)
-            done, total = 0, sum(tensor.size for tensor in tensors.values())
-            for name, tensor in tensors.items():
-                progress(Progress("convert", done, total))
-                writer.write_tensor_data(self._encode(name, tensor, cancel))
-                done += tensor.size
-            progress(Progress("convert", total, total))
-
-    def _select(self, weights: Sequence[Path]) -> dict[str, StoredTensor]:
-        stored = {name: each for path in weights for name, each in read_tensors(path).items()}
-        shapes = self._config.tensor_shapes()
-        for name in stored.keys() - shapes.keys():
-            if not _REDUNDANT.fullmatch(name):
-                raise UnsupportedError(f"it has the unknown tensor {name}")
-        for name, shape in shapes.items():
-            if name not in stored:
-                raise UnsupportedError(f"it lacks the tensor {name}")
-            if stored[name].shape != shape:
-                raise UnsupportedError(f"its tensor {name} is {stored[name].shape}, not {shape}")
-        return {name: stored[name] for name in shapes}
-
-    def _write_header(
-        self,
-        writer: gguf.GGUFWriter,
-        tensors: dict[str, StoredTensor],
-        divisors: NDArray[np.float32] | None,
-    ) -> None:
-        writer.add_name(re.sub(r"[-_]+", " ", self._repository.partition("/")[2]))
-        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-        self._config.write(writer)
-        self._tokenizer.write(writer)
-        if divisors is not None:
-            writer.add_tensor_info(
-                "rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes
+    def __init__(self, folder: Path, config: dict[str, Any]) -> None:
+        kind = ", ".join(config.get("architectures") or [config.get("model_type", "unknown")])
+        if kind != "LlamaForCausalLM":
+            raise UnsupportedError(
+                f"its architecture is {kind}, and only Llama and BERT are converted"
             )
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config.layers)
-        for name, tensor in tensors.items():
-            kind = _target_type(tensor)
-            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
-            target = f"{names[name.removesuffix('.weight')]}.weight"
-            writer.add_tensor_info(target, tensor.shape, np.dtype(np.float32), size, kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_ti_data_to_file()
+        refuse_variants(config, _REQUIRED)
+        self._config = config
+        self.vocabulary_size: int = config["vocab_size"]
+        self.width: int = config["hidden_size"]
+        self.inner_width: int = config["intermediate_size"]
+        self.layers: int = config["num_hidden_layers"]
+        self.heads: int = config["num_attention_heads"]
+        self.kv_heads: int = config.get("num_key_value_heads") or self.heads
+        self.head_size: int = config.get("head_dim") or self.width // self.heads
+        self.ties_output = bool(config.get("tie_word_embeddings"))
+        self._rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        self._rope_type = self._rope.get("rope_type") or self._rope.get("type") or "default"
+        self._rope_base = self._rope.get("rope_theta") or config.get("rope_theta") or 10000.0
+        if self._rope_type not in ("default", "linear", "llama3"):
+            raise UnsupportedError(f"it uses {self._rope_type} rope scaling")
+        self._tokenizer = Tokenizer(folder, self.vocabulary_size)
 
-    def _encode(self, name: str, tensor: StoredTensor, cancel: Cancel) -> NDArray[np.generic]:
-        step = max(1, _WEIGHTS_AT_ONCE // math.prod(tensor.shape[1:]))
-        blocks = []
-        for start in range(0, tensor.shape[0], step):
-            raise_if_set(cancel)
-            blocks.append(gguf.quantize(tensor.rows(start, start + step), _target_type(tensor)))
-        rows = np.concatenate(blocks)
-        if name.endswith(("q_proj.weight", "k_proj.weight")):
-            # Transformers rotates a head's two halves together; llama.cpp, neighbouring rows.
-            order = np.arange(len(rows)).reshape(-1, 2, self._config.head_size // 2)
-            return rows[order.transpose(0, 2, 1).ravel()]
-        return rows
+    def write(self, writer: gguf.GGUFWriter) -> None:
+        writer.add_vocab_size(self.vocabulary_size)
+        writer.add_context_length(self._config.get("max_position_embeddings", 2048))
+        writer.add_embedding_length(self.width)
+        writer.add_feed_forward_length(self.inner_width)
+        writer.add_block_count(self.layers)
+        writer.add_head_count(self.heads)
+        writer.add_head_count_kv(self.kv_heads)
+        writer.add_key_length(self.head_size)
+        writer.add_value_length(self.head_size)
+        writer.add_layer_norm_rms_eps(self._config.get("rms_norm_eps", 1e-6))
+        writer.add_rope_dimension_count(self.head_size)
+        writer.add_rope_freq_base(self._rope_base)
+        if self._rope_type == "linear":
+            writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+            writer.add_rope_scaling_factor(self._rope["factor"])
+        self._tokenizer.write(writer)
 
-    @contextmanager
-    def _refusing(self) -> Iterator[None]:
-        try:
-            yield
-        except UnsupportedError as error:
-            raise self._refusal(str(error)) from error
-        except KeyError as error:
-            raise self._refusal(f"its description lacks {error}") from error
-        except (ValueError, TypeError, AttributeError) as error:
-            raise self._refusal(f"one of its files is malformed ({error})") from error
+    def select(self, stored: dict[str, StoredTensor]) -> dict[str, StoredTensor]:
+        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self.layers)
+        return matching(stored, self._tensor_shapes(), _REDUNDANT, names)
 
-    def _refusal(self, reason: str) -> DownloadError:
-        return DownloadError(
-            f"{self._repository} cannot be converted: {reason}. Look for a GGUF version of it."
-        )
+    def row_order(self, name: str, rows: int) -> NDArray[np.intp] | slice:
+        if not name.endswith(("attn_q.weight", "attn_k.weight")):
+            return slice(None)
+        # Transformers rotates a head's two halves together; llama.cpp, neighbouring rows.
+        return np.arange(rows).reshape(-1, 2, self.head_size // 2).transpose(0, 2, 1).ravel()
 
+    def computed_tensors(self) -> dict[str, NDArray[np.float32]]:
+        """Return Llama 3.1's slowing of each rotation: none for fast ones, `factor` for slow."""
+        if self._rope_type != "llama3":
+            return {}
+        rope, low, high = self._rope, self._rope["low_freq_factor"], self._rope["high_freq_factor"]
+        periods = 2 * np.pi * self._rope_base ** (np.arange(0, self.head_size, 2) / self.head_size)
+        turns = rope["original_max_position_embeddings"] / periods
+        fast = np.clip((turns - low) / (high - low), 0, 1)
+        divisors = 1 / (fast + (1 - fast) / rope["factor"])
+        return {"rope_freqs.weight": np.asarray(divisors, np.float32)}
 
-def _target_type(tensor: StoredTensor) -> GGMLQuantizationType:
-    if len(tensor.shape) == 1:
-        return GGMLQuantizationType.F32
-    fits_blocks = tensor.shape[1] % _Q8_BLOCK == 0
-    return GGMLQuantizationType.Q8_0 if fits_blocks else GGMLQuantizationType.F16
+    def _tensor_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Return every tensor that such a model has, under its name in safetensors."""
+        width, inner = self.width, self.inner_width
+        queries, keys = self.heads * self.head_size, self.kv_heads * self.head_size
+        layer = {
+            "input_layernorm": (width,),
+            "self_attn.q_proj": (queries, width),
+            "self_attn.k_proj": (keys, width),
+            "self_attn.v_proj": (keys, width),
+            "self_attn.o_proj": (width, queries),
+            "post_attention_layernorm": (width,),
+            "mlp.gate_proj": (inner, width),
+            "mlp.up_proj": (inner, width),
+            "mlp.down_proj": (width, inner),
+        }
+        shapes: dict[str, tuple[int, ...]] = {"model.embed_tokens": (self.vocabulary_size, width)}
+        for index in range(self.layers):
+            shapes |= {f"model.layers.{index}.{name}": shape for name, shape in layer.items()}
+        shapes["model.norm"] = (width,)
+        if not self.ties_output:
+            shapes["lm_head"] = (self.vocabulary_size, width)
+        return {f"{name}.weight": shape for name, shape in shapes.items()}

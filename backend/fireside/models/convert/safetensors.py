@@ -2,9 +2,11 @@
 
 import json
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import gguf
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +28,10 @@ class StoredTensor:
     def size(self) -> int:
         return math.prod(self.shape) * np.dtype(_STORED_AS[self.kind]).itemsize
 
+    def part(self, start: int, count: int) -> "StoredTensor":
+        offset = self.offset + start * self.size // self.shape[0]
+        return replace(self, offset=offset, shape=(count, *self.shape[1:]))
+
     def rows(self, start: int, end: int) -> NDArray[np.float32]:
         stored, width = np.dtype(_STORED_AS[self.kind]), math.prod(self.shape[1:])
         count = (min(end, self.shape[0]) - start) * width
@@ -45,10 +51,31 @@ def read_tensors(path: Path) -> dict[str, StoredTensor]:
     header.pop("__metadata__", None)
     tensors = {}
     for name, entry in header.items():
-        if entry["dtype"] not in _STORED_AS:
-            raise UnsupportedError(f"its tensor {name} is stored as {entry['dtype']}")
         offset = 8 + header_size + entry["data_offsets"][0]
         tensors[name] = StoredTensor(path, offset, entry["dtype"], tuple(entry["shape"]))
-        if offset + tensors[name].size > file_size:
+        if entry["dtype"] in _STORED_AS and offset + tensors[name].size > file_size:
             raise UnsupportedError(f"{path.name} is cut off")
+    return tensors
+
+
+def matching(
+    stored: dict[str, StoredTensor],
+    shapes: dict[str, tuple[int, ...]],
+    unneeded: re.Pattern[str],
+    names: gguf.TensorNameMap,
+) -> dict[str, StoredTensor]:
+    """Check that `stored` has just the tensors in `shapes`, and return them by their GGUF names."""
+    for name in stored.keys() - shapes.keys():
+        if not unneeded.fullmatch(name):
+            raise UnsupportedError(f"it has the unknown tensor {name}")
+    tensors = {}
+    for name, shape in shapes.items():
+        if (tensor := stored.get(name)) is None:
+            raise UnsupportedError(f"it lacks the tensor {name}")
+        if tensor.kind not in _STORED_AS:
+            raise UnsupportedError(f"its tensor {name} is stored as {tensor.kind}")
+        if tensor.shape != shape:
+            raise UnsupportedError(f"its tensor {name} is {tensor.shape}, not {shape}")
+        layer, _, role = name.rpartition(".")
+        tensors[f"{names[layer]}.{role}"] = tensor
     return tensors

@@ -39,9 +39,7 @@ class Tokenizer:
     """A Hugging Face BPE tokenizer, which can write itself as GGUF metadata."""
 
     def __init__(self, folder: Path, size: int) -> None:
-        if not (folder / "tokenizer.json").exists():
-            raise UnsupportedError("it has no tokenizer.json")
-        data = json.loads((folder / "tokenizer.json").read_bytes())
+        data = read_tokenizer(folder)
         self._model = data["model"]
         if (kind := self._model.get("type", "BPE")) != "BPE":
             raise UnsupportedError(f"its tokenizer is {kind}, not BPE")
@@ -92,6 +90,13 @@ class Tokenizer:
         for rank, merge in enumerate(self._special.merges):
             ranks.setdefault(merge.replace(" ", ""), rank)
         return [-float(ranks.get(text, len(self._special.merges))) for text in self._tokens]
+
+
+def read_tokenizer(folder: Path) -> Json:
+    if not (folder / "tokenizer.json").exists():
+        raise UnsupportedError("it has no tokenizer.json")
+    data: Json = json.loads((folder / "tokenizer.json").read_bytes())
+    return data
 
 
 def _steps(step: Json | None) -> list[str]:

@@ -1,0 +1,135 @@
+"""Writing the GGUF file, a tensor at a time."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType
+from numpy.typing import NDArray
+
+from fireside.models.convert import UnsupportedError, bert
+from fireside.models.convert.llama import Llama
+from fireside.models.convert.pipeline import PIPELINE_FILES
+from fireside.models.convert.safetensors import StoredTensor, read_tensors
+from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.errors import DownloadError
+from fireside.values.events import OnProgress, Progress
+
+QUANTIZATION = "Q8_0"
+DESCRIPTION_FILES = (
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    *PIPELINE_FILES,
+)
+_Q8_BLOCK = 32
+_WEIGHTS_AT_ONCE = 1 << 21
+# llama.cpp adds these to activations, which it cannot do with quantized rows.
+_KEPT_EXACT = ("position_embd.weight", "token_types.weight")
+
+
+class Architecture(Protocol):
+    """What differs between the kinds of model that are converted."""
+
+    name: str
+
+    def write(self, writer: gguf.GGUFWriter) -> None:
+        """Add the hyperparameters and the vocabulary."""
+
+    def select(self, stored: dict[str, StoredTensor]) -> dict[str, StoredTensor]:
+        """Return the tensors that are converted, under their names in GGUF."""
+
+    def computed_tensors(self) -> dict[str, NDArray[np.float32]]:
+        """Return the tensors that the checkpoint does not store."""
+
+    def row_order(self, name: str, rows: int, /) -> NDArray[np.intp] | slice:
+        """Return the order in which llama.cpp wants a tensor's rows."""
+
+
+class Converter:
+    """Converts a checkpoint to a Q8_0 GGUF file."""
+
+    def __init__(self, folder: Path, repository: str) -> None:
+        """Read the `DESCRIPTION_FILES` in `folder`, and refuse what would convert wrongly."""
+        self._repository = repository
+        with self._refusing():
+            if not (folder / "config.json").exists():
+                raise UnsupportedError("it has no config.json")
+            config = json.loads((folder / "config.json").read_bytes())
+            kind = bert.Bert if config.get("model_type") in bert.MODEL_TYPES else Llama
+            self._model: Architecture = kind(folder, config)
+
+    def convert(
+        self, weights: Sequence[Path], target: Path, cancel: Cancel, progress: OnProgress
+    ) -> None:
+        with self._refusing(), closing(gguf.GGUFWriter(target, self._model.name)) as writer:
+            stored = {name: each for path in weights for name, each in read_tensors(path).items()}
+            tensors, computed = self._model.select(stored), self._model.computed_tensors()
+            self._write_header(writer, tensors, computed)
+            for values in computed.values():
+                writer.write_tensor_data(values)
+            done, total = 0, sum(tensor.size for tensor in tensors.values())
+            for name, tensor in tensors.items():
+                progress(Progress("convert", done, total))
+                writer.write_tensor_data(self._encode(name, tensor, cancel))
+                done += tensor.size
+            progress(Progress("convert", total, total))
+
+    def _write_header(
+        self,
+        writer: gguf.GGUFWriter,
+        tensors: dict[str, StoredTensor],
+        computed: dict[str, NDArray[np.float32]],
+    ) -> None:
+        writer.add_name(re.sub(r"[-_]+", " ", self._repository.partition("/")[2]))
+        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+        self._model.write(writer)
+        for name, values in computed.items():
+            writer.add_tensor_info(name, values.shape, values.dtype, values.nbytes)
+        for name, tensor in tensors.items():
+            kind = _target_type(name, tensor)
+            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+            writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+
+    def _encode(self, name: str, tensor: StoredTensor, cancel: Cancel) -> NDArray[np.generic]:
+        step = max(1, _WEIGHTS_AT_ONCE // math.prod(tensor.shape[1:]))
+        kind, blocks = _target_type(name, tensor), []
+        for start in range(0, tensor.shape[0], step):
+            raise_if_set(cancel)
+            blocks.append(gguf.quantize(tensor.rows(start, start + step), kind))
+        return np.concatenate(blocks)[self._model.row_order(name, tensor.shape[0])]
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedError as error:
+            raise self._refusal(str(error)) from error
+        except KeyError as error:
+            raise self._refusal(f"its description lacks {error}") from error
+        except (ValueError, TypeError, AttributeError) as error:
+            raise self._refusal(f"one of its files is malformed ({error})") from error
+
+    def _refusal(self, reason: str) -> DownloadError:
+        return DownloadError(
+            f"{self._repository} cannot be converted: {reason}. Look for a GGUF version of it."
+        )
+
+
+def _target_type(name: str, tensor: StoredTensor) -> GGMLQuantizationType:
+    if len(tensor.shape) == 1 or name in _KEPT_EXACT:
+        return GGMLQuantizationType.F32
+    fits_blocks = tensor.shape[1] % _Q8_BLOCK == 0
+    return GGMLQuantizationType.Q8_0 if fits_blocks else GGMLQuantizationType.F16
