@@ -2,6 +2,7 @@ import os
 import signal
 import socket
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from unittest import mock
 
 import hypothesis
@@ -11,6 +12,7 @@ import pytest
 
 import fireside
 from fireside.chats.database import Database, database_path
+from fireside.embedding import background
 from fireside.engine.loaded_model import LoadedModel
 from fireside.files import keys, other_apps
 from fireside.models.inspect import inspect_model
@@ -62,6 +64,12 @@ def home(tmp_path, monkeypatch, dead_endpoint):
 @pytest.fixture(autouse=True)
 def forgotten_keys(monkeypatch):
     monkeypatch.setattr(keys, "_known", {})
+
+
+@pytest.fixture(autouse=True)
+def usual_priority(monkeypatch):
+    """At the lowest priority, a child would wait for as long as the computer is busy."""
+    monkeypatch.setattr(background, "_LIMITS", replace(background._LIMITS, priority="usual"))
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 
 import psutil
 
+from fireside.process.priority import Priority, set_priority
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import FiresideError
 from fireside.values.wording import size
@@ -32,8 +33,7 @@ class Limits:
     memory: int = 1_500_000_000
     idle_seconds: float | None = None
     """How long the process is kept after a call. By default it is kept until it is closed."""
-    is_background: bool = False
-    """Whether it runs at the lowest priority."""
+    priority: Priority = "usual"
 
 
 class Question(NamedTuple):
@@ -135,8 +135,7 @@ class _Child:
             start_new_session=True,  # Ctrl-C is for the parent.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        if limits.is_background:
-            _lower_priority(self._process.pid)
+        set_priority(self._process.pid, limits.priority)
         self._most_memory = limits.memory
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self.end = weakref.finalize(self, _end, self._process)
@@ -174,11 +173,6 @@ class _Child:
             return sum(each.memory_info().rss for each in (process, *family))
         except psutil.Error:
             return 0
-
-
-def _lower_priority(pid: int) -> None:
-    with suppress(psutil.Error):
-        psutil.Process(pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
 
 
 def _listen(pipe: IO[bytes], answers: queue.SimpleQueue[object]) -> None:

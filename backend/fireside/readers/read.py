@@ -21,7 +21,7 @@ __all__ = ["ENCODINGS", "FileReader", "read_file", "read_stream", "render_page"]
 
 _LIMITS = Limits(seconds=60, memory=2_000_000_000, idle_seconds=30)
 # At the lowest priority, the helper gets little time while a reply is being written.
-_BACKGROUND_LIMITS = Limits(seconds=300, memory=2_000_000_000, idle_seconds=30, is_background=True)
+_BACKGROUND_LIMITS = Limits(seconds=300, memory=2_000_000_000, idle_seconds=30, priority="low")
 _MAX_PIPED_BYTES = 200_000_000
 _PIPE_CHUNK_BYTES = 65_536
 _SMALL_TEXT_BYTES = 1_000_000

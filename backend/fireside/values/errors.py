@@ -25,6 +25,11 @@ class ModelChangedError(ModelError):
         super().__init__(
             f"{path.name} was changed on the disk while it was in use, and must be loaded again."
         )
+        self.path = path
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """Let it pass from a helper process to its parent."""
+        return type(self), (self.path,)
 
 
 class NotForChatError(ModelError):
