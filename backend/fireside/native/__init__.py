@@ -1,1 +1,1 @@
-"""The only code that calls llama.cpp. It checks all that would abort the process."""
+"""The only code that calls into C. For llama.cpp, it checks all that would abort the process."""

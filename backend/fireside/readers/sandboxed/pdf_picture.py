@@ -1,15 +1,65 @@
-"""A picture of a PDF's page."""
+"""A picture of a PDF's page, with a passage highlighted."""
 
+import re
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
+from fireside.native.pdfium import Box, Glyphs
 from fireside.readers.sandboxed.pdf import opened
+from fireside.readers.sandboxed.pdf_headings import letters
 from fireside.values.errors import InputError
+
+_YELLOW = np.array([255, 232, 120], np.uint8)
+_LONGEST_SIDE = 6000
+_DISTINCT_LETTERS = 12  # A shorter piece could be anywhere, so it must be near the one before.
+_NEAR_LETTERS = 80
 
 
 def render(path: Path, name: str, number: int, width: int, marking: str) -> bytes:
+    """Return it in PPM format, `width` pixels wide unless a side would be too long."""
     with opened(path, name) as document:
         if not 1 <= number <= len(document):
             raise InputError(f"{name} has no page {number}.")
         page = document[number - 1]
-        pixels = page.render(width / page.get_width(), rev_byteorder=True).to_numpy()[:, :, :3]
-        return b"P6 %d %d 255\n" % pixels.shape[1::-1] + bytes(pixels.tobytes())
+        # PDFium rounds the size up.
+        scale = min((max(width, 1) - 0.5) / page.get_width(), _LONGEST_SIDE / max(page.get_size()))
+        bitmap = page.render(scale, rev_byteorder=True)
+        pixels, to_pixel = bitmap.to_numpy()[:, :, :3], bitmap.get_posconv(page).to_bitmap
+        with closing(Glyphs(page)) as glyphs:
+            for box in _boxes(glyphs, marking):
+                corners = np.clip([to_pixel(*box[:2]), to_pixel(*box[2:])], 0, None)
+                (left, top), (right, bottom) = corners.min(0), corners.max(0)
+                marked = pixels[top:bottom, left:right]
+                np.minimum(marked, _YELLOW, out=marked)
+        return b"P6 %d %d 255\n" % (bitmap.width, bitmap.height) + bytes(pixels.tobytes())
+
+
+def _boxes(glyphs: Glyphs, marking: str) -> Iterator[Box]:
+    """Each line and cell is sought by itself, since tables and forms change the page's order."""
+    spelled = [letters(character) for character in glyphs.text]
+    owners = [index for index, each in enumerate(spelled) for _ in each]
+    page = "".join(spelled)
+    pieces = list(filter(None, map(letters, re.split(r"[\n|]|\[Page \d+\]", marking))))
+    longest = max(pieces, key=len, default="")
+    expected = page.find("".join(pieces))
+    if expected < 0:
+        expected = page.find(longest) - "".join(pieces).find(longest)
+    for piece in pieces:
+        starts = (found.start() for found in re.finditer(f"(?={piece})", page))
+        start = min(starts, key=lambda at: abs(at - expected), default=None)
+        if start is None or (len(piece) < _DISTINCT_LETTERS and abs(start - expected) > _NEAR_LETTERS):
+            continue
+        expected = start + len(piece)
+        yield from _joined(glyphs.page_boxes[owners[start] : owners[expected - 1] + 1])
+
+
+def _joined(boxes: list[Box]) -> Iterator[Box]:
+    """Close the gaps between the words of a line."""
+    before = None
+    for left, bottom, right, top in (box for box in boxes if box[2] > box[0]):
+        is_beside = before and before[1] < (bottom + top) / 2 < before[3]
+        yield min(left, before[2]) if before and is_beside else left, bottom, right, top
+        before = left, bottom, right, top

@@ -1,0 +1,176 @@
+"""A page's glyphs gathered into lines, and each line cut into cells at its wide gaps.
+
+Distances are in ems, multiples of the type size. The lines keep the order in which they are drawn,
+which is the reading order of nearly every PDF, whatever its columns.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fireside.native.pdfium import Box, Glyphs
+from fireside.readers.sandboxed.pdf_bidi import (
+    RIGHT_TO_LEFT,
+    drawn_order,
+    is_right_to_left,
+    reading_order,
+)
+
+LINE_END_HYPHEN = "\x02"  # PDFium's mark, after which it gives no line break.
+_LINE = re.compile(r"[^\r\n\x02]+\x02?")
+_WORD_GAP = 0.15
+_CELL_GAP = 0.9
+_SAME_LINE = 0.6
+_LONGEST_SCRIPT = 24
+_PLAIN_SCRIPT = re.compile(r"[-−–+]?[\w.,]+[-−+]?|\(.*\)")
+_ORDINALS = ("st", "nd", "rd", "th")
+
+
+@dataclass(slots=True)
+class Cell:
+    text: str
+    left: float
+    right: float
+
+
+@dataclass(slots=True)
+class Line:
+    cells: list[Cell]
+    """From left to right."""
+    baseline: float
+    size: float
+
+
+@dataclass(slots=True)
+class _Span:
+    """Characters of one size on one baseline, with no wide gap among them."""
+
+    text: str
+    left: float
+    right: float
+    size: float
+    baseline: float
+    is_upright: bool
+
+
+def lines_of(glyphs: Glyphs, page: Box) -> list[Line]:
+    """Return the lines that lie within the box `page`."""
+    begins_right = is_right_to_left(glyphs.text) if RIGHT_TO_LEFT.search(glyphs.text) else False
+    lines = []
+    for indices in _line_indices(glyphs):
+        text = "".join([glyphs.text[index] for index in indices])
+        is_mixed = bool(RIGHT_TO_LEFT.search(text)) and glyphs.style(indices[0]).is_upright
+        spans = list(_spans(glyphs, drawn_order(glyphs, indices) if is_mixed else indices))
+        if not spans:
+            continue
+        main = max(spans, key=lambda span: len(span.text) * span.size**3)
+        cells = list(_cells(spans))
+        for cell in cells:
+            if is_mixed and RIGHT_TO_LEFT.search(cell.text):
+                is_rightward = begins_right or is_right_to_left(cell.text)
+                cell.text = reading_order(cell.text, begins_right=is_rightward)
+        is_above_page = main.baseline > page[3] or main.baseline + main.size < page[1]
+        if not (is_above_page or all(c.left > page[2] or c.right < page[0] for c in cells)):
+            lines.append(Line(cells, main.baseline, main.size))
+    return lines
+
+
+def _line_indices(glyphs: Glyphs) -> Iterator[list[int]]:
+    """PDFium breaks a line at many a superscript, so pieces that stand side by side are joined."""
+    line: list[int] = []
+    for found in _LINE.finditer(glyphs.text):
+        if not found[0].strip():
+            continue
+        first = found.end() - len(found[0].lstrip())
+        if line and not _are_side_by_side(glyphs, line, first):
+            yield line
+            line = []
+        line += range(found.start() if line else first, found.start() + len(found[0].rstrip()))
+    if line:
+        yield line
+
+
+def _are_side_by_side(glyphs: Glyphs, line: list[int], following: int) -> bool:
+    one, other = glyphs.style(line[-1]), glyphs.style(following)
+    em = max(one.size, other.size)
+    return (
+        one.is_upright
+        and other.is_upright
+        and abs(one.baseline - other.baseline) < em * _SAME_LINE
+        and (
+            glyphs.boxes[following][0] > glyphs.boxes[line[-1]][2] - em
+            or any(RIGHT_TO_LEFT.match(glyphs.text, index) for index in (line[-1], following))
+        )
+    )
+
+
+def _spans(glyphs: Glyphs, indices: list[int]) -> Iterator[_Span]:
+    """A span that follows a space begins with one. Styles are slow to get, so boxes say when."""
+    span, space, height = None, "", (0.0, 0.0)
+    is_reordered = indices != sorted(indices)
+    for index in indices:
+        character = glyphs.text[index]
+        if character.isspace():
+            space = " "
+            continue
+        left, bottom, right, top = glyphs.boxes[index]
+        gap = (left - span.right) / span.size if span else 0
+        if is_reordered and gap > _WORD_GAP:  # The spaces that PDFium inferred have no place.
+            space = " "
+        if span is None or (span.is_upright and (gap > _CELL_GAP or (bottom, top) != height)):
+            size, baseline, is_upright = glyphs.style(index)
+            size, height = max(size, 0.1), (bottom, top)
+            if span is None or gap > _CELL_GAP or (size, baseline) != (span.size, span.baseline):
+                if span:
+                    yield span
+                span = _Span("", left, right, size, baseline, is_upright)
+        span.text += space + character
+        span.right, space = max(span.right, right), ""
+    if span:
+        yield span
+
+
+def _cells(spans: list[_Span]) -> Iterator[Cell]:
+    groups = [[spans[0]]]
+    for before, span in itertools.pairwise(spans):
+        if span.left - before.right > max(before.size, span.size) * _CELL_GAP:
+            groups.append([])
+        groups[-1].append(span)
+    for group in groups:
+        text = _with_scripts(group) if len(group) > 1 else group[0].text
+        yield Cell(text.strip(), group[0].left, max(span.right for span in group))
+
+
+def _with_scripts(spans: list[_Span]) -> str:
+    """Write raised and lowered text as in 10^6 and H_2O, since 106 would be a wrong number."""
+    base = spans[1] if _script_mark(spans[0], spans[1]) else spans[0]
+    marked = []
+    for span in spans:
+        if not (mark := _script_mark(span, base)):
+            base = span
+        marked.append((mark, span.text))
+    text, is_after_script = "", False
+    for mark, group in itertools.groupby(marked, key=lambda each: each[0]):
+        part = "".join(each for _, each in group)
+        script = part.strip()
+        if not mark or script in _ORDINALS or not any(map(str.isalnum, script)):
+            # A digit that follows must not lengthen the script, nor a word join a footnote's number.
+            needs_space = is_after_script and (part[0].isdigit() or text.rfind("^") == 0)
+            text += f" {part.lstrip()}" if needs_space else part
+            is_after_script = False
+        else:
+            text += mark + (script if _PLAIN_SCRIPT.fullmatch(script) else f"({script})")
+            is_after_script = True
+    return text
+
+
+def _script_mark(span: _Span, base: _Span) -> str:
+    rise, scale = (span.baseline - base.baseline) / base.size, span.size / base.size
+    if len(span.text) > _LONGEST_SCRIPT or not 0.4 < scale < 1.05 or abs(rise) > 0.75:
+        return ""
+    # Text of the full size must be raised further, since a scan's text lies unevenly.
+    is_small = scale < 0.9
+    if rise > (0.15 if is_small else 0.3) and (is_small or not span.text.startswith(" ")):
+        return "^"
+    return "_" if is_small and rise < -0.08 and not span.text.startswith(" ") else ""
