@@ -1,4 +1,4 @@
-"""The encodings that a user may choose for a text file."""
+"""The encodings that a user may choose for a text file, and among which we detect."""
 
 # By Python's own names for them, which `Document.encoding` holds too.
 ENCODINGS = {
@@ -21,6 +21,7 @@ ENCODINGS = {
     "iso8859-5": "Cyrillic (ISO 8859-5)",
     "koi8-r": "Cyrillic (KOI8-R)",
     "koi8-u": "Cyrillic (KOI8-U)",
+    "mac-cyrillic": "Cyrillic (Mac)",
     "cp866": "Cyrillic (DOS)",
     "cp1253": "Greek (Windows-1253)",
     "iso8859-7": "Greek (ISO 8859-7)",

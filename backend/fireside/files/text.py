@@ -4,8 +4,12 @@ import codecs
 from contextlib import suppress
 from pathlib import Path
 
+from fireside.files.encodings import ENCODINGS
 from fireside.values.errors import InputError
 from fireside.values.wording import size
+
+_UNICODE = ("utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_DETECTED = (*ENCODINGS, *_UNICODE)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -32,19 +36,15 @@ def decode_text(data: bytes, name: str, limit: int, encoding: str = "") -> str:
 def encoding_of(data: bytes, name: str) -> str:
     """Return Python's name for the encoding that `data` seems to be in."""
     # chardet is not asked about UTF-8: it calls a coloured log binary, and "BMW,…" a bitmap.
-    if data.count(0) <= 1 + len(data) // 1000:  # More zeros than strays mean UTF-16, or binary.
+    # More zeros than strays mean UTF-16 or binary, and Japanese mail shifts by "ESC $".
+    if data.count(0) <= 1 + len(data) // 1000 and b"\x1b$" not in data:
         with suppress(UnicodeDecodeError):
             data.decode()
             return "utf-8"
     import chardet
 
     encoding = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["cp1257", "iso8859-13"],  # It takes short Western texts for Baltic.
-        max_bytes=len(data),
-        prefer_superset=True,
-        compat_names=False,
+        data, max_bytes=len(data), include_encodings=_DETECTED, compat_names=False
     )["encoding"]
     if encoding is None:
         raise InputError(f"{name} holds binary data, not text.")

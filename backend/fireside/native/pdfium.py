@@ -3,7 +3,6 @@
 import ctypes
 import math
 import statistics
-import struct
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -27,12 +26,14 @@ _KINDS: dict[int, AnnotationKind | None] = {
 
 class Style(NamedTuple):
     size: float
-    baseline: float
     is_upright: bool
 
 
 class Glyphs:
-    """A page's characters in PDFium's order, turned so that most of them stand upright."""
+    """A page's characters in PDFium's order, turned so that most of them stand upright.
+
+    `text`, `boxes`, `baselines` and `page_boxes`, which are not turned, have one index.
+    """
 
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._text_page = page.get_textpage()
@@ -41,25 +42,33 @@ class Glyphs:
         codes = (raw.FPDFText_GetUnicode(handle, index) for index in indices)
         self.text = "".join([chr(code) if code < 0x110000 else "\0" for code in codes])
         self._turns = self._most_common_turns()
-        rectangles = (raw.FS_RECTF * len(indices))()
-        for index, rectangle in enumerate(rectangles):
-            raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
-        self.page_boxes: list[Box] = [
-            (left, bottom, right, top)
-            for left, top, right, bottom in struct.iter_unpack("4f", bytes(rectangles))
-        ]
+        self.page_boxes: list[Box] = []
+        self.baselines: list[float] = []
+        found, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+        found_at, x_at, y_at = map(ctypes.byref, (found, x, y))
+        height, sign = ((y, 1), (x, -1), (y, -1), (x, 1))[self._turns]
+        for index in indices:
+            raw.FPDFText_GetLooseCharBox(handle, index, found_at)
+            raw.FPDFText_GetCharOrigin(handle, index, x_at, y_at)
+            self.page_boxes.append((found.left, found.bottom, found.right, found.top))
+            self.baselines.append(height.value * sign)
         self.boxes = list(map(self.turned, self.page_boxes)) if self._turns else self.page_boxes
 
     def style(self, index: int) -> Style:
-        matrix, x, y = self._matrix(index), ctypes.c_double(), ctypes.c_double()
-        raw.FPDFText_GetCharOrigin(self._text_page.raw, index, x, y)
+        matrix = self._matrix(index)
         along, across = self._turned_point(matrix.a, matrix.b)
-        size = raw.FPDFText_GetFontSize(self._text_page.raw, index) * math.hypot(matrix.c, matrix.d)
+        scale = math.hypot(matrix.c, matrix.d)
+        size = abs(raw.FPDFText_GetFontSize(self._text_page.raw, index)) * scale
         _, bottom, _, top = self.boxes[index]
         # A Type 3 font has a scale of its own, which PDFium leaves out of the size.
-        if not (top - bottom) / 5 < abs(size) < (top - bottom) * 20:
+        if top - bottom > 1 and not 0.2 < size / (top - bottom) < 20:
             size = top - bottom
-        return Style(abs(size), self._turned_point(x.value, y.value)[1], along > abs(across) * 5)
+        return Style(max(size, 0.1), along > abs(across) * 5)
+
+    def are_mostly_unmapped(self) -> bool:
+        """Whether `text` is mostly the fonts' own codes, since they name no letters for them."""
+        errors = [raw.FPDFText_HasUnicodeMapError(self._text_page.raw, it) for it in self._sample()]
+        return errors.count(1) * 2 > len(errors)
 
     def turned(self, box: Box) -> Box:
         """Return a box of the page as it lies among `boxes`."""
@@ -70,10 +79,13 @@ class Glyphs:
         return ((x, y), (y, -x), (-x, -y), (-y, x))[self._turns]
 
     def _most_common_turns(self) -> int:
-        sample = range(0, len(self.text), len(self.text) // 20 + 1)
-        matrices = [self._matrix(index) for index in sample if not self.text[index].isspace()]
+        matrices = map(self._matrix, self._sample())
         turns = [round(math.atan2(each.b, each.a) / (math.pi / 2)) % 4 for each in matrices]
         return statistics.mode(turns) if turns else 0
+
+    def _sample(self) -> list[int]:
+        indices = range(0, len(self.text), len(self.text) // 20 + 1)
+        return [index for index in indices if not self.text[index].isspace()]
 
     def _matrix(self, index: int) -> raw.FS_MATRIX:
         matrix = raw.FS_MATRIX()

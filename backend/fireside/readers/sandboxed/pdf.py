@@ -13,7 +13,7 @@ from pypdfium2 import raw
 from fireside.native.pdfium import Glyphs, annotations
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed.pdf_annotations import comments, fill_in
-from fireside.readers.sandboxed.pdf_bidi import RIGHT_TO_LEFT, is_right_to_left
+from fireside.readers.sandboxed.pdf_bidi import is_right_to_left
 from fireside.readers.sandboxed.pdf_headings import mark_headings
 from fireside.readers.sandboxed.pdf_lines import LINE_END_HYPHEN, lines_of
 from fireside.readers.sandboxed.pdf_tables import Row, rows_of
@@ -33,8 +33,11 @@ _FAULTS = {
     "damage": ("{name} is a damaged PDF.", "{name} is damaged on {pages}, which is left out."),
 }
 _STAMP_CHARACTERS = 100  # A scan may carry this much text: a page number, or the scanner's name.
-_NO_LETTER = re.compile("[\0\1\3-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
+_NO_LETTER = re.compile("[\0\1\3-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf720\uf77b-\uf8ff\ufffd-\uffff]")
+_NOT_LATIN = re.compile(f"[^!-~\xc0-\u017f{LINE_END_HYPHEN}]")
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
+# Adobe's private characters for small capitals and old-style digits.
+_ADOBE_VARIANTS = {code: code - 0xF700 for code in range(0xF721, 0xF77B)}
 _COMPOUND = re.compile(r"\b[^\W\d]+-(?=([^\W\d]+))")
 _BROKEN_WORD = re.compile(rf"\b(\w+){LINE_END_HYPHEN}[\n ]?(\w+)(\S*) ?")
 _MOST_RANGES = 12
@@ -56,7 +59,9 @@ def read(path: Path, name: str, report: OnReport) -> Document:
         has_attachments = document.count_attachments() > 0
     if not any(pages):
         commonest = max(faults, key=lambda fault: len(faults[fault]), default=None)
-        raise InputError(_FAULTS[commonest][0].format(name=name) if commonest else f"{name} holds no text.")
+        raise InputError(
+            _FAULTS[commonest][0].format(name=name) if commonest else f"{name} holds no text."
+        )
     notes = [_FAULTS[it][1].format(name=name, pages=_listed(faults[it])) for it in faults]
     notes += [f"The files attached to {name} are left out."] * has_attachments
     texts = [
@@ -87,19 +92,27 @@ def _read_page(document: pypdfium2.PdfDocument, index: int) -> tuple[list[Row], 
     """Return a page's rows, and the name of its fault if it has one."""
     try:
         with closing(document[index]) as page, closing(Glyphs(page)) as glyphs:
-            drawn = len("".join(glyphs.text.split()))
-            if len(_NO_LETTER.findall(glyphs.text)) > drawn * 0.3:
+            if _is_garbled(glyphs):
                 return [], "fonts"
-            added = list(annotations(page))
-            lines = lines_of(glyphs, glyphs.turned(page.get_bbox()))
+            added, begins_right = list(annotations(page)), is_right_to_left(glyphs.text)
+            lines = lines_of(glyphs, glyphs.turned(page.get_bbox()), begins_right=begins_right)
             fill_in(lines, added, glyphs)
-            begins_right = bool(RIGHT_TO_LEFT.search(glyphs.text)) and is_right_to_left(glyphs.text)
             rows = list(rows_of(lines, begins_right=begins_right))
             rows += [Row(text, begins_paragraph=True) for text in comments(added, glyphs)]
-            is_scan = drawn < _STAMP_CHARACTERS and _is_picture(page, has_text=drawn > 0)
+            is_scan = len(glyphs.text) < _STAMP_CHARACTERS and _is_picture(
+                page, has_text=bool(rows)
+            )
             return rows, "scan" if is_scan else ""
     except pypdfium2.PdfiumError:
         return [], "damage"
+
+
+def _is_garbled(glyphs: Glyphs) -> bool:
+    """A font's own codes are often right for Latin letters, so what they spell must decide."""
+    drawn = "".join(glyphs.text.split())
+    if len(_NO_LETTER.findall(drawn)) > len(drawn) * 0.3:
+        return True
+    return glyphs.are_mostly_unmapped() and len(_NOT_LATIN.findall(drawn)) > len(drawn) * 0.1
 
 
 def _is_picture(page: pypdfium2.PdfPage, *, has_text: bool) -> bool:
@@ -115,7 +128,8 @@ def _text(rows: list[Row]) -> str:
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = _PRESENTATION_FORMS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     # A glyph of unknown meaning, such as a symbol font's minus, must not vanish between digits.
-    return re.sub("  +", " ", _NO_LETTER.sub("\ufffd", text)).strip()
+    text = _NO_LETTER.sub("\ufffd", text.translate(_ADOBE_VARIANTS))
+    return re.sub("(?m)^\ufffd(?= [^\\W\\d])", "•", re.sub("  +", " ", text)).strip()
 
 
 def _unhyphenated(pages: list[str]) -> Iterator[str]:

@@ -103,7 +103,10 @@ def _place(
     ]
     at = distances.index(min(distances)) if lines else 0
     is_below = bool(lines) and lines[at].baseline >= baseline - 1
-    lines.insert(at + is_below, Line([cell], baseline, min((line.size for line in lines), default=_FIELD_SIZE)))
+    lines.insert(
+        at + is_below,
+        Line([cell], baseline, min((line.size for line in lines), default=_FIELD_SIZE)),
+    )
 
 
 def _is_level(line: Line, box: Box) -> bool:

@@ -13,7 +13,6 @@ from fireside.native.pdfium import Box, Glyphs
 from fireside.readers.sandboxed.pdf_bidi import (
     RIGHT_TO_LEFT,
     drawn_order,
-    is_right_to_left,
     reading_order,
 )
 
@@ -22,8 +21,9 @@ _LINE = re.compile(r"[^\r\n\x02]+\x02?")
 _WORD_GAP = 0.15
 _CELL_GAP = 0.9
 _SAME_LINE = 0.6
+_SHORT_SCRIPT = 3
 _LONGEST_SCRIPT = 24
-_PLAIN_SCRIPT = re.compile(r"[-−–+]?[\w.,]+[-−+]?|\(.*\)")
+_PLAIN_SCRIPT = re.compile(r"[-\u2212–+]?[\w.,]+[-\u2212+]?|\(.*\)")
 _ORDINALS = ("st", "nd", "rd", "th")
 
 
@@ -44,32 +44,31 @@ class Line:
 
 @dataclass(slots=True)
 class _Span:
-    """Characters of one size on one baseline, with no wide gap among them."""
+    """Characters on one baseline, with no wide gap among them."""
 
     text: str
     left: float
     right: float
-    size: float
     baseline: float
+    size: float
     is_upright: bool
 
 
-def lines_of(glyphs: Glyphs, page: Box) -> list[Line]:
+def lines_of(glyphs: Glyphs, page: Box, *, begins_right: bool) -> list[Line]:
     """Return the lines that lie within the box `page`."""
-    begins_right = is_right_to_left(glyphs.text) if RIGHT_TO_LEFT.search(glyphs.text) else False
     lines = []
     for indices in _line_indices(glyphs):
         text = "".join([glyphs.text[index] for index in indices])
         is_mixed = bool(RIGHT_TO_LEFT.search(text)) and glyphs.style(indices[0]).is_upright
-        spans = list(_spans(glyphs, drawn_order(glyphs, indices) if is_mixed else indices))
+        order = drawn_order(glyphs, indices) if is_mixed else indices
+        spans = list(_spans(glyphs, order, is_sorted=is_mixed))
         if not spans:
             continue
         main = max(spans, key=lambda span: len(span.text) * span.size**3)
         cells = list(_cells(spans))
         for cell in cells:
             if is_mixed and RIGHT_TO_LEFT.search(cell.text):
-                is_rightward = begins_right or is_right_to_left(cell.text)
-                cell.text = reading_order(cell.text, begins_right=is_rightward)
+                cell.text = reading_order(cell.text, page_begins_right=begins_right)
         is_above_page = main.baseline > page[3] or main.baseline + main.size < page[1]
         if not (is_above_page or all(c.left > page[2] or c.right < page[0] for c in cells)):
             lines.append(Line(cells, main.baseline, main.size))
@@ -97,7 +96,7 @@ def _are_side_by_side(glyphs: Glyphs, line: list[int], following: int) -> bool:
     return (
         one.is_upright
         and other.is_upright
-        and abs(one.baseline - other.baseline) < em * _SAME_LINE
+        and abs(glyphs.baselines[line[-1]] - glyphs.baselines[following]) < em * _SAME_LINE
         and (
             glyphs.boxes[following][0] > glyphs.boxes[line[-1]][2] - em
             or any(RIGHT_TO_LEFT.match(glyphs.text, index) for index in (line[-1], following))
@@ -105,28 +104,25 @@ def _are_side_by_side(glyphs: Glyphs, line: list[int], following: int) -> bool:
     )
 
 
-def _spans(glyphs: Glyphs, indices: list[int]) -> Iterator[_Span]:
-    """A span that follows a space begins with one. Styles are slow to get, so boxes say when."""
-    span, space, height = None, "", (0.0, 0.0)
-    is_reordered = indices != sorted(indices)
+def _spans(glyphs: Glyphs, indices: list[int], *, is_sorted: bool) -> Iterator[_Span]:
+    """A span that follows a space begins with one. Sorting loses the spaces that PDFium infers."""
+    span, space = None, ""
     for index in indices:
         character = glyphs.text[index]
         if character.isspace():
             space = " "
             continue
-        left, bottom, right, top = glyphs.boxes[index]
+        left, _, right, _ = glyphs.boxes[index]
+        baseline = glyphs.baselines[index]
         gap = (left - span.right) / span.size if span else 0
-        if is_reordered and gap > _WORD_GAP:  # The spaces that PDFium inferred have no place.
+        if is_sorted and gap > _WORD_GAP:
             space = " "
-        if span is None or (span.is_upright and (gap > _CELL_GAP or (bottom, top) != height)):
-            size, baseline, is_upright = glyphs.style(index)
-            size, height = max(size, 0.1), (bottom, top)
-            if span is None or gap > _CELL_GAP or (size, baseline) != (span.size, span.baseline):
-                if span:
-                    yield span
-                span = _Span("", left, right, size, baseline, is_upright)
+        if span is None or (span.is_upright and (gap > _CELL_GAP or baseline != span.baseline)):
+            if span:
+                yield span
+            span = _Span("", left, right, baseline, *glyphs.style(index))
         span.text += space + character
-        span.right, space = max(span.right, right), ""
+        span.right, space = right if right > span.right else span.right, ""
     if span:
         yield span
 
@@ -144,7 +140,8 @@ def _cells(spans: list[_Span]) -> Iterator[Cell]:
 
 def _with_scripts(spans: list[_Span]) -> str:
     """Write raised and lowered text as in 10^6 and H_2O, since 106 would be a wrong number."""
-    base = spans[1] if _script_mark(spans[0], spans[1]) else spans[0]
+    is_short = len(spans[0].text.strip()) <= _SHORT_SCRIPT
+    base = spans[1] if is_short and _script_mark(spans[0], spans[1]) else spans[0]
     marked = []
     for span in spans:
         if not (mark := _script_mark(span, base)):
@@ -155,7 +152,7 @@ def _with_scripts(spans: list[_Span]) -> str:
         part = "".join(each for _, each in group)
         script = part.strip()
         if not mark or script in _ORDINALS or not any(map(str.isalnum, script)):
-            # A digit that follows must not lengthen the script, nor a word join a footnote's number.
+            # A digit must not lengthen the script, nor a word join its footnote's number.
             needs_space = is_after_script and (part[0].isdigit() or text.rfind("^") == 0)
             text += f" {part.lstrip()}" if needs_space else part
             is_after_script = False
@@ -169,8 +166,9 @@ def _script_mark(span: _Span, base: _Span) -> str:
     rise, scale = (span.baseline - base.baseline) / base.size, span.size / base.size
     if len(span.text) > _LONGEST_SCRIPT or not 0.4 < scale < 1.05 or abs(rise) > 0.75:
         return ""
-    # Text of the full size must be raised further, since a scan's text lies unevenly.
-    is_small = scale < 0.9
-    if rise > (0.15 if is_small else 0.3) and (is_small or not span.text.startswith(" ")):
-        return "^"
-    return "_" if is_small and rise < -0.08 and not span.text.startswith(" ") else ""
+    # A scan's text lies unevenly, so text that is apart, or of the full size, must be short.
+    is_small, is_apart = scale < 0.9, span.text.startswith(" ")
+    if is_small and not is_apart:
+        return "^" if rise > 0.15 else "_" if rise < -0.08 else ""
+    is_short = len(span.text.strip()) <= _SHORT_SCRIPT
+    return "^" if is_short and rise > 0.25 and (is_small or not is_apart) else ""

@@ -50,7 +50,9 @@ def _boxes(glyphs: Glyphs, marking: str) -> Iterator[Box]:
     for piece in pieces:
         starts = (found.start() for found in re.finditer(f"(?={piece})", page))
         start = min(starts, key=lambda at: abs(at - expected), default=None)
-        if start is None or (len(piece) < _DISTINCT_LETTERS and abs(start - expected) > _NEAR_LETTERS):
+        if start is None:
+            continue
+        if len(piece) < _DISTINCT_LETTERS and abs(start - expected) > _NEAR_LETTERS:
             continue
         expected = start + len(piece)
         yield from _joined(glyphs.page_boxes[owners[start] : owners[expected - 1] + 1])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fireside.readers.sandboxed.pdf_lines import LINE_END_HYPHEN, Cell, Line
 
 _MOST_LINES_IN_CELL = 12
+_LONG_CELL = 28
 _WIDE_GAP = 2  # In ems. Justified text has narrower ones.
 _ROW_DISTANCE = 4
 _LIST_MARKER = re.compile(r"\W|\(?\w{1,2}[.)]|\d{1,2}(\.\d+)*\.?")
@@ -28,7 +29,7 @@ class Row:
 
 def rows_of(lines: list[Line], *, begins_right: bool) -> Iterator[Row]:
     order = -1 if begins_right else 1
-    lines = _with_wrapped_cells_joined(lines)
+    lines = _in_rows(lines) if _is_drawn_by_column(lines) else _with_wrapped_cells_joined(lines)
     drops = [a.baseline - b.baseline for a, b in itertools.pairwise(lines)]
     leading = statistics.median_low([drop for drop in drops if drop > 0] or [0])
     before = None
@@ -42,6 +43,27 @@ def rows_of(lines: list[Line], *, begins_right: bool) -> Iterator[Row]:
             begins_paragraph = not 0 <= drop <= max(min(leading, line.size * 2), line.size) * 1.35
             yield Row(_joined(line, order), line.size, begins_paragraph)
             before = line
+
+
+def _is_drawn_by_column(lines: list[Line]) -> bool:
+    """Whether short cells stand beside ones drawn long before. Columns of prose are wider."""
+    first_at: dict[int, int] = {}
+    late = sum(
+        index - first_at.setdefault(round(line.baseline), index) > _MOST_LINES_IN_CELL
+        for index, line in enumerate(lines)
+    )
+    are_long = [len(cell.text) > _LONG_CELL for line in lines for cell in line.cells]
+    return late > len(lines) * 0.3 and sum(are_long) < len(are_long) * 0.15
+
+
+def _in_rows(lines: list[Line]) -> list[Line]:
+    rows: list[Line] = []
+    for line in sorted(lines, key=lambda it: -it.baseline):
+        if rows and rows[-1].baseline - line.baseline < line.size / 3:
+            rows[-1].cells = sorted(rows[-1].cells + line.cells, key=lambda it: it.left)
+        else:
+            rows.append(line)
+    return rows
 
 
 def _with_wrapped_cells_joined(lines: list[Line]) -> list[Line]:
@@ -106,6 +128,9 @@ def _widened(columns: list[_Column], line: Line) -> list[_Column] | None:
         hit = [column for column in result if _overlaps(cell, column)]
         if len(hit) > 1 or (hit and sum(_overlaps(each, hit[0]) for each in line.cells) > 1):
             return None
+        if not hit:  # A number that is set to the right may just miss its column's heading.
+            free = (it for it in result if not any(_overlaps(each, it) for each in line.cells))
+            hit = [it for it in free if _overlaps(cell, it, line.size * _WIDE_GAP)][:1]
         left, right = hit[0] if hit else (cell.left, cell.right)
         result = [column for column in result if column not in hit]
         result.append((min(left, cell.left), max(right, cell.right)))
@@ -113,8 +138,8 @@ def _widened(columns: list[_Column], line: Line) -> list[_Column] | None:
     return sorted(result) if is_aligned else None
 
 
-def _overlaps(cell: Cell, column: _Column) -> bool:
-    return cell.left <= column[1] and column[0] <= cell.right
+def _overlaps(cell: Cell, column: _Column, margin: float = 0) -> bool:
+    return cell.left <= column[1] + margin and column[0] - margin <= cell.right
 
 
 def _is_table(block: list[Line], columns: list[_Column]) -> bool:
@@ -125,11 +150,11 @@ def _is_table(block: list[Line], columns: list[_Column]) -> bool:
 
 def _table(block: list[Line], columns: list[_Column], order: int) -> Iterator[Row]:
     for line in block:
-        texts = [
-            " ".join(cell.text for cell in line.cells if _overlaps(cell, column))
-            for column in columns[::order]
-        ]
-        text = " | ".join(each.replace("|", "\\|") for each in texts)
+        texts = [""] * len(columns)
+        for cell in line.cells:
+            at = next(index for index, column in enumerate(columns) if _overlaps(cell, column))
+            texts[at] = f"{texts[at]} {cell.text}".lstrip()
+        text = " | ".join(each.replace("|", "\\|") for each in texts[::order])
         yield Row(f"| {text} |", begins_paragraph=line is block[0])
         if line is block[0]:
             yield Row("| --- " * len(columns) + "|")

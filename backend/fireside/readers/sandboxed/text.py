@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fireside.files.encodings import ENCODINGS
 from fireside.files.text import decode_text, encoding_of
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_DOCUMENT_BYTES
@@ -17,5 +18,13 @@ def read(path: Path, name: str, encoding: str) -> Document:
             encoding_of(file.read(_SAMPLE_BYTES), name)  # A film is better refused as binary.
             raise InputError(f"{name} is over the limit of {size(MAX_DOCUMENT_BYTES)} of text.")
         data = file.read()
-    encoding = encoding or encoding_of(data, name)
-    return Document(name, decode_text(data, name, MAX_DOCUMENT_BYTES, encoding), encoding=encoding)
+    chosen = encoding or encoding_of(data, name)
+    text = decode_text(data, name, MAX_DOCUMENT_BYTES, chosen)
+    return Document(name, text, "" if encoding else _doubt(name, chosen), encoding=chosen)
+
+
+def _doubt(name: str, encoding: str) -> str:
+    if encoding.startswith("utf"):
+        return ""
+    label = ENCODINGS.get(encoding, encoding)
+    return f"{name} was read as {label}. If its letters look wrong, it has another encoding."
