@@ -14,6 +14,8 @@ class FakeRemote:
         self.key, self.owner = "", "acme"
         self.script = [delta(content="Hello"), delta("stop"), "[DONE]"]
         """Objects and texts to send. A number is a status to fail with; `...` waits for ever."""
+        self.listed = {}
+        """What else it says of each model."""
         self.bodies, self.requests = [], 0
         self.hung_up = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -29,7 +31,8 @@ class FakeRemote:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self._admits():
-            models = [{"id": name, "owned_by": self.server.remote.owner} for name in ("big", "a&b")]
+            remote = self.server.remote
+            models = [{"id": it, "owned_by": remote.owner} | remote.listed for it in ("big", "a&b")]
             self._send(200, json.dumps({"data": models}))
 
     def do_POST(self):

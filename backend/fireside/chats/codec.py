@@ -36,8 +36,8 @@ def encode_part(part: Part) -> PartRow:
             fields = json.dumps({"name": part.name, "note": part.note, **optional})
             return PartRow("document", fields, part.digest)
         case Sources():
-            passages = list(map(dataclasses.asdict, part.passages))
-            found = {"searched": part.searched, "passages": passages, "are_notes": part.are_notes}
+            found = dataclasses.asdict(part)
+            del found["size"]
             return PartRow("sources", json.dumps(found))
         case _:
             assert_never(part)

@@ -10,9 +10,13 @@ from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.values.errors import InputError, StorageError
 from fireside.values.messages import Message
+from fireside.values.sources import Sources
 from fireside.values.text import well_formed
 
 JSON_VERSION = 1
+_ATTACHMENT_IF_SET = ("pages", "encoding", "is_searched")
+_SOURCES = ("searched", "collections", "are_notes")
+_PASSAGE = ("file", "page", "heading", "text", "before", "after", "collection")
 
 
 def export(reader: ChatReader, chat: str, kind: str) -> str:
@@ -86,6 +90,7 @@ def _message_fields(node: Node) -> dict[str, Any]:
         "text": node.text,
         "reasoning": node.reasoning,
         "attachments": _attachments(node.message),
+        **({"sources": _sources(found)} if (found := node.message.sources) else {}),
         "created": node.created,
         "pinned": node.pinned,
         "setup": node.setup,
@@ -94,8 +99,17 @@ def _message_fields(node: Node) -> dict[str, Any]:
     }
 
 
-def _attachments(message: Message) -> list[dict[str, str]]:
-    return [{"name": it.name, "text": it.text, "note": it.note} for it in message.documents]
+def _attachments(message: Message) -> list[dict[str, Any]]:
+    return [
+        {"name": it.name, "text": it.text, "note": it.note}
+        | {key: value for key in _ATTACHMENT_IF_SET if (value := getattr(it, key))}
+        for it in message.documents
+    ]
+
+
+def _sources(sources: Sources) -> dict[str, Any]:
+    passages = [{key: getattr(each, key) for key in _PASSAGE} for each in sources.passages]
+    return {key: getattr(sources, key) for key in _SOURCES} | {"passages": passages}
 
 
 def _id(number: int | None) -> str | None:

@@ -90,7 +90,8 @@ class Presets:
 @functools.cache
 def built_in() -> dict[str, Preset]:
     styles = tomllib.loads(read_bundled("presets.toml"))
-    return {MODEL_DEFAULTS: Preset(MODEL_DEFAULTS, ChatSetup(), EVERYTHING - {"model"})} | {
+    defaults = Preset(MODEL_DEFAULTS, ChatSetup(), EVERYTHING - {"model", "collections"})
+    return {MODEL_DEFAULTS: defaults} | {
         name: Preset.from_json(name, {"sampling": each}) for name, each in styles.items()
     }
 

@@ -1,6 +1,7 @@
 """A chat's showing branch as Markdown, or as a page that loads nothing."""
 
 import html
+import itertools
 import re
 from string import Template
 
@@ -10,11 +11,12 @@ from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
 from fireside.values.format import is_json
+from fireside.values.sources import Sources
 
 
 def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
     """Return the messages as one Markdown document."""
-    parts = [f"# {_literal(record.title)}"]
+    parts, listed = [f"# {_literal(record.title)}"], _sources_after(nodes)
     if record.system.strip():
         parts += ["## System prompt", fenced(record.system)]
     for node in nodes:
@@ -26,6 +28,10 @@ def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
             parts.append(inert("\n".join(f"> {line}" for line in lines)))
         is_plain = node.role == "user" and re.search(r"[\\`*_<>\[\]#|&~$\n]|^\W", node.text)
         parts.append(fenced(node.text) if is_plain else inert(_source(node)))
+        if sources := listed.get(node.id):
+            parts.append(f"{_literal(sources.summary)}.")
+            for number, found in enumerate(sources.passages, 1):
+                parts += [_literal(f"[{number}] {found.place}"), fenced(found.text)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -43,7 +49,7 @@ def _source(node: Node) -> str:
 
 def as_html(record: ChatRecord, nodes: list[Node]) -> str:
     """Return the messages as one page, with its styles and formulas in it."""
-    markdown = reply_renderer()
+    markdown, listed = reply_renderer(), _sources_after(nodes)
     parts = [_folded("System prompt", record.system)]
     for number, node in enumerate(nodes):
         parts += [_folded(each.name, each.text) for each in node.message.documents]
@@ -54,10 +60,23 @@ def as_html(record: ChatRecord, nodes: list[Node]) -> str:
             body = markdown.render(_source(node), {"message": number})
             reply = f'<div class="reply" dir="auto">{body}</div>'
             parts += [name, _folded("Reasoning", node.reasoning), reply]
+        if sources := listed.get(node.id):
+            parts.append(f'<p class="name">{html.escape(sources.summary)}.</p>')
+            numbered = enumerate(sources.passages, 1)
+            parts += [_folded(f"[{at}] {each.place}", each.text) for at, each in numbered]
     page = read_bundled("export.html")
     return Template(page).substitute(
         title=html.escape(record.title), body="\n".join(filter(None, parts))
     )
+
+
+def _sources_after(nodes: list[Node]) -> dict[int, Sources]:
+    """Return a message's sources by the id of its reply or, if it has none, by its own."""
+    return {
+        (after if after and after.role == "assistant" else node).id: sources
+        for node, after in itertools.zip_longest(nodes, nodes[1:])
+        if (sources := node.message.sources)
+    }
 
 
 def _speaker(node: Node) -> str:

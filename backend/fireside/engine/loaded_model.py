@@ -31,12 +31,14 @@ from fireside.prompt.templates import built_in, default_template
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.engine import Engine
 from fireside.values.errors import GpuError, ModelError
-from fireside.values.events import Event, OnProgress, Progress, PromptView, Reply
+from fireside.values.events import Event, OnProgress, Progress, PromptView, Reply, Room
 from fireside.values.info import ModelInfo, context_warning
 from fireside.values.plan import Placement
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
 from fireside.values.work import ReadAhead
+
+_ALWAYS_COUNTED = 100_000
 
 
 class LoadedModel:
@@ -118,12 +120,19 @@ class LoadedModel:
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
         """Return what the model would see. This needs no KV cache."""
-        raise_if_set(cancel := cancel or Cancel())
-        renderer = self._for_window.renderer(request, cancel)
-        return Layout(renderer, self._for_window.chats, request).view()
+        return self._layout(request, cancel or Cancel()).view()
+
+    def room(self, request: TurnRequest, cancel: Cancel) -> Room:
+        return self._layout(request, cancel).room()
 
     def count(self, text: str, cancel: Cancel) -> int:
-        return self._for_window.chats.tokenizer.count(text, cancel)
+        """Return a text's tokens. For one far over the context, estimate them from its start."""
+        tokenizer, context = self._for_window.chats.tokenizer, self.info.context
+        start = text[: max(8 * context, _ALWAYS_COUNTED)]
+        counted = tokenizer.count(start, cancel)
+        if start == text or counted > context:
+            return counted * len(text) // max(1, len(start))
+        return tokenizer.count(text, cancel)
 
     def forget_tokens(self, chat: str) -> None:
         """Remove a chat from the KV cache."""
@@ -141,6 +150,11 @@ class LoadedModel:
         for job in self.scheduler.jobs.copy():
             self.scheduler.remove(job)
         self._cleanup.close()
+
+    def _layout(self, request: TurnRequest, cancel: Cancel) -> Layout:
+        raise_if_set(cancel)
+        renderer = self._for_window.renderer(request, cancel)
+        return Layout(renderer, self._for_window.chats, request)
 
     def _follow_allocator(self) -> None:
         size, plan = self.context.size, self.allocator.current_plan

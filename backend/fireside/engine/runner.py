@@ -13,7 +13,7 @@ from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.turn import NEARLY_FULL, Turn
 from fireside.native import cpu
 from fireside.values.cancel import Cancel
-from fireside.values.errors import ModelChangedError, for_user
+from fireside.values.errors import ModelChangedError, ModelError, for_user
 from fireside.values.events import ContextUse, PromptView, Reply
 from fireside.values.request import TurnRequest
 from fireside.values.work import Count, Done, ReadAhead, Send, ShowPrompt, finishing
@@ -132,6 +132,14 @@ class ModelRunner:
             return self.model.view(request.turn, cancel)
 
         self._prepare(self._window_thread, measure, functools.partial(_send_result, send))
+
+    def measure(self, work: Callable[[LoadedModel], _Result]) -> _Result:
+        """Wait for work that renders or tokenizes. This method is for any other thread."""
+        try:
+            future = self._window_thread.submit(work, self.model)
+        except RuntimeError as error:  # The runner has been closed.
+            raise ModelError("No model is loaded.") from error
+        return future.result()
 
     def read_ahead(self, ahead: ReadAhead, cancel: Cancel) -> None:
         def schedule(future: Future[ReadAheadTurn]) -> None:

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from fireside.engine.client_queue import ClientQueue
 from fireside.files import journal
@@ -34,7 +34,10 @@ from fireside.values.work import (
 )
 
 if TYPE_CHECKING:
+    from fireside.engine.loaded_model import LoadedModel
     from fireside.engine.runner import ModelRunner
+
+_Result = TypeVar("_Result")
 
 
 class Worker:
@@ -94,6 +97,12 @@ class Worker:
         self._idle_turns.append((ticket, request))
         self._wake()
         return ticket
+
+    def measure(self, work: "Callable[[LoadedModel], _Result]") -> _Result:
+        """Wait for work that needs no KV cache, and so no turn of the engine's. Any thread may."""
+        if (runner := self._runner) is None:
+            raise ModelError("No model is loaded.")
+        return runner.measure(work)
 
     def admit(self, client: ClientTurn) -> bool:
         """Queue a server client's turn, from any thread. Return false if too many are waiting."""

@@ -12,7 +12,7 @@ from fireside.prompt.markers import marker_spans
 from fireside.prompt.render import Renderer
 from fireside.prompt.tokenized_chat import moved
 from fireside.values.errors import TemplateError
-from fireside.values.events import PromptView
+from fireside.values.events import PromptView, Room
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 from fireside.values.timeline import Timeline, common_prefix
@@ -72,6 +72,14 @@ class Layout:
         is_long = len(turns[-1].tokens) > 2 * _ROOM_FOR_A_QUESTION
         document = {shared - _ROOM_FOR_A_QUESTION} if is_long else set()
         return {turns[0].tokens.start, shared, *again, *document}
+
+    def room(self) -> Room:
+        """Raises `TooLongError` if there is none."""
+        context, dropped = self._chats.context, self.dropped_messages(self.cut())
+        staying = len(self.tokens) + SPARE_TOKENS
+        if self._request.overflow.mode != "stop":
+            staying -= sum(len(it.tokens) for it in self._chat.turns[:-1] if not it.is_pinned)
+        return Room(context, context - staying, dropped)
 
     def view(self) -> PromptView:
         cut, vocabulary = self.cut(), self._chats.tokenizer.vocabulary

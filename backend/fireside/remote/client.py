@@ -25,16 +25,24 @@ def with_models(service: Service, key: str, cancel: Cancel) -> Service:
     """Ask a server what it has, and so what it is."""
 
     def take(answer: Json) -> None:
-        owners.update((each["id"] + "", str(each.get("owned_by"))) for each in answer["data"] or ())
+        listed.update((each["id"] + "", each) for each in answer["data"] or ())
 
-    owners: dict[str, str] = {}
+    listed: dict[str, Json] = {}
     Connection(service, key, cancel).request("models", None, take)
-    if not owners:
+    if not listed:
         raise RemoteError(f"{service.host} answers, but has no models.")
     # `owned_by` identifies the kind of server. A gateway lists several, and counts as generic.
-    kinds = {"openai" if it.startswith(("openai", "system")) else it for it in owners.values()}
+    owners = (str(each.get("owned_by")) for each in listed.values())
+    kinds = {"openai" if it.startswith(("openai", "system")) else it for it in owners}
     kind = "library" if "library" in kinds else kinds.pop() if len(kinds) == 1 else ""
-    return replace(service, kind=kind if kind in DIALECTS else "", models=tuple(owners))
+    models, contexts = tuple(listed), tuple(map(_context, listed.values()))
+    return replace(service, kind=kind if kind in DIALECTS else "", models=models, contexts=contexts)
+
+
+def _context(model: Json) -> int:
+    """These are the fields of llama-server, vLLM and OpenRouter."""
+    own = _count(model.get("meta"), "n_ctx")
+    return max(0, own or _count(model, "max_model_len") or _count(model, "context_length"))
 
 
 class RemoteTurn:

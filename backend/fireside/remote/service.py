@@ -74,6 +74,8 @@ class Service:
     key_variable: str = ""
     kind: str = ""
     models: tuple[str, ...] = ()
+    contexts: tuple[int, ...] = ()
+    """Each model's context in tokens, or 0 where the server does not say."""
 
     @property
     def host(self) -> str:
@@ -100,6 +102,12 @@ class RemoteModel:
 
     service: Service
     name: str
+
+    @property
+    def context(self) -> int:
+        """How many tokens it can see, which is a guess unless the server has said."""
+        stated = dict(zip(self.service.models, self.service.contexts, strict=False))
+        return stated.get(self.name) or (128_000 if self.service.kind == "openai" else 32_768)
 
     @property
     def title(self) -> str:

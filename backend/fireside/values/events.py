@@ -118,6 +118,16 @@ class PromptView:
         return Prompt("".join(parts), self.tokens)
 
 
+@dataclass(frozen=True)
+class Room:
+    """What a prompt leaves of the context."""
+
+    context: int
+    tokens: int
+    """How many more the last message could take, if every turn that may be dropped were."""
+    dropped_messages: tuple[int, ...]
+
+
 Event = Progress | Notice | ContextUse | Piece | Reply
 OnProgress = Callable[[Progress], object]
 

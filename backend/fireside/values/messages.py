@@ -1,7 +1,7 @@
 """`Message`, the one type that travels from the composer to the database to the template."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Literal, get_args
 
@@ -79,12 +79,37 @@ def amended(message: Message, **changes: Any) -> Message:
 
 def as_written(message: Message) -> Message:
     """Return a user's message as it was before any document was searched for it."""
+    return with_searched(message, ())
+
+
+def with_searched(message: Message, documents: Collection[Document]) -> Message:
+    """Return a message without its sources, and with only these documents marked as searched."""
     parts = tuple(
-        part.with_search(False) if isinstance(part, Document) else part
+        part.with_search(part.with_search(False) in documents)
+        if isinstance(part, Document)
+        else part
         for part in message.parts
         if not isinstance(part, Sources)
     )
     return message if parts == message.parts else amended(message, parts=parts)
+
+
+def with_sources(message: Message, sources: Sources) -> Message:
+    """They go last, so that the documents before them stay in the KV cache when they change."""
+    return amended(message, parts=(*message.parts, sources))
+
+
+def searched_documents(messages: Sequence[Message], dropped: Collection[int]) -> list[Document]:
+    """Return the documents that the model cannot see: too long, or in a message that is dropped."""
+    gone = set(dropped)
+    seen_or_not = [
+        (it.with_search(False), not it.is_searched and at not in gone)
+        for at, message in enumerate(messages)
+        if message.parts
+        for it in message.documents
+    ]
+    in_view = {document for document, is_seen in seen_or_not if is_seen}
+    return list(dict.fromkeys(each for each, _ in seen_or_not if each not in in_view))
 
 
 def check_size(message: Message) -> None:

@@ -39,6 +39,8 @@ class Sources:
 
     searched: tuple[str, ...]
     """The names of the attachments and the collections."""
+    collections: tuple[str, ...] = ()
+    """Those of `searched` that are collections."""
     passages: tuple[Passage, ...] = ()
     are_notes: bool = False
     """Whether each passage is instead the model's own notes on a stretch that it read in full."""
@@ -46,8 +48,23 @@ class Sources:
     """What it adds to the prompt, in bytes of UTF-8."""
 
     def __post_init__(self) -> None:
-        vars(self).update(searched=tuple(map(well_formed, self.searched)))
+        for name in ("searched", "collections"):
+            vars(self)[name] = tuple(map(well_formed, getattr(self, name)))
         vars(self).update(passages=tuple(self.passages), size=len(self.for_model().encode()))
+
+    @property
+    def attachments(self) -> tuple[str, ...]:
+        return tuple(each for each in self.searched if each not in self.collections)
+
+    @property
+    def summary(self) -> str:
+        """What to tell the user, as a sentence without its full stop."""
+        names = ", ".join(self.searched)
+        if self.are_notes:
+            return f"The model read all of {names} in parts, and answered from its notes"
+        if self.passages:
+            return f"The model saw passages only, from {names}"
+        return f"Nothing relevant was found in {names}"
 
     def for_model(self) -> str:
         """Return the part as it stands in the prompt. Saved prompt caches depend on this layout.

@@ -34,11 +34,12 @@ class Remotes(QObject):
     def all(self) -> list[Service]:
         services = []
         for stored in self._settings.get("remotes", list[dict[str, str]]()):
-            with suppress(TypeError, KeyError):
+            with suppress(TypeError, KeyError, ValueError):
                 address, variable, kind = (
                     str(stored[it]) for it in ("address", "key_variable", "kind")
                 )
-                services.append(Service(address, variable, kind, tuple(map(str, stored["models"]))))
+                models, contexts = map(str, stored["models"]), map(int, stored.get("contexts", ()))
+                services.append(Service(address, variable, kind, (*models,), (*contexts,)))
         return services
 
     def open_last(self) -> bool:
@@ -109,7 +110,10 @@ class Remotes(QObject):
             self._models.changed.emit()
 
     def _save(self, services: list[Service]) -> None:
-        stored = [dataclasses.asdict(each) | {"models": list(each.models)} for each in services]
+        stored = [
+            dataclasses.asdict(it) | {"models": list(it.models), "contexts": list(it.contexts)}
+            for it in services
+        ]
         self._settings.set("remotes", stored)
         self.changed.emit()
 

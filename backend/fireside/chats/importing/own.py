@@ -13,8 +13,10 @@ from fireside.chats.importing.lenient import Json, seconds
 from fireside.chats.records import ChatRecord, Node, draft_of
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
-from fireside.values.messages import Message, amended
+from fireside.values.messages import Message, amended, with_sources
 from fireside.values.parts import Document
+from fireside.values.sources import Passage, Sources
+from fireside.values.text import well_formed
 
 _READABLE_VERSIONS = "|".join(str(each) for each in range(1, JSON_VERSION + 1))
 # As Fireside writes it. Such a file is read a chat at a time, and so even if it is cut off.
@@ -30,6 +32,43 @@ class _Attachment(Struct):
     name: str | None = None
     text: str | None = None
     note: str | None = None
+    pages: tuple[Annotated[int, Meta(ge=0)], ...] = ()
+    encoding: str = ""
+    is_searched: bool = False
+
+    def document(self) -> Document:
+        return Document(
+            self.name or "",
+            self.text or "",
+            self.note or "",
+            pages=self.pages,
+            encoding=well_formed(self.encoding),
+            is_searched=self.is_searched,
+        )
+
+
+class _Passage(Struct):
+    """It has no `path`, so that an imported chat cannot point at a file on this computer."""
+
+    file: str
+    text: str
+    page: Annotated[int, Meta(ge=1, le=2**31)] | None = None
+    heading: str = ""
+    before: str = ""
+    after: str = ""
+    collection: str = ""
+
+
+class _Sources(Struct):
+    searched: tuple[str, ...] = ()
+    collections: tuple[str, ...] = ()
+    passages: tuple[_Passage, ...] = ()
+    are_notes: bool = False
+
+    def part(self) -> Sources:
+        fields = msgspec.structs.asdict(self)
+        fields["passages"] = [Passage(**msgspec.structs.asdict(each)) for each in self.passages]
+        return Sources(**fields)
 
 
 class _Draft(Struct, kw_only=True):
@@ -37,15 +76,14 @@ class _Draft(Struct, kw_only=True):
     attachments: list[_Attachment] | None = None
 
     def message(self) -> Message:
-        files = self.attachments or ()
-        parts = (Document(it.name or "", it.text or "", it.note or "") for it in files)
-        return draft_of(self.text or "", parts)
+        return draft_of(self.text or "", (each.document() for each in self.attachments or ()))
 
 
 class _Message(_Draft, kw_only=True):
     role: Literal["user", "assistant"]
     id: _Id
     parent: _Id | None = None
+    sources: _Sources | None = None
     reasoning: str | None = None
     reasoning_seconds: float | None = None
     created: Any = None
@@ -132,6 +170,8 @@ def _node(stored: _Message) -> Node:
         reasoning=stored.reasoning or "",
         pinned=bool(stored.pinned),
     )
+    if stored.sources:
+        message = with_sources(message, stored.sources.part())
     duration = stored.reasoning_seconds or 0
     node = Node(
         message,
