@@ -7,11 +7,18 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from fireside.chats.records import Node
+from fireside.chats.records import Node, draft_of
 from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.replier import Replier
+from fireside.cli.retrieval import (
+    TerminalRetrieval,
+    Treatment,
+    last_sources,
+    listed,
+    reading_remarks,
+)
 from fireside.files.paths import expanded
 from fireside.models import listing
 from fireside.models.locate import locate
@@ -20,7 +27,6 @@ from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
-from fireside.values.messages import Message
 from fireside.values.parts import Document
 from fireside.values.spelling import did_you_mean
 from fireside.values.work import Answer
@@ -43,8 +49,14 @@ class _Handler(NamedTuple):
 class TerminalChat:
     """Reads messages and commands from the terminal and streams the replies, until it is left."""
 
-    def __init__(self, replier: Replier, conversation: Conversation) -> None:
-        self._replier = replier
+    def __init__(
+        self,
+        replier: Replier,
+        conversation: Conversation,
+        retrieval: TerminalRetrieval,
+        encoding: str,
+    ) -> None:
+        self._replier, self._retrieval, self._encoding = replier, retrieval, encoding
         self._conversation = conversation
         self._console = Console()
         self._attached: list[Document] = []
@@ -55,6 +67,8 @@ class TerminalChat:
             "/model": _Handler(self._model, "[MODEL]", "list the models, or go on with another"),
             "/system": _Handler(self._system, "[TEXT]", 'show or set the system prompt; "" clears'),
             "/attach": _Handler(self._attach, "FILE", "attach a file to your next message"),
+            "/read-all": _Handler(self._read_all, "[TEXT]", "ask about all of a long attachment"),
+            "/sources": _Handler(self._sources, "", "show the passages that the last reply got"),
             "/retry": _Handler(self._retry, "", "write another version of the last reply"),
             "/save": _Handler(self._save, "[TITLE]", "keep this chat among the window's chats"),
             "/new": _Handler(self._new, "", "start a new chat with the same set-up"),
@@ -80,7 +94,7 @@ class TerminalChat:
 
     def _handle(self, entry: str | Command) -> None:
         # Saving a message takes a moment, in which Ctrl-C is meant for its reply.
-        replies = not isinstance(entry, Command) or entry.name == "/retry"
+        replies = not isinstance(entry, Command) or entry.name in ("/retry", "/read-all")
         interrupts = self._replier.session.catching_interrupts() if replies else nullcontext()
         with interrupts, Console() as self._console:
             try:
@@ -103,22 +117,25 @@ class TerminalChat:
             raise InputError(f"{name} takes nothing after it. {_ESCAPE}")
         handler.run(command.argument)
 
-    def _send(self, text: str) -> None:
+    def _send(self, text: str, treatment: Treatment = "search") -> None:
         """With no text and no attachment, go on from the last message."""
         conversation = self._conversation
-        message = Message("user", text, parts=self._attached) if text or self._attached else None
+        is_new = text or self._attached or treatment == "read_all"
+        message = draft_of(text, self._attached) if is_new else None
         if conversation.last and conversation.last.id == self._refused:
             conversation.nodes.pop()
-        if message:
-            conversation.add(Node(message))
-            self._attached = []
-        if not (asked := conversation.last):
-            return
+        self._replier.adopt(conversation, self._console)  # A window may have used another.
         try:
-            self._reply()
-        except FiresideError:
-            if message and conversation.last is asked:
-                self._refused = asked.id
+            if message:
+                self._attached = []
+                self._retrieval.add(conversation, message, treatment, self._console)
+            if conversation.last:
+                self._reply()
+        except FiresideError as error:
+            # One that was stopped stays, so that its attachments do.
+            is_refused = message and not isinstance(error, CancelledError)
+            if is_refused and conversation.last and conversation.last.role == "user":
+                self._refused = conversation.last.id
             raise
 
     def _reply(self) -> None:
@@ -129,9 +146,10 @@ class TerminalChat:
                 lost = answer.dropped_messages
                 unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
                 problem = f" · {answer.problem}" if answer.problem else ""
+                if sources := last_sources(self._conversation):
+                    self._say("\n".join(listed(sources)))
                 self._say(f"[{wording.outcome(answer)}{unseen}{problem}]")
 
-        self._replier.adopt(self._conversation, self._console)  # A window may have used another.
         self._replier.reply(self._conversation, self._console, show)
 
     def _catch_up(self) -> None:
@@ -148,7 +166,7 @@ class TerminalChat:
 
     def _help(self, _argument: str) -> None:
         for name, each in self._commands.items():
-            self._say(f"{f'{name} {each.argument}':16}{each.summary}")
+            self._say(f"{f'{name} {each.argument}':18}{each.summary}")
         self._say(f"\n{_GREETING}\nTo send a line that looks like a command, put a space first.")
 
     def _model(self, name: str) -> None:
@@ -177,25 +195,50 @@ class TerminalChat:
         if not name:
             raise InputError("Give a file after /attach.")
         try:
-            document = read_file(expanded(_unquoted(name)), Cancel())
+            path, progress = expanded(_unquoted(name)), self._console.progress
+            document = read_file(path, Cancel(), progress, encoding=self._encoding)
         except KeyboardInterrupt:
             self._say("Stopped.")
             return
         self._attached.append(document)
         names = ", ".join(f"{each.name} ({wording.size(each.size)})" for each in self._attached)
-        self._say(f"Your next message takes {names}. {document.note}".rstrip())
+        remarks = reading_remarks(document, is_guessed=not self._encoding)
+        self._say(" ".join((f"Your next message takes {names}.", *remarks)))
+
+    def _read_all(self, text: str) -> None:
+        """With no text, the last question is asked again or, if a file is new, its summary."""
+        if text or self._attached or not last_sources(self._conversation):
+            self._send(text, "read_all")
+        else:
+            self._ask_again("read_all")
+
+    def _sources(self, _argument: str) -> None:
+        if not (sources := last_sources(self._conversation)):
+            raise InputError("No document was searched for the last message.")
+        self._say("\n".join(listed(sources, with_text=True)))
 
     def _retry(self, _argument: str) -> None:
-        nodes = self._conversation.nodes
+        self._ask_again("search")
+
+    def _ask_again(self, treatment: Treatment) -> None:
+        conversation, nodes = self._conversation, self._conversation.nodes
         if not any(node.role == "user" for node in nodes):
             raise InputError("There is no message to answer yet.")
         asked = max(at for at, node in enumerate(nodes) if node.role == "user")
-        earlier, nodes[asked + 1 :] = nodes[asked + 1 :], []
+        self._replier.adopt(conversation, self._console)
+        (question, *answers), nodes[asked:] = nodes[asked:], []
         try:
+            found = self._retrieval.prepared(
+                conversation, question.message, treatment, self._console
+            )
+            if found == question.message:
+                nodes.append(question)
+            else:
+                conversation.add(question.edited(found))
             self._reply()
         finally:
-            if len(nodes) == asked + 1:  # No new version came.
-                nodes += earlier
+            if nodes[asked:] in ([], [question]):  # No new version came.
+                nodes[asked:] = [question, *answers]
 
     def _save(self, title: str) -> None:
         conversation = self._conversation

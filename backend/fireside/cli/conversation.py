@@ -50,6 +50,11 @@ class Conversation:
         return self.record.id if self._store and self._is_stored and not self.error else ""
 
     @property
+    def cache_name(self) -> str:
+        """What its states in the prompt cache are deleted by, which needs a saved chat."""
+        return self.record.id if self.is_saved else ""
+
+    @property
     def saved_notice(self) -> str:
         return f"The chat is saved. To go on with it, use --chat {self.saved_id}"
 

@@ -11,6 +11,7 @@ from fireside.chats.reply_setup import local_reply_setup
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.session import Session
+from fireside.documents.replying_model import EngineModel
 from fireside.files.record import Json
 from fireside.values.errors import TooLongError
 from fireside.values.events import Piece, Reply
@@ -43,6 +44,12 @@ class Replier:
             load = Load(path, dataclasses.replace(load.engine, lora=(), draft_model=None))
         self.info, self._load = self.session.load(load, console), load
 
+    def model_for(self, conversation: Conversation, console: Console) -> EngineModel:
+        """Return the model with a conversation's set-up, for work on its documents."""
+        self._reload_if_lost(console)
+        setup = self._for_this_run(conversation.setup)
+        return EngineModel(self.session.worker, self.info, setup, conversation.cache_name)
+
     def adopt(self, conversation: Conversation, console: Console) -> None:
         """Make the loaded model the conversation's own."""
         setup = conversation.setup.with_model(ModelRef.of(self.info))
@@ -53,9 +60,12 @@ class Replier:
         messages = conversation.messages()
         if self._parses_special:
             generated = {id(node.message) for node in conversation.nodes if node.setup}
-            messages = [amended(it, parse_special=id(it) not in generated) for it in messages]
-        chat = conversation.record.id if conversation.is_saved else ""
-        return self._for_this_run(conversation.setup).request(messages, self.info.sampling, chat)
+            messages = [  # What a search has found is not the user's own text either.
+                amended(it, parse_special=id(it) not in generated and not it.sources)
+                for it in messages
+            ]
+        setup = self._for_this_run(conversation.setup)
+        return setup.request(messages, self.info.sampling, conversation.cache_name)
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""
@@ -79,9 +89,7 @@ class Replier:
                 recorder.end(answer)
             show(answer)
 
-        loaded = self.session.worker.info
-        if not loaded or loaded.path != self.info.path:  # A switch has failed, or was stopped.
-            self.info = self.session.load(self._load, console)
+        self._reload_if_lost(console)
         request = self.request(conversation)
         named = self._for_this_run(conversation.setup).format
         made_with = local_reply_setup(request, named, self.info, self._load.engine)
@@ -90,6 +98,12 @@ class Replier:
             self.session.ask(request, console, take)
         finally:
             recorder.end(None)
+
+    def _reload_if_lost(self, console: Console) -> None:
+        """A switch that has failed, or was stopped, may have left no model loaded."""
+        loaded = self.session.worker.info
+        if not loaded or loaded.path != self.info.path:
+            self.info = self.session.load(self._load, console)
 
 
 def warn_of_lost_template(before: ChatSetup, after: ChatSetup, console: Console) -> None:

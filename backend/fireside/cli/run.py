@@ -16,6 +16,14 @@ from fireside.cli.console import Console
 from fireside.cli.conversation import Conversation
 from fireside.cli.messages_file import read_messages
 from fireside.cli.replier import Replier, warn_of_lost_template
+from fireside.cli.retrieval import (
+    TerminalRetrieval,
+    Treatment,
+    as_json,
+    last_sources,
+    listed,
+    reading_remarks,
+)
 from fireside.cli.session import Session
 from fireside.cli.setup_flags import SetupFlags
 from fireside.models.locate import locate
@@ -26,7 +34,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, UsageError
 from fireside.values.events import Piece, PromptView, Reply, fields_of
-from fireside.values.messages import Message
+from fireside.values.messages import Message, amended
 from fireside.values.parts import Document
 from fireside.values.work import Answer, Load, ShowPrompt
 
@@ -42,8 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         action="append",
         default=[],
-        help="text, CSV, PDF or DOCX, or - for standard input; repeatable",
+        help="a document of any length, or - for standard input; repeatable",
     )
+    add("--encoding", metavar="NAME", default="", help="that of attached text, if it is misread")
+    add("--read-all", action="store_true", help="read long attachments part by part; no search")
     add("--save", action="store_true", help="keep this as a new chat among the window's")
     add("--chat", metavar="ID", help="go on with a saved chat; the start of its id is enough")
     add("--parse-special", action="store_true", help="let messages yield control tokens")
@@ -55,8 +65,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     """Load the model, and write one reply or start a chat in the terminal."""
-    one_shot = arguments.json or arguments.show_prompt or arguments.prompt is not None
-    chats = not one_shot and standard_input.is_terminal()
+    one_shot = arguments.json or arguments.show_prompt or arguments.read_all
+    chats = not one_shot and arguments.prompt is None and standard_input.is_terminal()
+    treatment: Treatment = "mark" if chats else "read_all" if arguments.read_all else "search"
     given = SetupFlags(arguments)
     with closing(_conversation(arguments)) as conversation:
         messages = _new_messages(arguments, given.instruction, chats, bool(conversation.nodes))
@@ -71,9 +82,12 @@ def execute(arguments: argparse.Namespace) -> None:
                     parses_special=arguments.parse_special,
                     for_this_run=given.for_this_run,
                 )
+                retrieval = TerminalRetrieval(replier, "/read-all" if chats else "--read-all")
                 _prepare(conversation, replier, given, messages, console)
+                if messages and messages[-1].role == "user":
+                    retrieval.add(conversation, messages[-1], treatment, console)
             if chats:
-                TerminalChat(replier, conversation).run()
+                TerminalChat(replier, conversation, retrieval, arguments.encoding).run()
             else:
                 _reply_once(replier, conversation, arguments)
             if session.was_interrupted:
@@ -98,7 +112,10 @@ def _prepare(
     messages: list[Message],
     console: Console,
 ) -> None:
-    """Give the conversation its set-up, in which flags win over the preset, and its messages."""
+    """Give the conversation its set-up, in which flags win over the preset.
+
+    It gets the new messages too, but for a last one of the user's, which may need a search.
+    """
     conversation.catch_up()  # The load may have been long.
     setup = given.applied_to(conversation.setup, ModelRef.of(replier.info))
     if not given.sets_template:
@@ -109,7 +126,8 @@ def _prepare(
     conversation.set_up(setup)
     if messages and replier.refuses_last_message(conversation, console):
         conversation.nodes.pop()  # It stays in the chat, as another version of the new one.
-    conversation.add(*(Node(each) for each in messages if each.role != "system"))
+    earlier = messages[:-1] if messages and messages[-1].role == "user" else messages
+    conversation.add(*(Node(each) for each in earlier if each.role != "system"))
 
 
 def _new_messages(
@@ -120,20 +138,25 @@ def _new_messages(
     if instruction and (prompt is not None or chats):
         prompt = "\n\n".join(filter(None, (instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
-    if prompt is not None or arguments.attach:
-        messages.append(Message("user", prompt or "", parts=_attachments(arguments.attach)))
+    if prompt is not None or arguments.attach or arguments.read_all:
+        typed = Message("user", prompt or "")
+        messages.append(amended(typed, parts=_attachments(arguments.attach, arguments.encoding)))
     return messages
 
 
-def _attachments(names: list[str]) -> tuple[Document, ...]:
+def _attachments(names: list[str], encoding: str) -> tuple[Document, ...]:
     if names.count("-") > 1:
         raise UsageError("standard input can be attached only once")
-    attachments = tuple(
-        standard_input.read_document() if name == "-" else read_file(Path(name), Cancel())
-        for name in names
-    )
-    for note in filter(None, (each.note for each in attachments)):
-        Console().say(f"fireside: {note}")
+    with Console() as console:
+        attachments = tuple(
+            standard_input.read_document(console.progress, encoding)
+            if name == "-"
+            else read_file(Path(name), Cancel(), console.progress, encoding=encoding)
+            for name in names
+        )
+        for each in attachments:
+            for remark in reading_remarks(each, is_guessed=not encoding):
+                console.say(f"fireside: {remark}")
     return attachments
 
 
@@ -159,13 +182,16 @@ def _reply_once(
                     console.say(f"fireside: {_left_out(answer)}")
             case Reply() if arguments.json:
                 saved = {"chat": conversation.saved_id} if conversation.saved_id else {}
-                console.result(_as_json(fields_of(answer) | saved))
+                given = {"sources": as_json(sources)} if sources else {}
+                console.result(_as_json(fields_of(answer) | saved | given))
             case Piece() if not arguments.json:
                 console.piece(answer)
             case Reply():
-                for remark in _remarks(answer):
-                    console.say(f"fireside: {remark}")
+                remarks = (f"fireside: {each}" for each in _remarks(answer))
+                for line in (*remarks, *(listed(sources) if sources else ())):
+                    console.say(line)
 
+    sources = last_sources(conversation)
     with Console() as console:
         if arguments.show_prompt:
             replier.session.ask(ShowPrompt(replier.request(conversation)), console, show)

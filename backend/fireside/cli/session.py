@@ -4,6 +4,7 @@ import queue
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from fireside.cli.console import Console
 from fireside.engine.worker import Worker
@@ -14,6 +15,7 @@ from fireside.values.info import ModelInfo
 from fireside.values.work import Answer, Done, Load, Request
 
 _SIGNAL_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits.
+_Result = TypeVar("_Result")
 
 
 class Session:
@@ -59,6 +61,14 @@ class Session:
                     console.say(f"fireside: {answer.text}")
         if answer.error:
             raise answer.error
+
+    def run(self, work: Callable[[Cancel], _Result]) -> _Result:
+        """Do work on this thread that Ctrl-C cancels."""
+        with self.catching_interrupts():
+            self._cancel = Cancel()
+            if self.was_interrupted:
+                self._cancel.set()
+            return work(self._cancel)
 
     def load(self, request: Load, console: Console) -> ModelInfo:
         answers: list[Answer] = []

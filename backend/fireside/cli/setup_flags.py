@@ -7,6 +7,8 @@ from typing import Any
 from fireside.chats import presets
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.cli import flags, format_flags
+from fireside.documents.collection_list import CollectionList
+from fireside.files.paths import data_folder
 from fireside.formats.saved import NamedFormat
 from fireside.prompt.templates import built_in, find_template
 from fireside.values.overflow import Overflow
@@ -32,6 +34,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flag(parser, EFFORT)
     flags.add_flag(parser, BUDGET)
     add("--stop", metavar="TEXT", action="append", default=[], help="a reverse prompt; repeatable")
+    add(
+        "--documents",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="answer from this collection; repeatable",
+    )
     format_flags.add_flags(parser)
     flags.add_flags(parser, "sampling", Sampling)
     flags.add_flags(parser, "a full context", Overflow)
@@ -49,6 +58,10 @@ class SetupFlags:
             self._fields["system"] = arguments.system
         if arguments.stop:
             self._fields["stop"] = tuple(arguments.stop)
+        if arguments.documents:
+            listed = CollectionList(data_folder())
+            known = (listed.entry(each).name for each in arguments.documents)
+            self._fields["collections"] = tuple(dict.fromkeys(known))
         chosen = format_flags.chosen_format(arguments)
         self._unsaved_fields: dict[str, Any] = {}
         if chosen:

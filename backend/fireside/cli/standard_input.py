@@ -9,6 +9,7 @@ from fireside.files.text import decode_text
 from fireside.readers.read import read_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
+from fireside.values.events import OnProgress
 from fireside.values.messages import MAX_MESSAGE_BYTES
 from fireside.values.parts import Document
 
@@ -41,8 +42,8 @@ def read_prompt(*, needed: bool) -> str:
     return text
 
 
-def read_document() -> Document:
+def read_document(progress: OnProgress, encoding: str) -> Document:
     """Read it as an attached file is read."""
     if sys.stdin is None:
         raise InputError("Standard input is closed.")
-    return read_stream(sys.stdin.buffer, "Standard input", Cancel())
+    return read_stream(sys.stdin.buffer, "Standard input", Cancel(), progress, encoding=encoding)

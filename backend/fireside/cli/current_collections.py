@@ -1,0 +1,24 @@
+"""Collections for a terminal, which has no background thread to keep them current."""
+
+from collections.abc import Sequence
+
+from fireside.cli.console import Console, printable
+from fireside.documents.collections import Collections
+from fireside.documents.hits import Hit
+from fireside.values.cancel import Cancel
+
+
+class CurrentCollections:
+    """Looks for changed files before each question."""
+
+    def __init__(self) -> None:
+        self._collections = Collections()
+
+    def update(self, name: str, cancel: Cancel, console: Console) -> None:
+        if (info := self._collections.info(name)).is_available:
+            self._collections.update(name, cancel, console.progress)
+        else:
+            console.say(printable(f"fireside: {info.folder} is not there, so its index answers."))
+
+    def search(self, names: Sequence[str], query: str, limit: int, cancel: Cancel) -> list[Hit]:
+        return self._collections.search(names, query, limit, cancel)

@@ -1,0 +1,125 @@
+"""Documents in `fireside run`: searching them for a message, and saying what the model got."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from fireside.chats.records import Node
+from fireside.cli.console import Console, printable
+from fireside.cli.conversation import Conversation
+from fireside.cli.replier import Replier
+from fireside.values.cancel import Cancel
+from fireside.values.events import Progress
+from fireside.values.messages import Message, searched_documents
+from fireside.values.parts import Document
+from fireside.values.request import TurnRequest
+from fireside.values.sources import Sources
+
+if TYPE_CHECKING:
+    from fireside.cli.current_collections import CurrentCollections
+    from fireside.documents.retrieval import Retriever
+
+Treatment = Literal["mark", "search", "read_all"]
+"""A message that gets no reply of its own only has its long documents marked."""
+
+
+class TerminalRetrieval:
+    """Gives the user's messages their sources. `remedy` is the flag or command that reads all."""
+
+    def __init__(self, replier: Replier, remedy: str) -> None:
+        self._replier, self._remedy = replier, remedy
+        self._notes: dict[object, dict[TurnRequest, str]] = {}
+        """By model."""
+        self._announced: set[str] = set()
+
+    def add(
+        self, conversation: Conversation, message: Message, treatment: Treatment, console: Console
+    ) -> None:
+        """Append a message of the user's. If its search fails or is stopped, it is still kept."""
+        try:
+            message = self.prepared(conversation, message, treatment, console)
+        finally:
+            conversation.add(Node(message))
+
+    def prepared(
+        self, conversation: Conversation, message: Message, treatment: Treatment, console: Console
+    ) -> Message:
+        """Return a message that would follow the conversation, as the model gets it."""
+        history = conversation.messages()
+        has_documents = any(each.parts for each in (message, *history))
+        if not (has_documents or conversation.setup.collections or treatment == "read_all"):
+            return message
+        from fireside.documents.read_all import read_all
+        from fireside.documents.retrieval import marked
+
+        def report(event: Progress | TurnRequest) -> None:
+            if isinstance(event, Progress):
+                console.progress(event)
+
+        def work(cancel: Cancel) -> Message:
+            if treatment == "mark":
+                return marked(history, message, model, cancel)
+            if treatment == "read_all":
+                notes = self._notes.setdefault(model.info.path, {})
+                return read_all(history, message, model, cancel, report, notes)
+            for name in model.setup.collections:
+                self._collections.update(name, cancel, console)
+            return self._retriever.prepare(history, message, model, cancel)
+
+        model = self._replier.model_for(conversation, console)
+        found = self._replier.session.run(work)
+        if found.sources and not found.sources.are_notes:
+            self._announce([*history, found], found.sources, console)
+        return found
+
+    @functools.cached_property
+    def _collections(self) -> "CurrentCollections":
+        from fireside.cli.current_collections import CurrentCollections
+
+        return CurrentCollections()
+
+    @functools.cached_property
+    def _retriever(self) -> "Retriever":
+        from fireside.documents.retrieval import Retriever
+
+        return Retriever(self._collections.search)
+
+    def _announce(self, messages: Sequence[Message], sources: Sources, console: Console) -> None:
+        """Say once of each attachment that it is searched, and why."""
+        too_long, context = searched_documents(messages, ()), self._replier.info.context
+        for each in searched_documents(messages, range(len(messages))):
+            if each.name in sources.attachments and each.digest not in self._announced:
+                self._announced.add(each.digest)
+                cause = "is too long for" if each in too_long else "has dropped out of"
+                notice = (
+                    f"{each.name} {cause} the context of {context:,} tokens, so it is searched "
+                    f"for passages. {self._remedy} reads all of it, part by part."
+                )
+                console.say(printable(f"fireside: {notice}"))
+
+
+def reading_remarks(document: Document, *, is_guessed: bool) -> Iterator[str]:
+    """Yield what the user should know of how a file was read."""
+    if document.note:
+        yield printable(document.note)
+    if is_guessed and document.encoding and not document.encoding.lower().startswith("utf"):
+        read_as = f"{document.name} was read as {document.encoding}."
+        yield printable(f"{read_as} If that is wrong, name its encoding with --encoding.")
+
+
+def last_sources(conversation: Conversation) -> Sources | None:
+    asked = (node for node in reversed(conversation.nodes) if node.role == "user")
+    return next((node.message.sources for node in asked), None)
+
+
+def listed(sources: Sources, *, with_text: bool = False) -> Iterator[str]:
+    """Yield the lines that say what a reply was given."""
+    yield printable(sources.summary + (":" if sources.passages else "."))
+    for number, each in enumerate(sources.passages, 1):
+        yield printable(f"  [{number}] {' '.join(each.place.split())}")
+        if with_text:
+            yield printable(f"{each.text}\n")
+
+
+def as_json(sources: Sources) -> list[dict[str, object]]:
+    return [{"file": it.file, "page": it.page, "text": it.text} for it in sources.passages]
