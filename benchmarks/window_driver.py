@@ -57,7 +57,7 @@ class WindowDriver:
 
     def ask(self, text: str) -> Reply:
         self.send(text)
-        self.wait_until(lambda: not self.chat.run)
+        self.wait_until(lambda: not self.chat.is_working)
         outcome = self.chat.branch.nodes[-1].outcome
         assert outcome
         return outcome

@@ -33,14 +33,14 @@ def test_files_show_their_cost_survive_a_restart_and_reach_the_model(
     assert "Attached: a.pdf\nHow much?" in user.transcript
 
 
-def test_ollama_4967_a_document_too_large_is_counted_and_never_cut(start, babbler, tmp_path):
+def test_ollama_4967_a_document_too_large_is_counted_and_never_cut(start, scripted, tmp_path):
     (tmp_path / "big.txt").write_text("x" * 5000)
-    user = start(babbler)
+    user = start(scripted("Hello"))
     drop(user, tmp_path / "big.txt")
-    user.wait(lambda: "holds 4,096" in user.labels())
-    user.ask("Why?")
-    assert (user.texts, user.draft) == ([], "Why?")
     user.wait(lambda: "5,000 tokens" in user.button("Open big.txt").text())
+    user.ask("Why?")
+    [document] = user.nodes[0].message.documents
+    assert (document.text, document.is_searched) == ("x" * 5000, True)
 
 
 def test_a_scan_says_so(start, tmp_path):

@@ -38,11 +38,14 @@ class DroppedFilesBar(QFrame):
         chat = self._state.chat
         self._checked = chat.dropped
         nodes = (chat.branch.find(each) for each in chat.dropped if each not in self._dismissed)
-        self._nodes = [it for it in nodes if it and it.message.documents and not it.pinned]
-        names = [_quoted(it.name) for at in self._nodes for it in at.message.documents]
+        self._nodes = [it for it in nodes if it and _whole_files(it) and not it.pinned]
+        names = [_quoted(name) for node in self._nodes for name in _whole_files(node)]
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         listed = ", ".join(names[:_MOST_NAMED]) + more
-        self._text.setText(f"The context is full, so the model no longer sees {listed}.")
+        self._text.setText(
+            f"The context is full, so the model no longer sees all of {listed}. "
+            "It gets the passages that match each message."
+        )
         self.setVisible(bool(names))
 
     def _keep(self) -> None:
@@ -53,6 +56,11 @@ class DroppedFilesBar(QFrame):
     def _dismiss(self) -> None:
         self._dismissed |= {node.id for node in self._nodes}
         self._refresh()
+
+
+def _whole_files(node: Node) -> list[str]:
+    """Nothing changes for a file that was searched from the start."""
+    return [each.name for each in node.message.documents if not each.is_searched]
 
 
 def _quoted(name: str) -> str:

@@ -36,8 +36,14 @@ class Pending(QWidget):
     def _refresh(self) -> None:
         chat, models = self._state.chat, self._state.models
         run, busy = chat.run, self._state.chats.busy
-        self.reading.setVisible(bool(run and (run.progress or not run.node)))
-        self.reading.show_progress(run.progress if run else None, "Starting…")
+        self.reading.setVisible(bool(chat.documents or (run and (run.progress or not run.node))))
+        if waiting := chat.documents:
+            text = (
+                "Dividing the file into parts…" if waiting.reading else "Searching the documents…"
+            )
+            self.reading.show_progress(waiting.progress, text)
+        else:
+            self.reading.show_progress(run.progress if run else None, "Starting…")
         self.loading.setVisible(bool(models.coming))
         must_wait = busy and not models.is_ready and models.info
         self.loading.show_progress(

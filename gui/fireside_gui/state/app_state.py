@@ -77,6 +77,7 @@ class AppState(QObject):
             self.formats,
             setups,
             self.presets,
+            self.collections,
         )
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)
@@ -124,7 +125,7 @@ class AppState(QObject):
     def stop(self) -> None:
         """Stop the reply or, with none, the load that a message is waiting for."""
         progress = self.models.progress
-        if self.chat.run:
+        if self.chat.run or self.chat.documents:
             self.chat.stop()
         elif self.chat.is_working or (progress and progress.stage in ("load", "tune")):
             self.models.cancel()

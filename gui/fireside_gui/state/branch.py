@@ -73,9 +73,14 @@ class Branch:
             if (it := node.message).content or it.parts or it.reasoning
         ]
 
-    def messages(self) -> list[Message]:
+    def messages(self, before: Node | None = None) -> list[Message]:
         """Return the messages for a prompt. An unchanged one is the same object every time."""
-        return [node.message for node in self.prompted()]
+        return [it.message for it in self.prompted() if before is None or it.id < before.id]
+
+    def question_of(self, node: Node) -> Node | None:
+        """Return the user's message that a reply follows. For such a message, that is itself."""
+        asked = (self.whole()[: self.place(node.id) + (node.role == "user")])[-1:]
+        return next((each for each in asked if each.role == "user"), None)
 
     def siblings(self, node: Node) -> list[int]:
         """Return the ids of all versions of a message, itself included."""

@@ -10,8 +10,16 @@ from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Branch
+from fireside_gui.state.chat_retrieval import ChatRetrieval
 from fireside_gui.state.outbox import Edit, Outbox
-from fireside_gui.state.reply_control import Action, Idle, ReplyControl, ReplyHooks
+from fireside_gui.state.read_all import ReadingAll
+from fireside_gui.state.reply_control import (
+    Action,
+    Idle,
+    ReplyControl,
+    ReplyHooks,
+    WaitingForDocuments,
+)
 from fireside_gui.state.reply_run import ReplyRun
 from fireside_gui.state.services import ChatSignals, Services
 
@@ -34,8 +42,16 @@ class Chat(QObject):
         self.dropped: tuple[int, ...] = ()
         """The ids of the messages that the model no longer sees."""
         self._services = services
-        hooks = ReplyHooks(self._on_failure, self._send_next, self._emit_status, self.mark_dropped)
+        hooks = ReplyHooks(
+            self._on_failure,
+            self._send_next,
+            self._return_queue_to_draft,
+            self._emit_status,
+            self.mark_dropped,
+        )
         self._replies = ReplyControl(services, branch, signals, hooks)
+        self.retrieval = ChatRetrieval(services, record)
+        self._reading_all = ReadingAll(services, record, self._replies)
         services.models.changed.connect(self._send_next)
 
     @property
@@ -51,6 +67,11 @@ class Chat(QObject):
     def run(self) -> ReplyRun | None:
         """The reply that is being written, if any."""
         return self._replies.run
+
+    @property
+    def documents(self) -> WaitingForDocuments | None:
+        """The search or the reading that a reply waits for, if any."""
+        return self._replies.documents
 
     @property
     def is_working(self) -> bool:
@@ -119,6 +140,7 @@ class Chat(QObject):
         """End any reply at once. Queued messages become part of the draft."""
         self.outbox.return_queue_to_draft()
         self._replies.interrupt()
+        self.retrieval.close()
 
     def regenerate(self, node: Node) -> None:
         """Write another version of a reply, or a reply to the user's message."""
@@ -126,12 +148,39 @@ class Chat(QObject):
         def begin() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
+            if question := self.branch.question_of(node):
+                found = self._prepared(self.branch.messages(question), question.message, begin)
+                if found != question.message:  # Other documents apply now, or another context.
+                    if found:
+                        self._ask_anew(question, found)
+                    return
             replaced = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
             restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
             self._replies.start(rollback=restore, retry_from=node)
 
         if not (self._is_reply_coming and self.branch.nodes[-1:] == [node]):
             self._with_model(begin)
+
+    def can_read_all(self, question: Node) -> bool:
+        """Whether the model got only passages of an attachment for this message of the user's."""
+        sources = question.message.sources
+        return bool(sources and sources.attachments and not sources.are_notes)
+
+    def read_all(self, question: Node) -> None:
+        """Ask again in a new version of the message, from notes on all of the attachments."""
+
+        def begin() -> None:
+            if self.branch.find(question.id):
+                self._reading_all.start(self.branch.messages(question), question.message, ask)
+
+        def ask(with_notes: Message) -> None:
+            self._ask_anew(question, with_notes)
+
+        self._with_model(begin)
+
+    def will_be_searched(self, document: Document) -> bool:
+        """Whether an attachment of the draft is too long for the model to see whole."""
+        return self.retrieval.will_be_searched(document)
 
     def continue_reply(self) -> None:
         def begin() -> None:
@@ -153,7 +202,7 @@ class Chat(QObject):
             if earlier.node.id == node.id:
                 return
             self.outbox.return_to_draft(earlier.unsaved)
-        self.set_edit(changes or Edit(node, node.text, tuple(node.message.parts)))
+        self.set_edit(changes or Edit.of(node))
 
     def set_edit(self, edit: Edit | None) -> None:
         self.outbox.edit = edit
@@ -168,12 +217,13 @@ class Chat(QObject):
                 if not self.branch.find(edit.node.id):  # It has been deleted meanwhile.
                     self._return_edit_to_draft(edit)
                     return
-                self.branch.rewind_to_before(edit.node)
-                self.outbox.edit = None
-                self.branch.add(edit.node.edited(edit.changed), self.outbox.saving())
-                self.signals.draft_changed.emit()
+                changed: Message | None = edit.changed
                 if edit.node.role == "user" and self._services.models.is_ready:
-                    self._replies.start(retry_from=self.branch.nodes[-1])
+                    history = self.branch.messages(edit.node)
+                    changed = self._prepared(history, edit.changed, branch_off)
+                if changed:
+                    self.outbox.edit = None
+                    self._ask_anew(edit.node, changed)
 
         if self.outbox.edit and self.outbox.edit.is_worth_saving:
             self.stop(then=branch_off)
@@ -199,17 +249,23 @@ class Chat(QObject):
         self.branch.update(node)
         self.signals.changed.emit()
 
-    def next_request(self) -> TurnRequest:
-        """Return what would be asked if the draft were sent now."""
+    def next_request(self, ask_again: Action = lambda: None) -> TurnRequest | None:
+        """Return what would be asked if the draft were sent now, as `request_with` does."""
+        if self.documents and self.documents.request:
+            return self.documents.request
         draft, named = self.outbox.draft, self._services.format_for(self.record)
         if draft.is_blank and not named and (messages := self.branch.messages()):
             return self._services.request(self.record, messages, None)
-        return self.request_with(draft)
+        return self.request_with(draft, ask_again)
 
-    def request_with(self, draft: Message) -> TurnRequest:
-        """Return the request for a reply to the branch followed by `draft`."""
-        messages, named = [*self.branch.messages(), draft], self._services.format_for(self.record)
-        return self._services.request(self.record, messages, named)
+    def request_with(self, draft: Message, ask_again: Action) -> TurnRequest | None:
+        """Return the request for a reply to the branch followed by `draft`.
+
+        If documents must be searched first, return nothing, and call `ask_again` after that.
+        """
+        history, named = self.branch.messages(), self._services.format_for(self.record)
+        found = self.retrieval.prepared(history, draft, ask_again)
+        return self._services.request(self.record, [*history, found], named) if found else None
 
     def mark_dropped(self, indexes: tuple[int, ...]) -> None:
         """Note which of a request's messages did not fit the context."""
@@ -242,15 +298,50 @@ class Chat(QObject):
     def _send_next(self) -> None:
         models = self._services.models
         self._replies.resume()
-        if self.outbox.queued and not self.run:
+        if self.outbox.queued and not (self.run or self.documents):
             if models.is_ready:
-                self._ask(self.outbox.queued.pop(0))
+                self._ask_first_queued()
             elif not models.coming:
-                self.outbox.return_queue_to_draft()
-                self._write(self.outbox.draft)
+                self._return_queue_to_draft()
         self._emit_status()
 
-    def _ask(self, draft: Message) -> None:
+    def _prepared(
+        self, history: list[Message], message: Message, then: Action | None
+    ) -> Message | None:
+        """Return a message with its passages. Or else search for them, and do `then` after it."""
+        if not (found := self.retrieval.prepared(history, message, self._on_searched)):
+            action = then and (lambda: self._with_model(then))
+            self._replies.wait_for_documents(WaitingForDocuments(action))
+        return found
+
+    def _on_searched(self) -> None:
+        if self.documents and not self.documents.reading:
+            self._replies.resume_after_documents()
+
+    def _ask_first_queued(self) -> None:
+        """It stays in the queue, and so in the saved draft, until its passages are found."""
+        try:
+            found = self._prepared(self.branch.messages(), self.outbox.queued[0], None)
+        except FiresideError as error:
+            self._return_queue_to_draft()
+            self._on_failure(error, None)
+        else:
+            if found:
+                self._ask(self.outbox.queued.pop(0), found)
+
+    def _ask_anew(self, node: Node, message: Message) -> None:
+        """Start a branch with another version of a message, and get a reply if it needs one."""
+        self.branch.rewind_to_before(node)
+        self.branch.add(node.edited(message), self.outbox.saving())
+        self.signals.draft_changed.emit()
+        if node.role == "user" and self._services.models.is_ready:
+            self._replies.start(retry_from=self.branch.nodes[-1])
+
+    def _return_queue_to_draft(self) -> None:
+        self.outbox.return_queue_to_draft()
+        self._write(self.outbox.draft)
+
+    def _ask(self, draft: Message, found: Message) -> None:
         def take_back() -> None:  # So that it can simply be sent again.
             self.outbox.return_queue_to_draft(draft)
             if is_first:
@@ -258,7 +349,7 @@ class Chat(QObject):
             self.branch.remove(node, self.outbox.saving())
             self.signals.draft_changed.emit()
 
-        node = Node(draft)
+        node = Node(found)
         if is_first := not self.branch.nodes and not self.record.title:
             self._set_title(title_for(draft))
         self.branch.add(node, self.outbox.saving())
@@ -274,8 +365,7 @@ class Chat(QObject):
         self._services.models.has_changed_file |= isinstance(error, ModelChangedError)
         if isinstance(error, RemoteError):
             # The queued messages would fail on the same server.
-            self.outbox.return_queue_to_draft()
-            self._write(self.outbox.draft)
+            self._return_queue_to_draft()
             self.remote_failed.emit(self, str(error), retry_from)
         else:
             is_template = isinstance(error, TemplateError)

@@ -28,6 +28,8 @@ class Chats(QObject):
     """Holds the open chat, and those in the background that are replying or being edited."""
 
     busy_changed = Signal()
+    collections_changed = Signal()
+    """A search for the open chat's draft could now have other results."""
     hit_found = Signal(object, str)
     """Carries a message's id and the query that it matched."""
 
@@ -46,6 +48,7 @@ class Chats(QObject):
         """By chat: the alert that offers to send a draft again, and that draft."""
         self.current = self._blank()
         self.signals.draft_changed.connect(self._withdraw_stale_retry)
+        services.collections.changed.connect(self._on_collections)
         services.repository.replaced.connect(self._reopen)
         self.titles = Titles(self, services, settings, lambda: self.busy)
         self.titles.written.connect(self._update_records)
@@ -187,6 +190,12 @@ class Chats(QObject):
         chat = self.current.record.id
         if chat in self._resendable and self._resendable[chat][1] != self.current.outbox.draft:
             self._services.alerts.dismiss(self._resendable.pop(chat)[0])
+
+    def _on_collections(self) -> None:
+        for each in self._alive():
+            each.retrieval.forget_results()
+        if self._services.collections.chosen:
+            self.collections_changed.emit()
 
     def _on_message_deleted(self, chat: str, removed: Removed) -> None:
         self._services.forget_state(chat)

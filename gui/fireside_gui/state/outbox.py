@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
-from fireside.values.messages import Message, amended
+from fireside.values.messages import Message, amended, as_written
 from fireside.values.parts import Document, Part
 from fireside_gui.state.chat_repository import ChatRepository
 
@@ -16,19 +16,23 @@ class Edit(NamedTuple):
     text: str
     parts: tuple[Part, ...]
 
+    @classmethod
+    def of(cls, node: Node) -> "Edit":
+        """It has no sources: they are searched for anew."""
+        return cls(node, node.text, tuple(as_written(node.message).parts))
+
     @property
     def changed(self) -> Message:
         return amended(self.node.message, content=self.text, parts=self.parts)
 
     @property
     def is_worth_saving(self) -> bool:
-        is_same = (self.text, self.parts) == (self.node.text, self.node.message.parts)
-        return not is_same and not draft_of(self.text, self.parts).is_blank
+        return self != Edit.of(self.node) and not draft_of(self.text, self.parts).is_blank
 
     @property
     def unsaved(self) -> Message:
         """The changed text and the added attachments, as a draft; blank if there are none."""
-        added = (each for each in self.parts if each not in self.node.message.parts)
+        added = (each for each in self.parts if each not in Edit.of(self.node).parts)
         return draft_of("" if self.text == self.node.text else self.text, added)
 
 

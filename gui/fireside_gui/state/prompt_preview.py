@@ -41,6 +41,7 @@ class PromptPreview(QObject):
             services.formats.changed,
             signals.changed,
             signals.draft_changed,
+            chats.collections_changed,
         ):
             signal.connect(self._invalidate)
         signals.opened.connect(lambda: self._show(None, ""))
@@ -52,28 +53,32 @@ class PromptPreview(QObject):
         self._timer.start()
 
     def _measure(self) -> None:
-        chat = self._chats.current
+        chat, remote = self._chats.current, self._models.remote
         if not self._models.is_ready:
             self._show(None, "")
-        elif remote := self._models.remote:
+        elif remote or not chat.run:
+            if not remote:
+                self._count(chat.outbox.draft.documents)
             try:
-                body = body_for(remote, chat.next_request())
-                self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))
+                request = chat.next_request(self._on_searched)
+                if request and remote:
+                    body = body_for(remote, request)
+                    self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))
+                elif request:
+                    self._tickets.append(self._backend.submit(ShowPrompt(request), self._on_view))
             except FiresideError as error:
                 self._show(None, str(error))
-        elif not chat.run:
-            files = chat.outbox.draft.documents
-            self.costs = {each: self.costs[each] for each in files if each in self.costs}
-            for each in set(files) - self.costs.keys():
-                self._tickets.append(
-                    self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
-                )
-            try:
-                request = ShowPrompt(chat.next_request())
-            except FiresideError as error:
-                self._show(None, str(error))
-            else:
-                self._tickets.append(self._backend.submit(request, self._on_view))
+
+    def _on_searched(self) -> None:
+        if not self._timer.isActive():
+            self._measure()
+
+    def _count(self, files: tuple[Document, ...]) -> None:
+        self.costs = {each: self.costs[each] for each in files if each in self.costs}
+        for each in set(files) - self.costs.keys():
+            self._tickets.append(
+                self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
+            )
 
     def _on_count(self, attachment: Document, answer: Answer) -> None:
         if isinstance(answer, int):
@@ -84,7 +89,7 @@ class PromptPreview(QObject):
         chat = self._chats.current
         if isinstance(answer, PromptView):
             self._show(answer, "")
-            if chat.outbox.draft.is_blank:
+            if chat.outbox.draft.is_blank and not chat.documents:
                 chat.mark_dropped(answer.dropped_messages)
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))

@@ -37,6 +37,7 @@ class ReadingAhead(QObject):
             services.templates.changed,
             services.options.changed,
             services.formats.changed,
+            chats.collections_changed,
         ):
             signal.connect(self._start_over)
 
@@ -68,7 +69,11 @@ class ReadingAhead(QObject):
         is_whole = to_the_reply and not draft.is_blank
         text = draft.content if is_whole else finished_words(draft.content)
         try:
-            request = chat.request_with(amended(draft, content=text))
+            request = chat.request_with(amended(draft, content=text), self._on_searched)
         except FiresideError:
             return  # The composer already shows this error.
-        self._backend.read_ahead(ReadAhead(request, is_whole))
+        if request:
+            self._backend.read_ahead(ReadAhead(request, is_whole))
+
+    def _on_searched(self) -> None:
+        self._read(to_the_reply=not self._pause.isActive())

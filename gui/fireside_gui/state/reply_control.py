@@ -2,6 +2,7 @@
 
     Idle ──start──▶ Replying ──stop──▶ Stopping ──the engine's `Done`──▶ Idle
     Idle ──an action needs a model that is loading──▶ WaitingForModel ──loaded──▶ Idle
+    Idle ──an action needs documents searched or read──▶ WaitingForDocuments ──done──▶ Idle
 
 A reply that ends by itself goes from Replying to Idle. Each chat has its own machine and its own
 ticket, so any number of chats can be replying at once.
@@ -14,7 +15,8 @@ from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
-from fireside.values.work import Answer, Done
+from fireside.values.request import TurnRequest
+from fireside.values.work import Answer, Done, Ticket
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.reply_run import ReplyRun
@@ -33,6 +35,18 @@ class WaitingForModel:
     """`action`, such as Regenerate, runs once the model that is loading is ready."""
 
     action: Action
+
+
+@dataclass
+class WaitingForDocuments:
+    """Documents are searched for a message, or read in full. `action` runs once that is done."""
+
+    action: Action | None
+    reading: Ticket | None = None
+    """That of "Read all of it". Stop leaves a search running, since its index is needed again."""
+    progress: Progress | None = None
+    request: TurnRequest | None = None
+    """What the model is reading."""
 
 
 @dataclass
@@ -55,7 +69,7 @@ class Stopping:
     actions: list[Action] = field(default_factory=list)
 
 
-State = Idle | WaitingForModel | Replying | Stopping
+State = Idle | WaitingForModel | WaitingForDocuments | Replying | Stopping
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,8 @@ class ReplyHooks:
     failed: Callable[[FiresideError, Node | None], object]
     """Gets the error, and the message to regenerate, if any."""
     ended: Action
+    gave_up: Action
+    """A wait for documents has been stopped."""
     status_changed: Action
     dropped: Callable[[tuple[int, ...]], object]
     """Gets the indexes of the messages that no longer fit the context."""
@@ -84,6 +100,10 @@ class ReplyControl:
     def run(self) -> ReplyRun | None:
         """The reply that is running or stopping."""
         return self._reply.run if self._reply else None
+
+    @property
+    def documents(self) -> WaitingForDocuments | None:
+        return self.state if isinstance(self.state, WaitingForDocuments) else None
 
     def start(
         self,
@@ -108,7 +128,8 @@ class ReplyControl:
         self.signals.changed.emit()
 
     def stop(self, then: Action | None = None) -> None:
-        """Stop any reply, drop any action that waits for a model, and then do `then`."""
+        """Stop any reply, drop any action that is waiting, and then do `then`."""
+        self._stop_waiting_for_documents()
         if isinstance(self.state, Replying):
             self.state = Stopping(self.state)
         if not isinstance(self.state, Stopping):
@@ -125,6 +146,7 @@ class ReplyControl:
 
     def interrupt(self) -> None:
         """End any reply now, without waiting for the engine."""
+        self._stop_waiting_for_documents()
         if run := self.run:
             self._services.backend.abandon(run.ticket)
             run.end(None)
@@ -132,6 +154,7 @@ class ReplyControl:
 
     def wait_for_model(self, action: Action) -> None:
         """Have `resume` do `action`. A reply that is running goes on meanwhile."""
+        self._stop_waiting_for_documents()
         if self._reply:
             self._reply.next_state = WaitingForModel(action)
         else:
@@ -144,6 +167,23 @@ class ReplyControl:
         models = self._services.models
         if isinstance(waiting, WaitingForModel) and not models.coming:
             self.stop(then=waiting.action if models.is_ready and models.has_switched else None)
+
+    def wait_for_documents(self, waiting: WaitingForDocuments) -> None:
+        assert self._reply is None
+        self.state = waiting
+        self._hooks.status_changed()
+
+    def resume_after_documents(self) -> None:
+        if waiting := self.documents:
+            self.state = Idle()
+            self._attempt(waiting.action)
+            self._hooks.ended()
+
+    def _stop_waiting_for_documents(self) -> None:
+        if waiting := self.documents:
+            self.state = Idle()
+            self._services.backend.abandon(waiting.reading)
+            self._hooks.gave_up()
 
     @property
     def _reply(self) -> Replying | None:

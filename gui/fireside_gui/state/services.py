@@ -1,27 +1,35 @@
 """The shared services that a `Chat` uses, and the signals by which it updates the views."""
 
+import functools
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
+from fireside.chats.chat_setup import ChatSetup
 from fireside.chats.records import ChatRecord
 from fireside.chats.reply_setup import local_reply_setup, remote_reply_setup
+from fireside.documents.replying_model import EngineModel, ReplyingModel, ServerModel
 from fireside.files.cache_folder import CacheFolder
 from fireside.formats.saved import NamedFormat
 from fireside.values.cancel import Cancel
+from fireside.values.errors import ModelError
 from fireside.values.messages import Message, check_size
 from fireside.values.request import TurnRequest
 from fireside.values.work import DeleteCache, Ticket
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.chat_repository import ChatRepository
+from fireside_gui.state.collections import CollectionsState
 from fireside_gui.state.formats import Formats
 from fireside_gui.state.models import Models
 from fireside_gui.state.presets import Presets
 from fireside_gui.state.reply_options import ReplyOptions, reasoning_of
 from fireside_gui.state.setups import Setups
 from fireside_gui.state.templates import Templates
+
+if TYPE_CHECKING:
+    from fireside.documents.retrieval import Retriever
 
 
 class ChatSignals(QObject):
@@ -48,6 +56,7 @@ class Services:
     formats: Formats
     setups: Setups
     presets: Presets
+    collections: CollectionsState
 
     def new_chat(self) -> ChatRecord:
         """Return the record of a blank chat, with the set-up that new chats get."""
@@ -70,19 +79,28 @@ class Services:
         self, chat: ChatRecord, messages: list[Message], named: NamedFormat | None
     ) -> TurnRequest:
         """Return the request for a reply, with the chat's set-up and the format `named`."""
-        setup, info = self.templates.for_model_in_use(self.setups.of(chat)), self.models.info
-        template, reasoning = (
-            setup.template or (info.template if info else None),
-            reasoning_of(setup),
-        )
-        # A template that has not been tried gets the whole choice, and takes what it can.
-        if support := self.templates.reasoning_of(template):
-            reasoning = support.applied(reasoning)
-        setup = replace(setup, template=template, reasoning=reasoning, format=named)
+        setup = self._setup_in_use(chat, named)
         request = setup.request(messages, self.models.recommended_sampling, chat.id)
         if messages:
             check_size(request.messages[-1])
         return request
+
+    def replying_model(self, chat: ChatRecord) -> ReplyingModel:
+        """Return the model in use, with a chat's set-up, for a job on that chat's documents."""
+        setup = self._setup_in_use(chat, self.format_for(chat))
+        setup = replace(setup, collections=self.collections.existing(setup.collections))
+        if remote := self.models.remote:
+            return ServerModel(remote, setup)
+        if not (info := self.models.info):
+            raise ModelError("No model is loaded.")
+        return EngineModel(self.backend.worker, info, setup, chat.id)
+
+    @functools.cached_property
+    def retriever(self) -> "Retriever":
+        """Use it in a job, since the first use takes a moment."""
+        from fireside.documents.retrieval import Retriever
+
+        return Retriever(self.collections.search)
 
     def ask(self, request: TurnRequest, listener: Listener) -> Ticket:
         """Send a request to the remote model if one is in use, or else to the engine."""
@@ -109,3 +127,14 @@ class Services:
             return remote_reply_setup(request, named, remote.title, address, sent)
         assert self.models.info
         return local_reply_setup(request, named, self.models.info, self.models.engine_in_use)
+
+    def _setup_in_use(self, chat: ChatRecord, named: NamedFormat | None) -> ChatSetup:
+        setup, info = self.templates.for_model_in_use(self.setups.of(chat)), self.models.info
+        template, reasoning = (
+            setup.template or (info.template if info else None),
+            reasoning_of(setup),
+        )
+        # A template that has not been tried gets the whole choice, and takes what it can.
+        if support := self.templates.reasoning_of(template):
+            reasoning = support.applied(reasoning)
+        return replace(setup, template=template, reasoning=reasoning, format=named)
