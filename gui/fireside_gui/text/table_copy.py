@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from fireside_gui.text.parts import Part, text_of
 
 _RULES = {"left": ":--", "center": ":-:", "right": "--:"}
-_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*%?")
+# A signed amount, a telephone number or a dash: with no name in it, it can call and read nothing.
+_HARMLESS = re.compile(r"[-+][-0-9 .,/()%]*")
 _UNCHANGED_NUMBER = re.compile(r"(?=.{1,15}\Z)(0|[1-9][0-9]*)")
 # What a spreadsheet may take for a number, a date, a time, an amount, a truth value or an error.
 _CONVERTIBLE = re.compile(r"\W*\d.*|\w{1,9}[-. ]*\d[-\d.,/ ]*|true|false|[#'].*", re.I | re.S)
@@ -57,7 +58,7 @@ def _plain_cell(text: str) -> str:
 
 
 def _html_cell(text: str) -> str:
-    if _is_formula(text) and not _NUMBER.fullmatch(text):  # In case the marks are ignored.
+    if _is_formula(text) and not _HARMLESS.fullmatch(text):  # In case the marks are ignored.
         text = f"'{text}"
     value = html.escape(json.dumps({"1": 2, "2": text}))  # Type 2 is a string.
     return _TEXT_CELL.format(value, html.escape(text).replace("\n", _BREAK_IN_A_CELL))
