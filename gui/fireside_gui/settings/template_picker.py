@@ -2,7 +2,7 @@
 
 import functools
 
-from fireside_gui.state.templates import Templates
+from fireside_gui.state.templates import OWN_TITLE, Templates
 from fireside_gui.widgets.basic import tooltip
 from fireside_gui.widgets.picker import Face, Picker
 
@@ -44,6 +44,7 @@ class TemplatePicker(Picker):
         title = "Server’s own" if is_remote else templates.title(templates.chosen)
         misfit = templates.misfit
         detail, dot = ("may not suit", "bad") if misfit else ("", "")
-        self.show_face(Face(title, prefix="Template", detail=detail, dot=dot))
+        short = "Own template" if title == OWN_TITLE else ""
+        self.show_face(Face(title, prefix="Template", detail=detail, dot=dot, short_title=short))
         self.setDisabled(is_remote)
         self.setToolTip(tooltip(_REMOTE if is_remote else misfit or _ABOUT))

@@ -27,6 +27,7 @@ _SAMPLE = (
 )
 _LONGEST_PREVIEW = 100_000
 _MARKUP_WITHOUT_A_MODEL = Markup(bos="<s>", eos="</s>")
+OWN_TITLE = "Model’s own"
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Templates(QObject):
         if template is None and info and info.template.name != templates.OWN_NAME:
             return self.title(info.template) + (" (a guess)" if info.template_is_guess else "")
         if template is None:
-            return "Model’s own"
+            return OWN_TITLE
         return templates.title_of(template.name)
 
     def built_in(self) -> list[Template]:

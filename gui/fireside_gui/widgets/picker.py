@@ -27,6 +27,8 @@ class Face:
     dot: str = ""
     """The name of a colour."""
     fraction: float | None = None
+    short_title: str = ""
+    """For a narrow button, if the title makes no sense without its prefix."""
 
 
 class Picker(QPushButton):
@@ -70,6 +72,13 @@ class Picker(QPushButton):
         self.updateGeometry()
         self.update()
 
+    def fitting_face(self) -> Face:
+        """Return as much of the face as there is room for. The title matters most."""
+        face = self.face
+        if self.width() >= _full_width(face):
+            return face
+        return replace(face, title=face.short_title or face.title, prefix="", detail="")
+
     def sizeHint(self) -> QSize:
         return QSize(_full_width(self.face), self.fontMetrics().height() + 18)
 
@@ -84,9 +93,7 @@ class Picker(QPushButton):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        face, scheme, left = self.face, colors(), _PADDING
-        if self.width() < _full_width(face):  # The title matters most.
-            face = replace(face, prefix="", detail="")
+        face, scheme, left = self.fitting_face(), colors(), _PADDING
         room = self.width() - _full_width(replace(face, title=""))
         title = QFontMetrics(_title_font()).elidedText(
             face.title, Qt.TextElideMode.ElideMiddle, room
