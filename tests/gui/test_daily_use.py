@@ -49,6 +49,15 @@ def test_after_a_click_in_the_transcript_the_keys_go_to_the_composer(user):
     assert user.draft == " x"
 
 
+@pytest.mark.parametrize("link", ["copy", "pin"])
+def test_a_click_on_a_messages_button_selects_nothing_and_typing_goes_on(user, link):
+    user.ask("Hi")
+    user.window.transcript.setFocus()
+    user.follow(link, 1)
+    assert not user.window.transcript.textCursor().hasSelection()
+    user.wait(user.window.composer.box.hasFocus)
+
+
 @pytest.mark.parametrize("place", ["transcript", "chats", "button"])
 def test_typing_where_no_text_can_go_lands_in_the_composer(user, place):
     two_chats(user)
@@ -204,6 +213,13 @@ def test_the_settings_take_the_focus_from_their_shortcut_and_give_it_back(user):
     user.keys("Ctrl+;")
     type_on(user, "Hi")
     assert (user.state.chat.record.system, user.draft) == ("Be brief.", "Hi")
+
+
+def test_a_narrow_template_picker_still_says_what_it_picks(user):
+    picker = user.window.template_picker
+    assert picker.fitting_face().prefix == "Template"
+    picker.resize(picker.minimumSizeHint())
+    assert picker.fitting_face().title == "Own template"
 
 
 def test_the_sidebar_keeps_its_width_over_a_restart(start):

@@ -109,6 +109,31 @@ def test_a_right_to_left_table_begins_on_the_right(start):
     assert one < two
 
 
+def test_code_in_right_to_left_text_runs_left_to_right_and_copies_as_it_is(start, qapp):
+    user = showing(start, "q", "קרא `--run()` ואז `x` סוף")
+    view = user.window.transcript
+    assert ends_of(user, "-r")[0].x() < ends_of(user, "un")[0].x() < ends_of(user, ")")[0].x()
+    view.selectAll()
+    view.copy()
+    assert qapp.clipboard().text() == "q\nקרא --run() ואז x סוף"
+    for phrase in ("--run()", "un", "ואז x סו", "סוף"):
+        view.finder.bar.query.setText(phrase)
+        [match] = view.matches_in(range(len(view.typesetter.placed)))
+        assert view.typesetter.text_between(*match[:2]) == phrase
+
+
+def test_a_bar_that_stays_in_view_has_no_text_behind_it(start):
+    code = "\n".join(["#" * 200] * 300)
+    user = showing(start, "q", f"```\n{code}\n```")
+    view = user.window.transcript
+    for step in range(0, 20, 4):
+        view.verticalScrollBar().setValue(view.verticalScrollBar().maximum() // 2 + step)
+        beside_the_handle = bars(user)[0].geometry().adjusted(view.width() // 2, 1, 0, 0)
+        image = view.viewport().grab(beside_the_handle).toImage()
+        pixels = {image.pixel(x, y) for x in range(20) for y in range(image.height())}
+        assert len(pixels) == 1
+
+
 def test_a_table_is_copied_as_markdown_or_for_a_spreadsheet(start, qapp):
     table = "| **Name** | Sum |\n| :-- | --: |\n| `a\\|b` | =1+1 |\n"
     user = showing(start, "q", f"Before\n\n{table}")
@@ -142,6 +167,11 @@ def test_cells_are_marked_as_text_in_html():
     for cell in ("007", "-5", "&#x27;=A1", "&lt;b&gt;&#x27;"):
         assert f">{cell}</td>" in html
     assert "a<br style='mso-data-placement:same-cell'>b" in html
+
+
+@pytest.mark.parametrize("cell", ["-", "+49 (30) 1234-5", "-1.5%"])
+def test_a_dash_or_a_telephone_number_gets_no_apostrophe_in_html(cell):
+    assert f">{cell}</td>" in table_copy.as_html(rows_of(f"|a|b|\n|-|-|\n|{cell}|c|"))
 
 
 def test_only_code_is_formatted_in_the_users_message(start, qapp):

@@ -19,6 +19,7 @@ class CardBar(QScrollBar):
         super().__init__(Qt.Orientation.Horizontal, viewport)
         self._viewport = viewport
         self._card: Card | None = None
+        self.covers_text = False
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setSingleStep(STEP)
@@ -45,6 +46,10 @@ class CardBar(QScrollBar):
         return super().event(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self.covers_text:
+            with QPainter(self) as painter:
+                painter.fillRect(self.rect(), QColor(colors().panel))
+                painter.fillRect(0, 0, self.width(), 1, QColor(colors().line))
         super().paintEvent(event)
         if self.hasFocus():
             with QPainter(self) as painter:
@@ -77,12 +82,13 @@ class CardBars:
             if len(self._bars) == len(self.cards):
                 self._bars.append(CardBar(self._viewport))
                 QWidget.setTabOrder(*[self._view, *self._bars][-2:])
-            foot = round(min(box.bottom(), bottom) - top) - _HEIGHT - 1
-            place = QRect(
-                round(box.left()) + _INSET, foot, round(box.width()) - 2 * _INSET, _HEIGHT
-            )
+            bar = self._bars[len(self.cards)]
+            bar.covers_text = box.bottom() > bottom
+            inset = 1 if bar.covers_text else _INSET
+            foot = round(min(box.bottom() - 1, bottom) - top) - _HEIGHT
+            place = QRect(round(box.left()) + inset, foot, round(box.width()) - 2 * inset, _HEIGHT)
             what = "table" if geometry.placed[card.last].part.cells else "code"
-            self._bars[len(self.cards)].show_for(card, place, f"Scroll the {what} sideways")
+            bar.show_for(card, place, f"Scroll the {what} sideways")
             self.cards.append(card)
         for bar in self._bars[len(self.cards) :]:
             if bar.hasFocus():

@@ -8,11 +8,18 @@ import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QTextBlock, QTextDocument, QTextOption
 
 from fireside_gui.chat.card import Card, wrap_width
-from fireside_gui.chat.lines import UNLIMITED, Lines, Setting, first_word_width, set_lines
+from fireside_gui.chat.lines import (
+    UNLIMITED,
+    Lines,
+    Setting,
+    first_word_width,
+    is_right_to_left,
+    set_lines,
+)
 from fireside_gui.chat.text_styles import (
     CARD_FOOT,
     CARD_PADDING,
@@ -177,7 +184,7 @@ class Geometry:
 
     def _paragraph(self, index: int, top: float) -> Box:
         part, block = self.placed[index].part, next(self._blocks(index))
-        is_backward = part.kind not in CONTROLS and _is_right_to_left(block)
+        is_backward = part.kind not in CONTROLS and is_right_to_left(block)
         left, right = self.styles.margins(part, is_right_to_left=is_backward)
         width = self.styles.width - left - right
         setting = Setting(width, is_backward, _ALIGNMENTS.get(part.kind, int(is_backward)))
@@ -210,7 +217,7 @@ class Geometry:
         part, row, first = self.placed[index].part, index - card.head - 1, index
         if row == 0:
             worded = [each for each in self._blocks(index) if any(map(str.isalpha, each.text()))]
-            card.is_right_to_left = 2 * sum(map(_is_right_to_left, worded)) > len(worded)
+            card.is_right_to_left = 2 * sum(map(is_right_to_left, worded)) > len(worded)
         if row < _DECIDING_ROWS:
             widths = (set_lines(each, Setting(UNLIMITED)).width for each in self._blocks(index))
             card.unwrapped[row:] = [_widest(card.unwrapped[row - 1] if row else (), tuple(widths))]
@@ -229,7 +236,7 @@ class Geometry:
         for block, cell in zip(self._blocks(index), self.placed[index].part.cells, strict=True):
             alignment = _ALIGNMENTS.get(cell.alignment, int(card.is_right_to_left))
             yield set_lines(
-                block, Setting(card.wrap_width, _is_right_to_left(block), alignment, is_cell=True)
+                block, Setting(card.wrap_width, is_right_to_left(block), alignment, is_cell=True)
             )
 
     def _add_to_card(self, card: Card, lines: tuple[Lines, ...]) -> None:
@@ -238,10 +245,6 @@ class Geometry:
         self.boxes.append(
             before._replace(top=self._top(card.last), lines=lines, columns=card.columns)
         )
-
-
-def _is_right_to_left(block: QTextBlock) -> bool:
-    return block.textDirection() == Qt.LayoutDirection.RightToLeft
 
 
 def _widest(columns: tuple[float, ...], cells: tuple[float, ...]) -> tuple[float, ...]:

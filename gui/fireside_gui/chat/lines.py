@@ -73,6 +73,10 @@ def first_word_width(block: QTextBlock) -> float:
     return line.naturalTextWidth()
 
 
+def is_right_to_left(block: QTextBlock) -> bool:
+    return block.textDirection() == _Direction.RightToLeft
+
+
 def lines_of(layout: QTextLayout) -> Iterator[QTextLine]:
     """Yield a layout's lines."""
     return map(layout.lineAt, range(layout.lineCount()))

@@ -15,6 +15,7 @@ from PySide6.QtSvg import QSvgRenderer
 from fireside.chats.formulas import Formula
 from fireside.chats.links import is_web_address
 from fireside_gui.chat.document_layout import PICTURE_RISE
+from fireside_gui.chat.lines import is_right_to_left
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import LINE_BREAK, Part, Span, Spans
@@ -22,7 +23,8 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
 
 SOURCE = QTextFormat.Property.UserProperty.value
-"""The property of a picture that holds the text it stands for."""
+"""The property of a picture or a direction mark that holds the text it stands for."""
+LEFT_TO_RIGHT_MARK = "\u200e"
 _ICON = 14
 # Qt would begin a new block at each of these, and only a part's own blocks are laid out.
 _WITHIN_A_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", 3 * LINE_BREAK + 2 * "\ufffd")
@@ -50,8 +52,10 @@ class SpanWriter:
                 style.setAnchorHref(span.link if is_web else f"{span.link}:{message}")
             if span.icon:
                 self._write_icon(cursor, span.icon, style)
-            if not (span.latex and self._write_formula(cursor, part, span, style)):
-                text = span.text.translate(_WITHIN_A_BLOCK)
+            text = span.text.translate(_WITHIN_A_BLOCK)
+            if "code" in span.styles and is_right_to_left(cursor.block()):
+                _write_left_to_right(cursor, text, style)
+            elif not (span.latex and self._write_formula(cursor, part, span, style)):
                 cursor.insertText(f" {text}" if span.icon and text else text, style)
 
     def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
@@ -108,3 +112,11 @@ class SpanWriter:
         picture.setHeight(box.height())
         picture.setProperty(SOURCE, source)
         cursor.insertImage(picture)
+
+
+def _write_left_to_right(cursor: QTextCursor, text: str, style: QTextCharFormat) -> None:
+    """Keep punctuation at the ends of code in place, or `f()` would read `()f`."""
+    mark = QTextCharFormat(style)
+    mark.setProperty(SOURCE, "")
+    for each, its_style in ((LEFT_TO_RIGHT_MARK, mark), (text, style), (LEFT_TO_RIGHT_MARK, mark)):
+        cursor.insertText(each, its_style)

@@ -294,6 +294,7 @@ class Transcript(TranscriptView):
         return self._state.chat.branch.find(int(link.path())) if link.path().isdecimal() else None
 
     def _follow_link(self, link: QUrl) -> None:
+        self.clear_selection()  # Qt selects a link that is clicked.
         if is_web_address(link.toString()):
             QDesktopServices.openUrl(link)
         elif node := self._resolve(link):

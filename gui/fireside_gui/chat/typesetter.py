@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QTextBlock, QTextBlockFormat, QTextCursor, QTextDocument
 
 from fireside_gui.chat.geometry import Geometry, Placed
-from fireside_gui.chat.span_writer import SOURCE, SpanWriter
+from fireside_gui.chat.span_writer import LEFT_TO_RIGHT_MARK, SOURCE, SpanWriter
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.matching import FORMULA
@@ -79,7 +79,10 @@ class Typesetter:
         for span in part.contents[block]:
             if offset <= 0:
                 break
-            is_picture = span.latex and self._document.characterAt(position) == FORMULA
+            first = self._document.characterAt(position)
+            if "code" in span.styles and first == LEFT_TO_RIGHT_MARK:  # Another follows the code.
+                position += 1 + (offset >= len(span.text))
+            is_picture = span.latex and first == FORMULA
             text = span.text if span.latex else span.text[:offset]
             position += 1 if is_picture else len(text.encode("utf-16-le", "replace")) // 2
             offset -= 1 if span.latex else len(text)
@@ -109,10 +112,9 @@ class Typesetter:
                 cursor = QTextCursor(self._document)
                 cursor.setPosition(first)
                 cursor.setPosition(last, QTextCursor.MoveMode.KeepAnchor)
-                is_picture = run.format.isImageFormat()
                 text += (
-                    run.format.property(SOURCE) * (last - first)
-                    if is_picture
+                    run.format.stringProperty(SOURCE) * (last - first)
+                    if run.format.hasProperty(SOURCE)
                     else cursor.selectedText()
                 )
         return text
@@ -183,6 +185,6 @@ def _gain(old: Spans, new: Spans) -> Spans | None:
     last, grown = old[-1], new[len(old) - 1]
     if old[:-1] != new[: len(old) - 1] or last[1:] != grown[1:] or last.icon:
         return None
-    if last.latex or not grown.text.startswith(last.text):
+    if last.latex or "code" in last.styles or not grown.text.startswith(last.text):
         return new[len(old) :] if last == grown else None
     return (grown._replace(text=grown.text[len(last.text) :]), *new[len(old) :])
