@@ -1,4 +1,4 @@
-"""The encodings that a user may choose for a text file, and among which we detect."""
+"""The encodings that a user may choose for a text file."""
 
 # By Python's own names for them, which `Document.encoding` holds too.
 ENCODINGS = {

@@ -9,7 +9,9 @@ from fireside.values.errors import InputError
 from fireside.values.wording import size
 
 _UNICODE = ("utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-_DETECTED = (*ENCODINGS, *_UNICODE)
+# These are seldom met, and chardet would take short Western texts for them.
+_RARE = ("mac-roman", "mac-cyrillic", "cp850", "cp852")
+_DETECTED = (*(name for name in ENCODINGS if name not in _RARE), *_UNICODE)
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -23,7 +23,7 @@ def test_a_spreadsheets_csv(read, encoding):
 
 def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
     attachment = read(pdf("Café one", "", "three"), "download")
-    assert attachment.text == "[Page 1]\nCafé one\n\n[Page 2]\n\n\n[Page 3]\nthree"
+    assert attachment.text == "[Page 1]\nCafé one\n\n[Page 2]\n\n[Page 3]\nthree"
     assert "no text on page 2" in attachment.note
     assert read(pdf("one")).note == ""
 
