@@ -116,7 +116,7 @@ def test_code_in_right_to_left_text_runs_left_to_right_and_copies_as_it_is(start
     view.selectAll()
     view.copy()
     assert qapp.clipboard().text() == "q\nקרא --run() ואז x סוף"
-    for phrase in ("--run()", "un", "ואז x סו", "סוף"):
+    for phrase in ("--run()", "un", "ואז x סוף", "סוף"):
         view.finder.bar.query.setText(phrase)
         [match] = view.matches_in(range(len(view.typesetter.placed)))
         assert view.typesetter.text_between(*match[:2]) == phrase
