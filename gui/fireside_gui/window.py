@@ -15,14 +15,15 @@ from PySide6.QtWidgets import QApplication, QDialog, QSizePolicy, QStackedWidget
 
 from fireside.values.text import well_formed
 from fireside_gui.chat.alert_bar import AlertBar
+from fireside_gui.chat.collections_bar import CollectionsBar
 from fireside_gui.chat.composer import Composer
 from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
-from fireside_gui.chat.message_box import local_files
 from fireside_gui.chat.message_editor import MessageEditor
 from fireside_gui.chat.prompt_dialog import PromptDialog
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.chat.transcript_view import SIDE_MARGIN
+from fireside_gui.documents.dialog import DocumentsDialog
 from fireside_gui.models.browser import ModelBrowser
 from fireside_gui.models.picker import ModelPicker
 from fireside_gui.settings.format_editor import FormatEditor
@@ -34,7 +35,7 @@ from fireside_gui.sidebar.sidebar import Sidebar
 from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
-from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
+from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, local_files, row
 
 _WIDE_ENOUGH_FOR_BOTH_SIDES = 1060
 _ZOOMS = range(-3, 16)
@@ -82,6 +83,10 @@ class MainWindow(QWidget):
     @functools.cached_property
     def preferences(self) -> Preferences:
         return Preferences(self, self.state.settings, self.state.sharing)
+
+    @functools.cached_property
+    def documents(self) -> DocumentsDialog:
+        return DocumentsDialog(self, self.state.collections)
 
     @functools.cached_property
     def prompt_dialog(self) -> PromptDialog:
@@ -184,6 +189,11 @@ class MainWindow(QWidget):
         for timer in self.findChildren(QTimer):  # Their handlers would use the closed state.
             timer.stop()
 
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.state.collections.on_activated()
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange_sides()
 
@@ -209,7 +219,7 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
         notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
-        footer = frame(column(*notices, self.composer))
+        footer = frame(column(*notices, CollectionsBar(self.state.collections), self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
@@ -235,6 +245,7 @@ class MainWindow(QWidget):
         state.settings.changed.connect(self._on_setting)
         state.models.browser_requested.connect(lambda: self._browse(True))
         state.models.engine_requested.connect(self._reveal_engine)
+        state.collections.dialog_requested.connect(lambda: self.documents.present())
         state.templates.editor_requested.connect(lambda: self.editor.present())
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame
 
 from fireside.values.parts import Document
 from fireside_gui.chat.attachment_chips import AttachmentChips, ask_for_attachments
+from fireside_gui.chat.collections_button import CollectionsButton
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
@@ -35,12 +36,14 @@ class Composer(QFrame):
         attach = Button("", self.ask_for_files, "flat", icon_name="plus", name="Attach files")
         self.reasoning = ReasoningButton(state.options, state.templates)
         self.format = FormatButton(state.formats, state.models)
+        self.collections = CollectionsButton(state.collections)
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
-        footer = FlowLayout()  # In a narrow window, Send goes on a line of its own.
+        footer = FlowLayout()  # In a narrow window, it takes a second line.
         footer.setContentsMargins(0, 0, 0, 0)
-        footer.addWidget(frame(row(attach, self.format, self.reasoning)))
+        for control in (attach, self.collections, self.format, self.reasoning):
+            footer.addWidget(control)
         footer.addWidget(frame(row(STRETCH, self.meter, 4, self.button)))
         self.setProperty("look", "composer")
         self.setLayout(

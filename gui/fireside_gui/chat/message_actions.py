@@ -11,6 +11,7 @@ from fireside_gui.chat.regenerate_menu import fill_regenerate_menu
 from fireside_gui.chat.reply_details import show_details
 from fireside_gui.chat.sources import question_of
 from fireside_gui.documents.passage_dialog import PassageDialog
+from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
 
 
@@ -32,6 +33,8 @@ def message_actions(
     def show_source() -> None:
         if (sources := question.message.sources) and sources.passages:
             PassageDialog(parent, state.backend, sources, int(number or 0)).show()
+        else:
+            state.alerts.show(Alert("The model was given no passages for this.", is_error=False))
 
     chat, question = state.chat, question_of(node, state.chat.branch)
     return {

@@ -1,12 +1,10 @@
 """The box that a message is typed in."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from fireside_gui.theme.style import font
-from fireside_gui.widgets.basic import TextBox, is_enter
+from fireside_gui.widgets.basic import TextBox, is_enter, local_files
 
 _MOST_LINES = 8
 _LONGEST_PASTE = 50_000
@@ -82,8 +80,3 @@ class MessageBox(TextBox):
         self.setVerticalScrollBarPolicy(
             policy.ScrollBarAsNeeded if overflows else policy.ScrollBarAlwaysOff
         )
-
-
-def local_files(data: QMimeData) -> list[Path]:
-    """Return the paths of the local files in a paste or a drop."""
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]

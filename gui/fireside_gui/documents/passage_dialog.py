@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QShowEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from fireside.values.sources import Passage, Sources
 from fireside_gui.documents.names import shortened
@@ -69,13 +69,16 @@ class PassageDialog(Dialog):
         self._open = Button("Open the file", lambda: self._hand_over(is_file=True))
         self._reveal = Button("Show in folder", lambda: self._hand_over(is_file=False))
         copy = Button("Copy", lambda: QGuiApplication.clipboard().setText(self._passage.text))
+        self._page_only = QCheckBox("Page only")
+        self._page_only.toggled.connect(lambda is_on: self.text.setHidden(is_on))
         self._problem = Label(look="problem", wrap=True)
         heading = row(column(self._place, self._about, spacing=2), steps)
         heading.setStretch(0, 1)
         body = row(self.text, self.page, spacing=10)
         body.setStretch(0, 2)
         body.setStretch(1, 3)
-        buttons = row(self._open, self._reveal, copy, STRETCH, Button("Close", self.reject))
+        close = Button("Close", self.reject)
+        buttons = row(self._open, self._reveal, copy, self._page_only, STRETCH, close)
         self.setLayout(
             column(heading, body, self._problem, buttons, spacing=10, margins=(20, 18, 20, 16))
         )
@@ -102,8 +105,11 @@ class PassageDialog(Dialog):
         self._open.setVisible(is_there and may_open(Path(passage.path)))
         self._reveal.setVisible(is_there)
         self.page.clear()
-        self.page.setVisible(_has_page(passage))
-        if passage.page and _has_page(passage):
+        has_page = _has_page(passage)
+        self.page.setVisible(has_page)
+        self._page_only.setVisible(has_page)
+        self.text.setHidden(has_page and self._page_only.isChecked())
+        if passage.page and has_page:
             self.page.show_page(passage, passage.page, is_marked=is_marked)
         self.text.show_passage(passage, is_marked=is_marked)
 

@@ -43,6 +43,8 @@ class Menus(QMenuBar):
         window = self._window
         add(menu, "&New chat", self._state.chats.start_new, _Standard.New)
         add(menu, "&Attach files…", window.ask_for_files, "Ctrl+U")
+        add(menu, "Add a &folder of documents…", window.composer.collections.add_folder)
+        add(menu, "&Documents", self._state.collections.dialog_requested.emit, "Ctrl+Shift+K")
         add(
             menu, "&Open a model…", lambda: ask_for_file(window, self._state.models), _Standard.Open
         )
@@ -80,6 +82,7 @@ class Menus(QMenuBar):
         add(menu, "&Model…", window.model_picker.showMenu, "Ctrl+L")
         add(menu, "&Template…", window.template_picker.showMenu, "Ctrl+T")
         add(menu, "&Format…", window.composer.format.pop_up, "Ctrl+J")
+        add(menu, "Collect&ions…", window.composer.collections.pop_up, "Ctrl+K")
         menu.addSeparator()
         ChatMenu(window, menu)
 

@@ -8,8 +8,8 @@ from fireside.values.errors import FiresideError, GatedError
 from fireside.values.wording import size
 from fireside_gui.state.downloads import Download, Downloads
 from fireside_gui.widgets.activity import Activity
-from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
-from fireside_gui.widgets.cards import Section, action, card, facts
+from fireside_gui.widgets.basic import STRETCH, Button, column, frame, row
+from fireside_gui.widgets.cards import Section, action, card, facts, wrapping
 
 
 class DownloadSection(Section):
@@ -45,7 +45,7 @@ class DownloadSection(Section):
             return card(name, self._token_form(download, error, discard))
         resume = action("Resume", name, lambda: downloads.start(download.source))
         if error:
-            return card(name, _wrapping(str(error), "problem"), discard, resume)
+            return card(name, wrapping(str(error), "problem"), discard, resume)
         is_sized = progress and progress.stage == "download"
         amount = f"{size(progress.done)} of {size(progress.total)}" if progress and is_sized else ""
         return card(name, facts("Paused", amount), discard, resume)
@@ -64,10 +64,4 @@ class DownloadSection(Section):
             link("1. Accept the terms", error.terms), link("2. Get a token", error.tokens), STRETCH
         )
         entry = row(token, discard, action("Resume", download.name, resume))
-        return frame(column(_wrapping(error.cause, "hint"), steps, entry, spacing=4))
-
-
-def _wrapping(text: str, look: str) -> Label:
-    label = Label(text, look, wrap=True)
-    label.setMinimumWidth(1)
-    return label
+        return frame(column(wrapping(error.cause, "hint"), steps, entry, spacing=4))

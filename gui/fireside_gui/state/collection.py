@@ -48,7 +48,7 @@ class Collection:
 
     @property
     def has_vectors(self) -> bool:
-        return bool(self.embedding or (self.info and self.info.embedded))
+        return bool(self.info and self.info.embedded)
 
 
 class Library:

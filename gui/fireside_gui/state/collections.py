@@ -3,7 +3,8 @@
 import functools
 import itertools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,14 @@ from fireside.documents.collection_list import CollectionList
 from fireside.documents.hits import Hit
 from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
-from fireside.values.errors import CancelledError, FiresideError
+from fireside.values.errors import CancelledError, FiresideError, ModelError
 from fireside.values.events import Progress
 from fireside.values.wording import count
 from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.collection import Collection, Library, throttled
+from fireside_gui.state.embeddings import Embeddings
 from fireside_gui.state.setups import Setups
 
 if TYPE_CHECKING:
@@ -51,12 +53,15 @@ class CollectionsState(QObject):
         self._backend, self._alerts, self._setups = backend, alerts, setups
         self._library = Library()
         self._is_replying = False
+        self.embeddings = Embeddings(self, backend, self._library, lambda: self.all.values())
         self._growth = QTimer(self, singleShot=True, interval=_GROWTH_MS)
         self._growth.timeout.connect(self.changed)
         self._poll = QTimer(self, interval=_POLL_MS)
         self._poll.timeout.connect(self._look_for_changes)
         self._start = QTimer(self, singleShot=True, interval=_START_MS)
         self._start.timeout.connect(self.refresh)
+        self.embeddings.progressed.connect(self._on_growth)
+        self.embeddings.changed.connect(self.status_changed)
         self._chosen: tuple[str, ...] = ()
         setups.changed.connect(self._on_setup)
         setups.opened.connect(lambda: self._update_all(self.chosen))
@@ -72,8 +77,14 @@ class CollectionsState(QObject):
 
     def search(self, names: Sequence[str], query: str, limit: int, cancel: Cancel) -> list[Hit]:
         """Search those of the collections that exist. Any thread may call this."""
-        names = self.existing(names)
-        return self._library().search(names, query, limit, cancel) if names else []
+        known = self.all
+        if not (names := [name for name in names if name in known]):
+            return []
+        search = functools.partial(self._library().search, names, query, limit, cancel)
+        if any(known[name].has_vectors for name in names):
+            with suppress(ModelError):  # Words still answer when the embedding model cannot.
+                return search(self.embeddings.model.for_queries())
+        return search()
 
     def start(self) -> None:
         """Learn the names now, and update the indexes once the window is up."""
@@ -85,15 +96,18 @@ class CollectionsState(QObject):
         """Take in what has changed: in the folders, or through the terminal."""
         self._relist()
         self._update_all(self.all)
+        self.embeddings.refresh()
 
     def on_activated(self) -> None:
         """The user is back, perhaps from changing a file."""
         if not self._start.isActive():
             self._relist()
             self._update_all(self._in_view)
+            self.embeddings.refresh()
 
     def set_replying(self, is_replying: bool) -> None:
         self._is_replying = is_replying
+        self.embeddings.set_replying(is_replying)
 
     def choose(self, name: str, is_used: bool) -> None:
         """Have the open chat use a collection, or not."""
@@ -133,13 +147,15 @@ class CollectionsState(QObject):
         self._update(self.all[name])
         self.changed.emit()
 
-    def list_skipped(self, name: str, listener: Listener) -> None:
-        """Answer with each skipped file and the reason, and then with `Done`."""
-        self._backend.spawn(lambda _cancel, send: send(self._library().skipped(name)), listener)
+    def list_skipped(self, name: str, listener: Listener) -> Callable[[], None]:
+        """Answer with each skipped file and the reason. Return the call that withdraws this."""
+        ticket = self._backend.spawn(lambda _, send: send(self._library().skipped(name)), listener)
+        return lambda: self._backend.abandon(ticket)
 
     def close(self) -> None:
         for timer in (self._start, self._poll, self._growth):
             timer.stop()
+        self.embeddings.close()
 
     @property
     def _in_view(self) -> Iterable[str]:
@@ -211,6 +227,7 @@ class CollectionsState(QObject):
     def _stop(self, collection: Collection) -> None:
         self._backend.abandon(collection.ticket)
         collection.ticket = collection.indexing = None
+        self.embeddings.stop(collection)
 
     def _on_answer(
         self, collection: Collection, answer: "CollectionInfo | Progress | bool | Done"
@@ -240,6 +257,7 @@ class CollectionsState(QObject):
             self._alerts.show(Alert(text, remedy, is_error=False))
         if collection.is_stale:
             self._update(collection)
+        self.embeddings.go_on()
 
     def _on_growth(self) -> None:
         if not self._growth.isActive():

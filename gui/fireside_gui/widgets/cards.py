@@ -66,6 +66,13 @@ def card(
     return frame(layout, "card")
 
 
+def wrapping(text: str, look: str) -> Label:
+    """Build a label that wraps, and that a long path cannot widen."""
+    label = Label(text, look, wrap=True)
+    label.setMinimumWidth(1)
+    return label
+
+
 def facts(*parts: str) -> str:
     """Join the parts that are not empty into one line."""
     return " · ".join(filter(None, parts))

@@ -11,6 +11,7 @@ from fireside.values.cancel import Cancel
 
 # JSON in any Unicode encoding, an archive, or a file of GPT4All's.
 _POSSIBLE_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[\[{]|PK\x03\x04|\xf5\xd5\x53\xcc")
+_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".ipynb", ".rtf")
 _USUAL_PLACES = (
     *("conversations*.json", "gpt4all-*.chat"),
     *("messages.jsonl", "*/messages.jsonl", "threads/*/messages.jsonl"),
@@ -48,8 +49,10 @@ def may_hold_chats(path: Path) -> bool:
     try:
         if not os.path.isfile(path):
             return os.path.isdir(path) and _is_like_an_export(path)
+        if path.suffix.lower() in _DOCUMENTS:
+            return False
         with path.open("rb") as file:
-            return path.suffix.lower() != ".docx" and bool(_POSSIBLE_START.match(file.read(1024)))
+            return bool(_POSSIBLE_START.match(file.read(1024)))
     except OSError:
         return False
 
