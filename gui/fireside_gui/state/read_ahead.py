@@ -11,6 +11,7 @@ from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 
 _SETTLE_MS, _PAUSE_MS = 300, 190  # The pause is just over the time between a quick typist's keys.
+_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 
 
 class ReadingAhead(QObject):
@@ -57,7 +58,7 @@ class ReadingAhead(QObject):
         if settled != self._settled:
             self._words.start(0)  # After the key has been painted.
         self._settled = settled
-        self._pause.start(_PAUSE_MS)
+        self._pause.start(0 if draft.content.endswith(_QUESTION_MARKS) else _PAUSE_MS)
 
     def _read(self, *, to_the_reply: bool) -> None:
         chat, draft = self._chats.current, self._chats.current.outbox.draft
