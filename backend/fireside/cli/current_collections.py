@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fireside.cli.console import Console, printable
+from fireside.documents.collection_search import CollectionSearch
 from fireside.documents.collections import Collections
 from fireside.documents.hits import Hit
 from fireside.values.cancel import Cancel
@@ -13,6 +14,7 @@ class CurrentCollections:
 
     def __init__(self) -> None:
         self._collections = Collections()
+        self._search = CollectionSearch(self._collections)
 
     def update(self, name: str, cancel: Cancel, console: Console) -> None:
         if (info := self._collections.info(name)).is_available:
@@ -21,4 +23,4 @@ class CurrentCollections:
             console.say(printable(f"fireside: {info.folder} is not there, so its index answers."))
 
     def search(self, names: Sequence[str], query: str, limit: int, cancel: Cancel) -> list[Hit]:
-        return self._collections.search(names, query, limit, cancel)
+        return self._search.search(names, query, limit, cancel)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from fireside.cli import (
     chats,
     doctor,
+    documents,
     export,
     import_chats,
     menu_entry,
@@ -34,6 +35,7 @@ COMMANDS = {
     "chats": chats,
     "export": export,
     "import": import_chats,
+    "documents": documents,
     "serve": serve,
     "tune": tune,
     "doctor": doctor,

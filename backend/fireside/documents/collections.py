@@ -74,6 +74,11 @@ class Collections:
         """Return one collection. Here and below, an unknown name is an `InputError`."""
         return self._using(self._list.entry(name), _describe)
 
+    def has_vectors(self, name: str) -> bool:
+        """Return whether any passage has been embedded. It is much quicker than `info`."""
+        query = "SELECT 1 FROM vectors LIMIT 1"
+        return bool(self._using(self._list.entry(name), lambda store, _: store.rows(query)))
+
     def skipped(self, name: str) -> list[tuple[str, str]]:
         """Return each file or folder that is left out, with the reason."""
         query = "SELECT path, problem FROM files WHERE problem != '' ORDER BY path"

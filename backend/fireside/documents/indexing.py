@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from fireside.values.errors import InputError
 from fireside.values.events import OnProgress, Progress
 
 _COMMIT_SECONDS = 0.25
+_UNOPENED = ""  # The stamp of a file to try again, since another program may only have it locked.
 
 
 class _File(NamedTuple):
@@ -39,7 +40,11 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
     skipped = [
         _File(path, why, [], why) for path, why in found.skipped.items() if known.get(path) != why
     ]
-    unread = [path for path, stamp in found.stamps.items() if known.get(path) != stamp]
+    unread = [
+        path
+        for path, stamp in found.stamps.items()
+        if known.get(path) != stamp and (known.get(path) != _UNOPENED or _opens(folder / path))
+    ]
     if has_changed := bool(gone or skipped or unread):
         with store.writing(cancel):
             store.set_fact("is_complete", False)
@@ -77,8 +82,13 @@ def _read_file(reader: FileReader, folder: Path, path: str, stamp: str, cancel: 
     except InputError as error:
         if not os.path.isdir(folder):
             raise InputError(f"The folder {folder} went away while it was read.") from error
-        # With no stamp it is tried again, as it may only be open in another program.
-        return _File(path, "" if isinstance(error.__cause__, OSError) else stamp, [], str(error))
+        return _File(path, stamp if _opens(folder / path) else _UNOPENED, [], str(error))
+
+
+def _opens(path: Path) -> bool:
+    with suppress(OSError), path.open("rb"):
+        return True
+    return False
 
 
 def _commit(store: Store, files: list[_File], cancel: Cancel) -> None:

@@ -45,5 +45,7 @@ class PassageArrays:
 
 def _positions(ascending: Integers, wanted: Integers) -> Integers:
     """Return the index of each wanted number, or -1."""
+    if not len(ascending):
+        return np.full_like(wanted, -1)
     positions = ascending.searchsorted(wanted)
-    return np.where(np.append(ascending, -1)[positions] == wanted, positions, -1)
+    return np.where(ascending.take(positions, mode="clip") == wanted, positions, -1)

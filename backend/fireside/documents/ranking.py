@@ -1,7 +1,7 @@
 """Ranking the passages of several stores as one: by words, and by vectors where there are any."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +47,7 @@ def best_passages(
     owners = np.repeat(np.arange(len(searched)), sizes)
     ids = np.concatenate([arrays.ids for _, arrays in searched])
     hits: dict[str, tuple[int, Hit]] = {}
-    found = np.flatnonzero(is_found)
-    for at in found[np.lexsort((-by_words[found], -scores[found]))]:
+    for at in _best_first(scores, by_words, is_found):
         if len(hits) >= limit:
             break
         owner = int(owners[at])
@@ -57,6 +56,13 @@ def best_passages(
             passage.text, (owner, Hit(passage, float(scores[at]), bool(is_relevant[at])))
         )
     return list(hits.values())
+
+
+def _best_first(scores: Floats, by_words: Floats, is_found: Flags) -> Iterator[int]:
+    """Few passages score above 0. The rest are sorted only if those do not suffice."""
+    for is_next in (scores > 0, is_found & (scores == 0)):
+        at = np.flatnonzero(is_next)
+        yield from at[np.lexsort((-by_words[at], -scores[at]))]
 
 
 def _bm25(

@@ -151,7 +151,7 @@ def test_a_file_that_could_not_be_opened_is_tried_again(collections, folder, fou
     (folder / "bills.txt").write_text("Water and gas.")
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", open_unless_in_use)
-        update(collections)
+        assert (update(collections), update(collections)) == (True, False)
     assert "in use" in dict(collections.skipped("home"))["bills.txt"]
     update(collections)
     assert (found("gas"), collections.skipped("home")) == (["bills.txt"], [])
