@@ -167,3 +167,14 @@ def test_a_chat_says_when_its_folder_or_its_collection_is_gone(start, babbler, f
     assert (found(user, "rent"), choices(user)["Flat (no longer exists)"].isChecked()) == ([], True)
     user.click("Stop using it")
     assert "Flat" not in user.labels().replace(user.alerts, "")
+
+
+def test_a_moved_folder_can_be_located(start, folder, monkeypatch):
+    user = added(start(), folder)
+    moved = folder.rename(folder.with_name("Moved"))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(moved))
+    dialog_of(user)
+    user.click_soon("Locate… Flat")
+    user.wait(lambda: "Finished\n2 files" in user.labels())
+    [hit] = user.state.collections.search(["Flat"], "rent", 1, Cancel())
+    assert hit.passage.path == str(moved / "lease.txt")

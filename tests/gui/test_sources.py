@@ -3,6 +3,7 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDesktopServices, QImage
+from PySide6.QtWidgets import QCheckBox
 
 from fireside.chats.records import Node
 from fireside.readers.read import render_page
@@ -11,6 +12,7 @@ from fireside.values.messages import Message
 from fireside.values.sources import Passage, Sources
 from fireside_gui.documents.passage_dialog import PassageDialog
 from tests.documents import pdf
+from tests.long_documents import lease
 
 RENT = Passage(
     file="flat/lease.pdf", page=2, text="The rent is 900.", before="Terms 😀. ", after=" Pets stay."
@@ -20,7 +22,7 @@ MARKUP = Passage(file="<b>a&b</b>.md", heading="<i>Keys</i>", text='<img src="x"
 
 def answered(start, *passages, **options):
     user = start()
-    sources = Sources(searched=("Flat",), passages=passages, **options)
+    sources = Sources(searched=("Flat",), collections=("Flat",), passages=passages, **options)
     user.state.chat.branch.add(Node(Message("user", "How much?", parts=[sources])))
     user.state.chat.branch.add(Node(Message("assistant", "It is 900.")))
     user.state.chats.signals.status_changed.emit()
@@ -56,9 +58,7 @@ def launched(monkeypatch):
 def test_the_passages_are_listed_under_the_reply_as_the_model_saw_them_after_a_restart(start):
     answered(start, RENT, MARKUP).window.close()
     user = start()
-    assert "It is 900.\n The model saw passages only, from “Flat”\n[1] lease.pdf, p. 2" in shown(
-        user
-    )
+    assert "It is 900.\n The model saw passages only, from Flat\n[1] lease.pdf, p. 2" in shown(user)
     assert "[2] b>.md, <i>Keys</i>" in shown(user)
     user.window.transcript.selectAll()
     copied = user.window.transcript.createMimeDataFromSelection().text()
@@ -67,14 +67,14 @@ def test_the_passages_are_listed_under_the_reply_as_the_model_saw_them_after_a_r
 
 def test_a_search_that_found_nothing_says_so(start):
     user = answered(start)
-    assert "Nothing relevant was found in “Flat”" in shown(user)
+    assert "Nothing relevant was found in Flat" in shown(user)
     user.choose("Sources")
     assert "given no passages" in user.alerts
 
 
 def test_notes_are_not_passed_off_as_the_documents_words(start):
     user = answered(start, RENT, are_notes=True)
-    assert "read all of “Flat”, and replied from these notes" in shown(user)
+    assert "read all of Flat in parts, and answered from its notes" in shown(user)
     opened(user)
     assert "The model’s own notes" in user.labels()
 
@@ -111,6 +111,11 @@ def test_a_pdfs_page_is_shown_while_the_file_is_there_and_the_text_always(start,
     user.wait(lambda: not dialog.page.image.isNull())
     expected = render_page(path, 2, dialog.page.image.width(), Cancel(), marking=RENT.text)
     assert dialog.page.image == QImage.fromData(expected)
+    dialog.resize(760, 300)
+    dialog.findChild(QCheckBox).click()
+    user.wait(lambda: dialog.page.width() > 700)
+    top = dialog.page.widget().height() * 0.45 - dialog.page.verticalScrollBar().value()
+    assert 0 < top < dialog.page.height() / 2
     dialog.reject()
     path.unlink()
     user.wait(lambda: user.window.findChild(PassageDialog) is None)
@@ -140,3 +145,17 @@ def test_a_document_is_opened_but_a_program_only_shown(start, tmp_path, launched
         assert not user.has_button("Open the file")
     user.click("Show in folder", dialog)
     assert launched == [str(paths[0]), str(tmp_path)]
+
+
+def test_a_long_attachment_is_marked_as_searched_and_can_be_read_in_full(start, scripted):
+    user = start(scripted("Hello"))
+    user.state.chat.attach(lease())
+    user.wait(lambda: "will be searched" in user.button("Open lease.pdf").text())
+    user.ask("What is the deposit?")
+    assert "Attached: lease.pdf (searched)" in shown(user)
+    assert "passages only, from lease.pdf · Read all of it\n[1] lease.pdf, p. 2" in shown(user)
+    user.follow("read-all", -1)
+    user.wait(lambda: "answered from its notes" in shown(user))
+    assert "Read all of it" not in shown(user)
+    user.choose("Read all of the attachments")
+    assert "No attachment was searched" in user.alerts

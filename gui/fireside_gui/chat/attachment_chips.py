@@ -59,8 +59,10 @@ class AttachmentChips(QFrame):
         readings.progressed.connect(self._show_reading)
 
     def show_files(self, files: tuple[Document, ...]) -> None:
-        costs = self._state.prompt_preview.costs
-        chips = [_Chip(it, id(it), costs.get(it), it.is_searched) for it in files]
+        costs, is_searched = self._state.prompt_preview.costs, self._state.chat.will_be_searched
+        chips = [
+            _Chip(it, id(it), costs.get(it), it.is_searched or is_searched(it)) for it in files
+        ]
         if chips != self._shown:
             self._shown, focused = chips, self.window().focusWidget()
             name = focused.accessibleName() if focused and self.isAncestorOf(focused) else ""

@@ -83,12 +83,13 @@ class AttachmentDialog(Dialog):
 
     def _show_file(self) -> None:
         file, has_choice = self._file, self._can_read_again
+        is_searched = file.is_searched or self._chats.current.will_be_searched(file)
         self._about.setText(
             facts(
                 count(len(file.pages), "page") if file.pages else "",
                 count(len(file.text), "character"),
                 "" if has_choice else ENCODINGS.get(file.encoding, file.encoding),
-                _SEARCHED if file.is_searched else "",
+                _SEARCHED if is_searched else "",
             )
         )
         self._note.say(file.note[:600])

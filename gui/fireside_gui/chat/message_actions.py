@@ -36,6 +36,12 @@ def message_actions(
         else:
             state.alerts.show(Alert("The model was given no passages for this.", is_error=False))
 
+    def read_all() -> None:
+        if chat.can_read_all(question):
+            chat.read_all(question)
+        else:
+            state.alerts.show(Alert("No attachment was searched for this.", is_error=False))
+
     chat, question = state.chat, question_of(node, state.chat.branch)
     return {
         "edit": lambda: chat.begin_edit(node),
@@ -46,6 +52,7 @@ def message_actions(
         "delete": lambda: chat.delete(node),
         "enlarge": state.models.engine_requested.emit,
         "details": lambda: show_details(node, parent, place),
+        "read-all": read_all,
         "source": show_source,
         "file": show_file,
     }

@@ -119,4 +119,5 @@ class Pages:
             line,
             self.gaps.get(node.id, 0),
             sources,
+            chat.can_read_all(question),
         )

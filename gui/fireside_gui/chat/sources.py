@@ -2,11 +2,11 @@
 
 from fireside.chats.records import Node
 from fireside.values.sources import Passage, Sources
-from fireside_gui.documents.names import listed, one_line, shortened
+from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.branch import Branch
 from fireside_gui.text.parts import Part, Span, styled
 
-_MOST_LISTED = 8
+_MOST_LISTED, _LONGEST_SUMMARY = 8, 200
 _LONGEST_FILE, _LONGEST_HEADING, _LONGEST_PREVIEW = 32, 24, 320
 _GAP = styled("\u2003")
 
@@ -19,7 +19,7 @@ def question_of(node: Node, branch: Branch) -> Node:
 
 def source_parts(sources: Sources, *, can_read_all: bool) -> list[Part]:
     """Return a line that says what the model saw, and a link to each passage."""
-    summary = [styled(_summary(sources), icon="search")]
+    summary = [styled(shortened(sources.summary, _LONGEST_SUMMARY), icon="search")]
     if can_read_all:
         summary += [styled(" · "), styled(_unbroken("Read all of it"), "accent", link="read-all")]
     links: list[Span] = []
@@ -37,15 +37,6 @@ def preview(passage: Passage) -> str:
     text = one_line(passage.text)
     ending = "…" if len(text) > _LONGEST_PREVIEW else ""
     return f"{shortened(passage.place, 120)}\n{text[:_LONGEST_PREVIEW]}{ending}"
-
-
-def _summary(sources: Sources) -> str:
-    names = listed(sources.searched)
-    if not sources.passages:
-        return f"Nothing relevant was found in {names}"
-    if sources.are_notes:
-        return f"The model read all of {names}, and replied from these notes"
-    return f"The model saw passages only, from {names}"
 
 
 def _short_place(passage: Passage) -> str:

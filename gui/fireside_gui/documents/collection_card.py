@@ -1,6 +1,7 @@
 """One collection in the Documents dialog."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QCheckBox, QFrame
 
@@ -14,14 +15,20 @@ from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.cards import Line, action, facts, wrapping
 
-Act = Callable[[Collection], object]
+
+class CardActions(NamedTuple):
+    """What a card leaves to the dialog, which says how it went."""
+
+    locate: Callable[[Collection], object]
+    rebuild: Callable[[Collection], object]
+    remove: Callable[[Collection], object]
 
 
 class CollectionCard(QFrame):
     """Its folder, how far its index is, and what can be done with it."""
 
     def __init__(
-        self, collections: CollectionsState, collection: Collection, rebuild: Act, remove: Act
+        self, collections: CollectionsState, collection: Collection, actions: CardActions
     ) -> None:
         super().__init__()
         self._collections, self._collection = collections, collection
@@ -34,14 +41,17 @@ class CollectionCard(QFrame):
         self._finished, self._contents = Label("Finished", "good"), Line("", "hint")
         self._waiting, self._problem = wrapping("", "hint"), wrapping("", "problem")
         self._skipped = Button("", lambda: SkippedDialog(self, collections, name).show(), "link")
+        self._show = action("Show folder", name, lambda: show_in_folder(collection.folder), "link")
+        self._locate = action("Locate…", name, lambda: actions.locate(collection), "link")
         buttons = row(
             self._finished,
             self._contents,
             self._skipped,
             STRETCH,
-            action("Show folder", name, lambda: show_in_folder(collection.folder), "link"),
-            action("Rebuild", name, lambda: rebuild(collection), "link"),
-            action("Remove", name, lambda: remove(collection), "link"),
+            self._show,
+            self._locate,
+            action("Rebuild", name, lambda: actions.rebuild(collection), "link"),
+            action("Remove", name, lambda: actions.remove(collection), "link"),
             spacing=6,
         )
         self.setLayout(
@@ -60,6 +70,8 @@ class CollectionCard(QFrame):
         is_indexing = collection.is_being_indexed
         self._used.setChecked(collection.name in self._collections.chosen)
         self._problem.say(collection.problem[:600])
+        self._show.setVisible(not collection.problem)
+        self._locate.setVisible(bool(collection.problem))
         self._indexing.setVisible(is_indexing)
         self._indexing.show_progress(collection.indexing, "Looking through the folder…")
         self._finished.setVisible(collection.is_complete and not collection.problem)

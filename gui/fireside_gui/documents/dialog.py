@@ -7,7 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from fireside.values.errors import FiresideError
-from fireside_gui.documents.collection_card import CollectionCard
+from fireside_gui.documents.collection_card import CardActions, CollectionCard
 from fireside_gui.documents.embedding_card import EmbeddingCard
 from fireside_gui.documents.names import shortened
 from fireside_gui.state.collection import Collection
@@ -100,6 +100,11 @@ class DocumentsDialog(Dialog):
         collections = self._collections
         self._attempt(lambda: collections.choose(collections.add(folder, name), is_used))
 
+    def _locate(self, collection: Collection) -> None:
+        """Point a collection at the place that its folder has moved to."""
+        if folder := ask_for_folder(self):
+            self._attempt(lambda: self._collections.add(folder, collection.name))
+
     def _rebuild(self, collection: Collection) -> None:
         self._add.setFocus()  # Its card is about to go.
         self._attempt(lambda: self._collections.rebuild(collection.name))
@@ -136,9 +141,9 @@ class DocumentsDialog(Dialog):
             return
         collections = self._collections
         if list(self._cards) != list(collections.all.values()):
+            actions = CardActions(self._locate, self._rebuild, self._remove)
             self._cards = {
-                each: self._cards.get(each)
-                or CollectionCard(collections, each, self._rebuild, self._remove)
+                each: self._cards.get(each) or CollectionCard(collections, each, actions)
                 for each in collections.all.values()
             }
             refill(self._list, list(self._cards.values()))

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QImage, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QScrollArea
 
+from fireside.readers.marking import marking_top
 from fireside.values.cancel import Cancel
 from fireside.values.sources import Passage
 from fireside.values.work import Done, Ticket
@@ -16,11 +17,12 @@ _RENDERED_WIDTH = 1400
 
 
 class PageView(QScrollArea):
-    """Renders a passage's page in the background, and shows it as wide as there is room."""
+    """Renders a passage's page in the background, fits its width, and scrolls to the passage."""
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(widgetResizable=True)
         self.image = QImage()
+        self._marking_top = 0.0
         self._backend = backend
         self._ticket: Ticket | None = None
         self._label = Label(look="hint", wrap=True)
@@ -38,7 +40,7 @@ class PageView(QScrollArea):
 
             marking = passage.text if is_marked else ""
             data = render_page(Path(passage.path), page, _RENDERED_WIDTH, cancel, marking=marking)
-            send(QImage.fromData(data))
+            send((QImage.fromData(data), marking_top(data)))
 
         self.clear()
         self._label.setText(f"Opening page {page:,}…")
@@ -55,9 +57,9 @@ class PageView(QScrollArea):
         super().resizeEvent(event)
         self._fit()
 
-    def _on_answer(self, answer: QImage | Done) -> None:
-        if isinstance(answer, QImage):
-            self.image = answer
+    def _on_answer(self, answer: tuple[QImage, float] | Done) -> None:
+        if isinstance(answer, tuple):
+            self.image, self._marking_top = answer
             self._fit()
         elif answer.error:
             self._label.setText(f"The page cannot be shown. {answer.error}")
@@ -71,4 +73,7 @@ class PageView(QScrollArea):
             )
             scaled.setDevicePixelRatio(ratio)
             self._label.setPixmap(QPixmap.fromImage(scaled))
-            self._label.setMinimumHeight(round(scaled.height() / ratio))
+            height, view = round(scaled.height() / ratio), self.viewport().height()
+            self._label.setMinimumHeight(height)
+            self._label.resize(width, max(height, view))  # Now, so that the bar has its range.
+            self.verticalScrollBar().setValue(round(height * self._marking_top) - view // 4)

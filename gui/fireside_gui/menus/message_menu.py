@@ -24,6 +24,7 @@ _ON_A_MESSAGE = (
     ("&Fold or unfold", "fold", "Ctrl+Shift+U"),
     ("De&tails", "details", "Ctrl+I"),
     ("So&urces", "source", "Ctrl+Shift+S"),
+    ("Read a&ll of the attachments", "read-all", "Ctrl+Shift+E"),
 )
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _LONGEST_NAME = 80
 _START_MS, _POLL_MS, _GROWTH_MS = 500, 3000, 2000
+_RETRY_SECONDS = 30
 _REST_PER_SCAN = 100  # So that looking for changes takes a hundredth of a core at most.
 
 
@@ -249,6 +250,8 @@ class CollectionsState(QObject):
     def _finish(self, collection: Collection, error: FiresideError | None) -> None:
         collection.ticket = collection.indexing = None
         collection.problem = str(error or "")
+        if error:
+            collection.next_scan = time.monotonic() + _RETRY_SECONDS
         if collection.is_awaited and collection.is_complete and (info := collection.info):
             collection.is_awaited = False
             skipped = f", and {info.skipped:,} skipped" if info.skipped else ""

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fireside.native.pdfium import Box, Glyphs
+from fireside.readers.marking import MARKING_COLOR
 from fireside.readers.sandboxed.pdf import opened
 from fireside.readers.sandboxed.pdf_headings import letters
 from fireside.values.errors import InputError
 
-_YELLOW = np.array([255, 232, 120], np.uint8)
+_YELLOW = np.frombuffer(MARKING_COLOR, np.uint8)
 _LONGEST_SIDE = 6000
 _DISTINCT_LETTERS = 12  # A shorter piece could be anywhere, so it must be near the one before.
 _NEAR_LETTERS = 80
