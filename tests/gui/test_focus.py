@@ -1,6 +1,7 @@
 """The settings, the dialogs and the Models page by keyboard, and what menus show."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -21,6 +22,10 @@ def opened(user, place):
         user.click("Models")
         user.click("Add a server…")
         user.wait(lambda: not user.state.local_models.is_scanning)
+    elif place == "documents":
+        user.state.collections.add(Path(__file__).with_name("puppet"))
+        user.choose("Documents")
+        user.wait(lambda: "Finished" in user.labels())
     elif place == "editor":
         window.editor.present()
     elif place == "format_editor":
@@ -39,7 +44,9 @@ def looks(widget):
     return (widget.parent() if is_in_a_frame else widget).grab().toImage()
 
 
-@pytest.mark.parametrize("place", ["panel", "browser", "editor", "format_editor", "preferences"])
+@pytest.mark.parametrize(
+    "place", ["panel", "browser", "editor", "format_editor", "preferences", "documents"]
+)
 def test_tab_reaches_each_control_in_reading_order_and_shows_where_it_is(start, babbler, place):
     user = start(babbler)
     root = opened(user, place)
