@@ -168,6 +168,7 @@ class MainWindow(QWidget):
         elif self.state.models.coming:
             self.state.stop()
         else:
+            self.state.alerts.dismiss_notices()
             self._return_to_composer()
 
     def _return_to_composer(self) -> None:

@@ -1,13 +1,25 @@
 """The keys, the focus and the alerts, as a day's use meets them."""
 
+import re
+
 import pytest
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QMenuBar, QSplitter
+from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtGui import QHelpEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QLabel,
+    QMenuBar,
+    QSplitter,
+    QToolTip,
+)
 
 from fireside.values.parts import Document
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import PAGE
 from tests.gui.reading import showing
+from tests.helpers import save_chat
 
 Key = Qt.Key
 
@@ -166,6 +178,46 @@ def test_an_alert_stays_with_its_chat(user, tmp_path):
     assert "missing.txt" in user.alerts
     user.ask("More")
     assert user.alerts == ""
+
+
+def test_offers_to_undo_take_the_room_of_one_and_are_taken_in_turn(user):
+    user.ask("Hi")
+    for _ in range(3):
+        user.choose("Archive or unarchive")
+    assert user.alerts == "Moved “Hi” to the archive."
+    user.click("Undo")
+    assert user.alerts == "Moved “Hi” out of the archive."
+    user.click("Dismiss")
+    assert user.alerts == ""
+
+
+def test_esc_dismisses_a_notice_but_no_error_and_no_offer(user):
+    user.state.alerts.show(Alert("Exported.", is_error=False))
+    user.state.alerts.show(Alert("It failed."))
+    user.state.alerts.offer_undo("Deleted.", lambda: None)
+    user.press(Key.Key_Escape)
+    assert user.alerts.splitlines() == ["It failed.", "Deleted."]
+
+
+def test_latest_stays_in_view_when_the_transcript_shrinks(start):
+    user = showing(start, "q", "line\n\n" * 200)
+    view = user.window.transcript
+    view.verticalScrollBar().setValue(0)
+    height = view.height()
+    user.state.alerts.show(Alert("It failed."))
+    user.wait(lambda: view.height() < height)
+    assert view.rect().contains(user.button("Latest").geometry())
+
+
+def test_a_search_result_names_its_folder_and_its_tooltip_the_date(start):
+    save_chat("Trip", "To Rome", folder="Travel", updated=1_560_000_000)
+    chats = start().window.sidebar.list
+    chats.search("rome")
+    assert chats.rows[1].detail == "Travel · To Rome"
+    point = chats.visualItemRect(chats.item(1)).center()
+    QApplication.sendEvent(chats.viewport(), QHelpEvent(QEvent.Type.ToolTip, point, point))
+    assert re.search(r"19\b", QToolTip.text())
+    QToolTip.hideText()
 
 
 def test_an_alert_from_a_chat_in_the_background_waits_there(user, tmp_path):

@@ -12,7 +12,10 @@ _LONGEST_TEXT = 600
 
 
 class AlertBar(QWidget):
-    """Shows each current alert as a card, with its action and a button to dismiss it."""
+    """Shows each current alert as a card, with its action and a button to dismiss it.
+
+    Of the offers to undo, only the last shows. Taking it brings back the one before.
+    """
 
     def __init__(self, alerts: Alerts) -> None:
         super().__init__()
@@ -23,7 +26,8 @@ class AlertBar(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        shown = self._alerts.shown
+        earlier = set(map(id, self._offers_to_undo()[:-1]))
+        shown = [each for each in self._alerts.shown if id(each) not in earlier]
         refill(self._cards, [self._card(alert) for alert in shown])
         self.setHidden(not shown)
         if shown:
@@ -40,10 +44,17 @@ class AlertBar(QWidget):
         if remedy := alert.remedy:
             layout.addWidget(Button(remedy.label, lambda: self._run_action(alert, remedy), "link"))
         dismiss = Button(
-            "", lambda: self._alerts.dismiss(alert), "flat", icon_name="close", name="Dismiss"
+            "", lambda: self._dismiss(alert), "flat", icon_name="close", name="Dismiss"
         )
         layout.addWidget(dismiss)
         return frame(layout, "error" if alert.is_error else "alert")
+
+    def _offers_to_undo(self) -> list[Alert]:
+        return [each for each in self._alerts.shown if each.offers_undo]
+
+    def _dismiss(self, alert: Alert) -> None:
+        for each in self._offers_to_undo() if alert.offers_undo else [alert]:
+            self._alerts.dismiss(each)
 
     def _run_action(self, alert: Alert, remedy: AlertAction) -> None:
         self._alerts.dismiss(alert)

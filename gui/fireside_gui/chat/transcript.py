@@ -98,6 +98,7 @@ class Transcript(TranscriptView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        self._offer_latest()
         self.moved.emit()
 
     def leave_gap(self, message: int | None, height: int) -> None:

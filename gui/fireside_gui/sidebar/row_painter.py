@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import (
     QAbstractItemModel,
+    QDateTime,
+    QLocale,
     QModelIndex,
     QPersistentModelIndex,
     QRectF,
@@ -64,11 +66,12 @@ class RowPainter(QStyledItemDelegate):
     def helpEvent(
         self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
     ) -> bool:
-        """Give the whole of a title that may be cut, and what a mark means."""
+        """Give the whole of a title that may be cut, when a chat last changed, and its mark."""
         lines = []
         if index.isValid():
             row, room = self._row_at(index.row()), option.rect.width() - 3 * _INDENT
-            lines = [row.text * (option.fontMetrics.horizontalAdvance(row.text) > room), row.mark]
+            lines = [row.text * (option.fontMetrics.horizontalAdvance(row.text) > room)]
+            lines += [_date_and_time(row.chat.updated) if row.chat else "", row.mark]
         QToolTip.showText(event.globalPos(), tooltip("\n".join(filter(None, lines))), view)
         return True
 
@@ -84,6 +87,11 @@ class RowPainter(QStyledItemDelegate):
             _paint_background(painter, box, option.state, emphasis)
             _paint_contents(painter, box.adjusted(_MARGIN, 6, -6, -6), row, emphasis.is_open)
         painter.restore()
+
+
+def _date_and_time(seconds: float) -> str:
+    moment = QDateTime.fromSecsSinceEpoch(int(seconds))
+    return QLocale().toString(moment, QLocale.FormatType.ShortFormat)
 
 
 def _paint_background(painter: QPainter, box: QRectF, state: _State, emphasis: Emphasis) -> None:

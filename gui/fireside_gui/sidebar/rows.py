@@ -121,7 +121,7 @@ def _row(
 
 
 def _found(chat: Listing) -> str:
-    return " · ".join(filter(None, ["Archived" if chat.archived else "", chat.excerpt]))
+    return " · ".join(filter(None, ["Archived" if chat.archived else chat.folder, chat.excerpt]))
 
 
 def _under(heading: str, rows: list[Row]) -> list[Row]:

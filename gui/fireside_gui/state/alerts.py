@@ -87,6 +87,12 @@ class Alerts(QObject):
     def dismiss(self, alert: Alert) -> None:
         self._keep(lambda each: each.alert is not alert)
 
+    def dismiss_notices(self) -> None:
+        """Remove what is showing and only informs: no error, and nothing with a button."""
+        for each in self.shown:
+            if not (each.is_error or each.remedy or each.stays):
+                self.dismiss(each)
+
     def clear(self) -> None:
         """Remove the open chat's alerts, but for those that are marked to stay."""
         self._keep(self._outlasts_an_action)
