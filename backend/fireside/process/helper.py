@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -62,6 +63,7 @@ class HelperProcess:
         self._package, self._failure, self._limits = package, failure, limits
         self._child: _Child | None = None
         self._idle_timer: threading.Timer | None = None
+        self._kept_until = 0.0
         self._lock = threading.Lock()
 
     def call(
@@ -87,7 +89,9 @@ class HelperProcess:
                     f"{size(limits.memory)} of memory, or too deep a stack."
                 )
             if limits.idle_seconds is not None:
-                self._close_after(limits.idle_seconds)
+                self._kept_until = time.monotonic() + limits.idle_seconds
+                if not self._idle_timer:  # A new thread for each call would slow many small ones.
+                    self._start_idle_timer()
         except BaseException:
             self.close()
             raise
@@ -100,25 +104,24 @@ class HelperProcess:
         return answer
 
     def close(self) -> None:
-        if timer := self._idle_timer:
+        timer, self._idle_timer = self._idle_timer, None
+        if timer:
             timer.cancel()
         child, self._child = self._child, None
         if child:
             child.end()
 
-    def _close_after(self, seconds: float) -> None:
-        if self._idle_timer:
-            self._idle_timer.cancel()
-        self._idle_timer = threading.Timer(seconds, self._close_if_idle)
+    def _start_idle_timer(self) -> None:
+        self._idle_timer = threading.Timer(self._kept_until - time.monotonic(), self._close_if_idle)
         self._idle_timer.daemon = True
         self._idle_timer.start()
 
     def _close_if_idle(self) -> None:
-        if self._lock.acquire(blocking=False):
-            try:
+        with self._lock:
+            if time.monotonic() >= self._kept_until:
                 self.close()
-            finally:
-                self._lock.release()
+            elif self._idle_timer is threading.current_thread():
+                self._start_idle_timer()
 
 
 class _Child:

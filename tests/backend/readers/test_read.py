@@ -28,6 +28,11 @@ def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
     assert read(pdf("one")).note == ""
 
 
+def test_a_download_that_never_began_is_a_damaged_pdf(read):
+    with pytest.raises(FiresideError, match="damaged PDF"):
+        read(bytes(5000), "a.pdf")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -47,4 +47,6 @@ def _start(path: Path) -> bytes:
 
 
 def _is_pdf(name: str, start: bytes) -> bool:
-    return start.startswith(b"%PDF-") or (b"%PDF-" in start and name.lower().endswith(".pdf"))
+    """A binary file that is named as one, and is of no other kind, is a damaged one."""
+    is_named = name.lower().endswith(".pdf") and not start.startswith(_CONTAINERS)
+    return start.startswith(b"%PDF-") or (is_named and (b"%PDF-" in start or b"\0" in start))
