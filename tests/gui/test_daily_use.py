@@ -248,15 +248,15 @@ def test_a_dropped_attachment_is_named_by_the_composer_and_can_be_kept(user):
     user.wait_for_model().state.chat.attach(Document("<b>lease</b>.txt", "The rent is 900."))
     user.ask("Read this")
     user.ask("x" * 100)
-    assert "no longer sees “" not in user.labels()
+    assert "no longer sees all of" not in user.labels()
     while user.nodes[0].id not in user.state.chat.dropped:
         user.ask("x" * 100)
-    assert "no longer sees “<b>lease</b>.txt”" in user.labels()
+    assert "no longer sees all of “<b>lease</b>.txt”" in user.labels()
     user.click("Keep in view")
     user.wait(lambda: user.nodes[0].id not in user.state.chat.dropped)
     view = user.state.prompt_preview.view.kept()
     assert "The rent is 900." in view.text
-    assert "no longer sees “" not in user.labels()
+    assert "no longer sees all of" not in user.labels()
 
 
 def test_the_settings_take_the_focus_from_their_shortcut_and_give_it_back(user):
