@@ -85,7 +85,7 @@ def test_a_dropped_folder_is_used_by_this_chat_alone_and_says_when_it_is_done(
     user = start()
     assert (user.button("Collections").text(), found(user, "parrot")) == ("Flat", ["rules.md"])
     user.choose("New chat")
-    assert (user.button("Collections").text(), found(user, "parrot")) == ("Documents", [])
+    assert (user.button("Collections").text(), found(user, "parrot")) == ("", [])
     choices(user)["Flat"].trigger()
     assert found(user, "parrot") == ["rules.md"]
 

@@ -42,7 +42,9 @@ class CollectionsBar(QWidget):
             self._indexing.show_progress(at, "")
             amount = f"{at.done:,} of {count(at.total, 'file')}" if at else ""
             doing = f"Still indexing {listed([each.name for each in unfinished])}"
-            self._indexing.label.setText(facts(doing, amount, "you can ask already"))
+            self._indexing.label.setText(
+                facts(doing, amount, "you can ask already" if at and at.done else "")
+            )
 
     def _trouble(self) -> tuple[str, str]:
         """Return the name of the first collection that has a fault, and what to say of it."""

@@ -53,8 +53,8 @@ class CollectionsButton(Button):
         if len(names) == 1:
             self.relabel(shortened(names[0], _LONGEST_NAME), "folder")
         else:
-            self.relabel(count(len(names), "collection") if names else "Documents", "folder")
-        about = f"Each message searches {listed(names)}" if names else "Search your documents"
+            self.relabel(count(len(names), "collection") if names else "", "folder")
+        about = f"Each message searches {listed(names)}" if names else "Search a folder"
         self.setAccessibleName("Collections")
         self.setAccessibleDescription(about)
         self.setToolTip(tooltip(about))

@@ -88,7 +88,8 @@ class CollectionCard(QFrame):
 def _contents(collection: Collection) -> str:
     info = collection.info
     if collection.is_being_indexed:
-        return "You can ask about it already"
+        has_begun = collection.indexing and collection.indexing.done
+        return "You can ask about it already" if has_begun else ""
     if not info:
         return ""
     if not info.files:

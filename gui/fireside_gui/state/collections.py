@@ -177,7 +177,7 @@ class CollectionsState(QObject):
             return
         known = {(each.name, each.folder): each for each in self.all.values()}
         listed = {
-            name: known.pop((name, entry.folder), None) or Collection(name, entry.folder)
+            name: known.pop((name, entry.folder), Collection(name, entry.folder))
             for name, entry in sorted(entries.items(), key=lambda item: item[0].casefold())
         }
         for gone in known.values():
