@@ -3,6 +3,7 @@
 import argparse
 import json
 import textwrap
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -155,7 +156,7 @@ def _search(
     ]
 
 
-def _print(rows: list[tuple[object, str]], as_json: bool) -> None:
+def _print(rows: Sequence[tuple[object, str]], as_json: bool) -> None:
     """Each row is a pair: what it is in JSON, and what it is in plain text."""
     if as_json:
         print(json.dumps([fields for fields, _ in rows], ensure_ascii=False))

@@ -47,8 +47,9 @@ class AttachmentIndex:
 
     def _index_of(self, document: Document, cancel: Cancel) -> Searched:
         key = (document.digest, document.name)
-        self._indexes[key] = self._indexes.pop(key, None) or _indexed(document, cancel)
-        return self._indexes[key]
+        index = self._indexes.pop(key) if key in self._indexes else _indexed(document, cancel)
+        self._indexes[key] = index
+        return index
 
     def _drop_oldest(self, sparing: Sequence[Searched]) -> None:
         kept = 0

@@ -43,7 +43,7 @@ def best_passages(
         )
         scores = _fused(scores, cosines)
         is_found |= ~np.isnan(cosines)
-    is_relevant = relevant(held, cosines, meaning)
+    is_relevant = relevant(held, by_words, cosines, meaning)
     owners = np.repeat(np.arange(len(searched)), sizes)
     ids = np.concatenate([arrays.ids for _, arrays in searched])
     hits: dict[str, tuple[int, Hit]] = {}

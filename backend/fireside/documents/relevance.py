@@ -12,25 +12,30 @@ from fireside.documents.vectors import Floats
 Flags = NDArray[np.bool_]
 
 _ENOUGH_SHARE, _ENOUGH_WORDS, _ENOUGH_GRAMS = 1 / 3, 3, 7
-# As parts of the way from the cosine of unrelated texts to 1.
-_NEAR, _FAR = 1 / 3, 1 / 6
+_ALIKE = 2 / 3
+# Nearness is 0 at the cosine of unrelated texts, and 1 for the same text.
+_FAR, _NEAR = 0.15, 0.35
+_CHANCE_PER_TENFOLD = 0.07  # The more passages there are, the nearer one comes by chance.
 
 
-def relevant(held: dict[str, Flags], cosines: Floats, meaning: Meaning | None) -> Flags:
-    """Return which passages hold enough of the keywords, or are near in meaning.
+def relevant(
+    held: dict[str, Flags], by_words: Floats, cosines: Floats, meaning: Meaning | None
+) -> Flags:
+    """Return which passages hold enough keywords, score like one that does, or are near in meaning.
 
     `held` says which passages hold each keyword. A passage without a vector has NaN as its cosine.
     """
     counts = sum(held.values(), np.zeros(len(cosines)))
     weight = sum(_weight(keyword, holders) for keyword, holders in held.items())
     most = _ENOUGH_GRAMS if any(map(is_gram, held)) else _ENOUGH_WORDS
-    by_words: Flags = counts >= np.clip(_ENOUGH_SHARE * weight, 1, most)
-    if meaning is None:
-        return by_words
-    nearness = (cosines - meaning.unrelated) / (1 - meaning.unrelated)
-    is_by_chance = (nearness < _FAR) & (counts == 1) & (len(held) > 1)
-    either: Flags = (by_words & ~is_by_chance) | (nearness >= _NEAR)
-    return either
+    passes: Flags = counts >= np.clip(_ENOUGH_SHARE * weight, 1, most)
+    nearness = (cosines - meaning.unrelated) / (1 - meaning.unrelated) if meaning else cosines
+    if len(held) > 1:  # One word of several, in a text that is far in meaning, is there by chance.
+        passes &= (counts > 1) | ~(nearness < _FAR)
+    if passes.any():
+        passes |= by_words >= _ALIKE * by_words[passes].max()
+    passes |= nearness >= min(_FAR + _CHANCE_PER_TENFOLD * math.log10(len(cosines)), _NEAR)
+    return passes
 
 
 def _weight(keyword: str, holders: Flags) -> float:

@@ -56,7 +56,7 @@ def embed_passages(store: Store, embedder: Embeds, cancel: Cancel, progress: OnP
 def _quantized(vectors: Floats) -> NDArray[np.int8]:
     """A byte for each number takes a quarter of the memory, and moves a cosine by about 0.001."""
     largest = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)
-    return np.rint(vectors * 127 / largest).astype(np.int8)
+    return np.asarray(np.rint(vectors * 127 / largest), np.int8)
 
 
 class Vectors:
@@ -65,10 +65,16 @@ class Vectors:
     def __init__(self) -> None:
         self._clear()
 
+    def _clear(self) -> None:
+        self.digests: Integers = np.empty(0, np.int64)
+        self._norms: Floats = np.empty(0, np.float32)
+        self._blocks: list[NDArray[np.int8]] = []
+        self._last_id = 0
+
     def refresh(self, store: Store) -> bool:
         """Load what has been added since the last time, and return whether anything changed."""
         known = store.value("SELECT count(*) FROM vectors WHERE id <= ?", self._last_id)
-        if has_changed := known != len(self.digests):
+        if has_changed := bool(known != len(self.digests)):
             self._clear()
         query = "SELECT id, digest, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
         while rows := store.rows(query, self._last_id, _ROWS_AT_ONCE):
@@ -88,9 +94,3 @@ class Vectors:
         products = [np.einsum("ij,j->i", block, query) for block in self._blocks]
         cosines: Floats = np.concatenate(products) / self._norms
         return cosines
-
-    def _clear(self) -> None:
-        self.digests: Integers = np.empty(0, np.int64)
-        self._norms: Floats = np.empty(0, np.float32)
-        self._blocks: list[NDArray[np.int8]] = []
-        self._last_id = 0

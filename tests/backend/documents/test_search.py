@@ -64,6 +64,12 @@ def test_one_stray_word_in_a_long_file_is_not_enough():
     assert [hit.is_relevant for hit in search(LEASE + FILLER, query)] == [False]
 
 
+def test_a_passage_that_outranks_a_relevant_one_is_relevant():
+    common = "".join(f"# {n}\nThe staff met in room {n}.\n" for n in range(50))
+    hits = search(f"{common}# Audit\nThe audit found nothing.", "staff room audit costs")
+    assert (hits[0].passage.heading, hits[0].is_relevant) == ("Audit", True)
+
+
 def test_a_query_of_common_words_alone_is_still_searched():
     assert search(LEASE, "it is what it is")[0].passage.heading == "Boiler"
 
