@@ -34,13 +34,13 @@ def execute(arguments: argparse.Namespace) -> None:
         listing.add_folder(arguments.add_folder)
     if arguments.remove_folder:
         listing.remove_folder(arguments.remove_folder)
-    for each in listing.scan(Cancel()) if arguments.forget_missing else ():
+    for each in listing.scan(Cancel(), uses=listing.EVERY_USE) if arguments.forget_missing else ():
         if each.is_missing:
             listing.forget(each.path)
-    listed = listing.scan(Cancel())
+    listed = listing.scan(Cancel(), uses=listing.EVERY_USE)
     for problem in filter(None, (each.problem for each in listed)):
         Console().say(f"fireside: {printable(problem)}")
-    plans = _plans([each for each in listed if each.is_usable], engine)
+    plans = _plans([each for each in listed if each.is_usable and each.is_for_chat], engine)
     entries = [_entry(each, plans.get(each.path)) for each in listed if not each.problem]
     entries.sort(key=lambda entry: entry["name"].lower())
     if arguments.json:
@@ -70,6 +70,7 @@ def _entry(model: LocalModel, plan: LoadPlan | None) -> dict[str, Any]:
         "path": str(model.path),
         "size": model.size,
         "source": model.source,
+        "use": model.use,
         "quantization": model.quantization,
         "trained_context": model.trained_context,
         "licence": model.licence,
@@ -80,7 +81,8 @@ def _entry(model: LocalModel, plan: LoadPlan | None) -> dict[str, Any]:
 
 
 def _cells(entry: dict[str, Any]) -> tuple[str, ...]:
-    memory = "file missing" if entry["missing"] else f"{size(entry['memory'])}, {entry['fit']}"
+    note = entry["fit"] if entry["use"] == "chat" else "for embeddings"
+    memory = "file missing" if entry["missing"] else f"{size(entry['memory'])}, {note}"
     facts = (size(entry["size"]), entry["quantization"], f"{entry['trained_context']:,}")
     return tuple(map(printable, (entry["name"], *facts, entry["licence"], memory, entry["source"])))
 

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     """Delete every file of the model, once the user has agreed."""
-    model = _meant(arguments.model, listing.scan(Cancel()))
+    model = _meant(arguments.model, listing.scan(Cancel(), uses=listing.EVERY_USE))
     name = printable(model.name)
     if model.is_missing:
         raise ModelError(f"{name} is gone already. `fireside models --forget-missing` unlists it.")

@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    from fireside.models.inspect import inspect_file
+    from fireside.serving.served_embeddings import ServedEmbeddings
     from fireside.serving.served_models import ServedModels
     from fireside.serving.server import Server
 
@@ -42,11 +44,15 @@ def execute(arguments: argparse.Namespace) -> None:
     where = Listening(host=arguments.host, port=arguments.port)
     with closing(Session()) as session, Console() as console, ExitStack() as stack:
         # The address is taken first, so that a wrong one costs no load. Early clients wait.
-        served = ServedModels(session.worker, engine, overflow, template)
+        embeddings = ServedEmbeddings(engine.threads)
+        served = ServedModels(session.worker, engine, overflow, template, embeddings=embeddings)
         server = stack.enter_context(closing(Server(served, where, key)))
         if arguments.model:
             path = locate(arguments.model, Cancel(), console.progress)
-            served.default = session.load(Load(path, engine, is_for_server=True), console).path
+            if inspect_file(path).is_for_embedding:
+                embeddings.load_default(path)
+            else:
+                served.default = session.load(Load(path, engine, is_for_server=True), console).path
         server.start()
         console.result(f"Serving at {server.url}")
         while True:

@@ -50,26 +50,8 @@ class Embedder:
                 tokenized.append(self._tokenizer.tokenize(text, kind))
         return tokenized
 
-    def embed_tokens(self, sequences: Sequence[list[int]], cancel: Cancel) -> Vectors:
-        """Return a row of length 1 for each list of token ids. One with none gets zeros."""
-        sequences = [self._checked(each) for each in sequences]
-        vectors = np.zeros((len(sequences), self.dimensions), np.float32)
-        for batch in _batches([len(each) for each in sequences]):
-            with self._turn(cancel):
-                vectors[batch] = self._pooler.embed([sequences[at] for at in batch], cancel)
-        if not np.isfinite(vectors).all():
-            raise ModelError(f"{self.path.name} has damaged weights. Download it again.")
-        return unit_rows(vectors)
-
-    def close(self) -> None:
-        """Free the model. A call that is under way on another thread ends after its batch."""
-        was_closed, self._is_closed = self._is_closed, True
-        with self._lock:
-            if not was_closed:
-                self._pooler.close()
-                self._weights.close()
-
-    def _checked(self, tokens: list[int]) -> list[int]:
+    def complete(self, tokens: list[int]) -> list[int]:
+        """Add any special tokens that are missing, and refuse what the model cannot read."""
         tokens, size = self._tokenizer.wrapped(tokens), self._weights.vocabulary.size
         if (wrong := next((it for it in tokens if not 0 <= it < size), None)) is not None:
             raise InputError(
@@ -81,6 +63,27 @@ class Embedder:
                 f"A text has {len(tokens):,} tokens, and the model reads {self.context:,} at most."
             )
         return tokens
+
+    def embed_tokens(
+        self, sequences: Sequence[list[int]], cancel: Cancel, dimensions: int | None = None
+    ) -> Vectors:
+        """Return a row of length 1 for each list of token ids, cut to its first `dimensions`."""
+        sequences = [self.complete(each) for each in sequences]
+        vectors = np.zeros((len(sequences), self.dimensions), np.float32)
+        for batch in _batches([len(each) for each in sequences]):
+            with self._turn(cancel):
+                vectors[batch] = self._pooler.embed([sequences[at] for at in batch], cancel)
+        if not np.isfinite(vectors).all():
+            raise ModelError(f"{self.path.name} has damaged weights. Download it again.")
+        return _unit_rows(vectors[:, :dimensions])
+
+    def close(self) -> None:
+        """Free the model. A call that is under way on another thread ends after its batch."""
+        was_closed, self._is_closed = self._is_closed, True
+        with self._lock:
+            if not was_closed:
+                self._pooler.close()
+                self._weights.close()
 
     @contextmanager
     def _turn(self, cancel: Cancel) -> Iterator[None]:
@@ -95,8 +98,8 @@ class Embedder:
             self._lock.release()
 
 
-def unit_rows(vectors: Vectors) -> Vectors:
-    """Scale each row to length 1. A row of zeros stays so."""
+def _unit_rows(vectors: Vectors) -> Vectors:
+    """Scale each row to length 1. A row of zeros, as for no tokens at all, stays so."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)
 

@@ -52,6 +52,10 @@ class ModelFile:
         return name if stated in ("", "other") else stated
 
     @property
+    def is_for_chat(self) -> bool:
+        return not _why_not_for_chat(self.metadata, self.tensors)
+
+    @property
     def is_for_embedding(self) -> bool:
         return _why_not_for_chat(self.metadata, self.tensors) == _FOR_EMBEDDING
 

@@ -2,21 +2,23 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.models import names, owned, stores
 from fireside.models.stores import Found
 from fireside.values.cancel import Cancel, raise_if_set
-from fireside.values.errors import InputError, ModelError, NotForChatError, StorageError
+from fireside.values.errors import InputError, ModelError, StorageError
 from fireside.values.text import well_formed
 
 _FORMAT_VERSION = 1
+Use = Literal["chat", "embedding"]
+EVERY_USE: tuple[Use, ...] = ("chat", "embedding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,7 @@ class LocalModel:
     problem: str = ""
     """Why the file cannot be used."""
     is_for_chat: bool = True
+    is_for_embedding: bool = False
     is_missing: bool = False
     can_be_deleted: bool = False
     stamp: str = ""
@@ -43,11 +46,20 @@ class LocalModel:
     def is_usable(self) -> bool:
         return not (self.problem or self.is_missing)
 
+    @property
+    def use(self) -> Use | None:
+        """`None` for a file that is no model by itself, such as an adapter."""
+        return "chat" if self.is_for_chat else "embedding" if self.is_for_embedding else None
+
 
 def scan(
-    cancel: Cancel, opened: Iterable[Path] = (), on_new: Callable[[LocalModel], object] = id
+    cancel: Cancel,
+    opened: Iterable[Path] = (),
+    on_new: Callable[[LocalModel], object] = id,
+    *,
+    uses: Collection[Use] = ("chat",),
 ) -> list[LocalModel]:
-    """List the models, each under a unique name.
+    """List the models for these uses, each under a unique name.
 
     `opened` adds files outside the known folders. `on_new` is called with each model whose header
     had to be read, so that a long scan can show results early.
@@ -68,13 +80,14 @@ def scan(
             listed[real] = _with_location(
                 earlier if earlier and is_current else _read_entry(found, stamp), found
             )
-            if not is_current and listed[real].is_for_chat:
+            if not is_current and listed[real].use in uses:
                 on_new(listed[real])
     entries = [*listed.values(), *_missing(known.values(), listed.values())]
     # Known files come first, so that a new file of the same name is the one to get `~2`.
     entries.sort(key=lambda each: ranks.get(each.path, len(ranks)))
     _save_entries([each for each in entries if _is_storable(each.path)], known)
-    return list(_with_unique_names(each for each in entries if each.is_for_chat))
+    models = _with_unique_names(each for use in EVERY_USE for each in entries if each.use == use)
+    return [each for each in models if each.use in uses]
 
 
 def folders() -> list[Path]:
@@ -109,19 +122,18 @@ def forget(path: Path) -> None:
 
 
 def _read_entry(found: Found, stamp: str) -> LocalModel:
-    from fireside.models.inspect import inspect_model
+    from fireside.models.inspect import inspect_file
 
     bare = LocalModel(path=found.path, name=found.name, source=found.source, stamp=stamp)
     try:
-        file = inspect_model(found.path)
+        file = inspect_file(found.path)
         trained = int(file.setting("context_length"))
-    except NotForChatError:
-        return replace(bare, is_for_chat=False)
     except ModelError as error:  # One that could not be read is tried again next time.
         is_lasting = not isinstance(error.__cause__, OSError)
         return replace(bare, problem=str(error), stamp=stamp if is_lasting else "")
     except (TypeError, ValueError, MemoryError):
         return replace(bare, problem=f"{found.name} has a damaged header.")
+    bare = replace(bare, is_for_chat=file.is_for_chat, is_for_embedding=file.is_for_embedding)
     facts = replace(bare, quantization=file.quantization, licence=file.licence)
     return replace(facts, size=file.size, trained_context=trained)
 
@@ -143,7 +155,7 @@ def _missing(known: Iterable[LocalModel], present: Iterable[LocalModel]) -> Iter
     """Yield the known models whose files are gone, unless their app has updated them."""
     there = {(it.repository, it.name) for it in present if it.source in ("Hugging Face", "Ollama")}
     for each in known:
-        was_usable = each.is_for_chat and not each.problem
+        was_usable = each.use and not each.problem
         if (
             was_usable
             and (each.repository, each.name) not in there
@@ -194,6 +206,8 @@ def _drop(data: Json, is_unwanted: Callable[[LocalModel], bool]) -> None:
 def _stored(entry: LocalModel) -> Json:
     stored = dataclasses.asdict(entry) | {"path": str(entry.path)}
     size, trained = stored.pop("size"), stored.pop("trained_context")
+    if entry.is_for_chat:  # Earlier versions drop an entry that has a field which they lack.
+        del stored["is_for_embedding"]
     return stored | {"footprint": {"weights": size, "trained_context": trained}}
 
 
@@ -202,6 +216,8 @@ def _cached_entries(data: Json) -> dict[Path, LocalModel]:
     for stored in _list(data.get("files")):
         with suppress(TypeError, KeyError, ValueError, AttributeError):
             fields = stored | {"path": Path(stored["path"])}
+            if not fields.get("is_for_chat", True) and "is_for_embedding" not in fields:
+                fields["stamp"] = ""  # An earlier version did not ask, so the header is read again.
             sizes = fields.pop("footprint")
             entry = LocalModel(
                 **fields, size=int(sizes["weights"]), trained_context=int(sizes["trained_context"])

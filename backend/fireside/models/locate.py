@@ -22,7 +22,7 @@ def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) 
     path = expanded(text)
     if not isinstance(model, str) or os.path.lexists(path):
         return path
-    listed, source = listing.scan(cancel), parse_source(text)
+    listed, source = listing.scan(cancel, uses=listing.EVERY_USE), parse_source(text)
     if known := named(text, listed):
         return known.path
     # A mistyped `folder/model.gguf` must not go to the network.
@@ -105,7 +105,7 @@ def _existing(source: Source, cancel: Cancel) -> Path | None:
     own = names.choose(_whole_models(source.folder), source.wanted)
     if own and not _is_damaged(source.folder / own):
         return source.folder / own
-    elsewhere = already_here(source, listing.scan(cancel))
+    elsewhere = already_here(source, listing.scan(cancel, uses=listing.EVERY_USE))
     return elsewhere.path if elsewhere else None
 
 

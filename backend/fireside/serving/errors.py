@@ -35,6 +35,11 @@ def unsupported(what: str, param: str) -> ApiError:
     return ApiError(f"Fireside does not support {what}.", param, "unsupported_parameter")
 
 
+def queue_full() -> ApiError:
+    """Return the error for a request that there is no room to keep waiting."""
+    return ApiError("Too many requests are waiting. Try again soon.", None, "queue_full", 429)
+
+
 def api_error_for(error: FiresideError) -> ApiError:
     """Give any of Fireside's errors its HTTP status and OpenAI's code."""
     match error:

@@ -3,8 +3,9 @@
 import asyncio
 import functools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
+from typing import TypeVar
 
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -12,13 +13,14 @@ from starlette.types import Receive, Scope, Send
 from fireside.engine.inbox import Inbox
 from fireside.models.listing import LocalModel
 from fireside.serving.encoders import CompletionEncoder, event
-from fireside.serving.errors import ApiError, api_error_for
+from fireside.serving.errors import api_error_for, queue_full
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, UnavailableError
 from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.work import Answer, ClientTurn, Done
 
+T = TypeVar("T")
 # Pieces are sent in groups, since waking this thread and the client takes a core from llama.cpp.
 _GATHER_SECONDS = 0.05
 
@@ -46,19 +48,11 @@ class CompletionResponse(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not self._served.worker.admit(self._client):
-            raise ApiError(
-                "Too many requests are waiting. Try again soon.", None, "queue_full", 429
-            )
-        answering = asyncio.create_task(self._answer(scope, receive, send))
-        leaving = asyncio.create_task(_hang_up(receive))
+            raise queue_full()
         try:
-            await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
-            if answering.done():
-                answering.result()
+            await unless_hung_up(self._answer(scope, receive, send), receive)
         finally:
             self._served.worker.withdraw(self._client)
-            answering.cancel()
-            leaving.cancel()
 
     def _post(self, answer: Answer) -> None:
         """Take an answer, on the engine's thread."""
@@ -121,6 +115,17 @@ class CompletionResponse(Response):
             yield event(api_error_for(error).as_json())
         else:
             yield self._encoder.ending(answer)
+
+
+async def unless_hung_up(work: Awaitable[T], receive: Receive) -> T | None:
+    """Return the result of `work`, or cancel it if the client hangs up first."""
+    working, leaving = asyncio.ensure_future(work), asyncio.create_task(_hang_up(receive))
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        return working.result() if working.done() else None
+    finally:
+        working.cancel()
+        leaving.cancel()
 
 
 async def _hang_up(receive: Receive) -> None:

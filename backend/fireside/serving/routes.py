@@ -16,16 +16,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fireside.models.listing import LocalModel
 from fireside.serving.access import admit
+from fireside.serving.embedding_request import embedding_request
 from fireside.serving.encoders import ChatEncoder, CompletionEncoder, Json
 from fireside.serving.errors import ApiError, api_error_for
 from fireside.serving.request import CompletionRequest, chat_request, text_request
-from fireside.serving.response import CompletionResponse
+from fireside.serving.response import CompletionResponse, unless_hung_up
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, for_user
 from fireside.values.wording import size
 
 MAX_BODY_BYTES = 16_000_000
-_ROUTES = "/v1/models, /v1/chat/completions and /v1/completions"
+_ROUTES = "/v1/models, /v1/chat/completions, /v1/completions and /v1/embeddings"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
@@ -33,12 +34,12 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
     """Build the application. `key` may be empty; `is_local` says that it listens on loopback."""
 
     async def models(_request: Request) -> Response:
-        offers = await asyncio.to_thread(served.offers)
+        offers = await asyncio.to_thread(lambda: [*served.offers(), *served.embeddings.offers()])
         return _json({"object": "list", "data": list(map(_model_object, offers))})
 
     async def one_model(request: Request) -> Response:
         return _json(
-            _model_object(await asyncio.to_thread(served.find, request.path_params["name"]))
+            _model_object(await asyncio.to_thread(served.find_any, request.path_params["name"]))
         )
 
     def completion_route(
@@ -57,6 +58,10 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
             )
 
         return reply
+
+    async def embeddings(request: Request) -> Response:
+        work = served.embeddings.answer(embedding_request(await _body(request)))
+        return Response(await unless_hung_up(work, request.receive), media_type="application/json")
 
     async def check_access(scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -81,6 +86,7 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
                 completion_route(text_request, CompletionEncoder),
                 methods=["POST"],
             ),
+            Route("/v1/embeddings", embeddings, methods=["POST"]),
         ],
         exception_handlers=dict.fromkeys((HTTPException, FiresideError, Exception), _on_error),
     )
@@ -125,4 +131,5 @@ def _model_object(model: LocalModel) -> Json:
     created = 0
     with suppress(OSError):
         created = int(model.path.stat().st_mtime)
-    return {"id": model.name, "object": "model", "created": created, "owned_by": "fireside"}
+    known = {"id": model.name, "object": "model", "created": created, "owned_by": "fireside"}
+    return known | {"use": model.use}

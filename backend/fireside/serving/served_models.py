@@ -8,6 +8,7 @@ from fireside.engine.worker import Worker
 from fireside.models import listing, locate, names
 from fireside.serving.errors import ApiError
 from fireside.serving.request import CompletionRequest
+from fireside.serving.served_embeddings import ServedEmbeddings
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import TooLongError, UnavailableError
@@ -31,6 +32,7 @@ class ServedModels:
     template: Template | None = None
     default: Path | None = None
     """For a request that names no model. With none, that is the loaded one."""
+    embeddings: ServedEmbeddings = field(default_factory=ServedEmbeddings)
     _offered: dict[Path, listing.LocalModel] = field(default_factory=dict)
 
     def offers(self) -> list[listing.LocalModel]:
@@ -62,6 +64,9 @@ class ServedModels:
         offers = self.offers()
         if found := self.known(name) or (name and locate.named(name, offers)):
             return found
+        if name and locate.named(name, self.embeddings.offers()):
+            message = f"{name} is an embedding model, which cannot write. Use /v1/embeddings."
+            raise ApiError(message, "model", "invalid_value")
         if not (self.engine or offers):
             raise UnavailableError("No model is loaded in Fireside's window.")
         if not name:
@@ -69,6 +74,10 @@ class ServedModels:
         message = f"The model {name[:200]!r} is not on offer. GET /v1/models lists those that are."
         hint = did_you_mean(name, (each.name for each in offers))
         raise ApiError(message + hint, "model", "model_not_found", 404)
+
+    def find_any(self, name: str) -> listing.LocalModel:
+        """Find a chat model or an embedding model."""
+        return locate.named(name, [*self.offers(), *self.embeddings.offers()]) or self.find(name)
 
     def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
         # All clients' prompts are tokenized on one thread, so a huge one would hold up the rest.

@@ -19,6 +19,7 @@ class Server:
     """Binds its port when it is made, so that errors show at once, and serves after `start`."""
 
     def __init__(self, served: ServedModels, where: Listening, key: str) -> None:
+        self._served = served
         listener = self._listener = _bind(where, has_key=bool(key))
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
@@ -48,6 +49,7 @@ class Server:
         if self._thread.is_alive():
             self._thread.join()
         self._listener.close()
+        self._served.embeddings.close()
 
 
 class _Uvicorn(uvicorn.Server):

@@ -81,6 +81,7 @@ def test_a_folder_lists_each_chat_model_once(cli, listing, babbler, tmp_path):
     (folder / "b/z.gguf").symlink_to(folder / "a/same.gguf")
     (folder / "cut.gguf").write_bytes(babbler.read_bytes()[:-100])
     entries = {each["name"]: each for each in listing("--add-folder", folder)}
+    assert entries.pop("embed")["use"] == "embedding"
     assert sorted(entries) == ["same", "same~2", "split"]
     assert entries["split"]["size"] == sum(each.stat().st_size for each in shards)
     assert (entries["same~2"]["licence"], entries["same"]["trained_context"] > 0) == ("mit", True)

@@ -284,7 +284,7 @@ def test_bad_bodies_and_routes_get_errors_in_the_same_shape(serve, thinker):
         http.post("completions", content=b'{"prompt": "x", "\\ud83d": 1}'),
         http.post("completions", content=bytes(MAX_BODY_BYTES + 1)),
         http.post("completions", content=(bytes(MAX_BODY_BYTES // 2) for _ in range(3))),
-        http.post("embeddings"),
+        http.post("moderations"),
         http.get("completions"),
     ]
     assert [each.status_code for each in answers] == [400] * 6 + [413, 413, 404, 405]
