@@ -72,7 +72,7 @@ def test_files_are_read_in_order_with_progress_and_can_be_cancelled(
     (tmp_path / "b.txt").write_text("second")
     user = start(babbler)
     user.state.take_files([tmp_path / it for it in ("a.pdf", "b.txt", "long.txt", "b.txt")])
-    user.wait(lambda: "Reading long.txt… · 25% · 1 more to come" in user.labels())
+    user.wait(lambda: "Reading long.txt · 25% · 1 more" in user.labels())
     assert not user.button("Send").isEnabled()
     user.click("Stop reading")
     assert [it.name for it in user.state.chat.outbox.draft.documents] == ["a.pdf", "b.txt"]

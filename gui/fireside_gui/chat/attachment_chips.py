@@ -81,8 +81,8 @@ class AttachmentChips(QFrame):
             progress = own[0].progress
             self._activity.show_progress(progress, "")
             share = f"{progress.done / max(progress.total, 1):.0%}" if progress else ""
-            others = f"{len(own) - 1:,} more to come" if own[1:] else ""
-            reading = f"Reading {shortened(own[0].path.name, 30)}…"
+            others = f"{len(own) - 1:,} more" if own[1:] else ""
+            reading = f"Reading {shortened(own[0].path.name, 24)}"
             self._activity.label.setText(facts(reading, share, others))
 
     def _focus(self, name: str) -> None:
