@@ -14,13 +14,13 @@ _CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Zip, and older or encrypte
 
 
 def read(path: Path, name: str, encoding: str, report: OnReport) -> Document:
-    """`encoding` is for a plain text file, and is detected if it is empty."""
+    """`encoding` is for plain text and HTML, and is detected if it is empty."""
     start = _start(path)
     if _is_pdf(name, start):
         from fireside.readers.sandboxed import pdf
 
         document = pdf.read(path, name, report)
-    elif reader := office.reader_for(path, name, start):
+    elif reader := office.reader_for(path, name, start, encoding):
         document = reader(path, name, report)
     else:
         document = text.read(path, name, encoding)

@@ -55,7 +55,7 @@ def read(path: Path, name: str, report: OnReport) -> Document:
     text, pictures = _INLINE_PICTURE.subn("", text)
     kinds = (kind for cell in cells for output in cell.outputs for kind in output.data)
     has_pictures = pictures or any(kind.startswith("image/") for kind in kinds)
-    return Document(name, text, f"The pictures in {name} are left out." if has_pictures else "")
+    return Document(name, text, f"Any pictures in {name} are left out." if has_pictures else "")
 
 
 def _parts(cell: _Cell, language: str) -> Iterator[str]:

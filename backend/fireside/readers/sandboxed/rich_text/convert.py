@@ -2,22 +2,34 @@
 
 import itertools
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 import anydoc
 import turbohtml
 from lxml import etree
 
 from fireside.process.helper import OnReport
-from fireside.readers.sandboxed.rich_text import open_document, rtf, sheets, slides, web, word
+from fireside.readers.sandboxed import text as plain_text
+from fireside.readers.sandboxed.rich_text import (
+    old_word,
+    open_document,
+    rtf,
+    sheets,
+    slides,
+    web,
+    word,
+)
 from fireside.readers.sandboxed.rich_text.markdown import MarkdownWriter
 from fireside.readers.sandboxed.rich_text.marks import PAGE
 from fireside.readers.sandboxed.rich_text.package import MAX_UNPACKED_BYTES, Package
-from fireside.readers.sandboxed.rich_text.prepared import Prepared
+from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared
 from fireside.values.errors import InputError
 from fireside.values.parts import Document
 from fireside.values.wording import size
@@ -31,9 +43,27 @@ _PREPARERS: dict[anydoc.Format | None, Callable[[Package, OnReport], Prepared]] 
     "odp": open_document.prepare,
     "epub": web.prepare_book,
 }
+_OLD_LACKS: dict[anydoc.Format, tuple[str, ...]] = {
+    "ppt": ("slide numbers", SUPERSCRIPTS),
+    "xlsx": sheets.BINARY_LACKS,
+}
 _SLIDES = ("pptx", "ppt", "odp")
-_DAMAGE = (anydoc.ConvertError, etree.LxmlError, zipfile.BadZipFile, zlib.error, EOFError)
-_MISSING_PIECE = (LookupError, StopIteration, ValueError, NotImplementedError, OSError)
+_DAMAGE = (
+    anydoc.ConvertError,
+    etree.LxmlError,
+    ExpatError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+)
+_MISSING_PIECE = (
+    LookupError,
+    struct.error,
+    StopIteration,
+    ValueError,
+    NotImplementedError,
+    OSError,
+)
 _LINE_WITH_PAGE = re.compile(f"^(?=.*{PAGE}).*", re.MULTILINE)
 
 
@@ -49,11 +79,14 @@ def read_package(path: Path, name: str, report: OnReport) -> Document:
 
 
 def read_old_office(path: Path, name: str, report: OnReport) -> Document:
-    with _explaining(name):
+    with _explaining(name, "is damaged, or is no Word, Excel or PowerPoint file of 1997 or later"):
         data = _whole(path, name)
-        if "EncryptedPackage".encode("utf-16-le") in data:
-            raise PermissionError
-        return _converted(name, Prepared(data), anydoc.format_from_bytes(data))
+        # A locked file of today's Office has this container too, and anydoc says so if asked.
+        kind = anydoc.format_from_bytes(data) or "docx"
+        prepared = (
+            old_word.prepare(data) if kind == "doc" else Prepared(data, 0, _OLD_LACKS.get(kind, ()))
+        )
+        return _converted(name, prepared, kind)
 
 
 def read_rtf(path: Path, name: str, report: OnReport) -> Document:
@@ -61,10 +94,18 @@ def read_rtf(path: Path, name: str, report: OnReport) -> Document:
         return _converted(name, Prepared(rtf.prepare(_whole(path, name))), "rtf")
 
 
-def read_html(path: Path, name: str, report: OnReport) -> Document:
+def read_html(path: Path, name: str, report: OnReport, encoding: str) -> Document:
+    """A page that does not state its encoding is decoded as a text file is."""
     with _explaining(name):
-        page = turbohtml.parse(_whole(path, name), detect_encoding=True, positions=False)
-        return _converted(name, web.prepare_page(page), "epub")
+        page = turbohtml.parse(_whole(path, name), positions=False)
+        if page.encoding_confidence == "certain" and not encoding:
+            return _converted(name, web.prepare_page(page), "epub")
+        source = plain_text.read(path, name, encoding)
+        page = turbohtml.parse(source.text, positions=False)
+        document = _converted(name, web.prepare_page(page), "epub")
+        return replace(
+            document, note=f"{source.note} {document.note}".strip(), encoding=source.encoding
+        )
 
 
 def _whole(path: Path, name: str) -> bytes:
@@ -74,35 +115,43 @@ def _whole(path: Path, name: str) -> bytes:
 
 
 @contextmanager
-def _explaining(name: str) -> Iterator[None]:
+def _explaining(name: str, damage: str = "is damaged") -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
-    except (anydoc.EncryptedError, PermissionError) as error:
+    except anydoc.EncryptedError as error:
         raise InputError(f"{name} is protected by a password.") from error
     except anydoc.ResourceLimitError as error:
         raise InputError(
             f"{name} is too large or too deeply nested to read ({error.limit})."
         ) from error
     except (*_DAMAGE, *_MISSING_PIECE) as error:
-        raise InputError(f"{name} is damaged.") from error
+        raise InputError(f"{name} {damage}.") from error
 
 
 def _converted(name: str, prepared: Prepared, kind: anydoc.Format | None) -> Document:
     is_slides = kind in _SLIDES
     document = anydoc.to_document(prepared.data, kind)
-    writer = MarkdownWriter(document, quote_label="Speaker notes: " if is_slides else "")
+    writer = MarkdownWriter(
+        document,
+        quote_label="Speaker notes: " if is_slides else "",
+        has_scripts_as_emphasis=prepared.has_scripts_as_emphasis,
+    )
     text = writer.write()
     pages = _pages(text if is_slides else PAGE + text)
-    left_out = [*(["pictures"] if writer.has_pictures else []), *prepared.left_out]
-    note = f"The {' and '.join(left_out)} in {name} are left out." if left_out else ""
+    note = _note(name, [*(["pictures"] if writer.has_pictures else []), *prepared.left_out])
     if len(pages) != prepared.page_count or not any(pages) or (len(pages) == 1 and not is_slides):
         return Document(name, text.replace(PAGE, "").strip(), note)
     label = "Slide" if is_slides else "Page"
     pages = [f"[{label} {number}]\n{page}".strip() + "\n\n" for number, page in enumerate(pages, 1)]
     starts = tuple(itertools.accumulate(map(len, pages[:-1]), initial=0))
     return Document(name, "".join(pages).rstrip(), note, pages=starts)
+
+
+def _note(name: str, left_out: list[str]) -> str:
+    listed = " and ".join(filter(None, [", ".join(left_out[:-1]), *left_out[-1:]]))
+    return f"Any {listed} in {name} are left out." if listed else ""
 
 
 def _pages(text: str) -> list[str]:

@@ -10,7 +10,13 @@ from collections.abc import Iterator
 
 import anydoc
 
-from fireside.readers.sandboxed.rich_text.marks import PAGE, with_scripts
+from fireside.readers.sandboxed.rich_text.marks import (
+    PAGE,
+    SUBSCRIPT,
+    SUPERSCRIPT,
+    marked,
+    with_scripts,
+)
 
 _MAX_REPEATED_CHARACTERS = 80
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
@@ -18,9 +24,12 @@ _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
 class MarkdownWriter:
-    def __init__(self, document: anydoc.Document, *, quote_label: str = "") -> None:
+    def __init__(
+        self, document: anydoc.Document, *, quote_label: str, has_scripts_as_emphasis: bool
+    ) -> None:
         """`quote_label` goes before each block quote, which in slides is the speaker's notes."""
         self._document, self._quote_label = document, quote_label
+        self._has_scripts_as_emphasis = has_scripts_as_emphasis
         self._notes = {note.id: note for note in document.notes}
         self._numbers: dict[str, int] = {}
         self._unwritten_notes: list[str] = []
@@ -71,6 +80,9 @@ class MarkdownWriter:
 
     def _inline(self, inline: anydoc.Inline) -> str:
         match inline.kind:
+            case "text" if self._has_scripts_as_emphasis and (style := inline.style):
+                mark = SUPERSCRIPT if style.bold else SUBSCRIPT if style.italic else ""
+                return marked(inline.text or "", mark)
             case "link" if target := inline.target:
                 text = self._inlines(inline.content)
                 is_shown = target.kind == "external" and not target.value.endswith(text.strip())
@@ -95,6 +107,8 @@ class MarkdownWriter:
         for number, item in enumerate(listed.items, listed.start):
             if text := self._blocks(item.blocks):
                 label = item.marker_label or _label(listed.marker, number)
+                if not any(map(str.isalnum, label)):  # Without text, it only holds a deeper list.
+                    label = " " if item.blocks[0].kind == "list" else "-"
                 yield f"{label} " + text.replace("\n", "\n  ")
 
     def _table(self, table: anydoc.Table) -> str:

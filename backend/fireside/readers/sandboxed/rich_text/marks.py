@@ -5,6 +5,7 @@ import re
 SUPERSCRIPT, SUBSCRIPT, END, PAGE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 
 _SCRIPT = re.compile(f"([{SUPERSCRIPT}{SUBSCRIPT}])([^{END}]*){END}((?:\\1[^{END}]*{END})*)")
+_FRACTION = re.compile(rf" ?{SUPERSCRIPT}(\d+){END}[/\u2044]{SUBSCRIPT}(\d+){END}")
 _UNMARKED = str.maketrans("", "", SUPERSCRIPT + SUBSCRIPT + END)
 _SIMPLE = re.compile(r"[-+\u2212]?\d+|[^\W\d]")
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|[®™©°*†‡]+|\[.*\]")
@@ -23,7 +24,9 @@ def comment(author: str | None, text: str, place: str = "") -> str:
 
 def with_scripts(text: str) -> str:
     """Write marked text as 10^6, x_(i+1) or CO₂."""
-    return _SCRIPT.sub(_script, text).translate(_UNMARKED) if END in text else text
+    if END not in text:
+        return text
+    return _SCRIPT.sub(_script, _FRACTION.sub(r" \1/\2", text)).translate(_UNMARKED)
 
 
 def _script(match: re.Match[str]) -> str:

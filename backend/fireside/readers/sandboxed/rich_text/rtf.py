@@ -15,7 +15,7 @@ _SYMBOL_FONT = re.compile(rb"\\f(\d+)(?:\\\w+|\{[^{}]*\}|\s){0,20}+(Symbol|Wingd
 _CHARACTER = re.compile(rb"\\u(-?\d+) ?(?:\\'..|\?)?|\\'(..)|([^\r\n])")
 _AUTHOR = re.compile(rb"[^{}]*")
 _POSITIONS = {b"super": marks.SUPERSCRIPT, b"sub": marks.SUBSCRIPT, b"nosupersub": ""}
-_DATA = {b"fonttbl", b"stylesheet", b"listtable", b"listtext", b"pntext", b"pict", b"fldinst"}
+_DATA = {b"fonttbl", b"stylesheet", b"listtable", b"pntext", b"pict", b"fldinst"}
 _HEADERS = {kind + side for kind in (b"header", b"footer") for side in (b"", b"l", b"r", b"f")}
 
 
@@ -32,6 +32,7 @@ class _Group:
 def prepare(data: bytes) -> bytes:
     """Mark superscripts, show comments and headers, and drop deleted and hidden text."""
     fonts = {int(number): name.decode() for number, name in _SYMBOL_FONT.findall(data)}
+    data = _with_spelled_numbers(data)
     groups, result, author, offset = [_Group()], [], b"", 0
     while token := _TOKEN.match(data, offset):
         offset, piece, word, group = token.end(), token[0], token["word"], groups[-1]
@@ -51,9 +52,14 @@ def prepare(data: bytes) -> bytes:
         elif word:
             piece = _apply(word, int(token["number"] or 1), group, fonts) or piece
         result.append(piece)
-    if len(groups) > 1:
+    if len(groups) > 1 and not data.rstrip(b"\0\r\n ").endswith(b"}"):
         raise ValueError("The file is cut short.")
     return b"".join(result)
+
+
+def _with_spelled_numbers(data: bytes) -> bytes:
+    """Make text of the list numbers that a file spells out, since anydoc's own count can differ."""
+    return re.sub(rb"\\listtext|\\ls\d+", rb"\\ltrch", data) if b"\\listtext" in data else data
 
 
 def _apply(word: bytes, number: int, group: _Group, fonts: dict[int, str]) -> bytes | None:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from xml.parsers import expat
 
 from lxml import etree
 
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed.rich_text import marks
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
-from fireside.readers.sandboxed.rich_text.prepared import Prepared
+from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared
 
+BINARY_LACKS = ("comments", "hidden cells", SUPERSCRIPTS)
 _S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _POSITIONS = {"superscript": marks.SUPERSCRIPT, "subscript": marks.SUBSCRIPT}
 _HIDDEN = re.compile(rb'<(\w+:)?(row|col|sheet) [^>]*(hidden="(1|true)"|state="\w*[hH]idden")')
@@ -21,7 +23,7 @@ _Remark = tuple[str, str]  # The number of a row, and what to add at its end.
 def prepare(package: Package, report: OnReport) -> Prepared:
     main = package.main_part()
     if main.endswith(".bin"):
-        return Prepared(package.zipped())
+        return Prepared(package.zipped(), 0, BINARY_LACKS)
     for part in package.related(main, "sharedStrings").values():
         if _RICH_TEXT.search(package.parts[part]):
             with package.editing(part) as strings:
@@ -39,8 +41,10 @@ def prepare(package: Package, report: OnReport) -> Prepared:
                 _edit_runs(sheet)
                 _show_uncalculated(sheet)
                 _add_remarks(sheet, [*_struck_cells(sheet, struck), *remarks])
+        else:
+            expat.ParserCreate().Parse(data, True)  # anydoc would pass over a damaged sheet.
     has_hidden = any(_HIDDEN.search(package.parts[part]) for part in (main, *sheets))
-    return Prepared(package.zipped(), 0, ["hidden rows, columns or sheets"] if has_hidden else [])
+    return Prepared(package.zipped(), 0, ["hidden cells"] if has_hidden else [])
 
 
 def _edit_runs(root: Element) -> None:

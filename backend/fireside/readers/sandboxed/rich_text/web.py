@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+import anydoc
 import turbohtml
 from turbohtml.cssom import StyleDeclaration, StyleSheet
 
@@ -22,7 +23,7 @@ _UNSEEN = (
 )
 # anydoc would run the text of these into their neighbours'.
 _BLOCKS = "div, section, article, aside, main, nav, header, footer, figure, figcaption, center, \
-details, summary, dt, dd, address, form, fieldset, legend, option, text"
+details, summary, dt, dd, address, form, fieldset, legend, text"
 _POSITIONS = {"super": marks.SUPERSCRIPT, "sub": marks.SUBSCRIPT}
 
 
@@ -40,7 +41,7 @@ def prepare_book(package: Package, report: OnReport) -> Prepared:
     items = {it.get("id"): resolved(listing, it.get("href", "")) for it in book.iter("{*}item")}
     chapters = list(dict.fromkeys(items[each.get("idref")] for each in book.iter("{*}itemref")))
     if not set(_encrypted(package)).isdisjoint(chapters):
-        raise PermissionError
+        raise anydoc.EncryptedError
     for index, part in enumerate(chapters):
         report(index, len(chapters))
         page = _parsed(package.parts[part])
@@ -72,18 +73,36 @@ def _edited(page: turbohtml.Document, sheets: list[str]) -> bytes:
     for element in page.select(_BLOCKS):
         element.tag = "div"
         element.append(turbohtml.Element("p"))
-    for element in page.select(":is(ul, ol) > :is(ul, ol)"):
-        if item := element.xpath_one("preceding-sibling::li[1]"):
-            item.append(element)
-    for element in page.select(":is(ul, ol) > :not(li)"):
-        element.wrap(turbohtml.Element("li"))
+    _mend_lists(page)
+    _show_fields(page)
+    for element in page.select("pre br"):
+        element.replace_with(turbohtml.Text("\n"))
+    # Old pages never close their fonts, and a page's addresses can be longer than its text.
+    page.strip_tags("font, a")
+    return page.encode(options=turbohtml.Html(xml=True))
+
+
+def _mend_lists(page: turbohtml.Document) -> None:
+    """Browsers show what stands between a list's items, and anydoc would drop it."""
+    for listed in page.select(":is(ul, ol):has(> :not(li))"):
+        item = None
+        for child in [each for each in listed.children if isinstance(each, turbohtml.Element)]:
+            if child.tag == "li":
+                item = child
+            elif item:
+                item.append(child)
+            else:
+                listed.insert_before(child)
+
+
+def _show_fields(page: turbohtml.Document) -> None:
     for element in page.select("input:not([type=hidden], [type=password])"):
         is_box = element.attr("type") in ("checkbox", "radio")
         value = ("x" if "checked" in element.attrs else " ") if is_box else element.attr("value")
         element.replace_with(turbohtml.Text(f" [{value}] " if value else " "))
-    for element in page.select("a[href]"):
-        element.tag = "span"  # A page's addresses can be longer than its text.
-    return page.encode(options=turbohtml.Html(xml=True))
+    for menu in page.select("select"):
+        chosen = menu.select("option[selected]") or menu.select("option")[:1]
+        menu.replace_with(turbohtml.Text("".join(f" [{each.text.strip()}] " for each in chosen)))
 
 
 def _scripts(page: turbohtml.Document, sheets: list[str]) -> list[tuple[turbohtml.Element, str]]:

@@ -59,6 +59,9 @@ class _Editor:
             if report and count % _PARAGRAPHS_PER_REPORT == 0:
                 report(file.tell(), len(data))
         root: Element = parser.root
+        # anydoc skips table rows that are inside content controls.
+        etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr")
+        etree.strip_tags(root, f"{W}sdt", f"{W}sdtContent", f"{W}customXml")
         for deleted in root.findall(f".//{W}tr/{W}trPr/{W}del/../.."):
             deleted.tag = f"{W}del"
         return root
