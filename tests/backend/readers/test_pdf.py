@@ -177,6 +177,13 @@ def test_each_value_of_a_form_is_by_its_label(pdf, page_text, lists_fields):
     ]
 
 
+def test_dots_and_stray_letters_are_no_labels(pdf, page_text):
+    dots = [pdf.text(".", x, 350) for x in (100, 120, 140)]
+    drawings = pdf.text("Wages"), *dots, pdf.text("Name", 40, 300), pdf.text("P", 20, 286)
+    fields = [field(160, 350, "/FT /Tx /T (a) /V (900)"), field(40, 286, "/FT /Tx /T (b) /V (Ann)")]
+    assert page_text(*drawings, annotations=fields) == "Wages | 900\n\nName: Ann\nP"
+
+
 def test_a_list_box_gives_what_it_shows(pdf, page_text):
     choice = field(60, 350, "/FT /Ch /Ff 131072 /T (a) /Opt [[(1) (France)] [(2) (Peru)]] /V (2)")
     assert page_text(pdf.text("Land"), annotations=[choice]) == "Land: Peru"

@@ -8,13 +8,14 @@ from fireside.native.pdfium import Annotation, Box, Glyphs
 from fireside.readers.sandboxed.pdf_lines import LINE_END_HYPHEN, Cell, Line
 
 _NEAR = 3  # In ems: how far a label may stand from its field.
+_LABEL = re.compile(r"\w\w|[^\W A-Za-z]|[.…]{2}")  # Not an arrow, nor a letter of a vertical title.
 _BLANK = re.compile(r"_{3,}|\.{5,}|…{2,}")
 _FIELD_SIZE = 10
 
 
 def fill_in(lines: list[Line], annotations: list[Annotation], glyphs: Glyphs) -> None:
     """Write the values of form fields, and text that was typed onto the page, into `lines`."""
-    printed = [(line, cell) for line in lines for cell in line.cells]
+    printed = [(line, it) for line in lines for it in line.cells if _LABEL.search(it.text)]
     for each in sorted(annotations, key=lambda it: glyphs.turned(it.box)[0]):
         box = glyphs.turned(each.box)
         if each.kind == "choice":
@@ -54,16 +55,16 @@ def _fill(lines: list[Line], printed: list[tuple[Line, Cell]], field: Annotation
     line, cell = max(level, key=lambda each: each[1].left, default=(None, None))
     if cell and cell.right > (box[0] + box[2]) / 2 and _fill_blank(cell, field.text, box):
         return
-    if line and cell and _distance(cell, box) < line.size * _NEAR:
-        cell.text += f" {field.text}" if cell.text.endswith(":") else f": {field.text}"
-        return
     above = [
         (line.baseline, cell)
         for line, cell in printed
         if 0 < line.baseline - box[3] + line.size / 2 < line.size * 1.5
         and abs(cell.left - box[0]) < line.size * _NEAR
     ]
-    if above:
+    reach = _NEAR / 2 if above else _NEAR  # Text at some distance may be a note in the margin.
+    if line and cell and _distance(cell, box) < line.size * reach:
+        cell.text = f"{cell.text.removesuffix(':')}: {field.text}"
+    elif above:
         label = min(above, key=lambda each: each[0])[1]
         label.text = f"{label.text.removesuffix(':')}: {field.text}"
     else:

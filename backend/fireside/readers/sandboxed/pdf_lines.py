@@ -65,7 +65,7 @@ def lines_of(glyphs: Glyphs, page: Box, *, begins_right: bool) -> list[Line]:
         if not spans:
             continue
         main = max(spans, key=lambda span: len(span.text) * span.size**3)
-        cells = list(_cells(spans))
+        cells = _without_leader(list(_cells(spans)))
         for cell in cells:
             if is_mixed and RIGHT_TO_LEFT.search(cell.text):
                 cell.text = reading_order(cell.text, page_begins_right=begins_right)
@@ -136,6 +136,12 @@ def _cells(spans: list[_Span]) -> Iterator[Cell]:
     for group in groups:
         text = _with_scripts(group) if len(group) > 1 else group[0].text
         yield Cell(text.strip(), group[0].left, max(span.right for span in group))
+
+
+def _without_leader(cells: list[Cell]) -> list[Cell]:
+    """Widely spaced dots that lead the eye to a figure are not the cells of a table."""
+    others = [cell for cell in cells if cell.text.strip(". ")]
+    return others if 0 < len(others) < len(cells) - 1 else cells
 
 
 def _with_scripts(spans: list[_Span]) -> str:
