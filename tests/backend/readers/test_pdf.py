@@ -230,6 +230,14 @@ def yellow_pixels(picture):
     return (width, height), np.argwhere((pixels[..., 0] == 255) & (pixels[..., 2] < 200))
 
 
+def test_a_row_is_highlighted_and_not_the_same_cells_of_other_rows(pdf, save):
+    columns = ["Layoff for good"] * 20, ["Leeds"] * 20, map(str, range(20))
+    pdf.page(*(pdf.lines(*cells, x=20 + 150 * at) for at, cells in enumerate(columns)))
+    picture = render_page(save(), 1, 600, Cancel(), marking="| Layoff for good | Leeds | 5 |")
+    heights = yellow_pixels(picture)[1][:, 0]
+    assert [heights.min(), heights.max()] == pytest.approx([102, 112], abs=4)
+
+
 def test_a_page_is_rendered_with_the_passage_highlighted(pdf, save):
     pdf.page().page(pdf.text("The rent is due."), pdf.lines("The pay-", "ment is late.", y=100))
     path = save()

@@ -39,11 +39,20 @@ def render(path: Path, name: str, number: int, width: int, marking: str) -> byte
 
 
 def _boxes(glyphs: Glyphs, marking: str) -> Iterator[Box]:
-    """Each line and cell is sought by itself, since tables and forms change the page's order."""
-    spelled = [letters(character) for character in glyphs.text]
+    """Each line is sought by itself, since tables and forms change the page's order."""
+    drawn = range(len(glyphs.text))
+    # The page is searched in two orders, since a table may be drawn column by column.
+    order = [
+        *drawn,
+        *sorted(drawn, key=lambda it: (-round(glyphs.baselines[it]), glyphs.boxes[it])),
+    ]
+    spelled = [letters(glyphs.text[index]) for index in order]
     owners = [index for index, each in enumerate(spelled) for _ in each]
     page = "".join(spelled)
-    pieces = list(filter(None, map(letters, re.split(r"[\n|]|\[Page \d+\]", marking))))
+    pieces: list[str] = []
+    for line in re.split(r"\n|\[Page \d+\]", marking):
+        # A row is sought whole if it can be, since other rows may have the same cells.
+        pieces += filter(None, map(letters, [line] if letters(line) in page else line.split("|")))
     longest = max(pieces, key=len, default="")
     expected = page.find("".join(pieces))
     if expected < 0:
@@ -56,7 +65,8 @@ def _boxes(glyphs: Glyphs, marking: str) -> Iterator[Box]:
         if len(piece) < _DISTINCT_LETTERS and abs(start - expected) > _NEAR_LETTERS:
             continue
         expected = start + len(piece)
-        yield from _joined(glyphs.page_boxes[owners[start] : owners[expected - 1] + 1])
+        indices = order[owners[start] : owners[expected - 1] + 1]
+        yield from _joined([glyphs.page_boxes[index] for index in indices])
 
 
 def _joined(boxes: list[Box]) -> Iterator[Box]:
