@@ -8,11 +8,16 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog
 
+from fireside.documents import power
 from fireside.documents.collections import Collections
+from fireside.embedding import choice
+from fireside.embedding.embedder import Embedder
 from fireside.readers.read import FileReader
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside_gui.documents.skipped_dialog import SkippedDialog
+from fireside_gui.state import embeddings
 from tests import foreign_chats
+from tests.tiny_embedder import write_embedder
 
 
 @pytest.fixture
@@ -178,3 +183,75 @@ def test_a_moved_folder_can_be_located(start, folder, monkeypatch):
     user.wait(lambda: "Finished\n2 files" in user.labels())
     [hit] = user.state.collections.search(["Flat"], "rent", 1, Cancel())
     assert hit.passage.path == str(moved / "lease.txt")
+
+
+@pytest.fixture
+def embedder(tmp_path):
+    return write_embedder(tmp_path / "tiny.gguf")
+
+
+def embedded():
+    return Collections().info("Flat").embedded
+
+
+def test_one_click_gets_the_model_and_only_that_uses_the_network(
+    start, folder, embedder, hub, monkeypatch
+):
+    queries, embed = [], Embedder.embed
+
+    def recording(model, texts, kind, cancel):
+        queries.extend(texts if kind == "query" else ())
+        return embed(model, texts, kind, cancel)
+
+    monkeypatch.setattr(Embedder, "embed", recording)
+    user = added(start(), folder)
+    dialog_of(user)
+    assert (found(user, "parrot"), hub.requests) == (["rules.md"], [])
+    user.click("Download · 134 MB")
+    user.wait(lambda: user.has_button("Download · 134 MB") and hub.requests)
+    assert choice.SUGGESTED.repository in user.labels()  # The error names it.
+    hub.repositories[choice.SUGGESTED.repository] = {"tiny.gguf": embedder.read_bytes()}
+    user.click("Download · 134 MB")
+    user.wait(lambda: user.state.collections.all["Flat"].info.embedded == 2)
+    assert ("lease.txt" in found(user, "rent"), queries) == (True, ["rent"])
+    user.click("Turn off")
+    user.wait(lambda: user.has_button("Download · 134 MB"))
+    assert (found(user, "parrot"), queries) == (["rules.md"], ["rent"])
+
+
+def test_embedding_waits_for_mains_power_and_for_a_reply_and_says_so(
+    start, endless, folder, embedder, monkeypatch
+):
+    monkeypatch.setattr(embeddings, "_POWER_CHECK_MS", 20)
+    monkeypatch.setattr(power, "is_on_battery", lambda: True)
+    choice.choose_model(embedder)
+    user = added(start(endless), folder)
+    dialog_of(user)
+    user.wait(lambda: "Embeddings are paused on battery · 0 of 2 passages" in user.labels())
+    user.send("Talk")
+    monkeypatch.setattr(power, "is_on_battery", lambda: False)
+    user.wait(lambda: "Embeddings are paused while a reply is written" in user.labels())
+    assert embedded() == 0
+    user.state.stop()
+    user.wait(lambda: embedded() == 2 and "Embeddings are" not in user.labels())
+
+
+def test_words_still_answer_when_the_model_is_wrong_or_damaged(
+    start, babbler, folder, embedder, monkeypatch
+):
+    user = added(start(), folder)
+    dialog_of(user)
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(babbler), ""))
+    user.click("Use my own model…")
+    user.wait(lambda: babbler.name in user.labels())
+    assert choice.chosen_model() is None
+    choice.choose_model(embedder)
+    user.state.collections.on_activated()
+    user.wait(lambda: embedded() == 2)
+    user.window.close()
+    embedder.write_bytes(b"damaged")
+    user = start()
+    dialog_of(user)
+    user.wait(lambda: "Embeddings have stopped" in user.labels() and user.has_button("Try again"))
+    [hit] = user.state.collections.search(["Flat"], "rent", 1, Cancel())
+    assert hit.passage.file == "lease.txt"
