@@ -16,8 +16,10 @@ from PySide6.QtWidgets import (
 )
 
 from fireside.values.parts import Document
+from fireside_gui.chat.transcript_view import Anchor
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import PAGE
+from fireside_gui.theme.colors import colors
 from tests.gui.reading import showing
 from tests.helpers import save_chat
 
@@ -156,6 +158,43 @@ def test_esc_takes_away_a_search_hits_highlight(start, focus):
 def test_an_action_on_an_empty_chat_says_why_it_does_nothing(user, item):
     user.choose(item)
     assert user.alerts == "This chat is empty. It joins the list once you write in it."
+
+
+@pytest.mark.parametrize("keys", ["Alt+Up", "Alt+Down"])
+def test_marking_starts_at_the_message_that_is_being_read(start, keys):
+    user = showing(start, *map(str, range(20)))
+    view = user.window.transcript
+    view.scroll_to(Anchor(user.nodes[5].id, 70))
+    user.keys(keys)
+    assert view.target().text == "5"
+
+
+def test_the_row_with_the_focus_stays_in_view_when_one_returns_above_it(start):
+    for number in range(35):
+        save_chat(str(number), "q")
+    user = start()
+    chats = user.window.sidebar.list
+    user.keys("F6")
+    for _ in range(30):
+        user.press(Key.Key_Down)
+    for keys in ("Del", "Ctrl+Z"):
+        user.keys(keys)
+        user.qtbot.wait(5)
+        assert chats.viewport().rect().contains(chats.visualRect(chats.currentIndex()))
+
+
+def test_a_folded_folder_is_highlighted_while_a_chat_in_it_is_open(start):
+    chat, _ = save_chat("Trip", "q", folder="Travel")
+    user = start()
+    chats = user.window.sidebar.list
+
+    def edge():
+        image = chats.viewport().grab(chats.visualItemRect(chats.item(1))).toImage()
+        return image.pixelColor(round(image.devicePixelRatio()), image.height() // 2).name()
+
+    assert (user.titles, edge() == colors().accent.lower()) == (["Folders", "Travel"], False)
+    user.state.chats.open(chat.id)
+    assert edge() == colors().accent.lower()
 
 
 def test_page_up_and_down_scroll_the_chat_from_the_composer(user):

@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget
 
@@ -86,6 +86,36 @@ def test_a_menu_ticks_only_the_current_choice(start, babbler, theme):
                 max(abs(a - b) for a, b in zip(it.getRgb(), accent, strict=True)) for it in pixels
             )
             assert (min(distances) < 40) == action.isChecked(), action.text()
+
+
+def test_the_item_that_a_menu_is_on_has_the_focus_ring(start):
+    [view] = (it for it in start().window.findChildren(QMenu) if it.title() == "&View")
+    view.setActiveAction(item := view.actions()[1])
+    image = view.grab().toImage().copy(view.actionGeometry(item))
+    assert image.pixelColor(image.width() // 2, 0) == QColor(colors().accent)
+
+
+@pytest.mark.parametrize("keys", ["Ctrl+L", "Ctrl+T", "Ctrl+J"])
+def test_a_menu_of_choices_opens_on_the_current_one(start, babbler, keys):
+    def look():
+        seen.append((menu := QApplication.activePopupWidget()).activeAction())
+        menu.close()
+
+    user, seen = start(babbler), []
+    QTimer.singleShot(100, look)  # A button's menu has an event loop of its own.
+    user.keys(keys)
+    user.wait(lambda: seen)
+    assert seen[0].isChecked()
+
+
+def test_unfolding_a_section_at_the_foot_of_the_panel_shows_what_is_in_it(start, babbler):
+    user = start(babbler)
+    user.window.resize(800, 600)
+    user.click("Settings")
+    user.button("Advanced").setFocus()
+    user.press(Qt.Key.Key_Return)
+    stop_texts = user.window.panel.findChild(ChipList)
+    user.wait(lambda: stop_texts.visibleRegion().boundingRect() == stop_texts.rect())
 
 
 def test_the_system_prompts_box_grows_with_its_text(start, qtbot):

@@ -45,16 +45,16 @@ def has_all(text: str, query: str) -> bool:
 
 
 def locate(text: str, query: str) -> range:
-    """Return where a word of the query first is in `text`; empty if nowhere."""
+    """Return where the query, or else a word of it, first is in `text`; empty if nowhere."""
     haystack = folded(text)
-    for term in sorted(query.split(), key=len, reverse=True):
-        for needle in (folded(term), *re.findall(r"\w+", folded(term))):
-            start = haystack.find(needle)
-            if start >= 0:
-                ends = (start, start + len(needle))
-                return range(
-                    *(at if len(haystack) == len(text) else _unfold(text, at) for at in ends)
-                )
+    terms = folded(query).split()
+    needles = [" ".join(terms)]
+    for term in sorted(terms, key=len, reverse=True):
+        needles += [term, *re.findall(r"\w+", term)]
+    for needle in needles:
+        if (start := haystack.find(needle)) >= 0:
+            ends = (start, start + len(needle))
+            return range(*(at if len(haystack) == len(text) else _unfold(text, at) for at in ends))
     return range(0)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 
-from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
 from fireside.values.wording import count
@@ -10,7 +9,7 @@ from fireside_gui.documents.dialog import ask_for_folder
 from fireside_gui.documents.names import listed, shortened
 from fireside_gui.state.collections import CollectionsState
 from fireside_gui.widgets.basic import Button, tooltip
-from fireside_gui.widgets.picker import add_choice
+from fireside_gui.widgets.picker import add_choice, pop_up_above
 
 _LONGEST_NAME = 18
 
@@ -40,7 +39,7 @@ class CollectionsButton(Button):
         menu.addSeparator()
         add_choice(menu, "Add a folder…", self.add_folder)
         add_choice(menu, "Manage documents…", collections.dialog_requested.emit)
-        menu.popup(self.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 4)))
+        pop_up_above(self, menu)
 
     def add_folder(self) -> None:
         if folder := ask_for_folder(self.window()):

@@ -2,7 +2,6 @@
 
 import functools
 
-from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
 from fireside.formats.saved import NamedFormat
@@ -10,7 +9,7 @@ from fireside.remote.body import ONLY_JSON, can_follow
 from fireside_gui.state.formats import Formats
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import Button
-from fireside_gui.widgets.picker import add_choice
+from fireside_gui.widgets.picker import add_choice, pop_up_above
 
 _LONGEST_NAME = 24
 
@@ -50,7 +49,7 @@ class FormatButton(Button):
                 menu, f"Edit “{chosen.name}”…", lambda: formats.editor_requested.emit(chosen)
             )
         add_choice(menu, "New format…", lambda: formats.editor_requested.emit(None))
-        menu.popup(self.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 4)))
+        pop_up_above(self, menu)
 
     def _refresh(self) -> None:
         name = self._formats.chosen.name if self._formats.chosen else "free text"

@@ -4,7 +4,6 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QInputDialog, QMenu
 
 from fireside.values import wording
@@ -12,7 +11,7 @@ from fireside.values.reasoning import MAX_BUDGET, ReasoningSupport
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.templates import Templates
 from fireside_gui.widgets.basic import Button
-from fireside_gui.widgets.picker import add_choice
+from fireside_gui.widgets.picker import add_choice, pop_up_above
 
 _BUDGETS = (256, 1024, 4096)
 
@@ -48,7 +47,7 @@ class ReasoningButton(Button):
                 text = f"At most {wording.count(tokens, 'token')}"
                 self._add(text, tokens == used.budget, is_on=True, budget=tokens)
             add_choice(menu, "Another limit…", self._ask_for_budget)
-        menu.popup(self.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 4)))
+        pop_up_above(self, menu)
 
     @property
     def _support(self) -> ReasoningSupport:

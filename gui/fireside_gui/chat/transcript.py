@@ -133,9 +133,14 @@ class Transcript(TranscriptView):
         self.viewport().update()
 
     def move_mark(self, distance: int) -> None:
-        """Mark the message before or after, for the keyboard. Past the last, none is marked."""
+        """Mark the message before or after, for the keyboard. Past the last, none is marked.
+
+        The first mark goes to the message that is being read.
+        """
         if self.target() is None:
             self.selected = None
+        if self.selected is None and not self.follows:
+            self.selected, distance = self.message_at(QPoint(0, _READING_HEIGHT)), 0
         branch, node = self._state.chat.branch, self.target()
         if node is None:
             return

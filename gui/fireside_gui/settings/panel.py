@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QPoint, QSignalBlocker, QTimer
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fireside.values.options import declared
@@ -60,10 +60,9 @@ class SettingsPanel(TabOrdered):
             STRETCH,
             margins=(16, 18, 16, 16),
         )
-        self._area = scrolling(content)
         self.setAccessibleName("Settings")
         self.setFixedWidth(_WIDTH)
-        self.setLayout(column(frame(column(self._area), "panel")))
+        self.setLayout(column(frame(column(scrolling(content)), "panel")))
         self._refresh()
         self.system.textChanged.connect(lambda: options.set_system(self.system.text()))
         self.stops.changed.connect(options.set_stop)
@@ -72,13 +71,8 @@ class SettingsPanel(TabOrdered):
         models.changed.connect(self._disable_what_does_not_apply)
 
     def reveal_engine(self) -> None:
-        def scroll() -> None:
-            bar = self._area.verticalScrollBar()
-            bar.setValue(bar.value() + self._engine.mapTo(self._area, QPoint()).y())
-
         self._advanced.set_open(True)
-        self._engine.set_open(True)
-        QTimer.singleShot(50, self, scroll)  # The section has no position until it is laid out.
+        self._engine.reveal()
 
     def _finish_typing(self) -> None:
         """What is half typed goes to the chat that it was typed for, and Undo stays there too."""

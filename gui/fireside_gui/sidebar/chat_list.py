@@ -226,8 +226,12 @@ class ChatList(RowList):
         self.viewport().update()
 
     def _emphasis(self, row: Row) -> Emphasis:
+        """A folded folder stands for the open chat that is in it."""
+        chat = self._chats.current.record
+        is_folded = row.folder is not None and not row.folder.is_expanded
+        hides_it = is_folded and row.identity == ("folder", chat.folder) and not chat.archived
         return Emphasis(
-            is_open=row.identity == ("chat", self._chats.current.record.id),
+            is_open=hides_it or row.identity == ("chat", chat.id),
             shows_selection=self._has_several or self.hasFocus() or self.place == "trash",
             is_drop_target=row.identity == ("folder", self.drop_folder),
         )

@@ -72,6 +72,7 @@ class RowList(QListWidget):
             return
         before, place = self.rows, self.currentRow()
         selected, position = {it.id for it in self.selected()}, self.verticalScrollBar().value()
+        keeps_focus_in_view = self.hasFocus() and self._shows_current_row()
         self.selectionModel().clear()
         self._replace_items(rows)
         self.doItemsLayout()
@@ -83,6 +84,8 @@ class RowList(QListWidget):
         if any(row.chat and row.key in selected for row in rows):
             self.select(selected)
         self.verticalScrollBar().setValue(position)
+        if keeps_focus_in_view:
+            self.scrollTo(self.currentIndex())
 
     def focus_on(self, kind: str, key: str) -> bool:
         """Make a row the only selected one. Return false if it is not listed."""
@@ -137,6 +140,9 @@ class RowList(QListWidget):
         self._aim_at("")
         event.accept()
         self.dropped.emit(self._folder_under(event))
+
+    def _shows_current_row(self) -> bool:
+        return self.viewport().rect().contains(self.visualRect(self.currentIndex()))
 
     def _folder_under(self, event: QDropEvent) -> str:
         row = self.row_at(event.position().toPoint())

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPoint, QTimer
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from fireside_gui.widgets.basic import Button, column
 
@@ -27,5 +28,22 @@ class Fold(QWidget):
         self._button.relabel(self._title, "chevron-down" if is_open else "chevron-right")
         self._button.setAccessibleDescription("Expanded" if is_open else "Collapsed")
 
+    def reveal(self) -> None:
+        """Open it, and scroll until it is in view, or as much of its start as fits."""
+        self.set_open(True)
+        QTimer.singleShot(50, self, self._scroll)  # It has no size until it is laid out.
+
     def _toggle(self) -> None:
-        self.set_open(self._content is None or self._content.isHidden())
+        if self._content is None or self._content.isHidden():
+            self.reveal()
+        else:
+            self.set_open(False)
+
+    def _scroll(self) -> None:
+        area = self.parentWidget()
+        while area and not isinstance(area, QScrollArea):
+            area = area.parentWidget()
+        if isinstance(area, QScrollArea):
+            bar, top = area.verticalScrollBar(), self.mapTo(area, QPoint()).y()
+            below = max(0, top + self.height() - area.viewport().height())
+            bar.setValue(bar.value() + min(top, below))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy, QWidget, QWidgetAction
 
@@ -128,9 +128,7 @@ class Picker(QPushButton):
             submenu.deleteLater()
         self._menu.clear()
         self.fill_menu()
-        if self.hasFocus():  # The arrow keys then start from the current choice.
-            for action in filter(QAction.isChecked, self._menu.actions()):
-                self._menu.setActiveAction(action)
+        _start_at_current_choice(self._menu)
 
 
 def add_choice(
@@ -144,6 +142,18 @@ def add_choice(
     action.setChecked(bool(is_current))
     action.triggered.connect(lambda: choose())
     return action
+
+
+def pop_up_above(button: QWidget, menu: QMenu) -> None:
+    """Open the menu of choices of a button at the foot of the window."""
+    menu.popup(button.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 4)))
+    _start_at_current_choice(menu)
+
+
+def _start_at_current_choice(menu: QMenu) -> None:
+    """Have the arrow keys start from the first item that is ticked."""
+    if current := next(filter(QAction.isChecked, menu.actions()), None):
+        menu.setActiveAction(current)
 
 
 def _full_width(face: Face) -> int:

@@ -135,6 +135,11 @@ def test_a_message_is_found_by_its_own_text(database):
     check()
 
 
+def test_the_whole_query_is_located_before_any_of_its_words():
+    assert words.locate("Step 1, step 57", "STEP  57") == range(8, 15)
+    assert words.locate("57th step", "step 57") == range(5, 9)
+
+
 def test_a_hit_is_located_in_the_original_text():
     text = "Große ﬁne Crème"
     place = words.locate(text, "creme")
