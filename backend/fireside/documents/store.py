@@ -32,6 +32,8 @@ _SCHEMA = f"""
     );
     CREATE INDEX passages_by_file ON passages (file, id, length, digest);
     CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="{TOKENIZER}");
+    -- Merging less often than by default keeps the time of indexing in step with the size.
+    INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
     CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
     CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, digest INTEGER UNIQUE, vector BLOB);
     PRAGMA user_version = {VERSION}
