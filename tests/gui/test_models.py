@@ -2,7 +2,9 @@ import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
+from fireside.embedding.choice import chosen_model
 from fireside.native import cpu
+from tests import tiny_embedder
 from tests.helpers import rewrite_model
 
 RECOMMENDED = "unsloth/Qwen3.5-4B-GGUF"
@@ -56,6 +58,17 @@ def test_no_network_keeps_the_typed_name_and_can_be_tried_again(start, request, 
     user.click("Try again")
     user.ask("hi")
     assert user.texts == ["hi", "Hello"]
+
+
+def test_a_downloaded_embedding_model_is_offered_for_collections_and_not_for_chat(start, hub):
+    hub.repositories["a/tiny"] = tiny_embedder.repository()
+    user = start()
+    user.state.downloads.start("a/tiny")
+    user.click_soon("Use for collections tiny-Q8_0")
+    user.wait(lambda: "In use" in user.labels())
+    assert chosen_model().name == "tiny-Q8_0.gguf"
+    assert "It is an embedding model" in user.alerts
+    assert (user.state.local_models.models(), user.state.models.has_any) == ([], False)
 
 
 def test_a_bad_file_leaves_the_model_that_works(start, scripted, tmp_path):

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 
 from fireside.files import keys
 from tests import foreign_stores as stores
+from tests import tiny_embedder
 
 HI = {"model": "", "messages": [{"role": "user", "content": "hi"}]}
 
@@ -36,6 +37,15 @@ def test_the_switch_shares_only_the_loaded_model(start, scripted, babbler):
     user.window.preferences.sharing.switch.click()
     with pytest.raises(httpx2.ConnectError):
         httpx2.get(f"{url}/models", trust_env=False)
+
+
+def test_it_embeds_too_and_keeps_the_chat_model(start, scripted, home):
+    tiny_embedder.write_embedder(home / "models" / "a" / "b" / "embedder.gguf")
+    user = start(scripted("Hello"))
+    with openai.OpenAI(base_url=share(user), api_key="-", max_retries=0) as client:
+        [answer] = client.embeddings.create(model="embedder", input="the").data
+        assert tiny_embedder.vector(tiny_embedder.tokens("the")) @ answer.embedding > 0.99
+        assert client.chat.completions.create(**HI).choices[0].message.content == "Hello"
 
 
 def test_the_person_at_the_window_does_not_wait_for_a_client(start, endless):

@@ -1,5 +1,6 @@
 """The models on this computer, and the folders that the user has added."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ class LocalSection(Section):
             Button("Open a file…", lambda: ask_for_file(self, state.models), "link"),
         )
         self._models, self._local_models = state.models, state.local_models
+        self._embedding_model = state.collections.embeddings.model
+        self._embedding_model.replaced.connect(self.refresh)
         self._words: list[str] = []
         self._limit = _AT_FIRST
         self._note = Label(look="hint", wrap=True)
@@ -46,7 +49,7 @@ class LocalSection(Section):
         self.refresh()
 
     def refresh(self) -> None:
-        local_models, everything = self._local_models, self._local_models.models()
+        local_models, everything = self._local_models, self._local_models.models_of_every_use()
         matching = list(filter(self._matches, everything))
         self.fill([self._shown(each) for each in matching[: self._limit]], self._card)
         amount = count(len(everything), "model") if everything else ""
@@ -67,7 +70,8 @@ class LocalSection(Section):
 
     def _shown(self, model: LocalModel) -> _Shown:
         info, plan = self._models.info, self._local_models.plan(model.path)
-        return _Shown(model, plan, bool(info and info.path == model.path))
+        in_use = (info.path if info else None, self._embedding_model.path)
+        return _Shown(model, plan, model.path in in_use)
 
     def _card(self, shown: _Shown) -> QWidget:
         model, local_models = shown.model, self._local_models
@@ -80,6 +84,10 @@ class LocalSection(Section):
         about = Line(_about(model), "hint" if model.is_usable else "problem")
         if model.is_missing:
             sides.append(action("Forget", model.name, lambda: local_models.forget(model)))
+        elif model.is_for_embedding:
+            choose = functools.partial(self._embedding_model.choose, model.path)
+            link = action("Use for collections", model.name, choose, "link")
+            sides += [] if shown.is_in_use else [link]
         elif model.is_usable:
             verb = "Chat" if shown.is_in_use else "Use"
             use = action(verb, model.name, lambda: self._use(model))
@@ -125,6 +133,7 @@ def _about(model: LocalModel) -> str:
     if not model.is_usable:
         return model.problem or "The file has moved, or its drive is unplugged."
     return facts(
+        "Embedding model" * model.is_for_embedding,
         size(model.size),
         model.quantization,
         model.licence,

@@ -87,6 +87,7 @@ class AppState(QObject):
             lambda: self.collections.set_replying(bool(self.chats.busy))
         )
         models.download_cancelled.connect(self.downloads.on_model_cancelled)
+        self.downloads.embedding_model_wanted.connect(self.collections.embeddings.model.choose)
         self.imports.mended.connect(lambda: self.chats.follow_other_windows(has_changed=True))
 
     @property

@@ -1,8 +1,10 @@
 """Model downloads, which run on background threads while the user chats."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,7 +12,7 @@ from fireside.files import keys
 from fireside.models import locate, names, owned
 from fireside.models.source import parse_source
 from fireside.values.cancel import Cancel
-from fireside.values.errors import CancelledError, FiresideError, GatedError
+from fireside.values.errors import CancelledError, FiresideError, GatedError, ModelError
 from fireside.values.events import Progress
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.alerts import Alert, AlertAction, Alerts
@@ -35,11 +37,17 @@ class Download:
         return names.stem(self.source.rstrip("/")) or self.source
 
 
+class _Downloaded(NamedTuple):
+    path: Path
+    is_for_embedding: bool
+
+
 class Downloads(QObject):
     """Starts, pauses and discards downloads, and announces those that finish."""
 
     changed = Signal()
     progressed = Signal()
+    embedding_model_wanted = Signal(Path)
 
     def __init__(
         self,
@@ -79,10 +87,14 @@ class Downloads(QObject):
 
         def job(cancel: Cancel, send: Listener) -> None:
             from fireside.models.hub import TOKEN_NAME
+            from fireside.models.inspect import inspect_file
 
             if token and not keys.put(TOKEN_NAME, token):
                 send(keys.NO_KEYRING)
-            send(locate.pull(source, cancel, send))
+            path, is_for_embedding = locate.pull(source, cancel, send), False
+            with suppress(ModelError):  # Loading it will say what is wrong.
+                is_for_embedding = inspect_file(path).is_for_embedding
+            send(_Downloaded(path, is_for_embedding))
 
         source = str(parse_source(source) or source)
         download = self.all.setdefault(source, Download(source))
@@ -110,7 +122,7 @@ class Downloads(QObject):
         for download in [each for each in self.all.values() if each.ticket is ticket]:
             self.pause(download)
 
-    def _on_answer(self, download: Download, answer: Progress | Path | str | Done) -> None:
+    def _on_answer(self, download: Download, answer: Progress | _Downloaded | str | Done) -> None:
         is_awaited = download.ticket is self._models.awaited
         match answer:
             case Progress():
@@ -120,15 +132,21 @@ class Downloads(QObject):
                     self._models.advance(answer)
             case str():
                 self._alerts.show(Alert(answer, is_error=False))
-            case Path():
+            case _Downloaded():
                 del self.all[download.source]
                 self._local_models.refresh()
                 self._announce(answer, is_awaited)
             case Done(error):
                 self._end(download, error)
 
-    def _announce(self, path: Path, is_awaited: bool) -> None:
-        if is_awaited:
+    def _announce(self, model: _Downloaded, is_awaited: bool) -> None:
+        path = model.path
+        if model.is_for_embedding:
+            text = f"{names.stem(path.name)} is here. It is an embedding model, which cannot chat."
+            choose = functools.partial(self.embedding_model_wanted.emit, path)
+            remedy = AlertAction("Use for collections", choose)
+            self._alerts.show(Alert(text, remedy, is_error=False))
+        elif is_awaited:
             self._local_models.use(path)
         else:
             remedy = AlertAction("Use it", lambda: self._local_models.use(path))

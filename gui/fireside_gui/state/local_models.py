@@ -51,11 +51,15 @@ class LocalModels(QObject):
         return self._scan is not None
 
     def models(self) -> list[LocalModel]:
-        """Return those used lately, then the others by name."""
+        """Return the chat models: those used lately, then the others by name."""
+        return [each for each in self.models_of_every_use() if each.is_for_chat]
+
+    def models_of_every_use(self) -> list[LocalModel]:
         places = {path: place for place, path in enumerate(self._models.recent())}
 
         def order(model: LocalModel) -> tuple[object, ...]:
-            return places.get(model.path, len(places)), not model.is_usable, model.name.lower()
+            place = places.get(model.path, len(places))
+            return place, not model.is_for_chat, not model.is_usable, model.name.lower()
 
         return sorted(self._listed.values(), key=order)
 
@@ -67,7 +71,8 @@ class LocalModels(QObject):
         info = self._models.live_info
         if info and info.path == path and not self._models.needs_reload:
             return info.plan
-        return self._plans.of(self._listed[path], self.free) if path in self._listed else None
+        model = self._listed.get(path)
+        return self._plans.of(model, self.free) if model and model.is_for_chat else None
 
     def use(self, path: Path) -> None:
         self._models.open(path, name=self.name_of(path))
@@ -79,7 +84,8 @@ class LocalModels(QObject):
                 send(model)
                 self._model_received.acquire(timeout=_MAX_PAUSE_SECONDS)
 
-            send((listing.scan(cancel, recent, on_new), listing.folders()))
+            listed = listing.scan(cancel, recent, on_new, uses=listing.EVERY_USE)
+            send((listed, listing.folders()))
             free = free_memory(asks_gpus=False)
             with suppress(ModelError):  # A load will say why the engine cannot start.
                 free = free_memory()

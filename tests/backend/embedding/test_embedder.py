@@ -12,9 +12,11 @@ from fireside import Cancel, CancelledError, FiresideError, Sampling
 from fireside.embedding import choice
 from fireside.embedding.background import BackgroundEmbedder
 from fireside.embedding.embedder import Embedder
+from fireside.models.inspect import inspect_file
 from fireside.process.priority import set_priority
 from fireside.values.events import ignore_progress
 from tests import tiny_embedder as tiny
+from tests.helpers import rewrite_model
 from tests.tiny_checkpoint import safetensors
 
 TEXTS = [" ".join(["the", "cafe", "a"][: n % 4] * (n // 5)) for n in range(70)]
@@ -38,6 +40,18 @@ def test_each_text_of_a_batch_gets_its_own_vector(embedder):
     assert (vectors.dtype, vectors.shape) == (np.float32, (len(TEXTS), embedder.dimensions))
     assert np.linalg.norm(vectors - expected, axis=1).max() < 0.05
     assert embedder.embed([], None, Cancel()).shape == (0, tiny.WIDTH)
+
+
+def test_a_decoder_that_pools_its_last_token_keeps_nothing_between_texts(any_babbler, tmp_path):
+    pooling = {f"{inspect_file(any_babbler).outline.architecture}.pooling_type": 3}
+    rewrite_model(any_babbler, tmp_path / "decoder.gguf", pooling)
+    texts = ["the cafe", "the cafes", "a" * 700, "z"]
+    with closing(Embedder(tmp_path / "decoder.gguf", threads=1)) as embedder:
+        together = embedder.embed(texts, None, Cancel())
+        apart = np.concatenate([embedder.embed([each], None, Cancel()) for each in texts])
+        assert embedder.embed([""], None, Cancel()).shape == (1, embedder.dimensions)
+    assert np.allclose(together, apart, atol=0.01)
+    assert not np.allclose(together[0], together[1], atol=0.01)
 
 
 def test_a_long_text_is_cut_at_the_models_limit(embedder):
