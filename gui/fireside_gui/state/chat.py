@@ -2,30 +2,23 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from fireside.chats.records import ChatRecord, Node, title_for
+from fireside.chats.records import ChatRecord, Node
 from fireside.remote.body import NO_CONTINUING
-from fireside.values.errors import FiresideError, ModelChangedError, RemoteError, TemplateError
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
-from fireside_gui.state.alerts import Alert, AlertAction
+from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
-from fireside_gui.state.chat_retrieval import ChatRetrieval
 from fireside_gui.state.outbox import Edit, Outbox
 from fireside_gui.state.read_all import ReadingAll
-from fireside_gui.state.reply_control import (
-    Action,
-    Idle,
-    ReplyControl,
-    ReplyHooks,
-    WaitingForDocuments,
-)
+from fireside_gui.state.reply_control import Action, Idle, WaitingForDocuments
 from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.sender import Sender, SenderHooks
 from fireside_gui.state.services import ChatSignals, Services
 
 
 class Chat(QObject):
-    """Turns the user's gestures into changes to a `Branch`, an `Outbox` and a `ReplyControl`."""
+    """Turns the user's gestures into changes to a `Branch`, an `Outbox` and a `Sender`."""
 
     busy_changed = Signal()
     remote_failed = Signal(object, str, object)
@@ -42,17 +35,13 @@ class Chat(QObject):
         self.dropped: tuple[int, ...] = ()
         """The ids of the messages that the model no longer sees."""
         self._services = services
-        hooks = ReplyHooks(
-            self._on_failure,
-            self._send_next,
-            self._return_queue_to_draft,
-            self._emit_status,
-            self.mark_dropped,
+        hooks = SenderHooks(
+            self._emit_status, self.mark_dropped, lambda *why: self.remote_failed.emit(self, *why)
         )
-        self._replies = ReplyControl(services, branch, signals, hooks)
-        self.retrieval = ChatRetrieval(services, record)
+        self._sender = Sender(services, branch, self.outbox, signals, hooks)
+        self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
         self._reading_all = ReadingAll(services, record, self._replies)
-        services.models.changed.connect(self._send_next)
+        services.models.changed.connect(self._on_model)
 
     @property
     def signals(self) -> ChatSignals:
@@ -120,10 +109,10 @@ class Chat(QObject):
     def send(self) -> None:
         """Queue the draft. It is sent at once, unless a reply is running or a model is loading."""
         self._services.alerts.clear()
-        if not self.outbox.draft.is_blank and self._has_model():
+        if not self.outbox.draft.is_blank and self._sender.has_model():
             self.outbox.enqueue()
             self.signals.draft_changed.emit()
-            self._send_next()
+            self._sender.send_next()
 
     def withdraw(self, queued: Message) -> None:
         """Move a queued message back into the composer."""
@@ -149,17 +138,19 @@ class Chat(QObject):
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
             if question := self.branch.question_of(node):
-                found = self._prepared(self.branch.messages(question), question.message, begin)
+                found = self._sender.prepared(
+                    self.branch.messages(question), question.message, begin
+                )
                 if found != question.message:  # Other documents apply now, or another context.
                     if found:
-                        self._ask_anew(question, found)
+                        self._sender.ask_anew(question, found)
                     return
             replaced = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
             restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
             self._replies.start(rollback=restore, retry_from=node)
 
         if not (self._is_reply_coming and self.branch.nodes[-1:] == [node]):
-            self._with_model(begin)
+            self._sender.with_model(begin)
 
     def can_read_all(self, question: Node) -> bool:
         """Whether the model got only passages of an attachment for this message of the user's."""
@@ -174,9 +165,9 @@ class Chat(QObject):
                 self._reading_all.start(self.branch.messages(question), question.message, ask)
 
         def ask(with_notes: Message) -> None:
-            self._ask_anew(question, with_notes)
+            self._sender.ask_anew(question, with_notes)
 
-        self._with_model(begin)
+        self._sender.with_model(begin)
 
     def will_be_searched(self, document: Document) -> bool:
         """Whether an attachment of the draft is too long for the model to see whole."""
@@ -195,7 +186,7 @@ class Chat(QObject):
             return
         if models.suspect and not models.has_any:
             models.open(models.suspect)
-        self._with_model(begin)
+        self._sender.with_model(begin)
 
     def begin_edit(self, node: Node, changes: Edit | None = None) -> None:
         if earlier := self.outbox.edit:
@@ -220,10 +211,10 @@ class Chat(QObject):
                 changed: Message | None = edit.changed
                 if edit.node.role == "user" and self._services.models.is_ready:
                     history = self.branch.messages(edit.node)
-                    changed = self._prepared(history, edit.changed, branch_off)
+                    changed = self._sender.prepared(history, edit.changed, branch_off)
                 if changed:
                     self.outbox.edit = None
-                    self._ask_anew(edit.node, changed)
+                    self._sender.ask_anew(edit.node, changed)
 
         if self.outbox.edit and self.outbox.edit.is_worth_saving:
             self.stop(then=branch_off)
@@ -280,98 +271,8 @@ class Chat(QObject):
         self.outbox.save(relists=not self.branch.nodes)
         self.signals.draft_changed.emit()
 
-    def _has_model(self) -> bool:
-        models = self._services.models
-        if models.info and models.has_changed_file and not models.coming:
-            models.reload()
-        if not models.has_any:
-            self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
-        return models.has_any
-
-    def _with_model(self, action: Action) -> None:
-        self._services.alerts.clear()
-        if self._services.models.is_ready:
-            self.stop(then=action)
-        elif self._has_model():
-            self._replies.wait_for_model(action)
-
-    def _send_next(self) -> None:
-        models = self._services.models
-        self._replies.resume()
-        if self.outbox.queued and not (self.run or self.documents):
-            if models.is_ready:
-                self._ask_first_queued()
-            elif not models.coming:
-                self._return_queue_to_draft()
-        self._emit_status()
-
-    def _prepared(
-        self, history: list[Message], message: Message, then: Action | None
-    ) -> Message | None:
-        """Return a message with its passages. Or else search for them, and do `then` after it."""
-        if not (found := self.retrieval.prepared(history, message, self._on_searched)):
-            action = then and (lambda: self._with_model(then))
-            self._replies.wait_for_documents(WaitingForDocuments(action))
-        return found
-
-    def _on_searched(self) -> None:
-        if self.documents and not self.documents.reading:
-            self._replies.resume_after_documents()
-
-    def _ask_first_queued(self) -> None:
-        """It stays in the queue, and so in the saved draft, until its passages are found."""
-        try:
-            found = self._prepared(self.branch.messages(), self.outbox.queued[0], None)
-        except FiresideError as error:
-            self._return_queue_to_draft()
-            self._on_failure(error, None)
-        else:
-            if found:
-                self._ask(self.outbox.queued.pop(0), found)
-
-    def _ask_anew(self, node: Node, message: Message) -> None:
-        """Start a branch with another version of a message, and get a reply if it needs one."""
-        self.branch.rewind_to_before(node)
-        self.branch.add(node.edited(message), self.outbox.saving())
-        self.signals.draft_changed.emit()
-        if node.role == "user" and self._services.models.is_ready:
-            self._replies.start(retry_from=self.branch.nodes[-1])
-
-    def _return_queue_to_draft(self) -> None:
-        self.outbox.return_queue_to_draft()
-        self._write(self.outbox.draft)
-
-    def _ask(self, draft: Message, found: Message) -> None:
-        def take_back() -> None:  # So that it can simply be sent again.
-            self.outbox.return_queue_to_draft(draft)
-            if is_first:
-                self._set_title("")
-            self.branch.remove(node, self.outbox.saving())
-            self.signals.draft_changed.emit()
-
-        node = Node(found)
-        if is_first := not self.branch.nodes and not self.record.title:
-            self._set_title(title_for(draft))
-        self.branch.add(node, self.outbox.saving())
-        self._replies.start(rollback=take_back)
-
-    def _set_title(self, title: str) -> None:
-        self.record.title = title
-        self._services.repository.save(
-            lambda writer: writer.rename(self.record.id, title, is_provisional=True)
-        )
-
-    def _on_failure(self, error: FiresideError, retry_from: Node | None) -> None:
-        self._services.models.has_changed_file |= isinstance(error, ModelChangedError)
-        if isinstance(error, RemoteError):
-            # The queued messages would fail on the same server.
-            self._return_queue_to_draft()
-            self.remote_failed.emit(self, str(error), retry_from)
-        else:
-            is_template = isinstance(error, TemplateError)
-            remedy = AlertAction("Edit template", self._services.templates.editor_requested.emit)
-            alert = Alert(str(error), remedy if is_template else None)
-            self._services.alerts.show(alert, self.record.id)
+    def _on_model(self) -> None:
+        self._sender.send_next()  # As a method of this object, it is disconnected with it.
 
     def _return_edit_to_draft(self, edit: Edit) -> None:
         self.outbox.return_to_draft(edit.unsaved)

@@ -44,8 +44,11 @@ class ReadingAll:
                 case Message():
                     waiting.action = lambda: then(answer)
                 case Done(error):
-                    if error and not isinstance(error, CancelledError):
-                        self._services.alerts.show(Alert(str(error)), self._record.id)
+                    if error:  # After Stop, nothing more arrives here.
+                        is_unloaded = isinstance(error, CancelledError)
+                        cause = "The model was unloaded." if is_unloaded else str(error)
+                        alert = Alert(f"The reading has stopped. {cause}")
+                        self._services.alerts.show(alert, self._record.id)
                     self._replies.resume_after_documents()
 
         models, model = self._services.models, self._services.replying_model(self._record)

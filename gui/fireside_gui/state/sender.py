@@ -1,0 +1,143 @@
+"""Getting a chat's messages to the model: after a load, the reply before, and any search."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fireside.chats.records import Node, title_for
+from fireside.values.errors import FiresideError, ModelChangedError, RemoteError, TemplateError
+from fireside.values.messages import Message
+from fireside_gui.state.alerts import Alert, AlertAction
+from fireside_gui.state.branch import Branch
+from fireside_gui.state.chat_retrieval import ChatRetrieval
+from fireside_gui.state.outbox import Outbox
+from fireside_gui.state.reply_control import Action, ReplyControl, ReplyHooks, WaitingForDocuments
+from fireside_gui.state.services import ChatSignals, Services
+
+
+class SenderHooks(NamedTuple):
+    """How a `Sender` calls back into its chat."""
+
+    status_changed: Action
+    dropped: Callable[[tuple[int, ...]], object]
+    remote_failed: Callable[[str, Node | None], object]
+    """Gets the cause, and the message to regenerate, if any."""
+
+
+class Sender:
+    """Moves messages from the outbox to the branch, and back if no reply comes of them."""
+
+    def __init__(
+        self,
+        services: Services,
+        branch: Branch,
+        outbox: Outbox,
+        signals: ChatSignals,
+        hooks: SenderHooks,
+    ) -> None:
+        self._services, self._branch, self._outbox, self._hooks = services, branch, outbox, hooks
+        self.retrieval = ChatRetrieval(services, branch.record)
+        on_reply = ReplyHooks(
+            failed=self._on_failure,
+            ended=self.send_next,
+            gave_up=self._return_queue_to_draft,
+            status_changed=hooks.status_changed,
+            dropped=hooks.dropped,
+        )
+        self.replies = ReplyControl(services, branch, signals, on_reply)
+
+    def has_model(self) -> bool:
+        """Return whether one is loaded or loading, and say so if not."""
+        models = self._services.models
+        if models.info and models.has_changed_file and not models.coming:
+            models.reload()
+        if not models.has_any:
+            self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
+        return models.has_any
+
+    def with_model(self, action: Action) -> None:
+        """Stop any reply, and do `action` once a model is ready."""
+        self._services.alerts.clear()
+        if self._services.models.is_ready:
+            self.replies.stop(then=action)
+        elif self.has_model():
+            self.replies.wait_for_model(action)
+
+    def send_next(self) -> None:
+        """Send the first queued message, unless it must wait."""
+        models = self._services.models
+        self.replies.resume()
+        if self._outbox.queued and not (self.replies.run or self.replies.documents):
+            if models.is_ready:
+                self._ask_first_queued()
+            elif not models.coming:
+                self._return_queue_to_draft()
+        self._hooks.status_changed()
+
+    def prepared(
+        self, history: list[Message], message: Message, then: Action | None
+    ) -> Message | None:
+        """Return a message with its passages. Or else search for them, and do `then` after it."""
+        if not (found := self.retrieval.prepared(history, message, self._on_searched)):
+            action = then and (lambda: self.with_model(then))
+            self.replies.wait_for_documents(WaitingForDocuments(action))
+        return found
+
+    def ask_anew(self, node: Node, message: Message) -> None:
+        """Start a branch with another version of a message, and get a reply if it needs one."""
+        self._branch.rewind_to_before(node)
+        self._branch.add(node.edited(message), self._outbox.saving())
+        self.replies.signals.draft_changed.emit()
+        if node.role == "user" and self._services.models.is_ready:
+            self.replies.start(retry_from=self._branch.nodes[-1])
+
+    def _on_searched(self) -> None:
+        if self.replies.documents and not self.replies.documents.reading:
+            self.replies.resume_after_documents()
+
+    def _ask_first_queued(self) -> None:
+        """It stays in the queue, and so in the saved draft, until its passages are found."""
+        try:
+            found = self.prepared(self._branch.messages(), self._outbox.queued[0], None)
+        except FiresideError as error:
+            self._return_queue_to_draft()
+            self._on_failure(error, None)
+        else:
+            if found:
+                self._ask(self._outbox.queued.pop(0), found)
+
+    def _return_queue_to_draft(self) -> None:
+        self._outbox.return_queue_to_draft()
+        self._outbox.save(relists=not self._branch.nodes)
+        self.replies.signals.draft_changed.emit()
+
+    def _ask(self, draft: Message, found: Message) -> None:
+        def take_back() -> None:  # So that it can simply be sent again.
+            self._outbox.return_queue_to_draft(draft)
+            if is_first:
+                self._set_title("")
+            self._branch.remove(node, self._outbox.saving())
+            self.replies.signals.draft_changed.emit()
+
+        node = Node(found)
+        if is_first := not self._branch.nodes and not self._branch.record.title:
+            self._set_title(title_for(draft))
+        self._branch.add(node, self._outbox.saving())
+        self.replies.start(rollback=take_back)
+
+    def _set_title(self, title: str) -> None:
+        self._branch.record.title = title
+        self._services.repository.save(
+            lambda writer: writer.rename(self._branch.record.id, title, is_provisional=True)
+        )
+
+    def _on_failure(self, error: FiresideError, retry_from: Node | None) -> None:
+        self._services.models.has_changed_file |= isinstance(error, ModelChangedError)
+        if isinstance(error, RemoteError):
+            # The queued messages would fail on the same server.
+            self._return_queue_to_draft()
+            self._hooks.remote_failed(str(error), retry_from)
+        else:
+            is_template = isinstance(error, TemplateError)
+            remedy = AlertAction("Edit template", self._services.templates.editor_requested.emit)
+            alert = Alert(str(error), remedy if is_template else None)
+            self._services.alerts.show(alert, self._branch.record.id)
