@@ -7,6 +7,7 @@ import pytest
 from fireside import Document
 from fireside.documents.replying_model import EngineModel
 from fireside.documents.retrieval import Retriever
+from fireside.readers.read import FileReader
 from tests.gui.test_never_wait import text_in_memory
 from tests.gui.test_remote import connect, remote  # noqa: F401
 from tests.long_documents import FACTS, lease
@@ -24,9 +25,9 @@ def held(monkeypatch):
     """Make a method of a background job wait until the returned event is set."""
 
     def hold(owner, name):
-        def waiting(*arguments):
+        def waiting(*arguments, **options):
             gate.wait()
-            return method(*arguments)
+            return method(*arguments, **options)
 
         method = getattr(owner, name)
         monkeypatch.setattr(owner, name, waiting)
@@ -111,6 +112,20 @@ def test_regenerating_uses_a_collection_that_was_chosen_since(start, scripted, t
     user.wait_for_reply()
     assert [each.file for each in user.nodes[0].message.sources.passages] == ["rules.txt"]
     assert len(user.state.chat.branch.siblings(user.nodes[0])) == 2
+
+
+def test_a_reply_says_that_its_collection_was_still_being_indexed(start, scripted, tmp_path, held):
+    user, gate = start(scripted("Hello")), held(FileReader, "read")
+    (tmp_path / "Flat").mkdir()
+    (tmp_path / "Flat" / "rules.txt").write_text(FACTS[5])
+    user.state.take_files([tmp_path / "Flat"])
+    user.ask("Which animals may a tenant keep?")
+    assert "Nothing relevant was found in Flat, before indexing had finished" in user.transcript
+    gate.set()
+    user.wait(lambda: "Finished indexing" in user.alerts)
+    user.follow("again", 1)
+    user.wait_for_reply()
+    assert user.nodes[0].message.sources.summary == "The model saw passages only, from Flat"
 
 
 def test_a_draft_is_searched_again_when_its_collection_changes(start, scripted, tmp_path):

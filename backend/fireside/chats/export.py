@@ -15,7 +15,7 @@ from fireside.values.text import well_formed
 
 JSON_VERSION = 1
 _ATTACHMENT_IF_SET = ("pages", "encoding", "is_searched")
-_SOURCES = ("searched", "collections", "are_notes")
+_SOURCES = ("searched", "collections", "are_notes", "is_partial")
 _PASSAGE = ("file", "page", "heading", "text", "before", "after", "collection")
 
 

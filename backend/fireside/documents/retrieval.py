@@ -42,7 +42,9 @@ class Retriever:
         message: Message,
         model: ReplyingModel,
         cancel: Cancel,
+        *,
         read_ahead: Sources | None = None,
+        is_indexing: bool = False,
     ) -> Message:
         """Return the message with its long documents marked as searched, and with its `Sources`.
 
@@ -57,6 +59,7 @@ class Retriever:
             if not (sources and _still_apply(sources, names, room, model, cancel)):
                 ranked = self._search(history, bare, documents, model, cancel)
                 sources = _fitted(names, _chosen(ranked, read_ahead), room, model, cancel)
+                sources = dataclasses.replace(sources, is_partial=is_indexing)
             whole = with_sources(bare, sources)
             # The passages can push another document out of the context, which is then searched too.
             dropped = model.room([*history, whole], cancel).dropped_messages
@@ -121,7 +124,8 @@ def _names(documents: Sequence[Document], model: ReplyingModel) -> tuple[str, ..
 def _still_apply(
     sources: Sources, names: tuple[str, ...], room: Room, model: ReplyingModel, cancel: Cancel
 ) -> bool:
-    is_current = sources.are_notes or (bool(sources.passages) and sources.searched == names)
+    is_complete = bool(sources.passages) and not sources.is_partial
+    is_current = sources.are_notes or (is_complete and sources.searched == names)
     return is_current and model.count(sources.for_model(), cancel) <= spare_tokens(room)
 
 

@@ -44,6 +44,8 @@ class Sources:
     passages: tuple[Passage, ...] = ()
     are_notes: bool = False
     """Whether each passage is instead the model's own notes on a stretch that it read in full."""
+    is_partial: bool = False
+    """Whether a collection had files that were not indexed yet."""
     size: int = field(init=False, repr=False, compare=False)
     """What it adds to the prompt, in bytes of UTF-8."""
 
@@ -62,9 +64,10 @@ class Sources:
         names = ", ".join(self.searched)
         if self.are_notes:
             return f"The model read all of {names} in parts, and answered from its notes"
+        so_far = ", before indexing had finished" if self.is_partial else ""
         if self.passages:
-            return f"The model saw passages only, from {names}"
-        return f"Nothing relevant was found in {names}"
+            return f"The model saw passages only, from {names}{so_far}"
+        return f"Nothing relevant was found in {names}{so_far}"
 
     def for_model(self) -> str:
         """Return the part as it stands in the prompt. Saved prompt caches depend on this layout.

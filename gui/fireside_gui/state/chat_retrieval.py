@@ -9,7 +9,6 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
 from fireside.values.parts import Document
-from fireside.values.sources import Sources
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.services import Services
@@ -73,8 +72,10 @@ class ChatRetrieval:
 
     def _search(self, question: _Question) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
-            message, model, history = question
-            send(self._services.retriever.prepare(history, message, model, cancel, read_ahead))
+            (message, model, history), prepare = question, self._services.retriever.prepare
+            send(
+                prepare(history, message, model, cancel, read_ahead=ahead, is_indexing=is_indexing)
+            )
 
         def listen(answer: Message | Done) -> None:
             if isinstance(answer, Message):
@@ -83,9 +84,10 @@ class ChatRetrieval:
             elif answer.error:
                 self._finish(question, answer.error)
 
-        read_ahead: Sources | None = None
-        if self._latest and not any(each is self._latest for each in question.history):
-            read_ahead = self._latest.sources
+        is_unsent = not any(each is self._latest for each in question.history)
+        ahead = self._latest.sources if self._latest and is_unsent else None
+        known, names = self._services.collections.all, question.model.setup.collections
+        is_indexing = any(known[name].is_being_indexed for name in names)
         self._is_outdated = False
         self._running = self._services.backend.spawn(job, listen)
 

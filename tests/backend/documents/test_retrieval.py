@@ -44,7 +44,7 @@ def asking(text, *documents):
 
 def prepared(model, message, history=(), hits=(), read_ahead=None):
     retriever = Retriever(lambda *_: [Hit(each, 1, True) for each in hits])
-    return retriever.prepare(history, message, model, Cancel(), read_ahead)
+    return retriever.prepare(history, message, model, Cancel(), read_ahead=read_ahead)
 
 
 def pages(message):

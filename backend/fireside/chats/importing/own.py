@@ -64,6 +64,7 @@ class _Sources(Struct):
     collections: tuple[str, ...] = ()
     passages: tuple[_Passage, ...] = ()
     are_notes: bool = False
+    is_partial: bool = False
 
     def part(self) -> Sources:
         fields = msgspec.structs.asdict(self)
