@@ -1,6 +1,7 @@
 """Finding passages in documents: every measure, with its target."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,9 +47,13 @@ def measure(row: str, arguments: argparse.Namespace, model: Path | None) -> Iter
         case "growth":
             yield from speed.growth(scifact(data), work, arguments.files)
         case "embedding":
-            yield from _output_of("embedding.py")
+            if model and arguments.llama_server:
+                server = arguments.llama_server
+                yield from _output_of("embedding.py", "--model", model, "--llama-server", server)
+            else:
+                yield "Not measured. It needs --llama-server, and an embedding model."
         case "first-token":
-            yield from _output_of("documents_first_token.py", "--data", data)
+            yield from _output_of("documents_first_token.py", *arguments.models, "--data", data)
 
 
 def _output_of(script: str, *arguments: object) -> list[str]:
@@ -61,6 +66,7 @@ def _output_of(script: str, *arguments: object) -> list[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    add("models", nargs="*", help="the chat models for the row on the first token")
     add("--only", choices=ROWS, action="append", metavar="ROW", help=", ".join(ROWS))
     add("--data", type=Path, default=Path("shared"), help="holds scifact/ and public-pdfs/")
     add(
@@ -70,6 +76,7 @@ if __name__ == "__main__":
         help="where folders and indexes are kept from run to run",
     )
     add("--embedding-model", default=SUGGESTED.repository, help="'none' measures words alone")
+    add("--llama-server", default=shutil.which("llama-server"), help="built from the same source")
     add("--files", type=int, default=1000, help="scales the three rows on indexing and searching")
     arguments = parser.parse_args()
     named = arguments.embedding_model

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from fireside.values.cancel import Cancel, raise_if_set
 _K1, _B = 1.2, 0.75  # BM25's usual constants.
 _NEIGHBOUR_WEIGHT = 0.25
 _FUSION_DEPTH = 100
+_MOST_COPIES = 100  # A log can repeat one passage without end.
 
 
 class Searched(NamedTuple):
@@ -47,7 +49,7 @@ def best_passages(
     owners = np.repeat(np.arange(len(searched)), sizes)
     ids = np.concatenate([arrays.ids for _, arrays in searched])
     hits: dict[str, tuple[int, Hit]] = {}
-    for at in _best_first(scores, by_words, is_found):
+    for at in islice(_best_first(scores, by_words, is_found), min(limit * _MOST_COPIES, len(ids))):
         if len(hits) >= limit:
             break
         owner = int(owners[at])

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from fireside.documents import power
 from tests.documents import pdf
+from tests.tiny_embedder import write_embedder
 
 
 @pytest.fixture
@@ -58,3 +60,28 @@ def test_mistakes_are_named(cli, arguments, status, message):
     result = cli("documents", *arguments)
     assert (result.status, result.out) == (status, "")
     assert message in result.err
+
+
+def embedded(cli):
+    return json.loads(cli("documents", "list", "--json").out)[0]["embedded"]
+
+
+def test_a_chosen_model_embeds_unless_on_battery(cli, folder, tmp_path, monkeypatch):
+    model = tmp_path / "embedder.gguf"
+    write_embedder(model)
+    monkeypatch.setattr(power, "is_on_battery", lambda: True)
+    assert cli("documents", "add", folder, "--embedding-model", model).status == 0
+    assert embedded(cli) == 3
+    assert len(json.loads(cli("documents", "search", "papers", "zebra", "--json").out)) == 3
+
+    (folder / "more.txt").write_text("The boiler is new.")
+    assert "on battery" in cli("documents", "add", folder).err
+    assert embedded(cli) == 3
+    monkeypatch.setattr(power, "is_on_battery", lambda: False)
+    cli("documents", "add", folder)
+    assert embedded(cli) == 4
+
+    model.write_bytes(b"damaged")
+    result = cli("documents", "search", "papers", "boiler")
+    assert result.out.startswith("more.txt")
+    assert result.err.startswith("The search went by words alone. embedder.gguf")
