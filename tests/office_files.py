@@ -25,7 +25,7 @@ _OPEN_NAMES = " ".join(
 
 def zipped(parts):
     data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in parts.items():
             archive.writestr(name, content)
     return data.getvalue()
@@ -36,8 +36,12 @@ def part(kind, root, content, *related):
     return kind, f"<{root} {_OFFICE_NAMES}>{content}</{root.split()[0]}>", related
 
 
-def _package(*top):
-    parts = {"[Content_Types].xml": "<Types/>"}
+def _package(application, *top):
+    main = f"application/vnd.openxmlformats-officedocument.{application}.main+xml"
+    parts = {
+        "[Content_Types].xml": f'<Types xmlns="{_OFFICE}/package/2006/content-types">'
+        f'<Override PartName="/officeDocument1.xml" ContentType="{main}"/></Types>'
+    }
 
     def add(owner, related):
         links = ""
@@ -64,6 +68,7 @@ def paragraph(content, settings=""):
 
 def docx(body, *related, pages=1):
     return _package(
+        "wordprocessingml.document",
         part("officeDocument", "w:document", f"<w:body>{body}</w:body>", *related),
         part("extended-properties", "Properties", f"<Pages>{pages}</Pages>"),
     )
@@ -77,7 +82,9 @@ def xlsx(*sheets, styles="", strings="", settings=""):
     listed = "".join(f'<sheet name="S{n + 1}" r:id="r{n}"/>' for n in range(len(sheets)))
     shared = part("styles", "styleSheet", styles), part("sharedStrings", "sst", strings)
     content = f"{settings}<sheets>{listed}</sheets>"
-    return _package(part("officeDocument", "workbook", content, *sheets, *shared))
+    return _package(
+        "spreadsheetml.sheet", part("officeDocument", "workbook", content, *sheets, *shared)
+    )
 
 
 def shape(text, role="body"):
@@ -96,7 +103,10 @@ def pptx(*slides):
     listed = "".join(f'<p:sldId r:id="r{index}"/>' for index in range(len(slides)))
     authors = part("commentAuthors", "p:cmAuthorLst", '<p:cmAuthor id="0" name="Ann"/>')
     content = f"<p:sldIdLst>{listed}</p:sldIdLst>"
-    return _package(part("officeDocument", "p:presentation", content, *slides, authors))
+    return _package(
+        "presentationml.presentation",
+        part("officeDocument", "p:presentation", content, *slides, authors),
+    )
 
 
 def open_document(kind, body, styles="", pages=1, manifest="<manifest/>"):

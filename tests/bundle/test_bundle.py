@@ -10,7 +10,6 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-import docx
 import openai
 import psutil
 import pytest
@@ -19,7 +18,7 @@ from PyInstaller.loader.pyimod01_archive import PYZ_ITEM_NSPKG
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
-from tests import documents, foreign_chats, foreign_stores
+from tests import documents, foreign_chats, foreign_stores, office_files
 from tests.helpers import save_chat
 
 DIST = Path(__file__).parents[2] / "dist"
@@ -137,17 +136,22 @@ def test_the_window_replies_and_survives_a_kill(desktop, program, real_model, ho
 
 def test_the_command_line_has_every_library(desktop, program, scripted, tmp_path, hub):
     (tmp_path / "a.pdf").write_bytes(documents.pdf("Ledger"))
-    letter = docx.Document()
-    letter.add_paragraph("Letter")
-    letter.save(tmp_path / "a.docx")
     (tmp_path / "a.txt").write_text("Привет, как твои дела сегодня?", "cp1251")
-    files = [each for name in ("a.pdf", "a.docx", "a.txt") for each in ("--attach", name)]
+    files = [each for name in ("a.pdf", "a.txt") for each in ("--attach", name)]
     hub.repositories["owner/tiny"] = {"tiny-Q4_K_M.gguf": scripted("Hello").read_bytes()}
     desktop.environment["HF_ENDPOINT"] = hub.url
     shown = desktop.run(program, "run", "owner/tiny", "Hi", "--show-prompt", *files, cwd=tmp_path)
-    assert re.search("Ledger.*Letter.*Привет", json.loads(shown.stdout)["text"], re.DOTALL)
+    assert re.search("Ledger.*Привет", json.loads(shown.stdout)["text"], re.DOTALL)
     assert desktop.run(program, "run", "owner/tiny", "Hi").stdout == "Hello\n"
     assert "not installed" not in desktop.run(program, "doctor", check=True).stdout
+
+
+@pytest.mark.parametrize("name", office_files.one_of_each())
+def test_it_reads_each_format(desktop, program, scripted, tmp_path, name):
+    (tmp_path / name).write_bytes(office_files.one_of_each()[name])
+    command = ("run", scripted("Hello"), "Hi", "--show-prompt", "--attach", tmp_path / name)
+    shown = desktop.run(program, *command, check=True)
+    assert name[2:].upper() in json.loads(shown.stdout)["text"].splitlines()
 
 
 def test_it_serves_another_apps_model_and_imports_chats(desktop, program, scripted, tmp_path):
@@ -261,9 +265,16 @@ def test_code_and_fonts_inside_other_packages_have_their_licences_too(program):
         ("tqdm", "Mozilla Public License Version 2.0"),
         ("ziamath", "SIL OPEN FONT LICENSE"),
         ("ziafont", "Bitstream Vera"),
+        ("firecrawl-anydoc", "Sideguide", "Adobe Glyph List", "Permission is hereby granted"),
+        ("turbohtml", "Bernát Gábor", "Mozilla Public License Version 2.0"),
     ):
         assert [it for it in words if it not in licence_texts(program, part)] == [], part
-    for folder, part in (("llguidance",) * 2, ("cryptography",) * 2, ("rpds", "rpds-py")):
+    for folder, part in (
+        ("anydoc", "firecrawl-anydoc"),
+        ("cryptography", "cryptography"),
+        ("llguidance", "llguidance"),
+        ("rpds", "rpds-py"),
+    ):
         [library] = (program.with_name("_internal") / folder).rglob("*.so")
         # Rust leaves the paths of its sources in a library, for the messages of panics.
         crates = re.findall(rb"registry/src/[^/]+/([\w-]+)-\d", library.read_bytes())

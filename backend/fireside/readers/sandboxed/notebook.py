@@ -1,5 +1,6 @@
 """Jupyter notebooks: their cells, and the text of their outputs."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,11 +47,12 @@ class _Notebook(msgspec.Struct):
 
 def read(path: Path, name: str, report: OnReport) -> Document:
     try:
-        notebook = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Notebook)
+        # Python writes NaN into JSON, which only its own parser accepts.
+        notebook = msgspec.convert(json.loads(path.read_bytes()), _Notebook)
         cells = [cell for each in (notebook, *notebook.worksheets) for cell in each.cells]
         language = notebook.metadata.language_info.name
         text = "\n\n".join(part for cell in cells for part in _parts(cell, language))
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{name} is a damaged notebook: {error}.") from error
     text, pictures = _INLINE_PICTURE.subn("", text)
     kinds = (kind for cell in cells for output in cell.outputs for kind in output.data)

@@ -7,7 +7,6 @@ import pytest
 
 from fireside import Cancel
 from fireside.readers.read import FileReader
-from fireside.readers.sandboxed.rich_text import package
 from fireside.values.errors import InputError
 from tests import office_files as files
 
@@ -46,12 +45,14 @@ def test_the_helper_reads_every_format(tmp_path):
         ),
         (rb"{\rtf1 {\b 90", "is damaged"),
         (files.compound_file({"Mail": b""}), "no Word, Excel or PowerPoint file"),
+        (files.xlsx(files.sheet("<c><v>1</v></c>" * 500_001)), "limit of 500,000 cells.*CSV"),
         (files.zipped({"a.txt": "a"}), "zip archive, not a document"),
         (files.zipped({"mimetype": "image/openraster"}), "cannot be read"),
         (files.docx(files.paragraph(" ")), "holds no text"),
+        (files.epub('<img src="a.png"/>', others={"b/a.png": b""}), "only pictures"),
         (files.pptx(files.slide("")), "holds no text"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_what_cannot_be_read_says_why(read, content, message):
     with pytest.raises(InputError, match=f"^file .*{message}"):
@@ -63,12 +64,11 @@ def test_a_damaged_notebook_says_so(read):
         read(b'{"cells": [', "a.ipynb")
 
 
-def test_a_zip_bomb_is_refused_but_large_pictures_are_not(read, monkeypatch):
-    monkeypatch.setattr(package, "MAX_UNPACKED_BYTES", 100_000)
+def test_a_zip_bomb_is_refused_but_large_pictures_are_not(read):
     parts = parts_of(files.docx(files.paragraph("a")))
-    assert read(files.zipped(parts | {"word/media/a.png": bytes(200_000)})).text == "a"
-    with pytest.raises(InputError, match="unpacks to over the limit"):
-        read(files.zipped(parts | {"word/a.xml": bytes(200_000)}))
+    assert read(files.zipped(parts | {"word/media/a.png": bytes(51_000_000)})).text == "a"
+    with pytest.raises(InputError, match="unpacks to over the limit of 50"):
+        read(files.zipped(parts | {"word/a.xml": bytes(51_000_000)}))
 
 
 def test_a_document_cannot_include_another_file(read, tmp_path):

@@ -85,7 +85,7 @@ def test_rtf_reads_as_a_word_processor_shows_it(read, source, text):
 def test_a_notebook_gives_its_cells_and_the_text_of_their_outputs(read):
     outputs = [
         {"text": ["10%\r", "\x1b[1m100%\x1b[0m\n"]},
-        {"data": {"text/plain": "6", "text/html": "<b>6</b>", "image/png": "AAAA"}},
+        {"data": {"text/plain": "6", "application/json": float("nan"), "image/png": "AAAA"}},
         {"ename": "KeyError", "evalue": "'a'", "traceback": ["long"]},
     ]
     cells = [

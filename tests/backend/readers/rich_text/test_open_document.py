@@ -39,10 +39,10 @@ def test_text_with_scripts_changes_comments_shapes_and_pages(read):
 def test_a_sheet_reads_as_it_is_shown(read):
     body = (
         '<table:table><table:table-row><table:table-cell office:value-type="percentage" '
-        f'office:value="0.07">{COMMENT}<text:p>7%</text:p></table:table-cell>'
+        f'office:value="-0.07">{COMMENT}<text:p>7%</text:p></table:table-cell>'
         "</table:table-row></table:table>"
     )
-    assert read(open_document("spreadsheet", body)).text == "7%\n[Comment by Ann: Net sum?]"
+    assert read(open_document("spreadsheet", body)).text == "-7%\n[Comment by Ann: Net sum?]"
 
 
 def test_slides_keep_their_numbers_and_notes(read):

@@ -35,6 +35,20 @@ def test_a_cell_reads_as_excel_shows_it(read, cell, text):
     assert read(file).text == text
 
 
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("0.00;[Red]0.00", "-5.00"),
+        ("[$$-409]0_);[Red][$$-409]0_)", "-$5"),
+        ("0;[Red]-0", "-5"),
+        ("0;[Red](0)", "(5)"),
+    ],
+)
+def test_a_negative_number_is_not_told_by_colour_alone(read, code, text):
+    styles = STYLES.replace("[h]:mm", code)
+    assert read(xlsx(sheet('<row><c s="3"><v>-5</v></c></row>'), styles=styles)).text == text
+
+
 def test_dates_that_count_from_1904(read):
     cells = sheet('<row><c s="1"><v>44634</v></c></row>')
     assert (

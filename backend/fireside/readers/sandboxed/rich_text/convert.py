@@ -29,7 +29,7 @@ from fireside.readers.sandboxed.rich_text import (
 from fireside.readers.sandboxed.rich_text.markdown import MarkdownWriter
 from fireside.readers.sandboxed.rich_text.marks import PAGE
 from fireside.readers.sandboxed.rich_text.package import MAX_UNPACKED_BYTES, Package
-from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared
+from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
 from fireside.values.errors import InputError
 from fireside.values.parts import Document
 from fireside.values.wording import size
@@ -47,6 +47,7 @@ _OLD_LACKS: dict[anydoc.Format, tuple[str, ...]] = {
     "ppt": ("slide numbers", SUPERSCRIPTS),
     "xlsx": sheets.BINARY_LACKS,
 }
+_SPLIT_IT = "Split it, or save it as CSV or plain text."
 _SLIDES = ("pptx", "ppt", "odp")
 _DAMAGE = (
     anydoc.ConvertError,
@@ -80,7 +81,7 @@ def read_package(path: Path, name: str, report: OnReport) -> Document:
 
 def read_old_office(path: Path, name: str, report: OnReport) -> Document:
     with _explaining(name, "is damaged, or is no Word, Excel or PowerPoint file of 1997 or later"):
-        data = _whole(path, name)
+        data = _whole(path)
         # A locked file of today's Office has this container too, and anydoc says so if asked.
         kind = anydoc.format_from_bytes(data) or "docx"
         prepared = (
@@ -91,13 +92,13 @@ def read_old_office(path: Path, name: str, report: OnReport) -> Document:
 
 def read_rtf(path: Path, name: str, report: OnReport) -> Document:
     with _explaining(name):
-        return _converted(name, Prepared(rtf.prepare(_whole(path, name))), "rtf")
+        return _converted(name, Prepared(rtf.prepare(_whole(path))), "rtf")
 
 
 def read_html(path: Path, name: str, report: OnReport, encoding: str) -> Document:
     """A page that does not state its encoding is decoded as a text file is."""
     with _explaining(name):
-        page = turbohtml.parse(_whole(path, name), positions=False)
+        page = turbohtml.parse(_whole(path), positions=False)
         if page.encoding_confidence == "certain" and not encoding:
             return _converted(name, web.prepare_page(page), "epub")
         source = plain_text.read(path, name, encoding)
@@ -108,9 +109,9 @@ def read_html(path: Path, name: str, report: OnReport, encoding: str) -> Documen
         )
 
 
-def _whole(path: Path, name: str) -> bytes:
+def _whole(path: Path) -> bytes:
     if path.stat().st_size > MAX_UNPACKED_BYTES:
-        raise InputError(f"{name} is over the limit of {size(MAX_UNPACKED_BYTES)}.")
+        raise TooLargeError(size(MAX_UNPACKED_BYTES))
     return path.read_bytes()
 
 
@@ -122,10 +123,10 @@ def _explaining(name: str, damage: str = "is damaged") -> Iterator[None]:
         raise
     except anydoc.EncryptedError as error:
         raise InputError(f"{name} is protected by a password.") from error
+    except TooLargeError as error:
+        raise InputError(f"{name} is over the limit of {error}. {_SPLIT_IT}") from error
     except anydoc.ResourceLimitError as error:
-        raise InputError(
-            f"{name} is too large or too deeply nested to read ({error.limit})."
-        ) from error
+        raise InputError(f"{name} is too large or too deeply nested. {_SPLIT_IT}") from error
     except (*_DAMAGE, *_MISSING_PIECE) as error:
         raise InputError(f"{name} {damage}.") from error
 
@@ -139,6 +140,8 @@ def _converted(name: str, prepared: Prepared, kind: anydoc.Format | None) -> Doc
         has_scripts_as_emphasis=prepared.has_scripts_as_emphasis,
     )
     text = writer.write()
+    if writer.has_pictures and not text.replace(PAGE, "").strip():
+        raise InputError(f"{name} has only pictures, and no text.")
     pages = _pages(text if is_slides else PAGE + text)
     note = _note(name, [*(["pictures"] if writer.has_pictures else []), *prepared.left_out])
     if len(pages) != prepared.page_count or not any(pages) or (len(pages) == 1 and not is_slides):

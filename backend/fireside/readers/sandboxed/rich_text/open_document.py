@@ -1,5 +1,6 @@
 """Preparing OpenDocument text, sheets and slides for anydoc."""
 
+import re
 from collections.abc import Iterator
 
 from lxml import etree
@@ -27,6 +28,7 @@ def prepare(package: Package, report: OnReport) -> Prepared:
         styles = _Styles(shared, content)
         body = next(content.iter(f"{_OFFICE}body"))
         _mark_scripts(body, styles)
+        _sign_negatives(body)
         for comment in list(body.iter("{*}annotation")):
             _show_comment(comment)
         slides = body.findall(f"{_OFFICE}presentation/{_DRAW}page")
@@ -73,6 +75,15 @@ def _mark_scripts(body: Element, styles: _Styles) -> None:
             child.tail = marks.marked(child.tail or "", mark)
             if child.tag == f"{_TEXT}span" and not styles.value(child, f"{_STYLE}text-position"):
                 child.text = marks.marked(child.text or "", mark)
+
+
+def _sign_negatives(body: Element) -> None:
+    """A cell's format may tell a negative number only by its colour."""
+    for cell in body.iter("{*}table-cell"):
+        if cell.get(f"{_OFFICE}value", "").startswith("-"):
+            for shown in cell.iterchildren(f"{_TEXT}p"):
+                if not re.search(r"[-(\u2212]", "".join(shown.itertext())):
+                    shown.text = f"-{shown.text or ''}"
 
 
 def _show_comment(comment: Element) -> None:

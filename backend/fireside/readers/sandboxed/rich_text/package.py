@@ -18,6 +18,8 @@ from fireside.values.wording import size
 Element: TypeAlias = etree._Element
 
 MAX_UNPACKED_BYTES = 500_000_000
+# Only a zip bomb is both large and so tightly packed.
+_HARMLESS_BYTES, _MAX_RATIO = 50_000_000, 500
 _KNOWN_PARTS = {"mimetype", "[content_types].xml", "meta-inf/container.xml"}
 _WITHOUT_TEXT = re.compile(
     r"/(embeddings|fonts|media|pivotCache)/(?!.*\.(x?html?|opf)$)"
@@ -40,8 +42,10 @@ class Package:
             if _KNOWN_PARTS.isdisjoint(map(str.lower, archive.namelist())):
                 raise InputError(f"{name} is a zip archive, not a document. Unpack it first.")
             wanted = [it for it in archive.infolist() if not _WITHOUT_TEXT.search(it.filename)]
-            if sum(entry.file_size for entry in wanted) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{name} unpacks to over the limit of {size(MAX_UNPACKED_BYTES)}.")
+            packed = sum(entry.compress_size for entry in wanted)
+            limit = min(MAX_UNPACKED_BYTES, max(_HARMLESS_BYTES, _MAX_RATIO * packed))
+            if sum(entry.file_size for entry in wanted) > limit:
+                raise InputError(f"{name} unpacks to over the limit of {size(limit)}.")
             parts = dict.fromkeys(archive.namelist(), b"")
             for entry in wanted:
                 with archive.open(entry) as file:

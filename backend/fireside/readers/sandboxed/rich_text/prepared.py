@@ -6,6 +6,10 @@ from typing import NamedTuple
 SUPERSCRIPTS = "superscript marks (so 10^6 reads as 106)"
 
 
+class TooLargeError(Exception):
+    """Its text is the limit that the file is over."""
+
+
 class Prepared(NamedTuple):
     data: bytes
     page_count: int = 0

@@ -9,14 +9,16 @@ from lxml import etree
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed.rich_text import marks
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
-from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared
+from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
 
+MAX_CELLS = 500_000  # anydoc needs over 2 kB of memory for each.
 BINARY_LACKS = ("comments", "hidden cells", SUPERSCRIPTS)
 _S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _POSITIONS = {"superscript": marks.SUPERSCRIPT, "subscript": marks.SUBSCRIPT}
 _HIDDEN = re.compile(rb'<(\w+:)?(row|col|sheet) [^>]*(hidden="(1|true)"|state="\w*[hH]idden")')
 _RICH_TEXT = re.compile(rb"vertAlign|strike")
 _NO_RESULT = re.compile(rb"</(\w+:)?f>\s*</|<(\w+:)?v(\s*/>|></)")
+_UNSIGNED = re.compile(r"\[\w+\](\[[^]<>=]*\]|_.|[^-(\u2212\u25b2[_])+")
 _Remark = tuple[str, str]  # The number of a row, and what to add at its end.
 
 
@@ -28,8 +30,17 @@ def prepare(package: Package, report: OnReport) -> Prepared:
         if _RICH_TEXT.search(package.parts[part]):
             with package.editing(part) as strings:
                 _edit_runs(strings)
-    struck = {each for root in package.related_xml(main, "styles") for each in _struck_styles(root)}
+    struck: set[str] = set()
+    for part in package.related(main, "styles").values():
+        with package.editing(part) as styles:
+            _sign_negatives(styles)
+            struck.update(_struck_styles(styles))
     sheets = list(package.related(main, "worksheet").values())
+    if (
+        sum(package.parts[it].count(end) for it in sheets for end in (b"</v>", b"</is>"))
+        > MAX_CELLS
+    ):
+        raise TooLargeError(f"{MAX_CELLS:,} cells")
     for index, part in enumerate(sheets):
         report(index, len(sheets))
         data, remarks = (
@@ -54,6 +65,17 @@ def _edit_runs(root: Element) -> None:
                 text.text = marks.marked(text.text, _POSITIONS.get(position.get("val", ""), ""))
             if _is_struck(style):
                 text.text = f"~~{text.text}~~"
+
+
+def _sign_negatives(styles: Element) -> None:
+    """One of Excel's usual formats tells a negative number only by its colour."""
+    for each in styles.iter(f"{_S}numFmt"):
+        positive, *others = each.get("formatCode", "").split(";")
+        is_conditional = re.search(r"\[[<>=]", positive)
+        if others and not is_conditional and _UNSIGNED.fullmatch(others[0]):
+            each.set(
+                "formatCode", ";".join([positive, others[0].replace("]", "]-", 1), *others[1:]])
+            )
 
 
 def _is_struck(font: Element) -> bool:

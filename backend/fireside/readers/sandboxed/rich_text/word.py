@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from typing import cast
 
 from lxml import etree
 
@@ -58,7 +59,7 @@ class _Editor:
             self._edit_paragraph(paragraph)
             if report and count % _PARAGRAPHS_PER_REPORT == 0:
                 report(file.tell(), len(data))
-        root: Element = parser.root
+        root = cast(Element, parser.root)
         # anydoc skips table rows that are inside content controls.
         etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr")
         etree.strip_tags(root, f"{W}sdt", f"{W}sdtContent", f"{W}customXml")
