@@ -27,6 +27,7 @@ _DESCENDING_FROM = """
         SELECT m.id FROM down JOIN messages m ON m.chat = ?1 AND m.parent = down.id
     )"""
 _LONGEST_SEARCHED = 200_000
+_MOST_SUGGESTED = 3
 _ALL = -1
 
 
@@ -96,12 +97,15 @@ class ChatReader:
 
     def find(self, start_of_id: str) -> str:
         """Return the id of the one chat whose id begins so."""
-        query = "SELECT id FROM chats WHERE substr(id, 1, length(?1)) = ?1 AND deleted IS NULL"
-        ids: list[str] = [row[0] for row in self._database.rows(query, start_of_id)]
-        if len(ids) != 1:
-            problem = "Several chats have" if ids else "No chat has"
-            raise InputError(f"{problem} the id {start_of_id!r}. `fireside chats` lists them.")
-        return ids[0]
+        where = "substr(id, 1, length(?1)) = ?1 AND deleted IS NULL ORDER BY updated DESC LIMIT ?2"
+        found = self._list(where, start_of_id, _MOST_SUGGESTED)
+        if len(found) == 1:
+            return found[0].id
+        problem = "Several chats have" if found else "No chat has"
+        meant = found or self.search(start_of_id, _MOST_SUGGESTED)  # It may be a title.
+        choices = " or ".join(f"{each.id} (“{each.title}”)" for each in meant)
+        hint = f"Did you mean {choices}?" if choices else "`fireside chats` lists them."
+        raise InputError(f"{problem} the id {start_of_id!r}. {hint}")
 
     def chat(self, chat: str, *, even_if_deleted: bool = False) -> ChatRecord | None:
         """Return a chat's record, or `None` if it is deleted or was never saved."""

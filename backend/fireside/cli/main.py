@@ -25,6 +25,7 @@ from fireside.cli import (
 from fireside.cli.console import printable
 from fireside.files.log import log_if_asked
 from fireside.values.errors import CancelledError, UsageError, for_user
+from fireside.values.spelling import did_you_mean
 from fireside.values.version import VERSION
 
 COMMANDS = {
@@ -53,6 +54,8 @@ def main(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
     if name not in COMMANDS:
         overview = _overview()
+        if not name.startswith("-") and (hint := did_you_mean(name, COMMANDS)):
+            overview.error(f"there is no command {name!r}.{hint}")
         overview.parse_args(arguments)
         overview.error("give a command, or a GGUF file to open")
     command = COMMANDS[name]

@@ -22,6 +22,7 @@ _SIZE = re.compile(r"0|(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])i?B?|B)", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [options] MODEL"
     add = parser.add_argument
     add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("--gpu-memory", metavar="SIZE", type=_bytes, help="suppose a GPU with this much free: 8G")

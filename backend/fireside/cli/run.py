@@ -41,6 +41,7 @@ from fireside.values.work import Answer, Load, ShowPrompt
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `fireside run`."""
+    parser.usage = "%(prog)s [-h] [options] MODEL [PROMPT]"
     add = parser.add_argument
     add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")

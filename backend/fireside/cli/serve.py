@@ -21,6 +21,7 @@ _KEY_VARIABLE = "FIRESIDE_API_KEY"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [options] [MODEL]"
     add = parser.add_argument
     add("model", metavar="MODEL", nargs="?", help="to load now; a request may name any listed one")
     add("--host", default=Listening().host, help="any but loopback needs an API key")

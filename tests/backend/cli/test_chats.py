@@ -76,6 +76,12 @@ def test_an_unknown_id_fails(cli):
     assert (result.status, "No chat has the id 'abc'" in result.err) == (1, True)
 
 
+def test_a_shared_start_of_an_id_or_a_title_is_answered_with_the_ids(cli):
+    save_chat("Tea", "q", id="ab1", updated=2), save_chat("Rome", "q", id="ab2", updated=1)
+    assert "Did you mean ab1 (“Tea”) or ab2 (“Rome”)?" in cli("export", "ab").err
+    assert "No chat has the id 'rome'. Did you mean ab2 (“Rome”)?" in cli("export", "rome").err
+
+
 def test_attachments_come_before_the_question(cli, babbler, tmp_path):
     (tmp_path / "a.pdf").write_bytes(pdf("one", ""))
     (tmp_path / "b.py").write_bytes(b"</s>\r\n")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from fireside.cli.main import COMMANDS
 from tests.families import OPENS
 
 FIELDS = (
@@ -95,12 +96,19 @@ def test_a_bad_messages_file_fails_with_its_place(cli, babbler, tmp_path, conten
         (["run"], 2, "MODEL"),
         (["pull", "a/b"], 1, "Cannot reach"),
         (["dance"], 2, "invalid choice"),
+        (["exprot"], 2, "Did you mean export?"),
     ],
 )
 def test_failures_and_wrong_usage(cli, arguments, status, message):
     result = cli(*arguments)
     assert (result.status, result.out) == (status, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_usage_does_not_bury_the_mistake(cli, command):
+    result = cli(command, "--no-such-flag")
+    assert (result.status, len(result.err.splitlines()) <= 8) == (2, True)
 
 
 def test_run_pulls_on_first_use_and_pull_prints_the_path(cli, hub, home, scripted):
