@@ -13,6 +13,7 @@ import pytest
 import fireside
 from fireside.chats.database import Database, database_path
 from fireside.embedding import background
+from fireside.embedding.choice import SUGGESTED
 from fireside.engine.loaded_model import LoadedModel
 from fireside.files import keys, other_apps
 from fireside.models.inspect import inspect_model
@@ -89,12 +90,21 @@ def hub(monkeypatch):
         yield server
 
 
-@pytest.fixture(scope="session")
-def real_model():
-    """Downloaded and converted once, and kept for later runs."""
+def _pull_and_keep(repository):
+    """Download and convert a model once, and keep it for later runs."""
     kept = platformdirs.user_cache_path("fireside-tests", appauthor=False)
     with mock.patch.dict(os.environ, FIRESIDE_HOME=str(kept), HF_ENDPOINT=_REAL_ENDPOINT):
-        return fireside.pull(REAL_MODEL)
+        return fireside.pull(repository)
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    return _pull_and_keep(REAL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def real_embedding_model():
+    return _pull_and_keep(SUGGESTED.repository)
 
 
 @pytest.fixture(scope="session")

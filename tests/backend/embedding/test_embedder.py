@@ -42,6 +42,18 @@ def test_each_text_of_a_batch_gets_its_own_vector(embedder):
     assert embedder.embed([], None, Cancel()).shape == (0, tiny.WIDTH)
 
 
+def test_the_suggested_model_gives_the_cosines_of_sentence_transformers(real_embedding_model):
+    reference = {
+        "The Moon's gravity causes the tides.": 0.8174,
+        "Crème brûlée is a custard, 甜点 🍮.": 0.7825,
+        "def rise(day): return 2 * day": 0.8634,
+    }
+    with closing(Embedder(real_embedding_model, threads=1)) as embedder:
+        [query] = embedder.embed(["Why does the sea rise twice a day?"], "query", Cancel())
+        cosines = embedder.embed(list(reference), "passage", Cancel()) @ query
+    assert cosines == pytest.approx(list(reference.values()), abs=0.003)
+
+
 def test_a_decoder_that_pools_its_last_token_keeps_nothing_between_texts(any_babbler, tmp_path):
     pooling = {f"{inspect_file(any_babbler).outline.architecture}.pooling_type": 3}
     rewrite_model(any_babbler, tmp_path / "decoder.gguf", pooling)
