@@ -101,7 +101,7 @@ class Embedder:
 def _unit_rows(vectors: Vectors) -> Vectors:
     """Scale each row to length 1. A row of zeros, as for no tokens at all, stays so."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
 
 
 def _batches(lengths: list[int]) -> Iterator[list[int]]:

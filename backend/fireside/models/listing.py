@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,7 +57,7 @@ def scan(
     opened: Iterable[Path] = (),
     on_new: Callable[[LocalModel], object] = id,
     *,
-    uses: Collection[Use] = ("chat",),
+    uses: tuple[Use, ...] = ("chat",),
 ) -> list[LocalModel]:
     """List the models for these uses, each under a unique name.
 

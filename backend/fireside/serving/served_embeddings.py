@@ -28,7 +28,8 @@ class ServedEmbeddings:
         self._threads = threads
         self._default: Path | None = None
         self._embedder: Embedder | None = None
-        self._last_found: LocalModel | None = None
+        self._found: dict[str, LocalModel] = {}
+        """By the name that a request gave, so that the next one needs no scan of the disk."""
         self._thread = ThreadPoolExecutor(1, "fireside-embeddings")
         self._waiting = 0
 
@@ -38,11 +39,11 @@ class ServedEmbeddings:
 
     def offers(self) -> list[LocalModel]:
         """Look at the disk. The model for requests that name none comes first."""
-        listed = [each for each in listing.scan(Cancel(), uses=["embedding"]) if each.is_usable]
+        listed = [each for each in listing.scan(Cancel(), uses=("embedding",)) if each.is_usable]
         if (usual := self._default or chosen_model()) is None:
             return listed
         same = [it for it in listed if os.path.realpath(it.path) == os.path.realpath(usual)]
-        name = well_formed(names.stem(usual.name))
+        name = names.stem(usual.name)
         unlisted = LocalModel(
             path=usual, name=name, source="", is_for_chat=False, is_for_embedding=True
         )
@@ -68,18 +69,18 @@ class ServedEmbeddings:
         model = self._find(request.model)
         raise_if_set(cancel)
         try:
-            return answer(request, model.name, self._loaded(model.path), cancel)
+            return answer(request, well_formed(model.name), self._loaded(model.path), cancel)
         except ModelError:  # Its file may have changed, so the next request starts afresh.
             self._unload()
-            self._last_found = None
+            self._found.clear()
             raise
 
     def _find(self, name: str) -> LocalModel:
-        if self._last_found and self._last_found.name == name:
-            return self._last_found
+        if name and name in self._found:
+            return self._found[name]
         offers = self.offers()
-        self._last_found = found = locate.named(name, offers) if name else next(iter(offers), None)
-        if found:
+        if found := locate.named(name, offers) if name else next(iter(offers), None):
+            self._found = {name: found}
             return found
         advice = f"`fireside pull {SUGGESTED.repository}` downloads one."
         if offers:

@@ -105,7 +105,9 @@ def _wrapping(processor: Json | None) -> tuple[int, int]:
     match processor:
         case {"cls": [_, first], "sep": [_, last]}:
             return first, last
-        case {"single": [{"SpecialToken": first}, {"Sequence": _}, {"SpecialToken": last}]}:
-            tokens = processor["special_tokens"]
+        case {
+            "single": [{"SpecialToken": first}, {"Sequence": _}, {"SpecialToken": last}],
+            "special_tokens": tokens,
+        }:
             return tokens[first["id"]]["ids"][0], tokens[last["id"]]["ids"][0]
     raise UnsupportedError("its tokenizer does not put one token before a text and one after it")
