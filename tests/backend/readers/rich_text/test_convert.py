@@ -33,7 +33,7 @@ def test_the_helper_reads_every_format(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (files.compound_file({"EncryptionInfo": b"", "EncryptedPackage": b""}), "by a password"),
+        (files.compound_file({"ENCRYPTEDPACKAGE": b""}), "by a password"),
         (files.open_document("text", "<", manifest=LOCKED_ODF), "by a password"),
         (files.epub("?", others=LOCKED_BOOK), "by a password"),
         (files.docx(files.paragraph("a"))[:-30], "is damaged"),

@@ -1,5 +1,6 @@
 """Reading a formatted document: preparing it, converting it, and naming what went wrong."""
 
+import io
 import itertools
 import re
 import struct
@@ -12,6 +13,7 @@ from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 import anydoc
+import olefile
 import turbohtml
 from lxml import etree
 
@@ -43,7 +45,7 @@ _PREPARERS: dict[anydoc.Format | None, Callable[[Package, OnReport], Prepared]] 
     "odp": open_document.prepare,
     "epub": web.prepare_book,
 }
-_OLD_LACKS: dict[anydoc.Format, tuple[str, ...]] = {
+_OLD_LACKS: dict[anydoc.Format | None, tuple[str, ...]] = {
     "ppt": ("slide numbers", SUPERSCRIPTS),
     "xlsx": sheets.BINARY_LACKS,
 }
@@ -82,8 +84,9 @@ def read_package(path: Path, name: str, report: OnReport) -> Document:
 def read_old_office(path: Path, name: str, report: OnReport) -> Document:
     with _explaining(name, "is damaged, or is no Word, Excel or PowerPoint file of 1997 or later"):
         data = _whole(path)
-        # A locked file of today's Office has this container too, and anydoc says so if asked.
-        kind = anydoc.format_from_bytes(data) or "docx"
+        kind = anydoc.format_from_bytes(data)
+        if kind is None and olefile.OleFileIO(io.BytesIO(data)).exists("EncryptedPackage"):
+            raise anydoc.EncryptedError  # A locked file of today's Office has this container too.
         prepared = (
             old_word.prepare(data) if kind == "doc" else Prepared(data, 0, _OLD_LACKS.get(kind, ()))
         )

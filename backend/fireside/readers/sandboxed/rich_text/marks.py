@@ -7,7 +7,7 @@ SUPERSCRIPT, SUBSCRIPT, END, PAGE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 _SCRIPT = re.compile(f"([{SUPERSCRIPT}{SUBSCRIPT}])([^{END}]*){END}((?:\\1[^{END}]*{END})*)")
 _FRACTION = re.compile(rf" ?{SUPERSCRIPT}(\d+){END}[/\u2044]{SUBSCRIPT}(\d+){END}")
 _UNMARKED = str.maketrans("", "", SUPERSCRIPT + SUBSCRIPT + END)
-_SIMPLE = re.compile(r"[-+\u2212]?\d+|[^\W\d]")
+_SIMPLE = re.compile(r"[-+\u2212]?\d+|[^\W\d]|[-+\u2212]")
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|[®™©°*†‡]+|\[.*\]")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 

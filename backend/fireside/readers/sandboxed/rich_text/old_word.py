@@ -21,7 +21,11 @@ _SWAPS = {
     _DELETED: _STRUCK,
     _STRUCK_TWICE: _STRUCK,
 }
-_SCRIPTS = {_POSITION + b"\1": _BOLD + b"\1", _POSITION + b"\2": _ITALIC + b"\1"}
+_SCRIPTS = {
+    _POSITION + b"\0": _BOLD + b"\0",
+    _POSITION + b"\1": _BOLD + b"\1",
+    _POSITION + b"\2": _ITALIC + b"\1",
+}
 _IN_STYLES = re.compile(rb"[\x35\x36]\x08[\x01\x81]|\x48\x2a[\x01\x02]")
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, 0, 3)  # The 0 stands for a size that the operand states.
 _WORD_97, _FAST_SAVED, _ENCRYPTED, _SECOND_TABLE = 0xA5EC, 0x4, 0x100, 0x200
