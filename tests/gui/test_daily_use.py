@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from fireside.values.parts import Document
 from fireside_gui.chat.transcript_view import Anchor
-from fireside_gui.state.alerts import Alert
+from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import PAGE
 from fireside_gui.theme.colors import colors
 from tests.gui.reading import showing
@@ -228,6 +228,12 @@ def test_offers_to_undo_take_the_room_of_one_and_are_taken_in_turn(user):
     assert user.alerts == "Moved “Hi” out of the archive."
     user.click("Dismiss")
     assert user.alerts == ""
+
+
+def test_an_offer_that_is_made_again_shows_once(user):
+    for _ in range(2):
+        user.state.alerts.show(Alert("Found 2.", AlertAction("Import", print), is_error=False))
+    assert user.alerts == "Found 2."
 
 
 def test_esc_dismisses_a_notice_but_no_error_and_no_offer(user):

@@ -11,6 +11,7 @@ _SINGLES = re.compile(
     "([+#\u0e00-\u0eff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U0001f000-\U0003ffff])"
 )
 _WORD = re.compile(rf"[^\W_]+|{_SINGLES.pattern}")
+_SPACE = re.compile(r"\s")
 _EXCERPT_BEFORE, _EXCERPT_LENGTH = 14, 90
 
 
@@ -60,7 +61,10 @@ def locate(text: str, query: str) -> range:
 
 def excerpt(text: str, query: str) -> str:
     """Return a line of `text` around the first word of the query."""
-    start = max(0, locate(text, query).start - _EXCERPT_BEFORE)
+    found = locate(text, query).start
+    start = max(0, found - _EXCERPT_BEFORE)
+    if start and (space := _SPACE.search(text, start - 1, found)):  # Begin with a whole word.
+        start = space.end()
     return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())
 
 

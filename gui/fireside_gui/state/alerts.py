@@ -65,13 +65,11 @@ class Alerts(QObject):
         self.changed.emit()
 
     def show(self, alert: Alert, chat: str = "") -> None:
-        """Add an alert. It replaces one with the same text, unless that has an offer like Undo."""
+        """Add an alert. It replaces one with the same text, unless that offers Undo."""
         chat = _EVERY_CHAT if alert.stays else chat or self._open_chat
         beside = [each for each in self._entries if each.chat in (_EVERY_CHAT, chat)]
         replaced = [
-            each
-            for each in beside
-            if each.alert.text == alert.text and (each.alert.is_error or not each.alert.remedy)
+            each for each in beside if each.alert.text == alert.text and not each.alert.offers_undo
         ]
         passing = [each for each in beside if not each.alert.stays and each not in replaced]
         gone = replaced + passing[:-_MOST_EARLIER]

@@ -140,6 +140,10 @@ def test_the_whole_query_is_located_before_any_of_its_words():
     assert words.locate("57th step", "step 57") == range(5, 9)
 
 
+def test_an_excerpt_begins_with_a_whole_word():
+    assert words.excerpt("Remember to buy zucchini", "zucch") == "…to buy zucchini"
+
+
 def test_a_hit_is_located_in_the_original_text():
     text = "Große ﬁne Crème"
     place = words.locate(text, "creme")
