@@ -351,3 +351,17 @@ def test_tab_reaches_every_control_of_the_main_window(user):
     buttons = user.window.findChildren(QAbstractButton)
     wanted = {it for it in buttons if it.isVisible() and it.isEnabled() and it.accessibleName()}
     assert [each.accessibleName() for each in wanted - reached] == []
+
+
+def test_the_conversation_shows_the_focus_after_tab_but_not_after_a_click(user):
+    def has_ring():
+        image = view.viewport().grab().toImage()
+        top = image.pixelColor(image.width() // 2, round(2 * image.devicePixelRatio()))
+        return top.name() == colors().accent.lower()
+
+    view = user.window.transcript
+    user.press(Key.Key_Backtab)
+    assert (view.hasFocus(), has_ring()) == (True, True)
+    user.press(Key.Key_Tab)
+    view.setFocus(Qt.FocusReason.MouseFocusReason)
+    assert not has_ring()

@@ -62,6 +62,12 @@ def paint_mark(painter: QPainter, box: QRectF) -> None:
     painter.drawRoundedRect(box, 1.5, 1.5)
 
 
+def paint_focus_ring(painter: QPainter, box: QRectF) -> None:
+    painter.setPen(QColor(colors().accent))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawRoundedRect(_sharp(box), 4, 4)
+
+
 def _sharp(box: QRectF) -> QRectF:
     return QRectF(box.toRect()).adjusted(0.5, 0.5, -0.5, -0.5)
 

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QScrollBar, QWidget
 
+from fireside_gui.chat.backdrop import paint_focus_ring
 from fireside_gui.chat.card import Card
 from fireside_gui.chat.geometry import Geometry
 from fireside_gui.theme.colors import colors
@@ -54,8 +55,7 @@ class CardBar(QScrollBar):
         if self.hasFocus():
             with QPainter(self) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(QColor(colors().accent))
-                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
+                paint_focus_ring(painter, QRectF(self.rect()))
 
     def _on_moved(self, value: int) -> None:
         if self._card:

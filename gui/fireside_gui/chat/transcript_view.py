@@ -7,6 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import (
     QColor,
+    QFocusEvent,
     QImage,
     QKeyEvent,
     QMouseEvent,
@@ -18,7 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
-from fireside_gui.chat.backdrop import paint_mark
+from fireside_gui.chat.backdrop import paint_focus_ring, paint_mark
 from fireside_gui.chat.card import Card
 from fireside_gui.chat.card_bars import STEP, CardBars
 from fireside_gui.chat.document_layout import DocumentLayout
@@ -34,6 +35,8 @@ SIDE_MARGIN = 24
 _FOOTER_GAP, _BOTTOM_MARGIN = 12, 10
 _REPAINTED_ABOVE = 20
 _CLEAR_OF_EDGES = 80
+_TABBING = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason)
+_RETURNING = (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason)
 _ARROWS = {Qt.Key.Key_Left.value: -STEP, Qt.Key.Key_Right.value: STEP}
 
 
@@ -58,7 +61,7 @@ class TranscriptView(QTextBrowser):
         self._assets = assets
         self._hovered: int | None = None
         self._messages: Messages = []
-        self._is_updating = False
+        self._is_updating = self._was_tabbed_to = False
         self._caret_top = 0
         """Where the caret was last painted, in the document."""
         self.typesetter = Typesetter(self.document(), TextStyles(COLUMN_WIDTH, 0), assets, 1)
@@ -199,6 +202,17 @@ class TranscriptView(QTextBrowser):
         super().mouseMoveEvent(event)
         self._hover(self.message_at(point.toPoint()))
 
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """After a click the focus needs no ring, and it mostly goes on to the composer."""
+        super().focusInEvent(event)
+        if event.reason() not in _RETURNING:
+            self._was_tabbed_to = event.reason() in _TABBING
+        self.viewport().update()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.viewport().update()
+
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)
 
@@ -221,6 +235,10 @@ class TranscriptView(QTextBrowser):
             area = QRectF(event.rect().translated(0, top))
             indexes = paint_text(painter, self.typesetter.geometry, area, self._highlights)
             self._paint_over(painter, indexes)
+            if self._was_tabbed_to and self.hasFocus():
+                paint_focus_ring(
+                    painter, QRectF(self.viewport().rect()).adjusted(4, top + 2, -2, top)
+                )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         with self.updating():
