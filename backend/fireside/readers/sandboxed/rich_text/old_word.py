@@ -21,12 +21,9 @@ _SWAPS = {
     _DELETED: _STRUCK,
     _STRUCK_TWICE: _STRUCK,
 }
-_SCRIPTS = {
-    _POSITION + b"\0": _BOLD + b"\0",
-    _POSITION + b"\1": _BOLD + b"\1",
-    _POSITION + b"\2": _ITALIC + b"\1",
-}
-_IN_STYLES = re.compile(rb"[\x35\x36]\x08[\x01\x81]|\x48\x2a[\x01\x02]")
+_SCRIPTS = {_POSITION + b"\1": _BOLD + b"\1", _POSITION + b"\2": _ITALIC + b"\1"}
+# A style's position is left alone: anydoc can apply a footnote's style to a whole paragraph.
+_EMPHASIS = re.compile(rb"[\x35\x36]\x08[\x01\x81]")
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, 0, 3)  # The 0 stands for a size that the operand states.
 _WORD_97, _FAST_SAVED, _ENCRYPTED, _SECOND_TABLE = 0xA5EC, 0x4, 0x100, 0x200
 _FLAGS_AT, _STYLES_AT, _FORMATS_AT, _PAGE_BYTES = 0x0A, 0xA2, 0xFA, 512
@@ -49,7 +46,7 @@ def prepare(data: bytes) -> Prepared:
             text[offset : offset + 3] = _swapped(bytes(text[offset : offset + 3]))
         start, size = struct.unpack_from("<II", text, _STYLES_AT)
         styles = bytes(table[start : start + size])
-        table[start : start + size] = _IN_STYLES.sub(lambda found: _swapped(found[0]), styles)
+        table[start : start + size] = _EMPHASIS.sub(lambda found: _swapped(found[0]), styles)
         streams.write_stream("WordDocument", bytes(text))
         streams.write_stream(table_name, bytes(table))
         # A fast save keeps further properties elsewhere, so bold may still be bold.
