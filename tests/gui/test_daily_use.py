@@ -365,3 +365,29 @@ def test_the_conversation_shows_the_focus_after_tab_but_not_after_a_click(user):
     user.press(Key.Key_Tab)
     view.setFocus(Qt.FocusReason.MouseFocusReason)
     assert not has_ring()
+
+
+def test_ctrl_z_in_the_composer_takes_back_whichever_came_last(user):
+    user.ask("Hi")
+    type_on(user, "a")
+    user.keys("Ctrl+Shift+D")
+    user.keys("Ctrl+Z")
+    assert (user.texts, user.draft) == (["Hi", "Yes."], "a")
+    user.keys("Ctrl+Shift+D")
+    type_on(user, "b")
+    for _ in range(4):
+        user.keys("Ctrl+Z")
+    assert (user.texts, user.draft) == (["Hi"], "")
+
+
+def test_f6_starts_at_the_open_chats_folded_folder_and_end_reaches_the_oldest_chat(start):
+    for number in range(90):
+        save_chat(str(number), "q", updated=number + 1)
+    save_chat("Tea", "q", folder="Home")
+    chat, _ = save_chat("Trip", "q", folder="Travel")
+    user = start()
+    user.state.chats.open(chat.id)
+    user.keys("F6")
+    assert user.window.sidebar.list.focused.text == "Travel"
+    user.press(Key.Key_End)
+    assert user.window.sidebar.list.focused.text == "0"

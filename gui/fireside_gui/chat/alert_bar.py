@@ -5,7 +5,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fireside.values.errors import FiresideError
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
+from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.widgets.basic import Button, Label, column, frame, refill, row
 
 _LONGEST_TEXT = 600
@@ -25,8 +25,20 @@ class AlertBar(QWidget):
         alerts.changed.connect(self._refresh)
         self._refresh()
 
+    def offers_to_undo(self) -> list[Alert]:
+        return [each for each in self._alerts.shown if each.offers_undo]
+
+    def take(self, alert: Alert) -> None:
+        """Do what an alert's button offers."""
+        assert alert.remedy
+        self._alerts.dismiss(alert)
+        try:
+            alert.remedy.run()
+        except FiresideError as error:
+            self._alerts.show(Alert(str(error), alert.remedy))
+
     def _refresh(self) -> None:
-        earlier = set(map(id, self._offers_to_undo()[:-1]))
+        earlier = set(map(id, self.offers_to_undo()[:-1]))
         shown = [each for each in self._alerts.shown if id(each) not in earlier]
         refill(self._cards, [self._card(alert) for alert in shown])
         self.setHidden(not shown)
@@ -42,23 +54,13 @@ class AlertBar(QWidget):
         text.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         layout = row(text, margins=(14, 8, 6, 8))
         if remedy := alert.remedy:
-            layout.addWidget(Button(remedy.label, lambda: self._run_action(alert, remedy), "link"))
+            layout.addWidget(Button(remedy.label, lambda: self.take(alert), "link"))
         dismiss = Button(
             "", lambda: self._dismiss(alert), "flat", icon_name="close", name="Dismiss"
         )
         layout.addWidget(dismiss)
         return frame(layout, "error" if alert.is_error else "alert")
 
-    def _offers_to_undo(self) -> list[Alert]:
-        return [each for each in self._alerts.shown if each.offers_undo]
-
     def _dismiss(self, alert: Alert) -> None:
-        for each in self._offers_to_undo() if alert.offers_undo else [alert]:
+        for each in self.offers_to_undo() if alert.offers_undo else [alert]:
             self._alerts.dismiss(each)
-
-    def _run_action(self, alert: Alert, remedy: AlertAction) -> None:
-        self._alerts.dismiss(alert)
-        try:
-            remedy.run()
-        except FiresideError as error:
-            self._alerts.show(Alert(str(error), remedy))

@@ -14,6 +14,7 @@ from fireside_gui.menus.chat_menu import ChatMenu
 from fireside_gui.menus.items import add
 from fireside_gui.menus.message_menu import MessageMenu
 from fireside_gui.menus.shortcuts_dialog import ShortcutsDialog
+from fireside_gui.menus.undo import Undo
 from fireside_gui.models.picker import ask_for_file
 from fireside_gui.state.alerts import Alert
 from fireside_gui.widgets.save_dialog import ask_where_to_save
@@ -62,8 +63,8 @@ class Menus(QMenuBar):
         add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
     def _fill_edit(self, menu: QMenu) -> None:
+        add(menu, "&Undo", Undo(self._window).run, _Standard.Undo)
         for title, method, keys in (
-            ("&Undo", "undo", _Standard.Undo),
             ("&Redo", "redo", _Standard.Redo),
             ("Cu&t", "cut", _Standard.Cut),
             ("&Copy", "copy", _Standard.Copy),

@@ -25,7 +25,7 @@ class ChatList(RowList):
 
     def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._chats, self._alerts, self._source = state.chats, state.alerts, RowSource(state)
+        self._chats, self._source = state.chats, RowSource(state)
         self._is_plain_click = self._has_several = False
         self._renamed_folder = ""
         """It is a new row to the list, and is to keep the focus."""
@@ -89,10 +89,11 @@ class ChatList(RowList):
             self.refreshed.emit()
 
     def take_focus(self) -> None:
-        """Take the keyboard's focus, on the first row if none had it."""
-        self.setFocus()
-        if not self.focused and (first := self._first_row()):
+        """Take the keyboard's focus. If no row had it: the open chat's folder, or the first."""
+        is_placed = self.focused or self.focus_on("folder", self._chats.current.record.folder)
+        if not is_placed and (first := self._first_row()):
             self.focus_on(*first.identity)
+        self.setFocus()
 
     def open_first(self) -> None:
         self._activate(next((row for row in self.rows if row.chat), None))
@@ -127,16 +128,8 @@ class ChatList(RowList):
 
     def selectAll(self) -> None:  # noqa: N802
         """Select the chats that have not been read yet too."""
-        self._source.read_all()
-        self.refresh()
+        self._read_all()
         super().selectAll()
-
-    def undo(self) -> None:
-        """Edit > Undo calls this on the widget with the focus."""
-        for alert in [each for each in self._alerts.shown if each.offers_undo][-1:]:
-            assert alert.remedy
-            self._alerts.dismiss(alert)
-            alert.remedy.run()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         is_left = event.button() == Qt.MouseButton.LeftButton
@@ -159,7 +152,13 @@ class ChatList(RowList):
         elif event.text().isprintable() and event.text().strip():
             event.ignore()  # The window passes it to the composer.
         else:
+            if key == _Key.Key_End:
+                self._read_all()
             super().keyPressEvent(event)
+
+    def _read_all(self) -> None:
+        self._source.read_all()
+        self.refresh()
 
     def _first_row(self) -> Row | None:
         return next((row for row in self.rows if row.kind != "heading"), None)
