@@ -81,7 +81,7 @@ class FileReader:
 
         raise_if_set(cancel)
         # Decoding this much is quicker than starting a process, and cannot crash or hang.
-        if path.stat().st_size <= _SMALL_TEXT_BYTES and dispatch.is_plain_text(path, name):
+        if path.stat().st_size <= _SMALL_TEXT_BYTES and dispatch.kind_of(path, name) == "text":
             return dispatch.read(path, name, encoding, report)
         with _naming(name):
             document: Document = self._helper.call(

@@ -55,8 +55,8 @@ def test_each_page_is_numbered_and_can_be_found_by_an_offset(pdf, save):
         ("6", 10, 4, " cells", "10^6 cells"),
         ("-12", 7, 4, "", "10^-12"),
         ("n+1", 7, 4, "", "10^(n+1)"),
-        ("2", 7, 4, "5", "10^2 5"),
-        ("2", 7, -2, " is two", "10_2 is two"),
+        ("2", 7, 4, "5", "10^(2)5"),
+        ("2", 7, -2, " is two", "10₂ is two"),
         ("th", 7, 4, " May", "10th May"),
         ("6", 10, 0.5, "", "106"),
         ("6", 7, 0, "", "106"),
@@ -198,7 +198,7 @@ def test_comments_and_struck_text(pdf, page_text):
         "/Subtype /FreeText /Rect [120 346 160 360] /Contents (750)",
     ]
     assert page_text(pdf.text("Rent 900 a month"), annotations=annotations) == (
-        "Rent 900 a month: 750\n\nComment by Ann on “900”: Sure?\n\nStruck out: “900”"
+        "Rent 900 a month: 750\n\n[Comment by Ann on “900”: Sure?]\n\n[Struck out: “900”]"
     )
 
 

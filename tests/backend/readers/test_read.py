@@ -28,9 +28,15 @@ def test_a_pdf_is_known_by_its_content_and_pages_without_text_are_named(read):
     assert read(pdf("one")).note == ""
 
 
-def test_a_download_that_never_began_is_a_damaged_pdf(read):
-    with pytest.raises(FiresideError, match="damaged PDF"):
-        read(bytes(5000), "a.pdf")
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.XLSX"])
+def test_a_download_that_never_began_is_damaged(read, name):
+    with pytest.raises(FiresideError, match="damaged"):
+        read(bytes(5000), name)
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.xls"])
+def test_a_web_page_that_came_in_place_of_a_file_is_read_as_one(read, name):
+    assert read(b"<!DOCTYPE html><p>Please <b>log in</b>", name).text == "Please log in"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 
-from fireside.process.helper import OnReport
 from fireside.readers.sandboxed.rich_text.markdown import fenced
 from fireside.values.errors import InputError
 from fireside.values.parts import Document
@@ -45,7 +44,7 @@ class _Notebook(msgspec.Struct):
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
-def read(path: Path, name: str, report: OnReport) -> Document:
+def read(path: Path, name: str) -> Document:
     try:
         # Python writes NaN into JSON, which only its own parser accepts.
         notebook = msgspec.convert(json.loads(path.read_bytes()), _Notebook)

@@ -12,6 +12,7 @@ from pypdfium2 import raw
 
 from fireside.native.pdfium import Glyphs, annotations
 from fireside.process.helper import OnReport
+from fireside.readers.sandboxed.pages import paged
 from fireside.readers.sandboxed.pdf_annotations import comments, fill_in
 from fireside.readers.sandboxed.pdf_bidi import is_right_to_left
 from fireside.readers.sandboxed.pdf_headings import mark_headings
@@ -64,12 +65,7 @@ def read(path: Path, name: str, report: OnReport) -> Document:
         )
     notes = [_FAULTS[it][1].format(name=name, pages=_listed(faults[it])) for it in faults]
     notes += [f"The files attached to {name} are left out."] * has_attachments
-    texts = [
-        f"[Page {number}]\n{text}".rstrip() + "\n\n"
-        for number, text in enumerate(_unhyphenated([_text(rows) for rows in pages]), 1)
-    ]
-    starts = tuple(itertools.accumulate(map(len, texts[:-1]), initial=0))
-    return Document(name, "".join(texts).rstrip(), " ".join(notes), pages=starts)
+    return paged(name, _unhyphenated([_text(rows) for rows in pages]), " ".join(notes))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from fireside.native.pdfium import Annotation, Box, Glyphs
+from fireside.readers.sandboxed.marks import comment
 from fireside.readers.sandboxed.pdf_lines import LINE_END_HYPHEN, Cell, Line
 
 _NEAR = 3  # In ems: how far a label may stand from its field.
@@ -27,11 +28,10 @@ def fill_in(lines: list[Line], annotations: list[Annotation], glyphs: Glyphs) ->
 def comments(annotations: list[Annotation], glyphs: Glyphs) -> Iterator[str]:
     for each in annotations:
         if each.kind == "struck" and (struck := _text_in(each.marked, glyphs)):
-            yield f"Struck out: “{struck}”"
+            yield f"[Struck out: “{struck}”]"
         if each.kind in ("struck", "comment") and each.text:
-            author = f" by {each.author}" if each.author else ""
             about = _text_in(each.marked, glyphs)
-            yield f"Comment{author}{f' on “{about}”' if about else ''}: {each.text}"
+            yield comment(each.author, each.text, about and f"“{about}”").strip()
 
 
 def _tick(lines: list[Line], printed: list[tuple[Line, Cell]], field: Annotation, box: Box) -> None:

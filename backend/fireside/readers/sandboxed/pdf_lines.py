@@ -10,11 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fireside.native.pdfium import Box, Glyphs
-from fireside.readers.sandboxed.pdf_bidi import (
-    RIGHT_TO_LEFT,
-    drawn_order,
-    reading_order,
-)
+from fireside.readers.sandboxed.marks import SUBSCRIPT, SUPERSCRIPT, marked, with_scripts
+from fireside.readers.sandboxed.pdf_bidi import RIGHT_TO_LEFT, drawn_order, reading_order
 
 LINE_END_HYPHEN = "\x02"  # PDFium's mark, after which it gives no line break.
 _LINE = re.compile(r"[^\r\n\x02]+\x02?")
@@ -23,8 +20,6 @@ _CELL_GAP = 0.9
 _SAME_LINE = 0.6
 _SHORT_SCRIPT = 3
 _LONGEST_SCRIPT = 24
-_PLAIN_SCRIPT = re.compile(r"[-\u2212–+]?[\w.,]+[-\u2212+]?|\(.*\)")
-_ORDINALS = ("st", "nd", "rd", "th")
 
 
 @dataclass(slots=True)
@@ -145,27 +140,19 @@ def _without_leader(cells: list[Cell]) -> list[Cell]:
 
 
 def _with_scripts(spans: list[_Span]) -> str:
-    """Write raised and lowered text as in 10^6 and H_2O, since 106 would be a wrong number."""
     is_short = len(spans[0].text.strip()) <= _SHORT_SCRIPT
     base = spans[1] if is_short and _script_mark(spans[0], spans[1]) else spans[0]
-    marked = []
+    pieces = []
     for span in spans:
         if not (mark := _script_mark(span, base)):
             base = span
-        marked.append((mark, span.text))
-    text, is_after_script = "", False
-    for mark, group in itertools.groupby(marked, key=lambda each: each[0]):
+        pieces.append((mark, span.text))
+    text = ""
+    for mark, group in itertools.groupby(pieces, key=lambda each: each[0]):
         part = "".join(each for _, each in group)
-        script = part.strip()
-        if not mark or script in _ORDINALS or not any(map(str.isalnum, script)):
-            # A digit must not lengthen the script, nor a word join its footnote's number.
-            needs_space = is_after_script and (part[0].isdigit() or text.rfind("^") == 0)
-            text += f" {part.lstrip()}" if needs_space else part
-            is_after_script = False
-        else:
-            text += mark + (script if _PLAIN_SCRIPT.fullmatch(script) else f"({script})")
-            is_after_script = True
-    return text
+        # Quotation marks and accents are often drawn off the baseline too.
+        text += marked(part.strip(), mark) if mark and any(map(str.isalnum, part)) else part
+    return with_scripts(text)
 
 
 def _script_mark(span: _Span, base: _Span) -> str:
@@ -175,6 +162,6 @@ def _script_mark(span: _Span, base: _Span) -> str:
     # A scan's text lies unevenly, so text that is apart, or of the full size, must be short.
     is_small, is_apart = scale < 0.9, span.text.startswith(" ")
     if is_small and not is_apart:
-        return "^" if rise > 0.15 else "_" if rise < -0.08 else ""
+        return SUPERSCRIPT if rise > 0.15 else SUBSCRIPT if rise < -0.08 else ""
     is_short = len(span.text.strip()) <= _SHORT_SCRIPT
-    return "^" if is_short and rise > 0.25 and (is_small or not is_apart) else ""
+    return SUPERSCRIPT if is_short and rise > 0.25 and (is_small or not is_apart) else ""

@@ -1,7 +1,6 @@
 """Reading a formatted document: preparing it, converting it, and naming what went wrong."""
 
 import io
-import itertools
 import re
 import struct
 import zipfile
@@ -19,6 +18,8 @@ from lxml import etree
 
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed import text as plain_text
+from fireside.readers.sandboxed.marks import PAGE
+from fireside.readers.sandboxed.pages import paged
 from fireside.readers.sandboxed.rich_text import (
     old_word,
     open_document,
@@ -29,7 +30,6 @@ from fireside.readers.sandboxed.rich_text import (
     word,
 )
 from fireside.readers.sandboxed.rich_text.markdown import MarkdownWriter
-from fireside.readers.sandboxed.rich_text.marks import PAGE
 from fireside.readers.sandboxed.rich_text.package import MAX_UNPACKED_BYTES, Package
 from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
 from fireside.values.errors import InputError
@@ -81,7 +81,7 @@ def read_package(path: Path, name: str, report: OnReport) -> Document:
         return _converted(name, prepared, kind)
 
 
-def read_old_office(path: Path, name: str, report: OnReport) -> Document:
+def read_old_office(path: Path, name: str) -> Document:
     with _explaining(name, "is damaged, or is no Word, Excel or PowerPoint file of 1997 or later"):
         data = _whole(path)
         kind = anydoc.format_from_bytes(data)
@@ -93,12 +93,12 @@ def read_old_office(path: Path, name: str, report: OnReport) -> Document:
         return _converted(name, prepared, kind)
 
 
-def read_rtf(path: Path, name: str, report: OnReport) -> Document:
+def read_rtf(path: Path, name: str) -> Document:
     with _explaining(name):
         return _converted(name, Prepared(rtf.prepare(_whole(path))), "rtf")
 
 
-def read_html(path: Path, name: str, report: OnReport, encoding: str) -> Document:
+def read_html(path: Path, name: str, encoding: str) -> Document:
     """A page that does not state its encoding is decoded as a text file is."""
     with _explaining(name):
         page = turbohtml.parse(_whole(path), positions=False)
@@ -149,10 +149,7 @@ def _converted(name: str, prepared: Prepared, kind: anydoc.Format | None) -> Doc
     note = _note(name, [*(["pictures"] if writer.has_pictures else []), *prepared.left_out])
     if len(pages) != prepared.page_count or not any(pages) or (len(pages) == 1 and not is_slides):
         return Document(name, text.replace(PAGE, "").strip(), note)
-    label = "Slide" if is_slides else "Page"
-    pages = [f"[{label} {number}]\n{page}".strip() + "\n\n" for number, page in enumerate(pages, 1)]
-    starts = tuple(itertools.accumulate(map(len, pages[:-1]), initial=0))
-    return Document(name, "".join(pages).rstrip(), note, pages=starts)
+    return paged(name, pages, note, "Slide" if is_slides else "Page")
 
 
 def _note(name: str, left_out: list[str]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import anydoc
 
-from fireside.readers.sandboxed.rich_text.marks import (
+from fireside.readers.sandboxed.marks import (
     PAGE,
     SUBSCRIPT,
     SUPERSCRIPT,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lxml import etree
 
 from fireside.process.helper import OnReport
-from fireside.readers.sandboxed.rich_text import marks
+from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.package import Element, Package
 from fireside.readers.sandboxed.rich_text.prepared import Prepared
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from fireside.readers.sandboxed.rich_text import marks
+from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.symbols import shown_in
 
 _TOKEN = re.compile(

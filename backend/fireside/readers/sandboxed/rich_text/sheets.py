@@ -7,7 +7,7 @@ from xml.parsers import expat
 from lxml import etree
 
 from fireside.process.helper import OnReport
-from fireside.readers.sandboxed.rich_text import marks
+from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
 from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
 

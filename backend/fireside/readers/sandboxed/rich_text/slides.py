@@ -3,7 +3,7 @@
 from lxml import etree
 
 from fireside.process.helper import OnReport
-from fireside.readers.sandboxed.rich_text import marks
+from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.charts import fill_charts
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
 from fireside.readers.sandboxed.rich_text.prepared import Prepared

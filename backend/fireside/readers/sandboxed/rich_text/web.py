@@ -9,7 +9,7 @@ import turbohtml
 from turbohtml.cssom import StyleDeclaration, StyleSheet
 
 from fireside.process.helper import OnReport
-from fireside.readers.sandboxed.rich_text import marks
+from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.package import Package, resolved
 from fireside.readers.sandboxed.rich_text.prepared import Prepared
 

@@ -1,4 +1,7 @@
-"""Marks that pass through anydoc as text. They are noncharacters, which Unicode keeps for this."""
+"""How every reader writes raised text, lowered text and comments.
+
+The marks are noncharacters, which Unicode keeps for such use. They pass through anydoc as text.
+"""
 
 import re
 
@@ -23,7 +26,7 @@ def comment(author: str | None, text: str, place: str = "") -> str:
 
 
 def with_scripts(text: str) -> str:
-    """Write marked text as 10^6, x_(i+1) or CO₂."""
+    """Write marked text as 10^6, x_(i+1) or H₂O, which a search for H2O finds."""
     if END not in text:
         return text
     return _SCRIPT.sub(_script, _FRACTION.sub(r" \1/\2", text)).translate(_UNMARKED)
