@@ -20,7 +20,7 @@ from fireside_gui.chat.transcript_view import Anchor
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import PAGE
 from fireside_gui.theme.colors import colors
-from tests.gui.reading import showing
+from tests.gui.reading import ends_of, showing
 from tests.helpers import save_chat
 
 Key = Qt.Key
@@ -391,3 +391,22 @@ def test_f6_starts_at_the_open_chats_folded_folder_and_end_reaches_the_oldest_ch
     assert user.window.sidebar.list.focused.text == "Travel"
     user.press(Key.Key_End)
     assert user.window.sidebar.list.focused.text == "0"
+
+
+def test_a_context_menu_offers_what_applies_and_leaves_no_mark(start, qapp):
+    def items_at(text):
+        user.window.transcript.customContextMenuRequested.emit(ends_of(user, text)[0])
+        menu = QApplication.activePopupWidget()
+        return menu, {each.text().replace("&", ""): each for each in menu.actions()}
+
+    user = showing(start, "question", "answer")
+    menu, items = items_at("answer")
+    assert "Continue reply" in items
+    menu.close()
+    user.wait(lambda: user.window.transcript.selected is None)
+    menu, items = items_at("question")
+    assert not {"Continue reply", "Next version", "Fold or unfold", "Sources"} & set(items)
+    point = menu.actionGeometry(items["Copy message"]).center()
+    user.qtbot.mouseClick(menu, Qt.MouseButton.LeftButton, pos=point)
+    assert qapp.clipboard().text() == "question"
+    user.wait(lambda: user.window.transcript.selected is None)

@@ -13,6 +13,7 @@ from fireside_gui.chat.sources import question_of
 from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.chat import Chat
 
 
 def message_actions(
@@ -56,3 +57,14 @@ def message_actions(
         "source": show_source,
         "file": show_file,
     }
+
+
+def actions_without_object(chat: Chat, node: Node) -> set[str]:
+    """Return those of `message_actions` for which a message has nothing to act on."""
+    question = question_of(node, chat.branch)
+    has_object = {
+        "continue": node.role == "assistant" and node is chat.branch.nodes[-1],
+        "source": question.message.sources is not None,
+        "read-all": chat.can_read_all(question),
+    }
+    return {name for name, it in has_object.items() if not it}

@@ -21,7 +21,7 @@ from fireside.chats.records import Node
 from fireside.values.errors import StorageError
 from fireside_gui.chat.copying import COPIED_BLOCKS, block_data, plain
 from fireside_gui.chat.finder import Finder
-from fireside_gui.chat.message_actions import message_actions
+from fireside_gui.chat.message_actions import actions_without_object, message_actions
 from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
@@ -154,6 +154,12 @@ class Transcript(TranscriptView):
 
     def parts_of(self, node: Node) -> list[Part]:
         return [self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id)]
+
+    def useless_actions(self, node: Node) -> set[str]:
+        """Return the actions that would do nothing to a message that is laid out."""
+        links = {span.link for part in self.parts_of(node) for span in part.spans}
+        absent = {"previous", "next", "fold", "details"} - links
+        return absent | actions_without_object(self._state.chat, node)
 
     def act(self, action: str, node: Node) -> None:
         """Do an action on a message. `action` is the scheme of one of its links."""

@@ -2,7 +2,7 @@
 
 import functools
 
-from PySide6.QtCore import QObject, QPoint, Qt, QUrl
+from PySide6.QtCore import QObject, QPoint, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu
 
@@ -38,10 +38,10 @@ class MessageMenu(QObject):
         add(menu, "Mark the one &below", lambda: transcript.move_mark(1), "Alt+Down")
         add(menu, "&Go to the latest", transcript.go_to_latest, "Alt+End")
         menu.addSeparator()
-        self._on_a_message = [
-            add(menu, title, functools.partial(self._act, name), keys)
+        self._on_a_message = {
+            name: add(menu, title, functools.partial(self._act, name), keys)
             for title, name, keys in _ON_A_MESSAGE
-        ]
+        }
         self._inside = menu.addMenu("&In this message")
         self._inside.aboutToShow.connect(self._list_contents)
         transcript.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -68,10 +68,17 @@ class MessageMenu(QObject):
             menu.addAction("No files, code, tables or links").setEnabled(False)
 
     def _pop_up(self, point: QPoint) -> None:
+        """The message is marked only while its menu is open, or later keys would act on it."""
         transcript = self._transcript
-        menu = context_menu(transcript)
         transcript.mark(transcript.message_at(point))
+        if (node := transcript.target()) is None:
+            return
+        menu = context_menu(transcript)
+        # A moment later, since a menu hides before its item acts.
+        menu.aboutToHide.connect(lambda: QTimer.singleShot(0, self, lambda: transcript.mark(None)))
         if transcript.textCursor().hasSelection():
             add(menu, "Copy &selection", transcript.copy)
-        menu.addActions([*self._on_a_message, self._inside.menuAction()])
+        useless = transcript.useless_actions(node)
+        menu.addActions([it for name, it in self._on_a_message.items() if name not in useless])
+        menu.addMenu(self._inside)
         menu.popup(transcript.viewport().mapToGlobal(point))
