@@ -60,7 +60,8 @@ def read_all(
     documents = searched_documents([*history, bare], room.dropped_messages)
     # Passages may have pushed a document out of the context, which its notes will do too.
     named = message.sources.attachments if message.sources else ()
-    documents += [it for each in history for it in each.documents if it.name in named]
+    earlier = (it.with_search(False) for each in history for it in each.documents)
+    documents += [each for each in earlier if each.name in named]
     if not (documents := list(dict.fromkeys(documents))):
         return bare  # The model sees all of them as they are.
     reader = _NoteTaker(message.content, room.context, model, cancel, report, so_far)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from fireside.documents.attachments import AttachmentIndex
@@ -97,16 +98,16 @@ def marked(
     history: Sequence[Message], message: Message, model: ReplyingModel, cancel: Cancel
 ) -> Message:
     """Return the message without sources, and with the documents that do not fit as searched."""
-    documents = set(as_written(message).documents)
-    if not documents:
+    copies = Counter(as_written(message).documents)
+    if not (documents := set(copies)):
         return as_written(message)
     room = model.room([*history, with_searched(message, documents)], cancel)
-    costs = {each: model.count(each.text, cancel) for each in documents}
+    costs = {each: copies[each] * model.count(each.for_model(), cancel) for each in documents}
     left, size = spare_tokens(room), len(message.content.encode())
     if model.setup.collections or searched_documents(history, ()) or sum(costs.values()) > left:
         left -= min(room.context // 4, _ROOM_FOR_PASSAGES)
     for document in sorted(documents, key=lambda each: (costs[each], each.name)):
-        left, size = left - costs[document], size + document.size
+        left, size = left - costs[document], size + copies[document] * document.size
         if left >= 0 and size <= MAX_MESSAGE_BYTES:
             documents.remove(document)
     return with_searched(message, documents)

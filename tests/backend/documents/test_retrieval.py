@@ -191,3 +191,15 @@ def test_reading_all_names_what_prevents_it(model):
         reading(model(), asking("Why?"), {})
     with pytest.raises(TooLongError, match="no room for this question"):
         reading(model(512), asking("Why? " * 60, lease()), {})
+
+
+def test_a_file_that_is_attached_twice_costs_twice(model):
+    assert pages(prepared(model(), asking("Which animals?", lease(pages=6), lease(pages=6)))) == [5]
+
+
+def test_reading_all_for_a_later_question_reads_each_part_once(model):
+    loaded = model(2048)
+    history = [prepared(loaded, asking("What is the deposit?", lease())), Message("assistant", "9")]
+    asked = prepared(loaded, asking("Which animals may I keep?"), history)
+    noted = read_all(history, asked, loaded, Cancel(), id, {})
+    assert pages(noted) == sorted(set(pages(noted)))
