@@ -27,6 +27,7 @@ from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
+from fireside.values.messages import as_written
 from fireside.values.parts import Document
 from fireside.values.spelling import did_you_mean
 from fireside.values.work import Answer
@@ -61,7 +62,7 @@ class TerminalChat:
         self._console = Console()
         self._attached: list[Document] = []
         self._refused: int | None = None
-        """The id of a message that drew an error and no reply. The next one takes its place."""
+        """The id of a message that drew only an error. The next takes its place and its files."""
         self._commands = {
             "/help": _Handler(self._help, "", "list these commands"),
             "/model": _Handler(self._model, "[MODEL]", "list the models, or go on with another"),
@@ -121,14 +122,17 @@ class TerminalChat:
         """With no text and no attachment, go on from the last message."""
         conversation = self._conversation
         is_new = text or self._attached or treatment == "read_all"
-        message = draft_of(text, self._attached) if is_new else None
         if conversation.last and conversation.last.id == self._refused:
-            conversation.nodes.pop()
+            kept = as_written(conversation.nodes.pop().message).documents
+            self._attached[:0] = (each for each in kept if each not in self._attached)
+        message = draft_of(text, self._attached) if is_new else None
         self._replier.adopt(conversation, self._console)  # A window may have used another.
         try:
             if message:
                 self._attached = []
                 self._retrieval.add(conversation, message, treatment, self._console)
+            elif conversation.is_unanswered:
+                self._retrieval.renew(conversation, treatment, self._console)
             if conversation.last:
                 self._reply()
         except FiresideError as error:
@@ -207,7 +211,8 @@ class TerminalChat:
 
     def _read_all(self, text: str) -> None:
         """With no text, the last question is asked again or, if a file is new, its summary."""
-        if text or self._attached or not last_sources(self._conversation):
+        is_asked = self._conversation.is_unanswered or last_sources(self._conversation)
+        if text or self._attached or not is_asked:
             self._send(text, "read_all")
         else:
             self._ask_again("read_all")
@@ -226,19 +231,14 @@ class TerminalChat:
             raise InputError("There is no message to answer yet.")
         asked = max(at for at, node in enumerate(nodes) if node.role == "user")
         self._replier.adopt(conversation, self._console)
-        (question, *answers), nodes[asked:] = nodes[asked:], []
+        question, *answers = nodes[asked:]
+        del nodes[asked + 1 :]
         try:
-            found = self._retrieval.prepared(
-                conversation, question.message, treatment, self._console
-            )
-            if found == question.message:
-                nodes.append(question)
-            else:
-                conversation.add(question.edited(found))
+            self._retrieval.renew(conversation, treatment, self._console)
             self._reply()
         finally:
-            if nodes[asked:] in ([], [question]):  # No new version came.
-                nodes[asked:] = [question, *answers]
+            if nodes[asked:] == [question]:  # No new version came.
+                nodes += answers
 
     def _save(self, title: str) -> None:
         conversation = self._conversation

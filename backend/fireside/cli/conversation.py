@@ -67,6 +67,10 @@ class Conversation:
     def last(self) -> Node | None:
         return self.nodes[-1] if self.nodes else None
 
+    @property
+    def is_unanswered(self) -> bool:
+        return bool(self.last and self.last.role == "user")
+
     def save(self) -> None:
         """Write all that there is so far, and from now on each change. It needs a message first."""
         if self._store:

@@ -16,6 +16,11 @@ class CurrentCollections:
         self._collections = Collections()
         self._search = CollectionSearch(self._collections)
 
+    @property
+    def problem(self) -> str:
+        """Why the last search went by words alone, if the embedding model failed."""
+        return self._search.problem
+
     def update(self, name: str, cancel: Cancel, console: Console) -> None:
         if (info := self._collections.info(name)).is_available:
             self._collections.update(name, cancel, console.progress)

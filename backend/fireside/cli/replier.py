@@ -69,7 +69,7 @@ class Replier:
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""
-        if not conversation.last or conversation.last.role != "user":
+        if not conversation.is_unanswered:
             return False
         try:
             self.session.ask(ShowPrompt(self.request(conversation)), console, id)

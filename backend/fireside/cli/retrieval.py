@@ -1,5 +1,6 @@
 """Documents in `fireside run`: searching them for a message, and saying what the model got."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
@@ -8,6 +9,9 @@ from fireside.chats.records import Node
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.replier import Replier
+from fireside.documents.collection_list import CollectionList
+from fireside.documents.replying_model import EngineModel
+from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.messages import Message, searched_documents
@@ -30,18 +34,33 @@ class TerminalRetrieval:
         self._replier, self._remedy = replier, remedy
         self._notes: dict[object, dict[TurnRequest, str]] = {}
         """By model."""
-        self._announced: set[str] = set()
+        self._said: set[str] = set()
 
     def add(
         self, conversation: Conversation, message: Message, treatment: Treatment, console: Console
     ) -> None:
         """Append a message of the user's. If its search fails or is stopped, it is still kept."""
         try:
-            message = self.prepared(conversation, message, treatment, console)
+            # First, or a long file would stay in the message whole, and leave no room for the next.
+            message = self._prepared(conversation, message, "mark", console)
+            if treatment != "mark":
+                message = self._prepared(conversation, message, treatment, console)
         finally:
             conversation.add(Node(message))
 
-    def prepared(
+    def renew(self, conversation: Conversation, treatment: Treatment, console: Console) -> None:
+        """Give the last message, which is the user's, a new version if it gets other sources."""
+        question = conversation.nodes.pop()
+        found = question.message
+        try:
+            found = self._prepared(conversation, found, treatment, console)
+        finally:
+            if found == question.message:
+                conversation.nodes.append(question)
+            else:
+                conversation.add(question.edited(found))
+
+    def _prepared(
         self, conversation: Conversation, message: Message, treatment: Treatment, console: Console
     ) -> Message:
         """Return a message that would follow the conversation, as the model gets it."""
@@ -57,8 +76,8 @@ class TerminalRetrieval:
                 console.progress(event)
 
         def work(cancel: Cancel) -> Message:
-            if treatment == "mark":
-                return marked(history, message, model, cancel)
+            if treatment == "mark":  # It takes a moment only, so Ctrl-C is left to what follows.
+                return marked(history, message, model, Cancel())
             if treatment == "read_all":
                 notes = self._notes.setdefault(model.info.path, {})
                 return read_all(history, message, model, cancel, report, notes)
@@ -66,11 +85,24 @@ class TerminalRetrieval:
                 self._collections.update(name, cancel, console)
             return self._retriever.prepare(history, message, model, cancel)
 
-        model = self._replier.model_for(conversation, console)
+        model = self._model_for(conversation, console)
         found = self._replier.session.run(work)
         if found.sources and not found.sources.are_notes:
             self._announce([*history, found], found.sources, console)
+            self._say_once(self._collections.problem, console)
         return found
+
+    def _model_for(self, conversation: Conversation, console: Console) -> EngineModel:
+        """A saved chat or a preset may name a collection that has been removed since."""
+        model = self._replier.model_for(conversation, console)
+        chosen = model.setup.collections
+        known = CollectionList(data_folder()).entries() if chosen else {}
+        for name in (each for each in chosen if each not in known):
+            notice = f"The collection “{name}” no longer exists, so it is not searched."
+            self._say_once(notice, console)
+        existing = tuple(each for each in chosen if each in known)
+        setup = dataclasses.replace(model.setup, collections=existing)
+        return dataclasses.replace(model, setup=setup)
 
     @functools.cached_property
     def _collections(self) -> "CurrentCollections":
@@ -85,17 +117,21 @@ class TerminalRetrieval:
         return Retriever(self._collections.search)
 
     def _announce(self, messages: Sequence[Message], sources: Sources, console: Console) -> None:
-        """Say once of each attachment that it is searched, and why."""
+        """Say of each attachment that is searched why it is."""
         too_long, context = searched_documents(messages, ()), self._replier.info.context
         for each in searched_documents(messages, range(len(messages))):
-            if each.name in sources.attachments and each.digest not in self._announced:
-                self._announced.add(each.digest)
+            if each.name in sources.attachments:
                 cause = "is too long for" if each in too_long else "has dropped out of"
                 notice = (
                     f"{each.name} {cause} the context of {context:,} tokens, so it is searched "
                     f"for passages. {self._remedy} reads all of it, part by part."
                 )
-                console.say(printable(f"fireside: {notice}"))
+                self._say_once(notice, console)
+
+    def _say_once(self, notice: str, console: Console) -> None:
+        if notice and notice not in self._said:
+            self._said.add(notice)
+            console.say(printable(f"fireside: {' '.join(notice.split())}"))
 
 
 def reading_remarks(document: Document, *, is_guessed: bool) -> Iterator[str]:

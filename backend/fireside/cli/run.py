@@ -87,6 +87,8 @@ def execute(arguments: argparse.Namespace) -> None:
                 _prepare(conversation, replier, given, messages, console)
                 if messages and messages[-1].role == "user":
                     retrieval.add(conversation, messages[-1], treatment, console)
+                elif conversation.is_unanswered and not chats:
+                    retrieval.renew(conversation, treatment, console)
             if chats:
                 TerminalChat(replier, conversation, retrieval, arguments.encoding).run()
             else:

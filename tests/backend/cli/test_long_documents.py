@@ -7,6 +7,8 @@ import pytest
 
 from fireside import Cancel
 from fireside.documents.collections import Collections
+from fireside.documents.replying_model import EngineModel
+from fireside.values.errors import CancelledError
 from tests.backend.cli.test_terminal_chat import chat, saved  # noqa: F401
 from tests.documents import pdf
 from tests.long_documents import FACTS, page_texts
@@ -112,3 +114,49 @@ def test_an_export_with_sources_comes_back_as_it_was(cli, scripted, lease, tmp_p
     cli("import", tmp_path / "chat.json")
     assert cli("export", chat_id, "--format", "json").out == exported
     assert json.loads(exported)["chats"][0]["messages"][0]["sources"]["passages"][0]["page"] == 5
+
+
+@pytest.fixture
+def stopped_once(monkeypatch):
+    """Ctrl-C is pressed during the first reading."""
+
+    def stop(*_):
+        monkeypatch.setattr(EngineModel, "reply", reply)
+        raise CancelledError
+
+    reply = EngineModel.reply
+    monkeypatch.setattr(EngineModel, "reply", stop)
+
+
+@pytest.mark.usefixtures("stopped_once")
+@pytest.mark.parametrize(
+    ("line", "question", "first_page"),
+    [("", "Deposit?", 2), ("/read-all", "Deposit?", 1), ("Which animals?", "Which animals?", 5)],
+)
+def test_a_chat_goes_on_after_a_reading_was_stopped(chat, saved, lease, line, question, first_page):  # noqa: F811
+    assert chat(f"/attach {lease}", "/read-all Deposit?", line, flags=["--save"]).out == "Hello\n"
+    [(_, (*_, asked, _))] = saved()
+    assert asked.text == question
+    assert first_page in [each.page for each in asked.message.sources.passages]
+
+
+@pytest.mark.usefixtures("stopped_once")
+def test_a_saved_question_that_was_stopped_is_searched_when_it_goes_on(cli, scripted, saved, lease):  # noqa: F811
+    cli("run", scripted("Hi"), "Deposit?", "--attach", lease, "--read-all", "--save")
+    [(record, _)] = saved()
+    result = cli("run", scripted("Hi"), "--chat", record.id, "--json")
+    assert [each["page"] for each in json.loads(result.out)["sources"]] == [2]
+
+
+def test_the_message_that_replaces_a_refused_one_takes_its_files(chat, lease):  # noqa: F811
+    result = chat(f"/attach {lease}", "Why? " * 1000, "What is the deposit?")
+    assert "[1] lease.pdf, page 2" in result.err
+
+
+def test_a_chat_goes_on_without_a_collection_that_was_removed(cli, scripted, folder):
+    command = ("run", scripted("Hi"), "Which animals?")
+    chat_id = json.loads(cli(*command, "--documents", "Flat", "--save", "--json").out)["chat"]
+    Collections().remove("Flat")
+    result = cli(*command, "--chat", chat_id)
+    assert result.out == "Hi\n"
+    assert "“Flat” no longer exists, so it is not searched" in result.err
