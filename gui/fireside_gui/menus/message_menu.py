@@ -80,5 +80,5 @@ class MessageMenu(QObject):
             add(menu, "Copy &selection", transcript.copy)
         useless = transcript.useless_actions(node)
         menu.addActions([it for name, it in self._on_a_message.items() if name not in useless])
-        menu.addMenu(self._inside)
+        menu.addActions([self._inside.menuAction()])
         menu.popup(transcript.viewport().mapToGlobal(point))
