@@ -37,7 +37,8 @@ def decode_text(data: bytes, name: str, limit: int, encoding: str = "") -> str:
 
 def encoding_of(data: bytes, name: str) -> str:
     """Return Python's name for the encoding that `data` seems to be in."""
-    # chardet is not asked about UTF-8: it calls a coloured log binary, and "BMW,…" a bitmap.
+    # chardet calls a coloured log binary, and "BMW,…" a bitmap, even if it is valid UTF-8. It has
+    # no option against that, so it is not asked about UTF-8.
     # More zeros than strays mean UTF-16 or binary, and Japanese mail shifts by "ESC $".
     if data.count(0) <= 1 + len(data) // 1000 and b"\x1b$" not in data:
         with suppress(UnicodeDecodeError):

@@ -35,7 +35,8 @@ def with_scripts(text: str) -> str:
 def _script(match: re.Match[str]) -> str:
     whole = match[0].translate(_UNMARKED)
     text, is_raised = whole.strip(), match[1] == SUPERSCRIPT
-    if not text or (is_raised and _PLAIN_WHEN_RAISED.fullmatch(text)):
+    is_whole_line = " " in text and match[0] == match.string.strip()  # It is only placed higher.
+    if not text or is_whole_line or (is_raised and _PLAIN_WHEN_RAISED.fullmatch(text)):
         return whole
     if not is_raised and text.isascii() and text.isdigit():
         return whole.translate(_LOWERED)

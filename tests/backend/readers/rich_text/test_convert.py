@@ -33,9 +33,9 @@ def test_the_helper_reads_every_format(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (files.compound_file({"ENCRYPTEDPACKAGE": b""}), "by a password"),
-        (files.open_document("text", "<", manifest=LOCKED_ODF), "by a password"),
-        (files.epub("?", others=LOCKED_BOOK), "by a password"),
+        (files.compound_file({"ENCRYPTEDPACKAGE": b""}), "locked with a password"),
+        (files.open_document("text", "<", manifest=LOCKED_ODF), "locked with a password"),
+        (files.epub("?", others=LOCKED_BOOK), "DRM"),
         (files.docx(files.paragraph("a"))[:-30], "is damaged"),
         (files.docx("<w:p>"), "is damaged"),
         (files.pptx(files.slide(files.shape("a")), files.slide("<")), "is damaged"),

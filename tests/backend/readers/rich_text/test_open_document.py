@@ -8,6 +8,7 @@ STYLES = "".join(
         ("Down", "text", '><style:text-properties style:text-position="sub 58%"/>'),
         ("Level", "text", '><style:text-properties style:text-position="0% 100%"/>'),
         ("Old", "text", '><style:text-properties style:text-line-through-style="solid"/>'),
+        ("Cut", "text", '><style:text-properties style:text-line-through-type="single"/>'),
         ("Next", "paragraph", '><style:paragraph-properties fo:break-before="page"/>'),
     )
 )
@@ -43,6 +44,18 @@ def test_a_sheet_reads_as_it_is_shown(read):
         "</table:table-row></table:table>"
     )
     assert read(open_document("spreadsheet", body)).text == "-7%\n[Comment by Ann: Net sum?]"
+
+
+def test_what_is_struck_out_in_a_sheet_is_marked(read):
+    body = (
+        '<table:table><table:table-column table:number-columns-repeated="2"/>'
+        '<table:table-column table:default-cell-style-name="Old"/><table:table-row>'
+        f"<table:table-cell><text:p>{span('Cut', 900)}750</text:p></table:table-cell>"
+        '<table:table-cell table:style-name="Old"><text:p>1</text:p></table:table-cell>'
+        "<table:table-cell><text:p>2</text:p></table:table-cell></table:table-row></table:table>"
+    )
+    text = read(open_document("spreadsheet", body, STYLES)).text
+    assert text.startswith("| ~~900~~750 | ~~1~~ | ~~2~~ |")
 
 
 def test_slides_keep_their_numbers_and_notes(read):

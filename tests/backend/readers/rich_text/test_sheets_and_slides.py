@@ -8,6 +8,7 @@ STYLES = (
     '<xf numFmtId="10"/><xf numFmtId="164"/><xf fontId="1"/></cellXfs>'
 )
 STRINGS = '<si><r><t>m</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>2</t></r></si>'
+POWER = '<a:r><a:t>10</a:t></a:r><a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>'
 
 
 def row(number, *values, hidden=0):
@@ -40,6 +41,8 @@ def test_a_cell_reads_as_excel_shows_it(read, cell, text):
     [
         ("0.00;[Red]0.00", "-5.00"),
         ("[$$-409]0_);[Red][$$-409]0_)", "-$5"),
+        ("General;[Red]General", "-5"),
+        ("0.000,;[Red]0.000,", "-0.005"),
         ("0;[Red]-0", "-5"),
         ("0;[Red](0)", "(5)"),
     ],
@@ -70,14 +73,21 @@ def test_sheets_with_a_comment_a_merged_cell_and_a_hidden_row(read):
     assert read(xlsx(first)).note == ""
 
 
+def test_raised_text_in_a_sheets_comments_and_text_boxes(read):
+    text = STRINGS.replace("si>", "text>")
+    comment = part("comments", "comments", f'<comment ref="A1">{text}</comment>')
+    box = part("drawing", "wsDr", f"<anchor><a:p>{POWER}</a:p></anchor>")
+    read_text = read(xlsx(sheet(row(1, 5), comment, box))).text
+    assert "| 5 | [Comment on A1: m^2] [Text box: 10^6] |" in read_text
+
+
 def test_slides_keep_their_numbers_notes_and_comments(read):
-    power = '<a:r><a:t>10</a:t></a:r><a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>'
     struck = '<a:r><a:rPr strike="sngStrike"/><a:t>900</a:t></a:r>'
-    notes = slide(shape(power), kind="notesSlide", root="p:notes")
+    notes = slide(shape(POWER), kind="notesSlide", root="p:notes")
     comment = part("comments", "p:cmLst", '<p:cm authorId="0"><p:text>Old?</p:text></p:cm>')
     document = read(
         pptx(
-            slide(shape("Cells", "title") + shape(power), notes),
+            slide(shape("Cells", "title") + shape(POWER), notes),
             slide(""),
             slide(shape(struck), comment, root='p:sld show="0"'),
         )

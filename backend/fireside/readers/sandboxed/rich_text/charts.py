@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from lxml import etree
 
+from fireside.readers.sandboxed.rich_text.drawing import mark_shape_text
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
 
 _C = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
@@ -14,6 +15,7 @@ _MAX_POINTS = 100_000
 def fill_charts(package: Package, owner: str) -> None:
     for part in package.related(owner, "chart").values():
         with package.editing(part) as chart:
+            mark_shape_text(chart)
             is_1904 = any(
                 it.get("val") in ("1", "true", None) for it in chart.iter(f"{_C}date1904")
             )

@@ -21,6 +21,8 @@ from fireside.readers.sandboxed import text as plain_text
 from fireside.readers.sandboxed.marks import PAGE
 from fireside.readers.sandboxed.pages import paged
 from fireside.readers.sandboxed.rich_text import (
+    old_sheets,
+    old_slides,
     old_word,
     open_document,
     rtf,
@@ -31,7 +33,7 @@ from fireside.readers.sandboxed.rich_text import (
 )
 from fireside.readers.sandboxed.rich_text.markdown import MarkdownWriter
 from fireside.readers.sandboxed.rich_text.package import MAX_UNPACKED_BYTES, Package
-from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
+from fireside.readers.sandboxed.rich_text.prepared import SPLIT_IT, Prepared, RefusedError
 from fireside.values.errors import InputError
 from fireside.values.parts import Document
 from fireside.values.wording import size
@@ -45,11 +47,11 @@ _PREPARERS: dict[anydoc.Format | None, Callable[[Package, OnReport], Prepared]] 
     "odp": open_document.prepare,
     "epub": web.prepare_book,
 }
-_OLD_LACKS: dict[anydoc.Format | None, tuple[str, ...]] = {
-    "ppt": ("slide numbers", SUPERSCRIPTS),
-    "xlsx": sheets.BINARY_LACKS,
+_OLD_PREPARERS: dict[anydoc.Format | None, Callable[[bytes], Prepared]] = {
+    "doc": old_word.prepare,
+    "ppt": old_slides.prepare,
+    "xlsx": old_sheets.prepare_xls,
 }
-_SPLIT_IT = "Split it, or save it as CSV or plain text."
 _SLIDES = ("pptx", "ppt", "odp")
 _DAMAGE = (
     anydoc.ConvertError,
@@ -72,10 +74,10 @@ _LINE_WITH_PAGE = re.compile(f"^(?=.*{PAGE}).*", re.MULTILINE)
 
 def read_package(path: Path, name: str, report: OnReport) -> Document:
     with _explaining(name):
-        package = Package.open(path, name)
+        package = Package.open(path)
         kind = anydoc.format_from_bytes(package.zipped())
         if kind not in _PREPARERS:
-            raise InputError(f"{name} is a kind of document that cannot be read. Save it as PDF.")
+            raise RefusedError("is a kind of document that cannot be read. Save it as PDF.")
         prepared = _PREPARERS[kind](package, report)
         del package
         return _converted(name, prepared, kind)
@@ -87,10 +89,7 @@ def read_old_office(path: Path, name: str) -> Document:
         kind = anydoc.format_from_bytes(data)
         if kind is None and olefile.OleFileIO(io.BytesIO(data)).exists("EncryptedPackage"):
             raise anydoc.EncryptedError  # A locked file of today's Office has this container too.
-        prepared = (
-            old_word.prepare(data) if kind == "doc" else Prepared(data, 0, _OLD_LACKS.get(kind, ()))
-        )
-        return _converted(name, prepared, kind)
+        return _converted(name, _OLD_PREPARERS[kind](data), kind)
 
 
 def read_rtf(path: Path, name: str) -> Document:
@@ -114,7 +113,7 @@ def read_html(path: Path, name: str, encoding: str) -> Document:
 
 def _whole(path: Path) -> bytes:
     if path.stat().st_size > MAX_UNPACKED_BYTES:
-        raise TooLargeError(size(MAX_UNPACKED_BYTES))
+        raise RefusedError(f"is over the limit of {size(MAX_UNPACKED_BYTES)}. {SPLIT_IT}")
     return path.read_bytes()
 
 
@@ -125,11 +124,11 @@ def _explaining(name: str, damage: str = "is damaged") -> Iterator[None]:
     except InputError:
         raise
     except anydoc.EncryptedError as error:
-        raise InputError(f"{name} is protected by a password.") from error
-    except TooLargeError as error:
-        raise InputError(f"{name} is over the limit of {error}. {_SPLIT_IT}") from error
+        raise InputError(f"{name} is locked with a password. Save a copy without one.") from error
+    except RefusedError as error:
+        raise InputError(f"{name} {error}") from error
     except anydoc.ResourceLimitError as error:
-        raise InputError(f"{name} is too large or too deeply nested. {_SPLIT_IT}") from error
+        raise InputError(f"{name} is too large or too deeply nested. {SPLIT_IT}") from error
     except (*_DAMAGE, *_MISSING_PIECE) as error:
         raise InputError(f"{name} {damage}.") from error
 

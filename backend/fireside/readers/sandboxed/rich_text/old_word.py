@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import olefile
 
-from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared
+from fireside.readers.sandboxed.rich_text.prepared import Prepared, RefusedError
 
 _BOLD, _ITALIC, _STRUCK, _SMALL_CAPITALS = b"\x35\x08", b"\x36\x08", b"\x37\x08", b"\x3a\x08"
 _DELETED, _STRUCK_TWICE, _POSITION = b"\x00\x08", b"\x53\x2a", b"\x48\x2a"
@@ -25,8 +25,9 @@ _SCRIPTS = {_POSITION + b"\1": _BOLD + b"\1", _POSITION + b"\2": _ITALIC + b"\1"
 # A style's position is left alone: anydoc can apply a footnote's style to a whole paragraph.
 _EMPHASIS = re.compile(rb"[\x35\x36]\x08[\x01\x81]")
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, 0, 3)  # The 0 stands for a size that the operand states.
-_WORD_97, _FAST_SAVED, _ENCRYPTED, _SECOND_TABLE = 0xA5EC, 0x4, 0x100, 0x200
-_FLAGS_AT, _STYLES_AT, _FORMATS_AT, _PAGE_BYTES = 0x0A, 0xA2, 0xFA, 512
+_WORD_97, _ENCRYPTED, _SECOND_TABLE = 0xA5EC, 0x100, 0x200
+_FLAGS_AT, _STYLES_AT, _FORMATS_AT, _PIECES_AT, _PAGE_BYTES = 0x0A, 0xA2, 0xFA, 0x1A2, 512
+_PIECE_TABLE = 2
 _LEFT_OUT = ("comments", "headers", "symbols", "text boxes")
 
 
@@ -42,6 +43,11 @@ def prepare(data: bytes) -> Prepared:
             return Prepared(data)  # anydoc refuses it.
         table_name = "1Table" if flags & _SECOND_TABLE else "0Table"
         table = bytearray(streams.openstream(table_name).read())
+        if _has_late_changes(text, table):
+            raise RefusedError(
+                "has changes from a fast save, in which raised and deleted text cannot be marked. "
+                "Save it as .docx."
+            )
         for offset in set(_character_properties(text, table)):
             text[offset : offset + 3] = _swapped(bytes(text[offset : offset + 3]))
         start, size = struct.unpack_from("<II", text, _STYLES_AT)
@@ -49,10 +55,15 @@ def prepare(data: bytes) -> Prepared:
         table[start : start + size] = _EMPHASIS.sub(lambda found: _swapped(found[0]), styles)
         streams.write_stream("WordDocument", bytes(text))
         streams.write_stream(table_name, bytes(table))
-        # A fast save keeps further properties elsewhere, so bold may still be bold.
-        if flags & _FAST_SAVED:
-            return Prepared(file.getvalue(), left_out=(*_LEFT_OUT, SUPERSCRIPTS))
         return Prepared(file.getvalue(), left_out=_LEFT_OUT, has_scripts_as_emphasis=True)
+
+
+def _has_late_changes(text: bytearray, table: bytearray) -> bool:
+    """A fast save does not rewrite the properties, and attaches changes to the text's pieces."""
+    [start] = struct.unpack_from("<I", text, _PIECES_AT)
+    kind, size = struct.unpack_from("<BI", table, start)
+    pieces = table[start + 5 + size - size // 12 * 8 : start + 5 + size]
+    return kind != _PIECE_TABLE or any(it for (it,) in struct.iter_unpack("<6xH", pieces))
 
 
 def _swapped(setting: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """Preparing OpenDocument text, sheets and slides for anydoc."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -10,11 +11,12 @@ from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.package import Element, Package
 from fireside.readers.sandboxed.rich_text.prepared import Prepared
 
-_OFFICE, _TEXT, _STYLE, _DRAW, _META, _SLIDES = (
+_OFFICE, _TEXT, _STYLE, _DRAW, _META, _SLIDES, _TABLE = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
-    for name in ("office", "text", "style", "drawing", "meta", "presentation")
+    for name in ("office", "text", "style", "drawing", "meta", "presentation", "table")
 )
 _BREAK = "{urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0}break-before"
+_STRIKE = (f"{_STYLE}text-line-through-style", f"{_STYLE}text-line-through-type")
 _PARAGRAPHS = (f"{_TEXT}p", f"{_TEXT}h")
 _SPACES = (f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break", *_PARAGRAPHS)
 _SHAPES = [_DRAW + name for name in ("custom-shape", "rect", "ellipse", "caption")]
@@ -27,8 +29,11 @@ def prepare(package: Package, report: OnReport) -> Prepared:
         shared = package.xml("styles.xml") if "styles.xml" in package.parts else content
         styles = _Styles(shared, content)
         body = next(content.iter(f"{_OFFICE}body"))
-        _mark_scripts(body, styles)
+        for root in (body, *shared.iter(f"{_OFFICE}master-styles")):
+            _mark_scripts(root, styles)
         _sign_negatives(body)
+        for sheets in body.iterchildren(f"{_OFFICE}spreadsheet"):
+            _mark_struck(sheets, styles)
         for comment in list(body.iter("{*}annotation")):
             _show_comment(comment)
         slides = body.findall(f"{_OFFICE}presentation/{_DRAW}page")
@@ -47,20 +52,21 @@ class _Styles:
     def __init__(self, *roots: Element) -> None:
         styles = (each for root in roots for each in root.iter(f"{_STYLE}style"))
         self._styles = {each.get(f"{_STYLE}name"): each for each in styles}
+        self.names = self._styles.keys()
         self._found: dict[tuple[str | None, str], str] = {}
 
     def value(self, element: Element, attribute: str) -> str:
         """Return a property that an element's style has or inherits, or else nothing."""
-        return self._inherited(element.get(f"{_TEXT}style-name"), attribute)
+        return self.inherited(element.get(f"{_TEXT}style-name"), attribute)
 
-    def _inherited(self, name: str | None, attribute: str) -> str:
+    def inherited(self, name: str | None, attribute: str) -> str:
         key = name, attribute
         if key not in self._found:
             self._found[key] = ""  # Styles may inherit in a circle.
             if (style := self._styles.get(name)) is not None:
                 own = next(filter(None, (each.get(attribute) for each in style.iter())), "")
                 parent = style.get(f"{_STYLE}parent-style-name")
-                self._found[key] = own or self._inherited(parent, attribute)
+                self._found[key] = own or self.inherited(parent, attribute)
         return self._found[key]
 
 
@@ -75,6 +81,41 @@ def _mark_scripts(body: Element, styles: _Styles) -> None:
             child.tail = marks.marked(child.tail or "", mark)
             if child.tag == f"{_TEXT}span" and not styles.value(child, f"{_STYLE}text-position"):
                 child.text = marks.marked(child.text or "", mark)
+
+
+def _mark_struck(sheets: Element, styles: _Styles) -> None:
+    """anydoc does not look at the styles of a sheet. A cell without one has its column's."""
+
+    def is_struck(style: str | None) -> bool:
+        return any(styles.inherited(style, each) not in ("", "none") for each in _STRIKE)
+
+    if not any(map(is_struck, styles.names)):
+        return
+    for span in sheets.iter(f"{_TEXT}span"):
+        if is_struck(span.get(f"{_TEXT}style-name")):
+            _strike(span)
+    for table in sheets.iter(f"{_TABLE}table"):
+        columns = [
+            (end, each.get(f"{_TABLE}default-cell-style-name"))
+            for end, each in _with_ends(list(table.iter(f"{_TABLE}table-column")))
+        ]
+        for row in table.iter(f"{_TABLE}table-row"):
+            for end, cell in _with_ends(list(row)):
+                default = next((style for last, style in columns if end <= last), None)
+                if is_struck(cell.get(f"{_TABLE}style-name", default)):
+                    for paragraph in cell.iterchildren(f"{_TEXT}p"):
+                        _strike(paragraph)
+
+
+def _with_ends(elements: list[Element]) -> Iterator[tuple[int, Element]]:
+    """Give each cell or column the number of the last column that it stands for."""
+    widths = (int(each.get(f"{_TABLE}number-columns-repeated", "1")) for each in elements)
+    return zip(itertools.accumulate(widths), elements, strict=True)
+
+
+def _strike(element: Element) -> None:
+    element.text = f"~~{element.text or ''}"
+    etree.SubElement(element, f"{_TEXT}span").text = "~~"
 
 
 def _sign_negatives(body: Element) -> None:

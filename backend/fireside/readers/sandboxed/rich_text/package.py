@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from fireside.values.errors import InputError
+from fireside.readers.sandboxed.rich_text.prepared import RefusedError
 from fireside.values.wording import size
 
 Element: TypeAlias = etree._Element
@@ -34,18 +34,18 @@ class Package:
         self.parts = parts
 
     @classmethod
-    def open(cls, path: Path, name: str) -> Self:
+    def open(cls, path: Path) -> Self:
         """Pictures, films and fonts are not unpacked, and become empty parts."""
         with zipfile.ZipFile(path) as archive:
             if any(entry.flag_bits & 1 for entry in archive.infolist()):
-                raise InputError(f"{name} is protected by a password.")
+                raise RefusedError("is a zip archive with a password. Unpack it first.")
             if _KNOWN_PARTS.isdisjoint(map(str.lower, archive.namelist())):
-                raise InputError(f"{name} is a zip archive, not a document. Unpack it first.")
+                raise RefusedError("is a zip archive, not a document. Unpack it first.")
             wanted = [it for it in archive.infolist() if not _WITHOUT_TEXT.search(it.filename)]
             packed = sum(entry.compress_size for entry in wanted)
             limit = min(MAX_UNPACKED_BYTES, max(_HARMLESS_BYTES, _MAX_RATIO * packed))
             if sum(entry.file_size for entry in wanted) > limit:
-                raise InputError(f"{name} unpacks to over the limit of {size(limit)}.")
+                raise RefusedError(f"unpacks to over the limit of {size(limit)}.")
             parts = dict.fromkeys(archive.namelist(), b"")
             for entry in wanted:
                 with archive.open(entry) as file:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-SUPERSCRIPTS = "superscript marks (so 10^6 reads as 106)"
+SPLIT_IT = "Split it, or save it as CSV or plain text."
 
 
-class TooLargeError(Exception):
-    """Its text is the limit that the file is over."""
+class RefusedError(Exception):
+    """Its text tells why, in words that follow the file's name."""
 
 
 class Prepared(NamedTuple):

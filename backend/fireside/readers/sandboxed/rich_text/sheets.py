@@ -8,24 +8,25 @@ from lxml import etree
 
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed import marks
+from fireside.readers.sandboxed.rich_text.drawing import mark_shape_text
+from fireside.readers.sandboxed.rich_text.number_formats import with_minus
+from fireside.readers.sandboxed.rich_text.old_sheets import prepare_xlsb
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
-from fireside.readers.sandboxed.rich_text.prepared import SUPERSCRIPTS, Prepared, TooLargeError
+from fireside.readers.sandboxed.rich_text.prepared import SPLIT_IT, Prepared, RefusedError
 
-MAX_CELLS = 500_000  # anydoc needs over 2 kB of memory for each.
-BINARY_LACKS = ("comments", "hidden cells", SUPERSCRIPTS)
+_MAX_CELLS = 500_000  # anydoc needs over 2 kB of memory for each.
 _S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _POSITIONS = {"superscript": marks.SUPERSCRIPT, "subscript": marks.SUBSCRIPT}
 _HIDDEN = re.compile(rb'<(\w+:)?(row|col|sheet) [^>]*(hidden="(1|true)"|state="\w*[hH]idden")')
 _RICH_TEXT = re.compile(rb"vertAlign|strike")
 _NO_RESULT = re.compile(rb"</(\w+:)?f>\s*</|<(\w+:)?v(\s*/>|></)")
-_UNSIGNED = re.compile(r"\[\w+\](\[[^]<>=]*\]|_.|[^-(\u2212\u25b2[_])+")
 _Remark = tuple[str, str]  # The number of a row, and what to add at its end.
 
 
 def prepare(package: Package, report: OnReport) -> Prepared:
     main = package.main_part()
     if main.endswith(".bin"):
-        return Prepared(package.zipped(), 0, BINARY_LACKS)
+        return prepare_xlsb(package)
     for part in package.related(main, "sharedStrings").values():
         if _RICH_TEXT.search(package.parts[part]):
             with package.editing(part) as strings:
@@ -33,20 +34,17 @@ def prepare(package: Package, report: OnReport) -> Prepared:
     struck: set[str] = set()
     for part in package.related(main, "styles").values():
         with package.editing(part) as styles:
-            _sign_negatives(styles)
+            for each in styles.iter(f"{_S}numFmt"):
+                each.set("formatCode", with_minus(each.get("formatCode", "")))
             struck.update(_struck_styles(styles))
     sheets = list(package.related(main, "worksheet").values())
-    if (
-        sum(package.parts[it].count(end) for it in sheets for end in (b"</v>", b"</is>"))
-        > MAX_CELLS
-    ):
-        raise TooLargeError(f"{MAX_CELLS:,} cells")
+    cells = sum(package.parts[it].count(end) for it in sheets for end in (b"</v>", b"</is>"))
+    if cells > _MAX_CELLS:
+        raise RefusedError(f"is over the limit of {_MAX_CELLS:,} cells. {SPLIT_IT}")
     for index, part in enumerate(sheets):
         report(index, len(sheets))
-        data, remarks = (
-            package.parts[part],
-            [*_comments(package, part), *_text_boxes(package, part)],
-        )
+        data = package.parts[part]
+        remarks = [*_comments(package, part), *_text_boxes(package, part)]
         if remarks or struck or _RICH_TEXT.search(data) or _NO_RESULT.search(data):
             with package.editing(part) as sheet:
                 _edit_runs(sheet)
@@ -65,17 +63,6 @@ def _edit_runs(root: Element) -> None:
                 text.text = marks.marked(text.text, _POSITIONS.get(position.get("val", ""), ""))
             if _is_struck(style):
                 text.text = f"~~{text.text}~~"
-
-
-def _sign_negatives(styles: Element) -> None:
-    """One of Excel's usual formats tells a negative number only by its colour."""
-    for each in styles.iter(f"{_S}numFmt"):
-        positive, *others = each.get("formatCode", "").split(";")
-        is_conditional = re.search(r"\[[<>=]", positive)
-        if others and not is_conditional and _UNSIGNED.fullmatch(others[0]):
-            each.set(
-                "formatCode", ";".join([positive, others[0].replace("]", "]-", 1), *others[1:]])
-            )
 
 
 def _is_struck(font: Element) -> bool:
@@ -104,6 +91,7 @@ def _show_uncalculated(sheet: Element) -> None:
 
 def _comments(package: Package, sheet: str) -> Iterator[_Remark]:
     for root in package.related_xml(sheet, "comments"):
+        _edit_runs(root)
         for comment in root.iter(f"{_S}comment"):
             place = comment.get("ref", "")  # The text begins with its author's name.
             yield re.sub(r"^\D*|:.*", "", place), marks.comment(None, text_of(comment), place)
@@ -111,6 +99,7 @@ def _comments(package: Package, sheet: str) -> Iterator[_Remark]:
 
 def _text_boxes(package: Package, sheet: str) -> Iterator[_Remark]:
     for root in package.related_xml(sheet, "drawing"):
+        mark_shape_text(root)
         for anchor in root:
             if text := " ".join(map(text_of, anchor.iter("{*}p"))).strip():
                 yield str(int(anchor.findtext("{*}from/{*}row", "0")) + 1), f" [Text box: {text}]"

@@ -5,11 +5,10 @@ from lxml import etree
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.charts import fill_charts
+from fireside.readers.sandboxed.rich_text.drawing import A, mark_diagrams, mark_shape_text
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
 from fireside.readers.sandboxed.rich_text.prepared import Prepared
-from fireside.readers.sandboxed.rich_text.symbols import shown_in
 
-_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 _ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 
@@ -23,7 +22,7 @@ def prepare(package: Package, report: OnReport) -> Prepared:
     for index, part in enumerate(slides):
         report(index, len(slides))
         with package.editing(part) as slide:
-            _edit_runs(slide)
+            mark_shape_text(slide)
             shapes = next(slide.iter(f"{_P}spTree"))
             is_hidden = slide.get("show") in ("0", "false")
             shapes.insert(0, _text_box(marks.PAGE + ("(hidden slide)" if is_hidden else "")))
@@ -31,41 +30,25 @@ def prepare(package: Package, report: OnReport) -> Prepared:
                 shapes.extend(
                     _text_box(_comment(it, authors)) for it in root.iter("{*}cm", "{*}reply")
                 )
-        for other in package.related(part, "notesSlide", "diagramData").values():
-            with package.editing(other) as root:
-                _edit_runs(root)
+        for notes in package.related(part, "notesSlide").values():
+            with package.editing(notes) as root:
+                mark_shape_text(root)
+        mark_diagrams(package, part)
         fill_charts(package, part)
     return Prepared(package.zipped(), len(slides))
-
-
-def _edit_runs(root: Element) -> None:
-    for style in root.iterfind(f".//{_A}r/{_A}rPr"):
-        if (text := style.getnext()) is None:
-            continue
-        shown = text.text or ""
-        for font in style.iterchildren(f"{_A}latin"):
-            shown = shown_in(font.get("typeface"), shown)
-        for font in style.iterchildren(f"{_A}sym"):  # It applies to private characters only.
-            face = font.get("typeface")
-            shown = "".join(
-                shown_in(face, it) if "\uf020" <= it <= "\uf0ff" else it for it in shown
-            )
-        height = float(style.get("baseline", "0").removesuffix("%"))
-        mark = marks.SUPERSCRIPT if height > 0 else marks.SUBSCRIPT if height else ""
-        text.text = marks.marked(shown, mark)
 
 
 def _comment(comment: Element, authors: dict[str | None, str | None]) -> str:
     lines = [
         comment.findtext(f"{_P}text", ""),
-        *map(text_of, comment.iterfind(f"{{*}}txBody/{_A}p")),
+        *map(text_of, comment.iterfind(f"{{*}}txBody/{A}p")),
     ]
     return marks.comment(authors.get(comment.get("authorId")), " ".join(lines))
 
 
 def _text_box(text: str) -> Element:
     shape = etree.Element(f"{_P}sp")
-    paragraph = etree.SubElement(etree.SubElement(shape, f"{_P}txBody"), f"{_A}p")
-    etree.SubElement(etree.SubElement(paragraph, f"{_A}pPr"), f"{_A}buNone")
-    etree.SubElement(etree.SubElement(paragraph, f"{_A}r"), f"{_A}t").text = text
+    paragraph = etree.SubElement(etree.SubElement(shape, f"{_P}txBody"), f"{A}p")
+    etree.SubElement(etree.SubElement(paragraph, f"{A}pPr"), f"{A}buNone")
+    etree.SubElement(etree.SubElement(paragraph, f"{A}r"), f"{A}t").text = text
     return shape

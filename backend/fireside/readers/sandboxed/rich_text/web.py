@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import anydoc
 import turbohtml
 from turbohtml.cssom import StyleDeclaration, StyleSheet
 
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.package import Package, resolved
-from fireside.readers.sandboxed.rich_text.prepared import Prepared
+from fireside.readers.sandboxed.rich_text.prepared import Prepared, RefusedError
 
 _CONTAINER = "META-INF/container.xml"
 _BOOK_OF_ONE_PAGE = {
@@ -41,7 +40,7 @@ def prepare_book(package: Package, report: OnReport) -> Prepared:
     items = {it.get("id"): resolved(listing, it.get("href", "")) for it in book.iter("{*}item")}
     chapters = list(dict.fromkeys(items[each.get("idref")] for each in book.iter("{*}itemref")))
     if not set(_encrypted(package)).isdisjoint(chapters):
-        raise anydoc.EncryptedError
+        raise RefusedError("is locked with rights management (DRM).")
     for index, part in enumerate(chapters):
         report(index, len(chapters))
         page = _parsed(package.parts[part])

@@ -9,6 +9,7 @@ from lxml import etree
 from fireside.process.helper import OnReport
 from fireside.readers.sandboxed import marks
 from fireside.readers.sandboxed.rich_text.charts import fill_charts
+from fireside.readers.sandboxed.rich_text.drawing import mark_diagrams
 from fireside.readers.sandboxed.rich_text.package import Element, Package, text_of
 from fireside.readers.sandboxed.rich_text.prepared import Prepared
 from fireside.readers.sandboxed.rich_text.symbols import shown_in
@@ -21,6 +22,7 @@ _NEEDED_FORMATS = {f"{W}rStyle", f"{W}strike", f"{W}dstrike"}
 _NEEDLESS = (f"{W}proofErr", f"{W}bookmarkStart", f"{W}bookmarkEnd")
 _KEPT_TEXT = "*[local-name() != 'moveFrom']//*[local-name() = 't']"
 _PARAGRAPHS_PER_REPORT = 1000
+_LEAST_RISE, _LONGEST_RISEN = 3, 4  # In half points, and in characters.
 
 
 def prepare(package: Package, report: OnReport) -> Prepared:
@@ -32,6 +34,7 @@ def prepare(package: Package, report: OnReport) -> Prepared:
     for part in package.related(main, "footnotes", "endnotes").values():
         package.parts[part] = etree.tostring(editor.edit(part), encoding="utf-8")
     fill_charts(package, main)
+    mark_diagrams(package, main)
     about = package.related_xml("", "extended-properties", "extendedProperties")
     pages = "".join(text_of(each, "{*}Pages") for each in about)
     left_out = ["embedded documents"] if body.find(f".//{W}altChunk") is not None else []
@@ -88,8 +91,7 @@ class _Editor:
     def _edit_run(self, run: Element) -> None:
         run.attrib.clear()
         formats = self._take_formats(run)
-        position, font = formats.get(f"{W}vertAlign"), formats.get(f"{W}rFonts")
-        mark = "" if position is None else _POSITIONS.get(position.get(_VALUE, ""), "")
+        mark, font = _script_mark(run, formats), formats.get(f"{W}rFonts")
         is_hidden = _is_on(formats.get(f"{W}vanish"))
         for child in list(run):
             if child.tag == _TEXT:
@@ -146,6 +148,15 @@ class _Lists:
         if listed.find(f"{W}lvlOverride") is not None:
             self._current[link.get(_VALUE)] = key
         return self._current.setdefault(link.get(_VALUE), key)
+
+
+def _script_mark(run: Element, formats: dict[object, Element]) -> str:
+    if (position := formats.get(f"{W}vertAlign")) is not None:
+        return _POSITIONS.get(position.get(_VALUE, ""), "")
+    # Text can also be raised by a distance, which longer text has only to line it up.
+    rise = "" if (position := formats.get(f"{W}position")) is None else position.get(_VALUE, "")
+    is_raised = rise.isdecimal() and int(rise) >= _LEAST_RISE
+    return marks.SUPERSCRIPT if is_raised and len(text_of(run)) <= _LONGEST_RISEN else ""
 
 
 def _add_headers(document: Element, package: Package, main: str, editor: _Editor) -> None:
