@@ -169,6 +169,13 @@ def test_marking_starts_at_the_message_that_is_being_read(start, keys):
     assert view.target().text == "5"
 
 
+def test_marking_starts_at_the_last_message_each_time_that_the_end_is_in_view(start):
+    user = showing(start, "a", "b", "c")
+    for keys in ("Alt+Up", "Esc", "Alt+Up"):
+        user.keys(keys)
+    assert user.window.transcript.selected == user.nodes[-1].id
+
+
 def test_the_row_with_the_focus_stays_in_view_when_one_returns_above_it(start):
     for number in range(35):
         save_chat(str(number), "q")

@@ -135,11 +135,12 @@ class Transcript(TranscriptView):
     def move_mark(self, distance: int) -> None:
         """Mark the message before or after, for the keyboard. Past the last, none is marked.
 
-        The first mark goes to the message that is being read.
+        Unless the view is at its end, the first mark goes to the message that is being read.
         """
         if self.target() is None:
             self.selected = None
-        if self.selected is None and not self.follows:
+        bar = self.verticalScrollBar()
+        if self.selected is None and (bar.value() < bar.maximum() or self._pages.has_later):
             self.selected, distance = self.message_at(QPoint(0, _READING_HEIGHT)), 0
         branch, node = self._state.chat.branch, self.target()
         if node is None:
