@@ -138,9 +138,10 @@ def reading_remarks(document: Document, *, is_guessed: bool) -> Iterator[str]:
     """Yield what the user should know of how a file was read."""
     if document.note:
         yield printable(document.note)
-    if is_guessed and document.encoding and not document.encoding.lower().startswith("utf"):
-        read_as = f"{document.name} was read as {document.encoding}."
-        yield printable(f"{read_as} If that is wrong, name its encoding with --encoding.")
+    if not is_guessed and not document.encoding:
+        yield printable(f"--encoding is not used for {document.name}, which states its own.")
+    elif is_guessed and document.encoding and not document.encoding.startswith("utf"):
+        yield "You can name its encoding with --encoding."
 
 
 def last_sources(conversation: Conversation) -> Sources | None:

@@ -28,7 +28,7 @@ from fireside.cli.session import Session
 from fireside.cli.setup_flags import SetupFlags
 from fireside.models.locate import locate
 from fireside.prompt.render import system_prompt
-from fireside.readers.read import read_file
+from fireside.readers.read import ENCODINGS, read_file
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -53,7 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a document of any length, or - for standard input; repeatable",
     )
-    add("--encoding", metavar="NAME", default="", help="that of attached text, if it is misread")
+    add(
+        "--encoding",
+        metavar="NAME",
+        type=_encoding,
+        default="",
+        help="that of attached text, if it is misread",
+    )
     add("--read-all", action="store_true", help="read long attachments part by part; no search")
     add("--save", action="store_true", help="keep this as a new chat among the window's")
     add("--chat", metavar="ID", help="go on with a saved chat; the start of its id is enough")
@@ -145,6 +151,16 @@ def _new_messages(
         typed = Message("user", prompt or "")
         messages.append(amended(typed, parts=_attachments(arguments.attach, arguments.encoding)))
     return messages
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name or "utf-8")  # Unlike a look-up, this refuses codecs such as base64.
+    except (LookupError, ValueError) as error:
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is not a known encoding. Common ones are {', '.join(ENCODINGS)}"
+        ) from error
+    return name
 
 
 def _attachments(names: list[str], encoding: str) -> tuple[Document, ...]:

@@ -81,6 +81,11 @@ def test_a_guessed_encoding_is_named_and_can_be_corrected(cli, scripted, tmp_pat
     command = ("run", scripted("Hi"), "Why?", "--attach", path, "--show-prompt")
     assert "name its encoding with --encoding" in cli(*command).err
     assert "Åëëçíéê" in cli(*command, "--encoding", "latin-1").out
+    assert cli(*command).err.count("was read as") == 1
+    for name in ("klingon", "base64"):
+        assert f"'{name}' is not a known encoding" in cli(*command, "--encoding", name).err
+    path.write_bytes(rb"{\rtf1 Text}")
+    assert "--encoding is not used for a.txt" in cli(*command, "--encoding", "cp1253").err
 
 
 def test_a_terminal_chat_searches_reads_all_and_keeps_both_versions(chat, saved, lease):  # noqa: F811
