@@ -155,3 +155,8 @@ def test_indexing_can_be_cancelled_and_is_then_done_afresh():
     with pytest.raises(CancelledError):
         index.search(documents, "rent", 5, cancel)
     assert len(index.search(documents, "rent", 5, Cancel())) == 1
+
+
+def test_a_formula_is_found_without_its_lowered_digits():
+    [hit] = search("Pure H₂O is clear.", "H2O")
+    assert hit.is_relevant

@@ -128,6 +128,8 @@ def test_hyphens_ligatures_and_private_characters(pdf, page_text, lines, expecte
         (["م", "لا", "س"], "سلام"),
         (["\ufee1", "\ufefc", "\ufeb3"], "سلام"),
         (["ر", "حب"], "حبر"),
+        (["ط", "\ufccb", "ل"], "للخط"),
+        (["ط", "لخ", "ل"], "للخط"),
         ([*"20-10 ", *"صفحة"[::-1]], "صفحة 10-20"),
     ],
 )

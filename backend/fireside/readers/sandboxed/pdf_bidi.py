@@ -21,9 +21,10 @@ def _left_run(joiners: str) -> re.Pattern[str]:
 _LEFT_RUN, _LEFT_RUN_IN_ARABIC = _left_run("-+"), _left_run("")
 _RIGHT_RUN = re.compile(rf"[{_RIGHT}](?:(?:(?!{_LETTER}).)*[{_RIGHT}])?")
 _STOPS = ".!?"
-# The name of God, and lam with each alef.
+# The name of God, and lam with the next letter. Fonts join other pairs in either order.
 _ARABIC_LIGATURES = {
-    unicodedata.normalize("NFKC", chr(it)) for it in (0xFDF2, *range(0xFEF5, 0xFEFD))
+    unicodedata.normalize("NFKC", chr(it))
+    for it in (0xFDF2, *range(0xFC3F, 0xFC45), 0xFCCD, *range(0xFEF5, 0xFEFD))
 }
 _BRACKETS = ("()", "[]", "{}", "«»")
 
