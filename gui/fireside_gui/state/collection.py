@@ -2,15 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fireside.documents.hits import Hit
+from fireside.values.cancel import Cancel
 from fireside.values.events import OnProgress, Progress
 from fireside.values.work import Ticket
 
 if TYPE_CHECKING:
+    from fireside.documents.collection_search import CollectionSearch
     from fireside.documents.collections import CollectionInfo, Collections
 
 _REPORT_SECONDS = 0.1
@@ -46,16 +49,13 @@ class Collection:
         is_unfinished = not self.info.is_complete if self.info else self.is_awaited
         return bool(self.indexing or (self.ticket and is_unfinished and not self.problem))
 
-    @property
-    def has_vectors(self) -> bool:
-        return bool(self.info and self.info.embedded)
-
 
 class Library:
     """Makes the one `Collections` when a thread first asks, since importing it slows a start."""
 
     def __init__(self) -> None:
         self._collections: Collections | None = None
+        self._search: CollectionSearch | None = None
         self._lock = threading.Lock()
 
     def __call__(self) -> "Collections":
@@ -64,6 +64,19 @@ class Library:
         with self._lock:
             self._collections = self._collections or Collections()
             return self._collections
+
+    def search(self, names: Sequence[str], query: str, limit: int, cancel: Cancel) -> list[Hit]:
+        from fireside.documents.collection_search import CollectionSearch
+
+        collections = self()
+        with self._lock:
+            self._search = self._search or CollectionSearch(collections)
+        return self._search.search(names, query, limit, cancel)
+
+    def free_model(self) -> None:
+        """Unload the embedding model of the searches, until the next one needs it."""
+        if self._search:
+            self._search.close()
 
 
 def throttled(send: Callable[[Progress], object]) -> OnProgress:

@@ -4,7 +4,6 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from fireside.documents.collection_list import CollectionList
 from fireside.documents.hits import Hit
 from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
-from fireside.values.errors import CancelledError, FiresideError, ModelError
+from fireside.values.errors import CancelledError, FiresideError
 from fireside.values.events import Progress
 from fireside.values.wording import count
 from fireside.values.work import Done
@@ -78,14 +77,8 @@ class CollectionsState(QObject):
 
     def search(self, names: Sequence[str], query: str, limit: int, cancel: Cancel) -> list[Hit]:
         """Search those of the collections that exist. Any thread may call this."""
-        known = self.all
-        if not (names := [name for name in names if name in known]):
-            return []
-        search = functools.partial(self._library().search, names, query, limit, cancel)
-        if any(known[name].has_vectors for name in names):
-            with suppress(ModelError):  # Words still answer when the embedding model cannot.
-                return search(self.embeddings.model.for_queries())
-        return search()
+        names = self.existing(names)
+        return self._library.search(names, query, limit, cancel) if names else []
 
     def start(self) -> None:
         """Learn the names now, and update the indexes once the window is up."""

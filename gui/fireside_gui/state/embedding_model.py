@@ -1,8 +1,6 @@
-"""The embedding model: getting one, choosing one, and having it loaded for queries."""
+"""The embedding model: getting one, and choosing one."""
 
-import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,9 +9,6 @@ from fireside.values.errors import FiresideError
 from fireside.values.events import Progress
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Job
-
-if TYPE_CHECKING:
-    from fireside.embedding.embedder import Embedder
 
 
 class EmbeddingModel(QObject):
@@ -29,25 +24,10 @@ class EmbeddingModel(QObject):
         self.problem = ""
         self._backend = backend
         self._coming: Ticket | None = None
-        self._loaded: Embedder | None = None
-        self._loading = threading.Lock()
 
     @property
     def is_coming(self) -> bool:
         return self._coming is not None
-
-    def for_queries(self) -> "Embedder | None":
-        """Return the chosen model, loading it if need be. This is for a background thread."""
-        from fireside.embedding.embedder import Embedder
-
-        with self._loading:
-            path = self.path
-            if self._loaded and self._loaded.path != path:
-                self._loaded.close()
-                self._loaded = None
-            if path and not self._loaded:
-                self._loaded = Embedder(path)
-            return self._loaded
 
     def refresh(self) -> None:
         before = self.path
@@ -56,8 +36,6 @@ class EmbeddingModel(QObject):
         except FiresideError as error:
             self.problem = str(error)
         if self.path != before:
-            if self._loaded:  # Free the old one now.
-                self._backend.spawn(lambda *_: self.for_queries(), id)
             self.replaced.emit()
         self.changed.emit()
 
@@ -72,11 +50,6 @@ class EmbeddingModel(QObject):
         """Stop the download. The next one goes on from there."""
         self._backend.abandon(self._coming)
         self._on_answer(Done())
-
-    def close(self) -> None:
-        self.path = None
-        if loaded := self._loaded:
-            loaded.close()
 
     def _change(self, job: Job) -> None:
         self._backend.abandon(self._coming)

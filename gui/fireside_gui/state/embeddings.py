@@ -97,7 +97,8 @@ class Embeddings(QObject):
     def close(self) -> None:
         self._power.stop()
         self._stop_any()
-        self.model.close()
+        self.model.path = None  # So that no more work begins.
+        self._library.free_model()
 
     def _is_busy_with_other(self, collection: Collection) -> bool:
         return self._running is not None and self._running[0] is not collection
@@ -111,6 +112,7 @@ class Embeddings(QObject):
     def _start_over(self) -> None:
         self._stop_any()
         self._identity = self.problem = ""
+        self._backend.spawn(lambda *_: self._library.free_model(), id)
         self.go_on()
         self.progressed.emit()
 
