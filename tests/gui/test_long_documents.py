@@ -5,9 +5,10 @@ import threading
 import pytest
 
 from fireside import Document
-from fireside.documents.replying_model import EngineModel
+from fireside.documents.replying_model import EngineModel, ServerModel
 from fireside.documents.retrieval import Retriever
 from fireside.readers.read import FileReader
+from fireside_gui.documents.passage_dialog import PassageDialog
 from tests.gui.test_never_wait import text_in_memory
 from tests.gui.test_remote import connect, remote  # noqa: F401
 from tests.long_documents import FACTS, lease
@@ -189,3 +190,54 @@ def test_a_remote_model_reads_all_of_it(start, remote):  # noqa: F811
     texts = [each["messages"][0]["content"] for each in remote.bodies[1:]]
     assert sum(each.count("A line of the log.") for each in texts) == 8000
     assert texts[-1].count("Hello") == len(texts) - 1
+
+
+def test_an_edit_without_a_model_leaves_a_long_file_searched(user, scripted):
+    user.ask("What is the deposit?")
+    chat = user.state.chat
+    user.state.models.unload()
+    chat.begin_edit(user.nodes[0])
+    chat.set_edit(chat.outbox.edit._replace(text="Here is my lease."))
+    chat.save_edit()
+    user.state.models.open(scripted("Hello"))
+    user.wait_for_model().ask("Which animals may a tenant keep?")
+    assert 5 in pages(user.nodes[1])
+
+
+def test_the_search_for_one_edit_does_not_save_another(user, held):
+    user.ask("What is the deposit?")
+    chat, before, gate = user.state.chat, list(user.nodes), held(Retriever, "prepare")
+    chat.begin_edit(before[0])
+    chat.set_edit(chat.outbox.edit._replace(text="Which animals?"))
+    chat.save_edit()
+    chat.begin_edit(before[1])
+    gate.set()
+    user.wait_for_reply()
+    assert (user.nodes, chat.outbox.edit.node, user.draft) == (before, before[1], "Which animals?")
+
+
+def test_a_reading_stops_when_its_server_is_left(start, remote, scripted, held):  # noqa: F811
+    remote.listed = {"max_model_len": 1024}
+    user = connect(start(), remote.host)
+    user.state.chat.attach(lease())
+    user.ask("What is the deposit?")
+    held(ServerModel, "reply")
+    user.state.chat.read_all(user.nodes[0])
+    user.send("And then?")
+    user.state.models.open(scripted("Hello"))
+    user.wait_for_model()
+    assert "The reading has stopped. Its model was changed" in user.alerts
+    assert (user.state.chat.is_working, user.draft) == (False, "And then?")
+
+
+def test_the_sources_can_be_opened_while_the_reply_is_written(start, endless):
+    user = start(endless)
+    user.state.chat.attach(lease())
+    user.send("What is the deposit?")
+    user.wait(lambda: "tick" in user.transcript)
+    assert "The model saw passages only, from lease.pdf" in user.labels()
+    user.click("Show the reply’s sources")
+    assert FACTS[2] in user.window.findChild(PassageDialog).text.text()
+    user.state.chat.stop()
+    user.wait_for_reply()
+    assert not user.has_button("Show the reply’s sources")

@@ -3,10 +3,9 @@
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from fireside.chats.records import Node
+from fireside_gui.documents.names import listed
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import Button, Label, row
-
-_MOST_NAMED, _LONGEST_NAME = 3, 40
 
 
 class DroppedFilesBar(QFrame):
@@ -39,11 +38,9 @@ class DroppedFilesBar(QFrame):
         self._checked = chat.dropped
         nodes = (chat.branch.find(each) for each in chat.dropped if each not in self._dismissed)
         self._nodes = [it for it in nodes if it and _whole_files(it) and not it.pinned]
-        names = [_quoted(name) for node in self._nodes for name in _whole_files(node)]
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        listed = ", ".join(names[:_MOST_NAMED]) + more
+        names = [name for node in self._nodes for name in _whole_files(node)]
         self._text.setText(
-            f"The context is full, so the model no longer sees all of {listed}. "
+            f"The context is full, so the model no longer sees all of {listed(names)}. "
             "It gets the passages that match each message."
         )
         self.setVisible(bool(names))
@@ -61,7 +58,3 @@ class DroppedFilesBar(QFrame):
 def _whole_files(node: Node) -> list[str]:
     """Nothing changes for a file that was searched from the start."""
     return [each.name for each in node.message.documents if not each.is_searched]
-
-
-def _quoted(name: str) -> str:
-    return f"“{name}”" if len(name) <= _LONGEST_NAME else f"“{name[:_LONGEST_NAME]}…”"

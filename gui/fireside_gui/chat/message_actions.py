@@ -9,7 +9,6 @@ from fireside.chats.records import Node
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
 from fireside_gui.chat.regenerate_menu import fill_regenerate_menu
 from fireside_gui.chat.reply_details import show_details
-from fireside_gui.chat.sources import question_of
 from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
@@ -32,18 +31,18 @@ def message_actions(
         AttachmentDialog(parent, node.message.documents[int(number)], state.chats).show()
 
     def show_source() -> None:
-        if (sources := question.message.sources) and sources.passages:
+        if (sources := chat.branch.sources_of(node)) and sources.passages:
             PassageDialog(parent, state.backend, sources, int(number or 0)).show()
         else:
             state.alerts.show(Alert("The model was given no passages for this.", is_error=False))
 
     def read_all() -> None:
-        if chat.can_read_all(question):
-            chat.read_all(question)
+        if chat.can_read_all(node):
+            chat.read_all(node)
         else:
             state.alerts.show(Alert("No attachment was searched for this.", is_error=False))
 
-    chat, question = state.chat, question_of(node, state.chat.branch)
+    chat = state.chat
     return {
         "edit": lambda: chat.begin_edit(node),
         "again": lambda: chat.regenerate(node),
@@ -61,10 +60,9 @@ def message_actions(
 
 def actions_without_object(chat: Chat, node: Node) -> set[str]:
     """Return those of `message_actions` for which a message has nothing to act on."""
-    question = question_of(node, chat.branch)
     has_object = {
         "continue": node.role == "assistant" and node is chat.branch.nodes[-1],
-        "source": question.message.sources is not None,
-        "read-all": chat.can_read_all(question),
+        "source": chat.branch.sources_of(node) is not None,
+        "read-all": chat.can_read_all(node),
     }
     return {name for name, it in has_object.items() if not it}

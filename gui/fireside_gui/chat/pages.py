@@ -2,7 +2,6 @@
 
 from fireside.chats.records import Node
 from fireside_gui.chat.message_layout import DisplayState, MessageLayout, divider
-from fireside_gui.chat.sources import question_of
 from fireside_gui.chat.typesetter import Messages
 from fireside_gui.state.branch import PAGE
 from fireside_gui.state.chat import Chat
@@ -108,8 +107,7 @@ class Pages:
                 len(chat.dropped), has_pins=len(chat.dropped) <= self._branch.place(node.id)
             )
         is_writing = is_last and chat.run is not None
-        question = question_of(node, self._branch)
-        sources = None if question is node else question.message.sources
+        sources = self._branch.sources_of(node) if node.role == "assistant" else None
         return DisplayState(
             versions.index(node.id) + 1,
             len(versions),
@@ -119,5 +117,5 @@ class Pages:
             line,
             self.gaps.get(node.id, 0),
             sources,
-            chat.can_read_all(question),
+            chat.can_read_all(node),
         )

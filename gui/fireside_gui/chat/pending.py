@@ -5,15 +5,19 @@ from PySide6.QtWidgets import QWidget
 
 from fireside.chats.records import title_for
 from fireside.values.messages import Message
+from fireside.values.sources import Sources
+from fireside_gui.documents.names import one_line
+from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row
+from fireside_gui.widgets.cards import Line
 
 _QUEUED_WIDTH = 300
 
 
 class Pending(QWidget):
-    """Shows the progress of prefill and of loading a model, and the queued messages."""
+    """Shows the progress of prefill and of loading, a coming reply's sources, and the queue."""
 
     def __init__(self, state: AppState) -> None:
         super().__init__()
@@ -24,7 +28,10 @@ class Pending(QWidget):
         self.loading = Activity(
             "Progress of the model", Button("Cancel", state.models.cancel, "link")
         )
-        self.setLayout(column(self.reading, self.loading, self._queue))
+        self._summary = Line("", "hint")
+        self._show = Button("Show", self._show_sources, "link", name="Show the reply’s sources")
+        self._given = frame(row(self._summary, self._show, STRETCH, spacing=4))
+        self.setLayout(column(self._given, self.reading, self.loading, self._queue))
         for signal in (
             state.chats.signals.status_changed,
             state.models.changed,
@@ -32,6 +39,16 @@ class Pending(QWidget):
         ):
             signal.connect(self._refresh)
         self._refresh()
+
+    @property
+    def _sources(self) -> Sources | None:
+        """Those of the running reply. The transcript lists them once it has ended."""
+        chat, nodes = self._state.chat, self._state.chat.branch.nodes
+        return chat.branch.sources_of(nodes[-1]) if chat.run and nodes else None
+
+    def _show_sources(self) -> None:
+        if sources := self._sources:
+            PassageDialog(self.window(), self._state.backend, sources, 0).show()
 
     def _refresh(self) -> None:
         chat, models = self._state.chat, self._state.models
@@ -44,6 +61,10 @@ class Pending(QWidget):
             self.reading.show_progress(waiting.progress, text)
         else:
             self.reading.show_progress(run.progress if run else None, "Starting…")
+        sources = self._sources
+        self._given.setVisible(sources is not None)
+        self._summary.setText(one_line(sources.summary) if sources else "")
+        self._show.setVisible(bool(sources and sources.passages))
         self.loading.setVisible(bool(models.coming))
         must_wait = busy and not models.is_ready and models.info
         self.loading.show_progress(

@@ -1,20 +1,12 @@
 """The passages that a reply was given, as display parts under it."""
 
-from fireside.chats.records import Node
 from fireside.values.sources import Passage, Sources
 from fireside_gui.documents.names import one_line, shortened
-from fireside_gui.state.branch import Branch
 from fireside_gui.text.parts import Part, Span, styled
 
 _MOST_LISTED, _LONGEST_SUMMARY = 8, 200
 _LONGEST_FILE, _LONGEST_HEADING, _LONGEST_PREVIEW = 32, 24, 320
 _GAP = styled("\u2003")
-
-
-def question_of(node: Node, branch: Branch) -> Node:
-    """Return the message that holds a reply's sources: the one before. The user's holds its own."""
-    is_reply = node.role == "assistant" and node.parent is not None
-    return (branch.find(node.parent or 0) if is_reply else None) or node
 
 
 def source_parts(sources: Sources, *, can_read_all: bool) -> list[Part]:

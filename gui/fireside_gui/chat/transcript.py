@@ -26,7 +26,7 @@ from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
 from fireside_gui.chat.reply_details import details_text
-from fireside_gui.chat.sources import preview, question_of
+from fireside_gui.chat.sources import preview
 from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
@@ -321,7 +321,7 @@ class Transcript(TranscriptView):
         elif action == "details" and (node := self._resolve(link)):
             text = details_text(node)
         elif action == "source" and (node := self._resolve(link)):
-            sources = question_of(node, self._state.chat.branch).message.sources
+            sources = self._state.chat.branch.sources_of(node)
             text = preview(sources.passages[int(number)]) if sources else ""
         QToolTip.showText(QCursor.pos(), tooltip(text), self)
 

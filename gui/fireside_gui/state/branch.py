@@ -10,6 +10,7 @@ from fireside.chats.store import Change
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message
+from fireside.values.sources import Sources
 from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
@@ -78,9 +79,13 @@ class Branch:
         return [it.message for it in self.prompted() if before is None or it.id < before.id]
 
     def question_of(self, node: Node) -> Node | None:
-        """Return the user's message that a reply follows. For such a message, that is itself."""
-        asked = (self.whole()[: self.place(node.id) + (node.role == "user")])[-1:]
-        return next((each for each in asked if each.role == "user"), None)
+        """Return a user's message itself, or the one that a reply follows, if that is read."""
+        asked = node if node.role == "user" else self.find(node.parent or 0)
+        return asked if asked and asked.role == "user" else None
+
+    def sources_of(self, node: Node) -> Sources | None:
+        """Return what was found for a question, given that or its reply."""
+        return question.message.sources if (question := self.question_of(node)) else None
 
     def siblings(self, node: Node) -> list[int]:
         """Return the ids of all versions of a message, itself included."""

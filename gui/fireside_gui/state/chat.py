@@ -1,5 +1,7 @@
 """One open chat, and what the user can do with it."""
 
+import functools
+
 from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import ChatRecord, Node
@@ -137,6 +139,7 @@ class Chat(QObject):
         def begin() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
+            self.branch.reach(node.id)
             if question := self.branch.question_of(node):
                 found = self._sender.prepared(
                     self.branch.messages(question), question.message, begin
@@ -152,21 +155,20 @@ class Chat(QObject):
         if not (self._is_reply_coming and self.branch.nodes[-1:] == [node]):
             self._sender.with_model(begin)
 
-    def can_read_all(self, question: Node) -> bool:
-        """Whether the model got only passages of an attachment for this message of the user's."""
-        sources = question.message.sources
+    def can_read_all(self, node: Node) -> bool:
+        """Whether the model got only passages of an attachment for this question or reply."""
+        sources = self.branch.sources_of(node)
         return bool(sources and sources.attachments and not sources.are_notes)
 
-    def read_all(self, question: Node) -> None:
+    def read_all(self, node: Node) -> None:
         """Ask again in a new version of the message, from notes on all of the attachments."""
 
         def begin() -> None:
-            if self.branch.find(question.id):
+            if question and self.branch.find(question.id):
+                ask = functools.partial(self._sender.ask_anew, question)
                 self._reading_all.start(self.branch.messages(question), question.message, ask)
 
-        def ask(with_notes: Message) -> None:
-            self._sender.ask_anew(question, with_notes)
-
+        question = self.branch.question_of(node)
         self._sender.with_model(begin)
 
     def will_be_searched(self, document: Document) -> bool:
@@ -203,7 +205,8 @@ class Chat(QObject):
         """Start a new branch with the changed copy of a message."""
 
         def branch_off() -> None:
-            if edit := self.outbox.edit:
+            # During a search, the user may have gone on to edit another message.
+            if (edit := self.outbox.edit) and saved and edit.node is saved.node:
                 self.branch.reach(edit.node.id)
                 if not self.branch.find(edit.node.id):  # It has been deleted meanwhile.
                     self._return_edit_to_draft(edit)
@@ -216,7 +219,7 @@ class Chat(QObject):
                     self.outbox.edit = None
                     self._sender.ask_anew(edit.node, changed)
 
-        if self.outbox.edit and self.outbox.edit.is_worth_saving:
+        if (saved := self.outbox.edit) and saved.is_worth_saving:
             self.stop(then=branch_off)
         else:
             self.set_edit(None)
@@ -272,6 +275,7 @@ class Chat(QObject):
         self.signals.draft_changed.emit()
 
     def _on_model(self) -> None:
+        self._reading_all.follow_model()
         self._sender.send_next()  # As a method of this object, it is disconnected with it.
 
     def _return_edit_to_draft(self, edit: Edit) -> None:

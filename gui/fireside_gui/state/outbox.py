@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
-from fireside.values.messages import Message, amended, as_written
+from fireside.values.messages import Message, amended, as_written, searched_documents, with_searched
 from fireside.values.parts import Document, Part
 from fireside_gui.state.chat_repository import ChatRepository
 
@@ -23,7 +23,9 @@ class Edit(NamedTuple):
 
     @property
     def changed(self) -> Message:
-        return amended(self.node.message, content=self.text, parts=self.parts)
+        """A file that was too long stays so, in case there is no model to measure it again."""
+        changed = amended(self.node.message, content=self.text, parts=self.parts)
+        return with_searched(changed, searched_documents([self.node.message], ()))
 
     @property
     def is_worth_saving(self) -> bool:

@@ -14,6 +14,8 @@ from fireside_gui.state.backend import Listener
 from fireside_gui.state.reply_control import ReplyControl, WaitingForDocuments
 from fireside_gui.state.services import Services
 
+_MODEL_IS_GONE = "Its model was changed or unloaded."
+
 
 class ReadingAll:
     """Runs "Read all of it" for one chat. After Stop, it goes on from the notes that it has."""
@@ -22,6 +24,8 @@ class ReadingAll:
         self._services, self._record, self._replies = services, record, replies
         self._notes: dict[object, dict[TurnRequest, str]] = {}
         """By model."""
+        self._reader: object = None
+        """The model that the latest reading began with."""
 
     def start(
         self, history: Sequence[Message], message: Message, then: Callable[[Message], object]
@@ -45,13 +49,26 @@ class ReadingAll:
                     waiting.action = lambda: then(answer)
                 case Done(error):
                     if error:  # After Stop, nothing more arrives here.
-                        is_unloaded = isinstance(error, CancelledError)
-                        cause = "The model was unloaded." if is_unloaded else str(error)
-                        alert = Alert(f"The reading has stopped. {cause}")
-                        self._services.alerts.show(alert, self._record.id)
+                        is_gone = isinstance(error, CancelledError) or not models.is_ready
+                        self._say_stopped(_MODEL_IS_GONE if is_gone else str(error))
                     self._replies.resume_after_documents()
 
         models, model = self._services.models, self._services.replying_model(self._record)
-        notes = self._notes.setdefault(models.remote or models.path, {})
+        self._reader = self._model_in_use
+        notes = self._notes.setdefault(self._reader, {})
         waiting = WaitingForDocuments(None, self._services.backend.spawn(job, listen))
         self._replies.wait_for_documents(waiting)
+
+    def follow_model(self) -> None:
+        """Stop if the model has changed, so that no more parts go to a server that was left."""
+        waiting = self._replies.documents
+        if waiting and waiting.reading and self._reader != self._model_in_use:
+            self._replies.stop()
+            self._say_stopped(_MODEL_IS_GONE)
+
+    @property
+    def _model_in_use(self) -> object:
+        return self._services.models.remote or self._services.models.path
+
+    def _say_stopped(self, cause: str) -> None:
+        self._services.alerts.show(Alert(f"The reading has stopped. {cause}"), self._record.id)
