@@ -241,3 +241,13 @@ def test_the_sources_can_be_opened_while_the_reply_is_written(start, endless):
     user.state.chat.stop()
     user.wait_for_reply()
     assert not user.has_button("Show the reply’s sources")
+
+
+def test_what_the_model_sees_during_a_reply_is_what_it_was_sent(start, endless):
+    user = start(endless)
+    user.state.chat.attach(lease())
+    user.send("What is the deposit?")
+    user.wait(lambda: "tick" in user.transcript)
+    user.choose("What the model sees")
+    user.wait(lambda: FACTS[2] in user.window.prompt_dialog.text.toPlainText())
+    assert "tick" not in user.window.prompt_dialog.text.toPlainText()

@@ -1,6 +1,6 @@
 """What the model sees: the exact prompt."""
 
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from fireside.values.wording import count
@@ -32,7 +32,12 @@ class PromptDialog(QDialog):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        self._prompt_preview.set_watched(True)
         self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._prompt_preview.set_watched(False)
+        super().hideEvent(event)
 
     def _refresh(self) -> None:
         if not self.isVisible():

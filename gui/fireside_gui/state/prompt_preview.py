@@ -11,13 +11,14 @@ from fireside.values.events import PromptView
 from fireside.values.parts import Document
 from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.reply_run import ReplyRun
 from fireside_gui.state.services import Services
 
 _PAUSE_MS = 250
 
 
 class PromptPreview(QObject):
-    """Asks the engine for the draft's prompt when typing pauses, unless the chat is replying."""
+    """Asks the engine for the draft's prompt when typing pauses, or for the running reply's."""
 
     changed = Signal()
 
@@ -32,6 +33,8 @@ class PromptPreview(QObject):
         self._backend, self._models = services.backend, services.models
         self._chats = chats
         self._tickets: list[Ticket] = []
+        self._is_watched = False
+        self._followed: ReplyRun | None = None
         self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._timer.timeout.connect(self._measure)
         signals = chats.signals
@@ -45,7 +48,23 @@ class PromptPreview(QObject):
         ):
             signal.connect(self._invalidate)
         signals.opened.connect(lambda: self._show(None, ""))
+        signals.status_changed.connect(self._follow_reply)
         services.models.loaded.connect(lambda: self.costs.clear())
+
+    def set_watched(self, is_watched: bool) -> None:
+        """A running reply's prompt is rendered only for the user to see, since that delays it."""
+        self._is_watched = is_watched
+        self._follow_reply()
+
+    def _follow_reply(self) -> None:
+        def listen(answer: Answer) -> None:
+            if isinstance(answer, PromptView) and self._chats.current.run is run:
+                self._show(answer, "")
+
+        run = self._chats.current.run if self._is_watched and not self._models.remote else None
+        if run and run is not self._followed:
+            self._backend.submit(ShowPrompt(run.request), listen)
+        self._followed = run
 
     def _invalidate(self) -> None:
         while self._tickets:

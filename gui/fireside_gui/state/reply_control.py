@@ -123,7 +123,7 @@ class ReplyControl:
             self._conclude(error, rollback, retry_from, [])
             return
         ticket = services.ask(request, self._on_answer)
-        run = ReplyRun(self._branch, ticket, services.setup(request, named), continued)
+        run = ReplyRun(self._branch, request, ticket, services.setup(request, named), continued)
         self.state = Replying(run, rollback, retry_from, before)
         self.signals.changed.emit()
 

@@ -6,6 +6,7 @@ from fireside.chats.pieces import PieceRecorder
 from fireside.chats.records import Node
 from fireside.values.events import Piece, Progress, Reply
 from fireside.values.messages import Message
+from fireside.values.request import TurnRequest
 from fireside.values.work import Ticket
 from fireside_gui.state.branch import Branch
 
@@ -14,9 +15,14 @@ class ReplyRun:
     """Saves a reply's pieces as they come. `node` is `None` until the first one."""
 
     def __init__(
-        self, branch: Branch, ticket: Ticket, setup: dict[str, Any], continued: Node | None
+        self,
+        branch: Branch,
+        request: TurnRequest,
+        ticket: Ticket,
+        setup: dict[str, Any],
+        continued: Node | None,
     ) -> None:
-        self.ticket = ticket
+        self.request, self.ticket = request, ticket
         self.node = continued
         self.progress: Progress | None = None
         self.has_begun = False
