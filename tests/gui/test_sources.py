@@ -153,7 +153,7 @@ def test_a_long_attachment_is_marked_as_searched_and_can_be_read_in_full(start, 
     user.wait(lambda: "will be searched" in user.button("Open lease.pdf").text())
     user.ask("What is the deposit?")
     assert "Attached: lease.pdf (searched)" in shown(user)
-    assert "passages only, from lease.pdf · Read all of it\n[1] lease.pdf, p. 2" in shown(user)
+    assert "passages only, from lease.pdf\u2003Read all of it\n[1] p. 2" in shown(user)
     user.follow("read-all", -1)
     user.wait(lambda: "answered from its notes" in shown(user))
     assert "Read all of it" not in shown(user)

@@ -13,7 +13,7 @@ from fireside_gui.chat.attachment_dialog import AttachmentDialog
 from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.activity import Activity
-from fireside_gui.widgets.basic import Button, Label, column, frame, refill, row, tooltip
+from fireside_gui.widgets.basic import Button, column, frame, refill, row, tooltip
 from fireside_gui.widgets.cards import facts
 from fireside_gui.widgets.flow import FlowLayout
 
@@ -66,7 +66,7 @@ class AttachmentChips(QFrame):
         if chips != self._shown:
             self._shown, focused = chips, self.window().focusWidget()
             name = focused.accessibleName() if focused and self.isAncestorOf(focused) else ""
-            refill(self._flow, [*map(self._chip, chips), Label()])
+            refill(self._flow, [*map(self._chip, chips), QWidget()])
             self._chips.setVisible(bool(chips))
             if name:
                 self._focus(name)

@@ -1,6 +1,7 @@
 """One of the passages that a reply was given, in its surroundings and on its page."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -99,8 +100,12 @@ class PassageDialog(Dialog):
         is_marked, is_there = not self._sources.are_notes, os.path.isfile(passage.path)
         collection = f"From “{shortened(passage.collection)}”" if passage.collection else ""
         gone = _GONE if passage.path and not is_there else ""
-        self._place.setText(f"[{index + 1}] {shortened(passage.place, 300)}")
-        self._about.setText(facts(collection, _SEEN if is_marked else _NOTES, gone))
+        # A long line loses its middle, so the page goes last and the heading on the next line.
+        place, heading = passage.place, ""
+        if passage.page and is_marked:
+            place, heading = replace(passage, heading="").place, shortened(passage.heading, 80)
+        self._place.setText(f"[{index + 1}] {shortened(place, 300)}")
+        self._about.setText(facts(heading, collection, _SEEN if is_marked else _NOTES, gone))
         self._problem.say("")
         self._open.setVisible(is_there and may_open(Path(passage.path)))
         self._reveal.setVisible(is_there)

@@ -50,7 +50,7 @@ class FlowLayout(QLayout):
         for item in self._items:
             is_last = item is self._items[-1]
             width = min(area.width(), (item.minimumSize() if is_last else item.sizeHint()).width())
-            if corner.x() + width > area.right() + 1:
+            if width and corner.x() + width > area.right() + 1:
                 corner = QPoint(area.left(), corner.y() + height + _GAP)
             places.append(
                 QRect(corner, QSize(area.right() + 1 - corner.x() if is_last else width, height))
