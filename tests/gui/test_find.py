@@ -2,6 +2,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 
+from fireside.values.parts import Document
 from fireside_gui.theme.colors import colors
 from tests.gui.reading import ends_of, is_in_view, showing
 
@@ -112,3 +113,10 @@ def test_deleting_the_current_match_leaves_the_others(start):
     user.wait(lambda: count(user) == "2 found")
     user.keys("F3")
     assert count(user) == "1 of 2"
+
+
+def test_an_attachments_name_is_found(start, scripted):
+    user = start(scripted("Yes."))
+    user.state.chat.attach(Document("invoice-2026.txt", "Total 900"))
+    user.ask("Read this")
+    assert (find(user, "invoice"), highlighted(user)) == ("1 of 1", ["[invoice]"])
