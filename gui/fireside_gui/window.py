@@ -161,6 +161,8 @@ class MainWindow(QWidget):
             self._browse(False)
         elif self.transcript.finder.bar.isVisible():
             self.transcript.finder.bar.dismiss()
+        elif self.sidebar.query.text() and self.sidebar.isVisible():
+            self._return_to_composer()
         elif self.state.chat.is_working:
             self.state.stop()
         elif self.state.chat.outbox.edit:

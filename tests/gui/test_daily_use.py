@@ -94,6 +94,11 @@ def test_esc_closes_the_search_and_only_then_stops_the_reply(start, endless):
     type_on(user, "go")
     user.press(Key.Key_Escape)
     assert (user.window.sidebar.query.text(), user.window.composer.box.hasFocus()) == ("", True)
+    user.keys("Ctrl+Shift+F")
+    type_on(user, "go")
+    user.press(Key.Key_Return)  # It opens the result, and the composer gets the focus.
+    user.press(Key.Key_Escape)
+    assert user.window.sidebar.query.text() == ""
     user.keys("Ctrl+F")
     user.window.composer.setFocus()
     user.press(Key.Key_Escape)
