@@ -43,10 +43,12 @@ class TerminalRetrieval:
         try:
             # First, or a long file would stay in the message whole, and leave no room for the next.
             message = self._prepared(conversation, message, "mark", console)
-            if treatment != "mark":
+            if treatment == "search":
                 message = self._prepared(conversation, message, treatment, console)
         finally:
             conversation.add(Node(message))
+        if treatment == "read_all":  # It can take hours, so the question is saved before it.
+            self.renew(conversation, treatment, console)
 
     def renew(self, conversation: Conversation, treatment: Treatment, console: Console) -> None:
         """Give the last message, which is the user's, a new version if it gets other sources."""

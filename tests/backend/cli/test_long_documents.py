@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from fireside import Cancel
+from fireside.cli.chats import reading_chats
 from fireside.documents.collections import Collections
 from fireside.documents.replying_model import EngineModel
 from fireside.values.errors import CancelledError
@@ -48,6 +49,18 @@ def test_read_all_answers_from_notes(cli, scripted, lease):
     answer = json.loads(cli("run", scripted("Hi"), "--attach", lease, "--read-all", "--json").out)
     assert len(answer["sources"]) > 1
     assert {each["text"] for each in answer["sources"]} == {"Hi"}
+
+
+def test_a_question_is_saved_before_all_is_read(cli, scripted, lease, monkeypatch):
+    def reply(*_arguments):
+        with reading_chats() as reader:
+            titles.extend(each.title for each in reader.listing())
+        return "Noted"
+
+    titles = []
+    monkeypatch.setattr(EngineModel, "reply", reply)
+    cli("run", scripted("Hi"), "Why?", "--attach", lease, "--read-all", "--save")
+    assert titles[0] == "Why?"
 
 
 def test_a_collection_answers_from_its_files_as_they_are_now(cli, scripted, folder):
