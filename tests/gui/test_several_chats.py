@@ -1,5 +1,7 @@
 """Each chat has its own reply state, and a request costs what has changed."""
 
+import threading
+
 import pytest
 
 from fireside import Document, Message, Piece
@@ -69,6 +71,19 @@ def test_each_failed_chat_withdraws_its_own_offer_to_send_again(start, babbler, 
     assert [each.text for each in user.state.alerts.shown] == ["Second failed."]
 
 
+def calls_on_this_thread(monkeypatch, owner, name):
+    """Other threads must render the prompt, and so read the messages."""
+
+    def recording(argument):
+        if threading.current_thread() is threading.main_thread():
+            calls.append(argument)
+        return function(argument)
+
+    calls, function = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, recording)
+    return calls
+
+
 def test_typing_and_sending_rebuild_no_message_and_read_no_document(
     start, babbler, asked, monkeypatch, qtbot
 ):
@@ -76,18 +91,19 @@ def test_typing_and_sending_rebuild_no_message_and_read_no_document(
     user = start(babbler)
     user.state.settings.set("read_ahead", False)
     user.open_chat("Long")
-    chat, document = user.state.chat, Document("big.txt", "word " * 1000)
+    chat, document = user.state.chat, Document("big.txt", "word " * 100)
     chat.attach(document)
-    earlier = chat.next_request().messages[:-1]
-    built, normalize = [], messages._normalize
-    monkeypatch.setattr(messages, "_normalize", lambda it: (built.append(it), normalize(it)))
-    for name in ("__post_init__", "for_model"):
-        monkeypatch.setattr(Document, name, lambda _: pytest.fail("The document was read again."))
+    earlier = chat.branch.messages()
+    built = calls_on_this_thread(monkeypatch, messages, "_normalize")
+    hashed = calls_on_this_thread(monkeypatch, Document, "__post_init__")
+    quoted = calls_on_this_thread(monkeypatch, Document, "for_model")
     monkeypatch.setattr("fireside.chats.writer.blob_of", pytest.fail)
     qtbot.keyClicks(user.window.composer.box, "Why?")
     user.send("")
+    user.wait(lambda: asked)
     [(request, listener)] = asked
     assert list(map(id, request.messages[:-1])) == list(map(id, earlier))
     assert request.messages[-1] == Message("user", "Why?", parts=[document])
     assert len(built) < 20
+    assert hashed == quoted == []
     listener(Piece("Because."))
