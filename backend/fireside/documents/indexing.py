@@ -49,6 +49,8 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
         with store.writing(cancel):
             store.set_fact("is_complete", False)
             store.set_fact("device", found.device)
+            if gone:
+                store.set_fact("has_deleted_terms", True)
             for path in gone:
                 store.delete_file(path, cancel)
         _commit(store, skipped, cancel)
@@ -58,6 +60,10 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
             store.rows("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
             store.set_fact("is_complete", True)
             store.set_fact("device", found.device)
+    if store.fact("has_deleted_terms"):
+        store.erase_deleted_terms(cancel)
+        with store.writing(cancel):
+            store.set_fact("has_deleted_terms", False)
     progress(Progress("index", len(found.stamps), len(found.stamps)))
     return has_changed
 

@@ -198,6 +198,21 @@ def test_removing_takes_the_text_off_the_disk_even_during_an_update(collections,
     assert (collections.listing(), list(data_folder().glob("collections/*"))) == ([], [])
 
 
+def test_the_words_of_a_deleted_file_leave_the_disk(collections, folder, found):
+    words = ["aardvark", "bazaar", "kumquat", "quokka", "xylograph", "zanzibar"]
+    for word in words:
+        (folder / f"{word}.txt").write_text(word)
+    update(collections)
+    for word in words:
+        ending = word[2:].encode()  # A term is stored without the start that it shares.
+        assert ending in stored_bytes()
+        (folder / f"{word}.txt").unlink()
+        (folder / "car.txt").write_text(" ".join(f"{word[0]}{n}" for n in range(len(word) * 99)))
+        update(collections)
+        assert ending not in stored_bytes()
+    assert found("deposit") == ["flat/lease.md"]
+
+
 def overwrite(path, start):
     with path.open("r+b") as file:
         file.seek(start)
