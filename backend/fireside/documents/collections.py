@@ -20,7 +20,7 @@ from fireside.documents.terms import Query, parse_query
 from fireside.documents.vectors import LACKING_VECTORS, Embeds, embed_passages
 from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
-from fireside.values.errors import CancelledError
+from fireside.values.errors import CancelledError, InputError
 from fireside.values.events import OnProgress, Progress, ignore_progress
 from fireside.values.text import well_formed
 
@@ -96,7 +96,12 @@ class Collections:
 
     def rebuild(self, name: str) -> None:
         """Delete a collection's index, so that `update` reads every file again."""
-        self._list.replace_index(self._list.entry(name))
+        entry = self._list.entry(name)
+        if not os.path.isdir(entry.folder):
+            raise InputError(
+                f"The folder {entry.folder} is missing, so its index was left as it is."
+            )
+        self._list.replace_index(entry)
         self.close()
 
     def update(self, name: str, cancel: Cancel, progress: OnProgress = ignore_progress) -> bool:

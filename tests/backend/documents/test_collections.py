@@ -110,6 +110,8 @@ def test_a_folder_that_is_away_keeps_its_index(collections, folder, found, tmp_p
     folder.rename(tmp_path / "away")
     with pytest.raises(InputError, match="Cannot read the folder"):
         update(collections)
+    with pytest.raises(InputError, match="is missing"):
+        collections.rebuild("home")
     assert (found("deposit"), collections.info("home").is_available) == (["flat/lease.md"], False)
     collections.add(tmp_path / "away", "home")
     assert not update(collections)
