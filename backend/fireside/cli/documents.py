@@ -54,7 +54,7 @@ def execute(arguments: argparse.Namespace) -> None:
         match arguments.action:
             case "add":
                 folder = expanded(name)
-                name = folder.resolve().name if arguments.name is None else arguments.name
+                name = collections.name_for(folder) if arguments.name is None else arguments.name
                 collections.add(folder, name)
                 _index(collections, name, arguments.embedding_model, console)
             case "rebuild":

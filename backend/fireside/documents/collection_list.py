@@ -42,7 +42,7 @@ class CollectionList:
     def entry(self, name: str) -> Entry:
         entries = self.entries()
         if name not in entries:
-            others = f" There is {', '.join(map(repr, entries))}." if entries else ""
+            others = f" Use one of these: {', '.join(map(repr, entries))}." if entries else ""
             raise InputError(f"There is no collection named {name!r}.{others}")
         return entries[name]
 

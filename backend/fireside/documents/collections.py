@@ -65,6 +65,12 @@ class Collections:
         """Return the collections' names, without opening any index."""
         return sorted(self._list.entries(), key=str.casefold)
 
+    def name_for(self, folder: Path) -> str:
+        """Return the name of the folder's collection, or the folder's own if it is none yet."""
+        folder = folder.resolve()
+        entries = self._list.entries().values()
+        return next((each.name for each in entries if each.folder == folder), folder.name)
+
     def listing(self) -> list[CollectionInfo]:
         """Return every collection, by name."""
         entries = sorted(self._list.entries().values(), key=lambda entry: entry.name.casefold())

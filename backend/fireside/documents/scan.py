@@ -72,6 +72,8 @@ def _reason_to_skip(entry: os.DirEntry[str], status: os.stat_result, root: Path,
     # A junction on Windows is a link that passes for a folder.
     if is_folder or stat.S_ISLNK(status.st_mode):
         target = Path(os.path.realpath(entry.path))
+        if not os.path.exists(target):
+            return "It is a link that leads nowhere."
         if not target.is_relative_to(root):
             return "It is a link that leads out of the folder."
         if not is_folder or target != Path(entry.path):

@@ -62,6 +62,14 @@ def test_mistakes_are_named(cli, arguments, status, message):
     assert message in result.err
 
 
+def test_adding_a_folder_again_without_its_name_makes_no_second_collection(cli, folder):
+    cli("documents", "add", folder, "--name", "flat")
+    (folder / "notes.txt").unlink()
+    cli("documents", "add", folder / ".." / folder.name)
+    [listed] = json.loads(cli("documents", "list", "--json").out)
+    assert (listed["name"], listed["files"]) == ("flat", 1)
+
+
 def embedded(cli):
     return json.loads(cli("documents", "list", "--json").out)[0]["embedded"]
 

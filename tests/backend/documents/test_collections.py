@@ -79,6 +79,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
     (folder / "out.txt").symlink_to(tmp_path / "secret.txt")
     (folder / "up").symlink_to(tmp_path)
     (folder / "loop").symlink_to(folder)
+    (folder / "broken").symlink_to("nothing")
     (folder / "scan.pdf").write_bytes(pdf(""))
     (folder / os.fsdecode(b"caf\xe9.txt")).write_text("espresso")
     os.mkfifo(folder / "pipe")
@@ -87,6 +88,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
     assert "scanned" in skipped.pop("scan.pdf")
     assert skipped == {
         ".git/": "It is hidden.",
+        "broken": "It is a link that leads nowhere.",
         "loop": "It is a link to something else in the folder.",
         "node_modules/": "It is a programming tool’s folder.",
         "out.txt": "It is a link that leads out of the folder.",
@@ -94,7 +96,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
         "up": "It is a link that leads out of the folder.",
     }
     assert (found("password"), found("espresso")) == ([], ["caf?.txt"])
-    assert (collections.info("home").files, collections.info("home").skipped) == (4, 7)
+    assert (collections.info("home").files, collections.info("home").skipped) == (4, 8)
     assert not update(collections)
 
 
