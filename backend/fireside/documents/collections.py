@@ -17,7 +17,7 @@ from fireside.documents.passage_arrays import PassageArrays
 from fireside.documents.ranking import Searched, best_passages
 from fireside.documents.store import Store
 from fireside.documents.terms import Query, parse_query
-from fireside.documents.vectors import LACKING_VECTORS, Embeds, embed_passages
+from fireside.documents.vectors import LACKING_VECTORS, Embeds, embed_passages, rough_progress
 from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, InputError
@@ -130,8 +130,10 @@ class Collections:
         """Compute the vectors that are lacking. With another model than before, that is all."""
 
         def work(store: Store, entry: Entry) -> None:
-            with locked(entry.index, "embed", cancel):
-                embed_passages(store, embedder, cancel, self._while_listed(entry, progress))
+            report = self._while_listed(entry, progress)
+            # Another process may be at it for hours, so its progress is shown in the meantime.
+            with locked(entry.index, "embed", cancel, lambda: report(rough_progress(store))):
+                embed_passages(store, embedder, cancel, report)
 
         self._using(self._list.entry(name), work)
 

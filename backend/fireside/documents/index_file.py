@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -46,14 +46,17 @@ def opened(path: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def locked(path: Path, job: str, cancel: Cancel) -> Iterator[None]:
+def locked(
+    path: Path, job: str, cancel: Cancel, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[None]:
     """Wait until no other thread or process is doing that job on the index."""
     lock = FileLock(path.with_suffix(f".{job}.lock"))
-    with explaining_failure(path):
-        while not lock.is_locked:
-            raise_if_set(cancel)
-            with suppress(Timeout):
-                lock.acquire(_POLL_SECONDS)
+    while not lock.is_locked:
+        raise_if_set(cancel)
+        with explaining_failure(path), suppress(Timeout):
+            lock.acquire(_POLL_SECONDS)
+        if not lock.is_locked:
+            meanwhile()
     try:
         yield
     finally:

@@ -53,6 +53,12 @@ def embed_passages(store: Store, embedder: Embeds, cancel: Cancel, progress: OnP
     progress(Progress("embed", total, total))
 
 
+def rough_progress(store: Store) -> Progress:
+    """Return how far the embedding is. It is quick, but counts passages of the same text as one."""
+    total = store.value("SELECT count(*) FROM passages")
+    return Progress("embed", min(store.value("SELECT count(*) FROM vectors"), total), total)
+
+
 def _quantized(vectors: Floats) -> NDArray[np.int8]:
     """A byte for each number takes a quarter of the memory, and moves a cosine by about 0.001."""
     largest = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from fireside import Cancel, CancelledError
+from fireside.documents.index_file import locked
+from fireside.files.paths import data_folder
 
 
 class Topics:
@@ -73,3 +75,19 @@ def test_a_passage_without_a_vector_is_not_outranked_for_that(collections, folde
     (folder / "new.txt").write_text("The dog has a new collar.")
     collections.update("home", Cancel())
     assert found("dog collar", model) == ["new.txt", "vet.txt"]
+
+
+def test_whoever_waits_for_another_embedder_sees_its_progress(collections, folder):
+    embedded(collections, Topics())
+    (folder / "new.txt").write_text("The dog has a new collar.")
+    collections.update("home", Cancel())
+    seen, cancel = [], Cancel()
+
+    def note(progress):
+        seen.append((progress.done, progress.total))
+        cancel.set()
+
+    [index] = data_folder().glob("collections/*.db")
+    with locked(index, "embed", Cancel()), pytest.raises(CancelledError):
+        collections.embed("home", Topics(), cancel, note)
+    assert seen == [(3, 4)]
