@@ -130,6 +130,15 @@ def test_other_topics_in_chinese_and_japanese(query):
     assert not any(hit.is_relevant for hit in search(LANGUAGES, query))
 
 
+@pytest.mark.parametrize(
+    ("query", "headings"),
+    [("押金是多少", ["zh-deposit"]), ("金曜日は", ["ja-day"]), ("金", ["ja-day", "zh-deposit"])],
+)
+def test_one_character_of_a_word_is_not_enough(query, headings):
+    hits = search(f"{LANGUAGES}# ja-day\n金曜日に会議があります。", query)
+    assert sorted(hit.passage.heading for hit in hits if hit.is_relevant) == headings
+
+
 def test_a_passage_and_its_surroundings_read_as_the_document_does():
     passage = search(LEASE, "deposit")[0].passage
     assert passage.text.startswith("# Deposit")
