@@ -61,8 +61,8 @@ def update_store(store: Store, folder: Path, cancel: Cancel, progress: OnProgres
             store.set_fact("is_complete", True)
             store.set_fact("device", found.device)
     if store.fact("has_deleted_terms"):
-        store.erase_deleted_terms(cancel)
         with store.writing(cancel):
+            store.erase_deleted_terms()
             store.set_fact("has_deleted_terms", False)
     progress(Progress("index", len(found.stamps), len(found.stamps)))
     return has_changed

@@ -22,7 +22,6 @@ VERSION = 1
 """Raise it when the tables, the splitting or the terms change. Older indexes are then rebuilt."""
 _BUSY_SECONDS = 5
 _PASSAGES_AT_ONCE = 500
-_PAGES_AT_ONCE = 500
 _SCHEMA = f"""
     CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
     INSERT INTO facts VALUES ('revision', random() / 2);
@@ -125,14 +124,9 @@ class Store:
         self.rows("DELETE FROM files WHERE id = ?", file)
         self._count_change()
 
-    def erase_deleted_terms(self, cancel: Cancel) -> None:
-        """FTS5 only marks terms as deleted. They leave the disk when all its segments are merged."""
-        changes = 2
-        while changes >= 2:  # Fewer is how FTS5 says that it had nothing to merge.
-            before = self.connection.total_changes
-            with self.writing(cancel):
-                self.rows("INSERT INTO words (words, rank) VALUES ('merge', ?)", -_PAGES_AT_ONCE)
-            changes = self.connection.total_changes - before
+    def erase_deleted_terms(self) -> None:
+        """FTS5 only marks terms as deleted. They leave the disk when its segments are merged."""
+        self.rows("INSERT INTO words (words) VALUES ('optimize')")
 
     def columns(self, names: str, source: str, *values: object) -> list[Integers]:
         """Return columns of integers. Passing each as one string is much faster than row by row."""
