@@ -52,6 +52,12 @@ def named(name: str, listed: Sequence[listing.LocalModel]) -> listing.LocalModel
     return min(matches, key=lambda it: (not it.is_usable, not _has_name(name, it)), default=None)
 
 
+def on_offer(name: str, listed: Sequence[listing.LocalModel]) -> listing.LocalModel | None:
+    """Find a listed model by its name, or as `owner/repo[:quant]`. Nothing is downloaded."""
+    source = parse_source(name)
+    return named(name, listed) or (already_here(source, listed) if source else None)
+
+
 def is_named(name: str, model: listing.LocalModel) -> bool:
     """Return whether `name` is the model's own, or its repository's without the owner."""
     repository = model.repository.lower().split("/")[-1]

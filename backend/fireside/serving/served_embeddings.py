@@ -79,7 +79,7 @@ class ServedEmbeddings:
         if name and name in self._found:
             return self._found[name]
         offers = self.offers()
-        if found := locate.named(name, offers) if name else next(iter(offers), None):
+        if found := locate.on_offer(name, offers) if name else next(iter(offers), None):
             self._found = {name: found}
             return found
         advice = f"`fireside pull {SUGGESTED.repository}` downloads one."

@@ -62,9 +62,9 @@ class ServedModels:
 
     def find(self, name: str) -> listing.LocalModel:
         offers = self.offers()
-        if found := self.known(name) or (name and locate.named(name, offers)):
+        if found := self.known(name) or (name and locate.on_offer(name, offers)):
             return found
-        if name and locate.named(name, self.embeddings.offers()):
+        if name and locate.on_offer(name, self.embeddings.offers()):
             message = f"{name} is an embedding model, which cannot write. Use /v1/embeddings."
             raise ApiError(message, "model", "invalid_value")
         if not (self.engine or offers):
@@ -77,7 +77,7 @@ class ServedModels:
 
     def find_any(self, name: str) -> listing.LocalModel:
         """Find a chat model or an embedding model."""
-        return locate.named(name, [*self.offers(), *self.embeddings.offers()]) or self.find(name)
+        return locate.on_offer(name, [*self.offers(), *self.embeddings.offers()]) or self.find(name)
 
     def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
         # All clients' prompts are tokenized on one thread, so a huge one would hold up the rest.

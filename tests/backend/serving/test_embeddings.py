@@ -81,6 +81,16 @@ def test_the_chat_model_stays_loaded_and_neither_does_the_others_work(serve, mod
     assert served.worker.info is loaded
 
 
+def test_a_model_answers_to_the_name_that_it_was_pulled_by(serve, model):
+    served = serve()
+    assert served.client.embeddings.create(model="a/b", input="the").model == "e5-tiny"
+    assert served.client.models.retrieve("a/b").id == "e5-tiny"
+    with pytest.raises(openai.BadRequestError, match="is an embedding model"):
+        served.chat(model="a/b")
+    with pytest.raises(openai.NotFoundError):
+        served.client.embeddings.create(model="other/b", input="the")
+
+
 def test_the_chosen_model_is_the_usual_one_though_it_is_not_listed(serve, model, tmp_path):
     other = {"model.safetensors": safetensors(tiny.weights(seed=1))}
     choose_model(tiny.write_embedder(tmp_path / "chosen.gguf", other))
