@@ -29,7 +29,7 @@ def relevant(
     weight = sum(_weight(keyword, holders) for keyword, holders in held.items())
     most = _ENOUGH_GRAMS if any(map(is_gram, held)) else _ENOUGH_WORDS
     passes: Flags = counts >= np.clip(_ENOUGH_SHARE * weight, 1, most)
-    passes &= ~_only_in_other_words(held, counts)
+    passes &= (counts > 1) | ~_holds_half_a_word(held)
     nearness = (cosines - meaning.unrelated) / (1 - meaning.unrelated) if meaning else cosines
     if len(held) > 1:  # One word of several, in a text that is far in meaning, is there by chance.
         passes &= (counts > 1) | ~(nearness < _FAR)
@@ -39,16 +39,15 @@ def relevant(
     return passes
 
 
-def _only_in_other_words(held: dict[str, Flags], counts: NDArray[np.float64]) -> Flags:
-    """Return which passages hold nothing but one character of a pair that others hold whole.
+def _holds_half_a_word(held: dict[str, Flags]) -> Flags:
+    """Return which passages hold a character of a pair that some passage holds whole.
 
     Such a pair is likely a word, as 押金 is a deposit, while 金 is also in 金曜日, Friday.
     """
     pairs = [term for term, holders in held.items() if is_gram(term) and holders.any()]
     halves = {character for pair in pairs if len(pair) == 2 for character in pair} & held.keys()
-    holds_half = np.any([held[half] for half in halves], axis=0)
-    only: Flags = holds_half & (counts == 1)
-    return only
+    holds_half: Flags = np.any([held[half] for half in halves], axis=0)
+    return holds_half
 
 
 def _weight(keyword: str, holders: Flags) -> float:
