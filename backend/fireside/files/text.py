@@ -1,6 +1,7 @@
 """Reading the user's text files, whatever their encoding and line ends."""
 
 import codecs
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from fireside.values.wording import size
 _UNICODE = ("utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # These are seldom met, and chardet would take short Western texts for them.
 _RARE = ("mac-roman", "mac-cyrillic", "cp850", "cp852")
-_DETECTED = (*(name for name in ENCODINGS if name not in _RARE), *_UNICODE)
+_BALTIC = ("cp1257", "iso8859-13")
+_USUAL = (*(name for name in ENCODINGS if name not in (*_RARE, *_BALTIC)), *_UNICODE)
+FOR_DOCUMENTS = (*_USUAL, *_BALTIC)
+"""The guess for a document is shown and can be corrected, so it may risk more."""
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -35,7 +39,7 @@ def decode_text(data: bytes, name: str, limit: int, encoding: str = "") -> str:
     return text.removeprefix("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(data: bytes, name: str) -> str:
+def encoding_of(data: bytes, name: str, among: Sequence[str] = _USUAL) -> str:
     """Return Python's name for the encoding that `data` seems to be in."""
     # chardet calls a coloured log binary, and "BMW,…" a bitmap, even if it is valid UTF-8. It has
     # no option against that, so it is not asked about UTF-8.
@@ -47,7 +51,7 @@ def encoding_of(data: bytes, name: str) -> str:
     import chardet
 
     encoding = chardet.detect(
-        data, max_bytes=len(data), include_encodings=_DETECTED, compat_names=False
+        data, max_bytes=len(data), include_encodings=among, compat_names=False
     )["encoding"]
     if encoding is None:
         raise InputError(f"{name} holds binary data, not text.")

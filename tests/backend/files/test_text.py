@@ -2,6 +2,8 @@ import pytest
 
 from fireside import FiresideError, Format, Sampling, Template
 from fireside.files.text import decode_text
+from fireside.readers.read import read_file
+from fireside.values.cancel import Cancel
 
 WESTERN = [
     "### Frage für dich:\n%1\n",
@@ -28,7 +30,7 @@ def test_western_text_as_people_save_it(text, encoding, line_end):
         ("Привет, как твои дела сегодня?", "cp1251"),
         ("Nazwisko;Ulica\nWiśniewski;Długa\nDąbrowska;Żelazna\n", "cp1250"),
         ("Zażółć gęślą jaźń, powiedział ktoś, kto świetnie mówi po polsku.", "iso8859-2"),
-        ("Šiandien oras yra labai gražus, todėl mes einame į parką pasivaikščioti.", "cp1257"),
+        ("It’s “naïve”: €5\n", "cp1252"),
         ("Привет, как твои дела сегодня?", "iso8859-5"),
         ("Привет, как твои дела сегодня?", "cp866"),
         ("こんにちは、今日はお元気ですか。", "iso2022_jp"),
@@ -43,6 +45,12 @@ def test_western_text_as_people_save_it(text, encoding, line_end):
 )
 def test_other_text(text, encoding):
     assert decode_text(text.encode(encoding), "f", 999) == text
+
+
+def test_a_document_may_be_baltic(tmp_path):
+    text = "Šiandien oras yra labai gražus, todėl mes einame į parką pasivaikščioti."
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1257"))
+    assert read_file(tmp_path / "a.txt", Cancel()).text == text
 
 
 def test_binary_and_oversized_data_are_refused(babbler):

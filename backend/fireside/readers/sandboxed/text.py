@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fireside.files.encodings import ENCODINGS
-from fireside.files.text import decode_text, encoding_of
+from fireside.files.text import FOR_DOCUMENTS, decode_text, encoding_of
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_DOCUMENT_BYTES
 from fireside.values.parts import Document
@@ -18,7 +18,7 @@ def read(path: Path, name: str, encoding: str) -> Document:
             encoding_of(file.read(_SAMPLE_BYTES), name)  # A film is better refused as binary.
             raise InputError(f"{name} is over the limit of {size(MAX_DOCUMENT_BYTES)} of text.")
         data = file.read()
-    chosen = encoding or encoding_of(data, name)
+    chosen = encoding or encoding_of(data, name, FOR_DOCUMENTS)
     text = decode_text(data, name, MAX_DOCUMENT_BYTES, chosen)
     return Document(name, text, "" if encoding else _doubt(name, chosen), encoding=chosen)
 
