@@ -25,7 +25,7 @@ from fireside.values.sources import Passage, Sources
 
 SearchCollections = Callable[[Sequence[str], str, int, Cancel], list[Hit]]
 PASSAGES = 5
-_CANDIDATES, _MOST_PASSAGES = 12, 8
+_CANDIDATES, _MOST_PASSAGES, _ALWAYS_GIVEN, _MOST_STALE = 12, 8, 3, 2
 _OPENING_CHARACTERS = 2000
 _ROOM_FOR_PASSAGES = 1500
 
@@ -154,12 +154,17 @@ def _chosen(ranked: list[Passage], read_ahead: Sources | None) -> list[list[Pass
     """Return sets of passages that would do, the quickest to prefill first.
 
     The KV cache is reused up to the first passage that differs. So those that were read ahead keep
-    their places while they are still among the candidates, and the best ones are added after them.
+    their places, even a few that are no longer candidates, and the very best are added after them.
     """
-    best = ranked[:PASSAGES]
-    kept = list(itertools.takewhile(ranked.__contains__, read_ahead.passages if read_ahead else ()))
-    extended = (_distinct([*kept[:count], *best]) for count in range(len(kept), -1, -1))
-    return [each for each in extended if len(each) <= _MOST_PASSAGES]
+    kept = list(read_ahead.passages if read_ahead and ranked else ())
+    while kept and (kept[-1] not in ranked or sum(it not in ranked for it in kept) > _MOST_STALE):
+        kept.pop()
+    choices = []
+    for count in range(len(kept), -1, -1):
+        needed = _distinct([*kept[:count], *ranked[:_ALWAYS_GIVEN]])
+        if len(needed) <= _MOST_PASSAGES:
+            choices.append(_distinct([*needed, *ranked])[: max(len(needed), PASSAGES)])
+    return choices
 
 
 def _fitted(

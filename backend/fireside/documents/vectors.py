@@ -97,6 +97,6 @@ class Vectors:
 
     def cosines(self, query: Floats) -> Floats:
         # Not `@`, whose BLAS threads would keep spinning on the cores that the reply needs.
-        products = [np.einsum("ij,j->i", block, query) for block in self._blocks]
+        products = [np.vecdot(block.astype(np.float32), query) for block in self._blocks]
         cosines: Floats = np.concatenate(products) / self._norms
         return cosines

@@ -121,11 +121,23 @@ def test_a_chain_of_follow_ups_keeps_its_topic(follow_up):
     assert "park" not in "".join(queries_for(follow_up, history))
 
 
-def test_passages_that_were_read_ahead_keep_their_places(model):
-    a, b, c, d, e, f, g = (Passage(file="f", text=each, collection="C") for each in "abcdefg")
-    loaded, earlier = model(collections=("C",)), Sources(searched=("C",), passages=(f, b, g, a))
-    found = prepared(loaded, asking("Why?"), hits=[a, b, c, d, e, f], read_ahead=earlier)
-    assert found.sources.passages == (f, b, a, c, d, e)
+@pytest.mark.parametrize(
+    ("read", "ranked", "given"),
+    [
+        ("fbxa", "abcdef", "fbxac"),
+        ("fedx", "abcdef", "fedabc"),
+        ("xaybzc", "abcdef", "xaybc"),
+        ("defghij", "abcdefghij", "defghabc"),
+        ("xa", "", ""),
+    ],
+)
+def test_passages_that_were_read_ahead_keep_their_places(model, read, ranked, given):
+    def passages(letters):
+        return tuple(Passage(file="f", text=each, collection="C") for each in letters)
+
+    loaded, earlier = model(collections=("C",)), Sources(searched=("C",), passages=passages(read))
+    found = prepared(loaded, asking("Why?"), hits=passages(ranked), read_ahead=earlier)
+    assert found.sources.passages == passages(given)
 
 
 def test_sources_are_kept_until_other_documents_apply(model):
