@@ -8,10 +8,10 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog
 
-from fireside.documents import power
 from fireside.documents.collections import Collections
 from fireside.embedding import choice
 from fireside.embedding.embedder import Embedder
+from fireside.native import cpu
 from fireside.readers.read import FileReader
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside_gui.documents.skipped_dialog import SkippedDialog
@@ -223,13 +223,13 @@ def test_embedding_waits_for_mains_power_and_for_a_reply_and_says_so(
     start, endless, folder, embedder, monkeypatch
 ):
     monkeypatch.setattr(embeddings, "_POWER_CHECK_MS", 20)
-    monkeypatch.setattr(power, "is_on_battery", lambda: True)
+    monkeypatch.setattr(cpu, "is_on_battery", lambda: True)
     choice.choose_model(embedder)
     user = added(start(endless), folder)
     dialog_of(user)
     user.wait(lambda: "Embeddings are paused on battery · 0 of 2 passages" in user.labels())
     user.send("Talk")
-    monkeypatch.setattr(power, "is_on_battery", lambda: False)
+    monkeypatch.setattr(cpu, "is_on_battery", lambda: False)
     user.wait(lambda: "Embeddings are paused while a reply is written" in user.labels())
     assert embedded() == 0
     user.state.stop()

@@ -105,10 +105,10 @@ def _index(collections: "Collections", name: str, model: str | None, console: Co
 
 
 def _embed(collections: "Collections", name: str, model: str | None, console: Console) -> None:
-    from fireside.documents.power import is_on_battery
     from fireside.embedding import choice
     from fireside.embedding.embedder import Embedder
     from fireside.models.locate import locate
+    from fireside.native.cpu import is_on_battery
 
     if model == "suggested":
         choice.install_suggested(Cancel(), console.progress)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from fireside.documents import power
+from fireside.native import cpu
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError
 from fireside.values.events import Progress
@@ -81,7 +81,7 @@ class Embeddings(QObject):
     def go_on(self) -> None:
         """Start the next collection, or pause, as things stand now."""
         if waiting := next(filter(self._lacks_vectors, self._collections()), None):
-            self._is_on_battery = power.is_on_battery()
+            self._is_on_battery = cpu.is_on_battery()
             self._power.start()
         if self._is_replying or self._is_on_battery:
             self._stop_any()

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fireside.documents import power
+from fireside.native import cpu
 from tests.documents import pdf
 from tests.tiny_embedder import write_embedder
 
@@ -77,7 +77,7 @@ def embedded(cli):
 def test_a_chosen_model_embeds_unless_on_battery(cli, folder, tmp_path, monkeypatch):
     model = tmp_path / "embedder.gguf"
     write_embedder(model)
-    monkeypatch.setattr(power, "is_on_battery", lambda: True)
+    monkeypatch.setattr(cpu, "is_on_battery", lambda: True)
     assert cli("documents", "add", folder, "--embedding-model", model).status == 0
     assert embedded(cli) == 3
     assert len(json.loads(cli("documents", "search", "papers", "zebra", "--json").out)) == 3
@@ -85,7 +85,7 @@ def test_a_chosen_model_embeds_unless_on_battery(cli, folder, tmp_path, monkeypa
     (folder / "more.txt").write_text("The boiler is new.")
     assert "on battery" in cli("documents", "add", folder).err
     assert embedded(cli) == 3
-    monkeypatch.setattr(power, "is_on_battery", lambda: False)
+    monkeypatch.setattr(cpu, "is_on_battery", lambda: False)
     cli("documents", "add", folder)
     assert embedded(cli) == 4
 

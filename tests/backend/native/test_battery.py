@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from fireside.documents.power import is_on_battery
+from fireside.native.cpu import is_on_battery
 
 
 @pytest.mark.parametrize(("plugged", "expected"), [(True, False), (False, True), (None, False)])
