@@ -21,6 +21,7 @@ from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template, reverse_prompts
 from fireside.values.text import well_formed
+from fireside.values.tools import Tool
 
 _FORMAT_VERSION = 1
 _LONGEST_NAME = 200
@@ -69,6 +70,8 @@ class ChatSetup:
     format: NamedFormat | None = None
     collections: tuple[str, ...] = ()
     """The names of those that are searched for each message."""
+    tools: tuple[str, ...] = ()
+    """The keys of the tools that the model may call, as the toolbox has them."""
     preset: str = ""
     """The preset that was applied last. The set-up may have been changed since."""
 
@@ -100,6 +103,7 @@ class ChatSetup:
             "reasoning": dataclasses.asdict(self.reasoning),
             "format": self.format and self.format.as_json(),
             "collections": list(self.collections),
+            "tools": list(self.tools),
             "preset": self.preset,
         }
 
@@ -130,7 +134,11 @@ class ChatSetup:
         return dataclasses.replace(recommended, **self.sampling)
 
     def request(
-        self, messages: Sequence[Message], recommended: Sampling, chat: str = ""
+        self,
+        messages: Sequence[Message],
+        recommended: Sampling,
+        chat: str = "",
+        tools: Sequence[Tool] = (),
     ) -> TurnRequest:
         """Return the request for a reply. `recommended` is the sampling of the model's file."""
         named = self.format
@@ -148,6 +156,7 @@ class ChatSetup:
             reasoning_budget=self.reasoning.budget,
             constraint=named.format if named else None,
             triggers=reverse_prompts(named.triggers) if named else (),
+            tools=tuple(tools),
             chat=chat,
         )
 
@@ -255,5 +264,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "reasoning": _reasoning,
     "format": _format,
     "collections": _names,
+    "tools": _texts,
     "preset": _name,
 }

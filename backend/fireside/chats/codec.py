@@ -12,6 +12,7 @@ from fireside.values.events import Reply, fields_of
 from fireside.values.messages import amended
 from fireside.values.parts import Document, Part, Text
 from fireside.values.sources import Passage, Sources
+from fireside.values.tools import CutCall, ToolCall, ToolResult
 
 _IF_SET = ("pages", "encoding", "path", "is_searched")
 
@@ -39,6 +40,13 @@ def encode_part(part: Part) -> PartRow:
             found = dataclasses.asdict(part)
             del found["size"]
             return PartRow("sources", json.dumps(found))
+        case ToolCall():
+            call = {name: getattr(part, name) for name in ("id", "name", "arguments", "server")}
+            return PartRow("tool_call", json.dumps(call))
+        case CutCall():
+            return PartRow("cut_call", json.dumps(dataclasses.asdict(part)))
+        case ToolResult():
+            return PartRow("tool_result", json.dumps(dataclasses.asdict(part)))
         case _:
             assert_never(part)
 
@@ -55,6 +63,12 @@ def decode_part(row: sqlite3.Row) -> Part:
     match row["kind"]:
         case "text":
             return Text(**fields)
+        case "tool_call":
+            return ToolCall(**fields)
+        case "cut_call":
+            return CutCall(**fields)
+        case "tool_result":
+            return ToolResult(**fields)
         case "sources":
             passages = tuple(Passage(**each) for each in fields.pop("passages", ()))
             return Sources(**fields, passages=passages)
@@ -95,7 +109,7 @@ def decode_node(row: sqlite3.Row, parts: Sequence[Part]) -> Node:
 
     A damaged row raises `ValueError`, `TypeError` or `InputError`.
     """
-    if row["role"] not in ("user", "assistant"):
+    if row["role"] not in ("user", "assistant", "tool"):
         raise ValueError("a message has no known role")
     message = amended(
         EMPTY_DRAFT,

@@ -11,6 +11,7 @@ from typing import Any
 from fireside.values.events import Reply
 from fireside.values.messages import Message, Role, amended
 from fireside.values.parts import Part
+from fireside.values.tools import CutCall, ToolCall
 
 EMPTY_DRAFT = Message("user", "")
 TRASH_DAYS = 30
@@ -64,13 +65,20 @@ class Node:
             self.message, content=self.text + text, reasoning=self.reasoning + reasoning
         )
 
+    def set_calls(self, calls: Iterable[ToolCall | CutCall]) -> None:
+        """Give a reply these calls, in place of any that it had."""
+        others = (it for it in self.message.parts if not isinstance(it, ToolCall | CutCall))
+        self.message = amended(self.message, parts=(*others, *calls))
+
     def edited(self, message: Message) -> "Node":
         """Return a new node with a changed message. No model made that, so it has no setup."""
         return Node(message, parent=self.parent, reasoning_seconds=self.reasoning_seconds)
 
     def end(self, reply: Reply) -> None:
-        """Record how a reply ended. Its text is in `message` already."""
-        self.outcome = dataclasses.replace(reply, text="", reasoning="")
+        """Record how a reply ended. Its text and its calls are in `message` already."""
+        self.outcome = dataclasses.replace(
+            reply, text="", reasoning="", tool_calls=(), cut_calls=()
+        )
 
 
 @dataclass(eq=False, kw_only=True)

@@ -23,7 +23,7 @@ from fireside.files.paths import expanded
 from fireside.models import listing
 from fireside.models.locate import locate
 from fireside.readers.read import read_file
-from fireside.values import wording
+from fireside.values import narration, wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
@@ -152,7 +152,7 @@ class TerminalChat:
                 problem = f" · {answer.problem}" if answer.problem else ""
                 if sources := last_sources(self._conversation):
                     self._say("\n".join(listed(sources)))
-                self._say(f"[{wording.outcome(answer)}{unseen}{problem}]")
+                self._say(f"[{narration.outcome(answer)}{unseen}{problem}]")
 
         self._replier.reply(self._conversation, self._console, show)
 

@@ -7,7 +7,7 @@ import time
 from typing import Self, TextIO
 
 from fireside.values.events import Piece, Progress
-from fireside.values.wording import ProgressNarrator
+from fireside.values.narration import ProgressNarrator
 
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 0.5

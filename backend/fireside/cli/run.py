@@ -29,7 +29,7 @@ from fireside.cli.setup_flags import SetupFlags
 from fireside.models.locate import locate
 from fireside.prompt.render import system_prompt
 from fireside.readers.read import ENCODINGS, read_file
-from fireside.values import wording
+from fireside.values import narration, wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, UsageError
@@ -233,7 +233,7 @@ def _left_out(view: PromptView) -> str:
 
 def _remarks(reply: Reply) -> Iterator[str]:
     if reply.finish == "context":
-        yield f"{wording.ENDINGS['context']}."
+        yield f"{narration.ENDINGS['context']}."
     elif reply.dropped_messages:
         yield f"The model no longer sees {wording.count(reply.dropped_messages, 'message')}."
     if reply.problem and reply.finish not in ("cancelled", "error"):

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from fireside.values.tools import CutCall, ToolCall
+
 Stage = Literal[
     "download",
     "wait",
@@ -21,7 +23,7 @@ Stage = Literal[
     "embed",
     "read_all",
 ]
-Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
+Finish = Literal["end", "stop", "length", "context", "cancelled", "error", "tool_calls"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,18 @@ class Piece:
     is_reasoning: bool = False
 
 
+@dataclass(frozen=True)
+class CallPiece:
+    """The next piece of a call's arguments, as JSON text. A call's first piece may be empty.
+
+    Only the `Reply` says whether the call was finished.
+    """
+
+    id: str
+    name: str
+    arguments: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reply:
     """A turn's last event. `text` and `reasoning` are what its pieces join to."""
@@ -81,12 +95,17 @@ class Reply:
     """With a constraint: whether the reply is a whole document that follows it."""
     problem: str = ""
     """Why it is not."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """The calls that it finished, for the caller to run."""
+    cut_calls: tuple[CutCall, ...] = ()
 
 
 def fields_of(reply: Reply) -> dict[str, Any]:
     """Return a reply as JSON has it: without the fields that do not apply."""
-    absent = {"valid": None, "problem": ""}.items()
-    return {name: value for name, value in asdict(reply).items() if (name, value) not in absent}
+    absent = {"valid": None, "problem": "", "tool_calls": [], "cut_calls": []}.items()
+    calls = [{"id": it.id, "name": it.name, "arguments": it.arguments} for it in reply.tool_calls]
+    fields = vars(reply) | {"tool_calls": calls, "cut_calls": list(map(asdict, reply.cut_calls))}
+    return {name: value for name, value in fields.items() if (name, value) not in absent}
 
 
 @dataclass(frozen=True)
@@ -128,7 +147,7 @@ class Room:
     dropped_messages: tuple[int, ...]
 
 
-Event = Progress | Notice | ContextUse | Piece | Reply
+Event = Progress | Notice | ContextUse | Piece | CallPiece | Reply
 OnProgress = Callable[[Progress], object]
 
 

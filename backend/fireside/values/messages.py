@@ -3,13 +3,15 @@
 import functools
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from fireside.values.errors import InputError
-from fireside.values.parts import Document, Part, checked_text
+from fireside.values.parts import Document, Part, TextPart
 from fireside.values.sources import Sources
+from fireside.values.text import checked_text
+from fireside.values.tools import CutCall, Status, ToolCall, ToolResult
 
-Role = Literal["system", "user", "assistant"]
+Role = Literal["system", "user", "assistant", "tool"]
 MAX_MESSAGE_BYTES = 20_000_000
 MAX_DOCUMENT_BYTES = 100_000_000
 _ROLES = get_args(Role)
@@ -19,8 +21,9 @@ _ROLES = get_args(Role)
 class Message:
     """One message: its own text in `content`, and before that any `parts`, such as documents.
 
-    Its text never yields control tokens, unless `parse_special` is set. A `pinned` message is
-    never dropped from a full context, nor is the rest of its turn.
+    A reply's tool calls are parts too, but follow its text. No text yields control tokens, unless
+    `parse_special` is set. A `pinned` message is never dropped from a full context, nor is the
+    rest of its turn.
     """
 
     role: Role
@@ -35,15 +38,20 @@ class Message:
         _normalize(self)
         check_size(self)
 
+    @classmethod
+    def result_of(cls, call: ToolCall, text: str, status: Status = "ok") -> Self:
+        """Return the message that tells the model what came of a call."""
+        return cls("tool", text, parts=(ToolResult(call.id, call.name, status),))
+
     @functools.cached_property
     def full_text(self) -> str:
         """The message as a template gets it: each part, then `content`, between blank lines."""
         check_size(self)
-        if not self.parts:
+        if not (parts := [part for part in self.parts if isinstance(part, TextPart)]):
             return self.content
-        texts = [part.for_model() for part in self.parts]
+        texts = [part.for_model() for part in parts]
         # The blank line after an instruction or passages is there before the first key is pressed.
-        if self.content or not isinstance(self.parts[-1], Document):
+        if self.content or not isinstance(parts[-1], Document):
             texts.append(self.content)
         return "\n\n".join(texts)
 
@@ -56,6 +64,21 @@ class Message:
     def sources(self) -> Sources | None:
         """What was found for this message, if anything was searched."""
         return next((part for part in self.parts if isinstance(part, Sources)), None)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The finished calls that a reply has made."""
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+    @property
+    def cut_calls(self) -> tuple[CutCall, ...]:
+        """The calls that a reply did not finish. The model does not see them."""
+        return tuple(part for part in self.parts if isinstance(part, CutCall))
+
+    @property
+    def result(self) -> ToolResult | None:
+        """Which call a message of the role `tool` answers, and how that went."""
+        return next((part for part in self.parts if isinstance(part, ToolResult)), None)
 
     @property
     def is_blank(self) -> bool:
@@ -121,7 +144,7 @@ def check_size(message: Message) -> None:
 
 def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[Message, ...]:
     """Return the conversation with a new reply, or with its last one continued."""
-    if messages and (last := messages[-1]).role == "assistant":
+    if messages and (last := messages[-1]).role == "assistant" and not last.tool_calls:
         whole = replace(last, content=last.content + text, reasoning=last.reasoning + reasoning)
         return (*messages[:-1], whole)
     if not text and not reasoning:
@@ -132,10 +155,10 @@ def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[
 def _normalize(message: Message) -> None:
     """Check the fields' types, clean the text, and make `parts` a hashable tuple."""
     if message.role not in _ROLES:
-        raise InputError(f"The role must be system, user or assistant, not {message.role!r}.")
+        raise InputError(f"The role must be system, user, assistant or tool, not {message.role!r}.")
     parts = message.parts
     if not isinstance(parts, list | tuple) or not all(isinstance(each, Part) for each in parts):
-        raise InputError("A message's parts must be a list of Text and Document objects.")
+        raise InputError("A message's parts must be a list of Text, Document and ToolCall objects.")
     vars(message).update(
         content=checked_text(message.content, "A message"),
         reasoning=checked_text(message.reasoning, "A message"),
@@ -144,6 +167,8 @@ def _normalize(message: Message) -> None:
 
 
 def _size_in_prompt(part: Part) -> int:
+    if isinstance(part, CutCall | ToolResult):
+        return 0
     return 0 if isinstance(part, Document) and part.is_searched else part.size
 
 

@@ -6,9 +6,9 @@ import hashlib
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
-from fireside.values.errors import InputError
 from fireside.values.sources import Sources
-from fireside.values.text import well_formed
+from fireside.values.text import checked_text
+from fireside.values.tools import CutCall, ToolCall, ToolResult
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,6 @@ class Document:
         return changed
 
 
-Part = Text | Document | Sources
-
-
-def checked_text(value: object, what: str) -> str:
-    """Return a string without lone surrogates. Any other type is an `InputError` about `what`."""
-    if not isinstance(value, str):
-        raise InputError(f"{what} must be text, not {type(value).__name__}.")
-    return well_formed(value)
+TextPart = Text | Document | Sources
+"""The parts that stand in the prompt as text, before the message's own."""
+Part = TextPart | ToolCall | CutCall | ToolResult

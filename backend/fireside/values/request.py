@@ -8,6 +8,7 @@ from fireside.values.overflow import Overflow
 from fireside.values.reasoning import BUDGET, EFFORT, ReasoningChoice
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
+from fireside.values.tools import Tool, ToolChoice, check_tools
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +29,15 @@ class TurnRequest:
     reasoning_budget: int | None = None
     constraint: Format | Constraint | None = None
     triggers: tuple[str, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice = field(default_factory=ToolChoice)
     is_plain_text: bool = False
     """Whether all of the reply is text, with no reasoning set apart."""
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""
 
     def __post_init__(self) -> None:
+        check_tools(self.tools, self.tool_choice)
         if is_blank_grammar(self.constraint):
             object.__setattr__(self, "constraint", None)
         for option in (EFFORT, BUDGET):

@@ -2,6 +2,8 @@
 
 import re
 
+from fireside.values.errors import InputError
+
 # Without spaces, as in Chinese, all but the last characters are taken as settled.
 _UNFINISHED_WORD = re.compile(r"\s+\S{0,12}\Z|\S{0,4}\Z")
 _LONGEST_TAIL = 64
@@ -10,6 +12,13 @@ _LONGEST_TAIL = 64
 def well_formed(text: str) -> str:
     """Replace half of a surrogate pair, as a bad paste, JSON escape or file name can hold."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def checked_text(value: object, what: str) -> str:
+    """Return a string without lone surrogates. Any other type is an `InputError` about `what`."""
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be text, not {type(value).__name__}.")
+    return well_formed(value)
 
 
 def finished_words(text: str) -> str:

@@ -6,7 +6,7 @@ A display `Part` is a paragraph on the screen. It is unrelated to the `parts` of
 from typing import NamedTuple
 
 from fireside.chats.records import Node
-from fireside.values import wording
+from fireside.values import narration, wording
 from fireside.values.sources import Sources
 from fireside_gui.chat.message_body import MessageBody
 from fireside_gui.chat.reply_details import model_name
@@ -91,7 +91,7 @@ class MessageLayout:
             if display.sources:
                 parts += source_parts(display.sources, can_read_all=display.can_read_all)
             was_made_here = node.setup and "imported_from" not in node.setup
-            was_cut = node.outcome.finish in wording.ENDINGS if node.outcome else was_made_here
+            was_cut = node.outcome.finish in narration.ENDINGS if node.outcome else was_made_here
             can_go_on = display.is_last and was_cut and "remote" not in node.setup
             more = (styled("Continue", link="continue"), _GAP) if can_go_on else ()
             tools = (
@@ -118,7 +118,7 @@ def _thought(node: Node) -> str:
 
 def _outcome(node: Node) -> str:
     if node.outcome:  # An ending takes the place of the speed, to fit a narrow window.
-        return wording.ENDINGS.get(node.outcome.finish) or wording.outcome(node.outcome)
+        return narration.ENDINGS.get(node.outcome.finish) or narration.outcome(node.outcome)
     if app := node.setup.get("imported_from"):
         return f"From {app}"
     return "Interrupted" if node.setup else "Edited"

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QWidget, QWidgetAction
 from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.prompt import templates
-from fireside.values import wording
+from fireside.values import narration, wording
 from fireside_gui.widgets.basic import Label, frame
 from fireside_gui.widgets.picker import add_choice
 
@@ -43,7 +43,7 @@ def details(node: Node) -> dict[str, str]:
             "Prompt": f"{wording.count(outcome.prompt_tokens, 'token')}, "
             f"{outcome.reused_tokens:,} reused",
             "Reply": wording.count(outcome.generated_tokens, "token"),
-            "Timings": wording.outcome(outcome),
+            "Timings": narration.outcome(outcome),
         }
     return {label: _one_line(value) for label, value in facts.items() if value not in (None, "")}
 

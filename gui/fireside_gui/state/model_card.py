@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
-from fireside.values.wording import ProgressNarrator
+from fireside.values.narration import ProgressNarrator
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Backend, Listener
 

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from fireside.values.events import Progress
-from fireside.values.wording import ProgressNarrator
+from fireside.values.narration import ProgressNarrator
 from fireside_gui.widgets.basic import STRETCH, Label, row
 
 _STEPS = 1000

@@ -1,7 +1,7 @@
 import pytest
 
 from fireside import Engine, FiresideError, Message, Progress, Sampling
-from fireside.values.wording import ProgressNarrator
+from fireside.values.narration import ProgressNarrator
 
 
 @pytest.mark.parametrize(

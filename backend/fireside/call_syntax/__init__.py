@@ -1,0 +1,1 @@
+"""How each family of models writes a tool call: a grammar for it, and a parser."""
