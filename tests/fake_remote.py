@@ -9,11 +9,38 @@ def delta(finish=None, **fields):
     return {"choices": [{"delta": fields, "finish_reason": finish}]}
 
 
+def call_delta(arguments, name=None, **fields):
+    """A piece of a call. `fields` are its `index` and `id`."""
+    function = {"arguments": arguments} | ({"name": name} if name else {})
+    return delta(tool_calls=[{**fields, "function": function}])
+
+
+def saying(text):
+    """The script of a reply that is only text."""
+    return [delta(content=text), delta("stop"), "[DONE]"]
+
+
+def calling(*calls, text="", finish="tool_calls"):
+    """The script of a reply that makes calls, each a name and arguments, as OpenAI streams them.
+
+    Arguments that are a text are sent as they are. With `finish=...` the reply never ends.
+    """
+    script = [delta(content=text)] if text else []
+    for index, (name, arguments) in enumerate(calls):
+        whole = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        half = len(whole) // 2
+        script.append(call_delta("", name, index=index, id=f"call_{index}", type="function"))
+        script += [call_delta(piece, index=index) for piece in (whole[:half], whole[half:])]
+    return [*script, ...] if finish is ... else [*script, delta(finish), "[DONE]"]
+
+
 class FakeRemote:
     def __init__(self):
         self.key, self.owner = "", "acme"
-        self.script = [delta(content="Hello"), delta("stop"), "[DONE]"]
+        self.script = saying("Hello")
         """Objects and texts to send. A number is a status to fail with; `...` waits for ever."""
+        self.scripts = []
+        """One for each of the next requests. `script` answers once they are used up."""
         self.listed = {}
         """What else it says of each model."""
         self.bodies, self.requests = [], 0
@@ -40,11 +67,12 @@ class _Handler(BaseHTTPRequestHandler):
         remote.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         if not self._admits():
             return
-        if isinstance(status := remote.script[0], int):
+        script = remote.scripts.pop(0) if remote.scripts else remote.script
+        if isinstance(status := script[0], int):
             self._send(status, json.dumps({"error": {"message": f"Busy, dear {remote.key}."}}))
             return
         self._send(200, ": a comment\r\n\r\n", "text/event-stream")
-        for step in remote.script:
+        for step in script:
             if step is ...:
                 self.rfile.read()
                 remote.hung_up.set()
