@@ -11,6 +11,8 @@ from fireside.values.format import Format
 from fireside.values.reasoning import TAG_PART
 from fireside.values.text import well_formed
 
+UNCHECKED = "It could not be checked"
+"""How a `violation` begins that is no fault of the document's."""
 _MOST_KEPT = 32
 _helper = functools.cache(new_helper)
 _checked: dict[Format, "Checked"] = {}
@@ -79,4 +81,4 @@ def violation(of: Format, document: str, cancel: Cancel) -> str:
     try:
         return str(_helper().call("schema.violation", of.text, document, cancel=cancel))
     except FormatError:
-        return "It could not be checked in the time allowed."
+        return f"{UNCHECKED} in the time allowed."

@@ -1,0 +1,1 @@
+"""The tools that need no set-up."""
