@@ -140,6 +140,16 @@ def checkpoint(path: Path) -> None:
         database.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
 
+def make_durable(path: Path) -> None:
+    """Wait until all that any connection has committed would outlive a power cut."""
+    with closing(Database(path)) as database:
+        for pragma in ("synchronous = FULL", "fullfsync = ON"):
+            database.rows(f"PRAGMA {pragma}")
+        # A commit flushes the whole log, if it writes anything. A checkpoint can be put off.
+        with database.transaction():
+            database.rows(f"PRAGMA user_version = {upgrade.version_of(database.connection)}")
+
+
 def copy_in_memory(opened: Database | None, path: Path) -> Database:
     """Return as much of a database as can be had, even from a disk too full to open it on."""
     copy = Database(None)

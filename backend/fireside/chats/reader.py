@@ -10,6 +10,7 @@ from fireside.chats import words
 from fireside.chats.codec import decode_chat, decode_node, decode_part
 from fireside.chats.database import DamagedError, Database
 from fireside.chats.records import ChatRecord, Folder, Listing, Node, draft_of, title_for
+from fireside.chats.searched import searched_text
 from fireside.values.errors import InputError, StorageError
 from fireside.values.parts import Part
 from fireside.values.text import well_formed
@@ -27,6 +28,11 @@ _DESCENDING_FROM = """
         SELECT m.id FROM down JOIN messages m ON m.chat = ?1 AND m.parent = down.id
     )"""
 _LONGEST_SEARCHED = 200_000
+_DRAFT_AND_NAMES = f"""
+    substr(c.draft, 1, {_LONGEST_SEARCHED}) || coalesce((
+        SELECT ' ' || group_concat(json_extract(fields, '$.name'), ' ') FROM parts
+        WHERE draft = c.id AND json_valid(fields)
+    ), '')"""
 _MOST_SUGGESTED = 3
 _ALL = -1
 
@@ -193,8 +199,7 @@ class ChatReader:
     def _drafts_with(self, query: str) -> dict[str, sqlite3.Row]:
         """Drafts are few, and change at every key press, so they are not in the index."""
         drafts = f"""
-            SELECT {_LISTED}, NULL AS message,
-                {_searched_text("c.draft", "draft = c.id")} AS draft_text
+            SELECT {_LISTED}, NULL AS message, {_DRAFT_AND_NAMES} AS draft_text
             FROM chats c WHERE deleted IS NULL
                 AND (c.draft != '' OR id IN (SELECT draft FROM parts WHERE draft NOTNULL))
             ORDER BY updated DESC"""
@@ -202,9 +207,8 @@ class ChatReader:
         return {row["id"]: row for row in rows if words.has_all(row["draft_text"], query)}
 
     def _hit(self, row: sqlite3.Row, query: str) -> Listing:
-        start = f"SELECT {_searched_text('text', 'message = m.id')} FROM messages m WHERE id = ?"
-        text = self._database.value(start, row["message"]) or row["draft_text"]
-        return _listed(row, row["message"], words.excerpt(text, query))
+        text = searched_text(self._database, row["message"]) or row["draft_text"]
+        return _listed(row, row["message"], words.excerpt(text[:_LONGEST_SEARCHED], query))
 
     @contextmanager
     def _naming_damage(self, chat: str) -> Iterator[None]:
@@ -215,14 +219,6 @@ class ChatReader:
             raise StorageError(
                 f"The chat “{title}” is damaged and cannot be opened. It has been kept as it is."
             ) from error
-
-
-def _searched_text(column: str, owner: str) -> str:
-    """Return SQL for the start of a message's or a draft's text, and its attachments' names."""
-    return f"""substr({column}, 1, {_LONGEST_SEARCHED}) || coalesce((
-        SELECT ' ' || group_concat(json_extract(fields, '$.name'), ' ') FROM parts
-        WHERE {owner} AND json_valid(fields)
-    ), '')"""
 
 
 def _listed(row: sqlite3.Row, message: int | None = None, excerpt: str = "") -> Listing:

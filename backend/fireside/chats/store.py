@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fireside.chats.database import Database, copy_in_memory
+from fireside.chats.database import Database, copy_in_memory, make_durable
 from fireside.chats.reader import ChatReader
 from fireside.chats.writer import ChatWriter
 from fireside.files.space import evicting_when_full
@@ -57,6 +57,13 @@ class Store:
             if self._copy:
                 self._copy.close()
             self.error = self._copy = None
+
+    def sync(self) -> None:
+        """Wait until every change is on the disk itself, or raise the `StorageError` why not."""
+        self.flush()
+        if self.error:
+            raise self.error
+        make_durable(self.path)
 
     def close_file(self) -> None:
         """Close the file. `flush` opens it again."""

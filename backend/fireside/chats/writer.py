@@ -11,6 +11,7 @@ from fireside.chats.codec import blob_of, encode_outcome, encode_part
 from fireside.chats.database import Database
 from fireside.chats.filing import Filing
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
+from fireside.chats.searched import searched_text
 from fireside.values.messages import Message
 from fireside.values.parts import Part
 
@@ -159,15 +160,27 @@ class ChatWriter:
         )
 
     def update(self, chat: str, node: Node) -> None:
-        """Save what can change about a message besides its text, and gather its pieces."""
+        """Save what can change about a message, with a reply's calls and a tool's result.
+
+        A reply's text is gathered from its pieces: `node` may be ahead of those saved so far.
+        """
         with self._database.transaction():
             self.gather_pieces()
-            self._run(
-                "UPDATE messages SET pinned = ?, outcome = ?, reasoning_seconds = ?, setup = ? "
-                "WHERE id = ?",
+            changed = self._run(
+                "UPDATE messages SET pinned = ?, outcome = ?, reasoning_seconds = ?, setup = ?, "
+                "text = coalesce(?, text) WHERE id = ? RETURNING 1",
                 *(node.pinned, encode_outcome(node.outcome), node.reasoning_seconds),
-                *(self._setup(chat, node), node.id),
+                *(self._setup(chat, node), node.text if node.role == "tool" else None, node.id),
             )
+            if changed and node.role != "user":
+                last = self._database.value("SELECT max(number) FROM parts")
+                self._insert_parts(node.message.parts, message=node.id)
+                self._run("DELETE FROM parts WHERE message = ? AND number <= ?", node.id, last)
+                self._index_message(node.id)
+
+    def set_pinned(self, message: int, is_pinned: bool) -> None:
+        """Unlike `update`, this keeps what another window has saved of the message meanwhile."""
+        self._run("UPDATE messages SET pinned = ? WHERE id = ?", is_pinned, message)
 
     def gather_pieces(self) -> None:
         """Move pieces into their messages. It is safe while another process is adding more."""
@@ -180,12 +193,11 @@ class ChatWriter:
                 texts.append(piece["text"])
                 reasonings.append(piece["reasoning"])
             for message, (texts, reasonings) in gathered.items():
-                update = (
-                    "UPDATE messages SET text = text || ?, reasoning = reasoning || ? "
-                    "WHERE id = ? RETURNING text"
+                self._run(
+                    "UPDATE messages SET text = text || ?, reasoning = reasoning || ? WHERE id = ?",
+                    *("".join(texts), "".join(reasonings), message),
                 )
-                for row in self._run(update, "".join(texts), "".join(reasonings), message):
-                    self._index(message, row["text"])
+                self._index_message(message)
             self._run("DELETE FROM pieces")
 
     def remove(self, chat: str, node: Node) -> None:
@@ -244,8 +256,7 @@ class ChatWriter:
         }
         if self._insert_row("messages", columns):
             self._insert_parts(node.message.parts, message=node.id)
-            names = (each.name for each in node.message.documents)
-            self._index(node.id, " ".join([node.text, *names]))
+            self._index_message(node.id)
 
     def _insert_parts(self, parts: Sequence[Part], **owner: int | str) -> None:
         for part in parts:
@@ -268,6 +279,10 @@ class ChatWriter:
         key = hashlib.sha256(text.encode()).hexdigest()[:16]
         self._insert_row("setups", {"chat": chat, "hash": key, "json": text})
         return key
+
+    def _index_message(self, message: int) -> None:
+        if (text := searched_text(self._database, message)) is not None:
+            self._index(message, text)
 
     def _index(self, row: int, text: str) -> None:
         self._run(

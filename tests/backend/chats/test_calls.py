@@ -1,0 +1,77 @@
+"""Saving and finding tool calls and their results."""
+
+from contextlib import closing
+
+import pytest
+
+from fireside.chats.database import Database, database_path, make_durable
+from fireside.chats.reader import ChatReader
+from fireside.chats.records import ChatRecord, Node
+from fireside.chats.store import Store
+from fireside.chats.writer import ChatWriter
+from fireside.values.errors import StorageError
+from fireside.values.messages import Message
+from fireside.values.tools import CutCall, ToolCall
+
+ARGUMENTS = {"city": "Orléans\nLoiret", "days": [17, {"unit": "kelvin"}]}
+CALL = ToolCall("c1", "get_forecast", ARGUMENTS, server="meteo")
+
+
+def excerpts(database, query):
+    return [each.excerpt for each in ChatReader(database).search(query)]
+
+
+def test_a_reply_gains_calls_and_a_result_replaces_its_placeholder(database):
+    chat, writer, reply = ChatRecord(), ChatWriter(database), Node(Message("assistant", ""))
+    writer.add(chat, reply)
+    writer.append(reply.id, "Looking.", "")
+    reply.append("Looking.", "")
+    for calls in ([CutCall("get_forecast", '{"city": "Nant')], [CALL]):
+        reply.set_calls(calls)
+        writer.update(chat.id, reply)
+    result = Node(Message.result_of(CALL, "Nothing came.", "unfinished"), parent=reply.id)
+    writer.add(chat, result)
+    result.message = Message.result_of(CALL, "Drizzle")
+    writer.update(chat.id, result)
+    assert [it.message for it in ChatReader(database).tree(chat.id)] == [
+        Message("assistant", "Looking.", parts=[CALL]),
+        result.message,
+    ]
+    found = [bool(excerpts(database, it)) for it in ("Nant", "came", "drizzle", "looking kelvin")]
+    assert found == [False, False, True, True]
+
+
+@pytest.mark.parametrize("query", ["get_forecast", "meteo", "orleans", "loiret", "17", "unit"])
+def test_a_call_is_found_by_its_name_its_server_and_its_arguments(database, query):
+    ChatWriter(database).add(ChatRecord(), Node(Message("assistant", "", parts=[CALL])))
+    [excerpt] = excerpts(database, query)
+    assert query in excerpt.lower().replace("é", "e")
+    assert excerpts(database, "c1") == excerpts(database, "arguments") == []
+
+
+def test_updating_a_message_that_another_window_deleted_leaves_nothing(database):
+    ChatWriter(database).update("gone", Node(Message.result_of(CALL, "Drizzle")))
+    assert [database.value(f"SELECT count(*) FROM {it}") for it in ("parts", "search")] == [0, 0]
+
+
+def test_making_durable_commits_to_the_log_even_while_another_connection_reads(database):
+    ChatWriter(database).add(ChatRecord(), Node(Message("user", "Hello")))
+    log = database_path().with_name("chats.db-wal")
+    with database.transaction(writes=False):
+        database.rows("SELECT * FROM chats")
+        size = log.stat().st_size
+        make_durable(database_path())
+        assert log.stat().st_size > size
+
+
+def test_syncing_says_when_a_change_is_only_in_memory():
+    chat = ChatRecord()
+    database_path().mkdir(parents=True)
+    with closing(Store(database_path())) as store:
+        store.save([lambda writer: writer.add(chat, Node(Message.result_of(CALL, "Drizzle")))])
+        with pytest.raises(StorageError, match="Cannot use the chat database"):
+            store.sync()
+        database_path().rmdir()
+        store.sync()
+        with closing(Database(database_path())) as other:
+            assert [each.text for each in ChatReader(other).tree(chat.id)] == ["Drizzle"]
