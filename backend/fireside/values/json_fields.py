@@ -1,0 +1,82 @@
+"""Checking JSON objects with msgspec, and reporting a fault by the name of its field."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from fireside.values.errors import InputError
+from fireside.values.text import well_formed
+
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+Lacking = Mapping[str, tuple[object, ...]]
+"""Fields that ask for what Fireside lacks, each with the values that ask for nothing."""
+# msgspec gives the field and the cause only as text.
+_MISSING = re.compile(r"Object missing required field `(\w+)`")
+_FAULT = re.compile(r"(?P<cause>.*) - at `\$\.(?P<field>[^`]*)`", re.DOTALL)
+
+
+class FieldError(InputError):
+    """A fault in a JSON document. `param` is the path of the field, and `code` is OpenAI's."""
+
+    def __init__(self, message: str, param: str | None, code: str | None = "invalid_value") -> None:
+        super().__init__(message)
+        self.param, self.code = param, code
+
+
+def missing(param: str) -> FieldError:
+    """Return the error for a required field that is absent."""
+    return FieldError(f"{param} is required.", param, "missing_required_parameter")
+
+
+def unsupported(what: str, param: str) -> FieldError:
+    """Return the error for a feature of OpenAI's API that Fireside lacks."""
+    return FieldError(f"Fireside does not support {what}.", param, "unsupported_parameter")
+
+
+def present_fields(value: object, place: str = "") -> dict[str, Any]:
+    """Return the fields of the JSON object at `place`. As at OpenAI, a null field is left out."""
+    if not isinstance(value, dict):
+        raise FieldError(f"{place or 'The body'} must be a JSON object.", place or None, None)
+    return {
+        name: well_formed(each) if isinstance(each, str) else each
+        for name, each in value.items()
+        if each is not None
+    }
+
+
+def read_object(
+    value: object, shape: type[Shape], place: str = "", lacking: Lacking | None = None
+) -> Shape:
+    """Convert the JSON object at `place` to `shape`. Fields that neither names are passed over."""
+    given, prefix = present_fields(value, place), f"{place}." if place else ""
+    declared = {name: given.pop(name) for name in shape.__struct_fields__ if name in given}
+    try:
+        converted = msgspec.convert(declared, shape)
+    except msgspec.ValidationError as error:
+        raise _field_error(str(error), prefix) from None
+    for name, harmless in (lacking or {}).items():
+        if name in given and given[name] not in harmless:
+            param = prefix + name
+            raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
+    return converted
+
+
+def items(value: object, place: str) -> list[tuple[Any, str]]:
+    """Return each item of the JSON array at `place`, with its own place."""
+    if not isinstance(value, list):
+        raise FieldError(f"{place} must be a list.", place, "invalid_type")
+    return [(each, f"{place}[{at}]") for at, each in enumerate(value)]
+
+
+def _field_error(message: str, prefix: str) -> FieldError:
+    if absent := _MISSING.match(message):
+        return missing(prefix + absent[1])
+    fault = _FAULT.fullmatch(message)
+    assert fault, message
+    param, cause = prefix + fault["field"], fault["cause"][:300].replace("`", "")
+    if (value := cause.removeprefix("Invalid enum value ")) != cause:
+        return unsupported(f"{value} as {param}", param)
+    code = "invalid_type" if ", got " in cause else "invalid_value"
+    return FieldError(f"{param} is not valid. {cause}.", param, code)
