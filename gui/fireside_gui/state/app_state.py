@@ -37,6 +37,7 @@ from fireside_gui.state.setups import Setups
 from fireside_gui.state.sharing import Sharing
 from fireside_gui.state.suggestions import Suggestions
 from fireside_gui.state.templates import Templates
+from fireside_gui.state.tools import Tools
 
 _UNSAVED = (
     "Some text could not be saved, and would be lost. Copy it, or close again to leave anyway."
@@ -67,6 +68,7 @@ class AppState(QObject):
         self.chat_model = ChatModel(self, setups, alerts, models, self.local_models, self.remotes)
         self.presets = Presets(self, setups, alerts, self.templates, self.chat_model)
         self.collections = CollectionsState(self, backend, alerts, setups)
+        self.tools = Tools(self, setups, self.collections)
         services = Services(
             backend,
             alerts,
@@ -78,6 +80,7 @@ class AppState(QObject):
             setups,
             self.presets,
             self.collections,
+            self.tools,
         )
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)

@@ -42,6 +42,7 @@ class PromptPreview(QObject):
             services.templates.changed,
             services.options.changed,
             services.formats.changed,
+            services.tools.changed,
             signals.changed,
             signals.draft_changed,
             chats.collections_changed,

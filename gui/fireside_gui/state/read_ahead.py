@@ -38,6 +38,7 @@ class ReadingAhead(QObject):
             services.templates.changed,
             services.options.changed,
             services.formats.changed,
+            services.tools.changed,
             chats.collections_changed,
         ):
             signal.connect(self._start_over)

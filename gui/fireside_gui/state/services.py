@@ -12,6 +12,7 @@ from fireside.chats.reply_setup import local_reply_setup, remote_reply_setup
 from fireside.documents.replying_model import EngineModel, ReplyingModel, ServerModel
 from fireside.files.cache_folder import CacheFolder
 from fireside.formats.saved import NamedFormat
+from fireside.tools.toolbox import Toolbox
 from fireside.values.cancel import Cancel
 from fireside.values.errors import ModelError
 from fireside.values.messages import Message, check_size
@@ -27,6 +28,7 @@ from fireside_gui.state.presets import Presets
 from fireside_gui.state.reply_options import ReplyOptions, reasoning_of
 from fireside_gui.state.setups import Setups
 from fireside_gui.state.templates import Templates
+from fireside_gui.state.tools import Tools
 
 if TYPE_CHECKING:
     from fireside.documents.retrieval import Retriever
@@ -57,6 +59,7 @@ class Services:
     setups: Setups
     presets: Presets
     collections: CollectionsState
+    tools: Tools
 
     def new_chat(self) -> ChatRecord:
         """Return the record of a blank chat, with the set-up that new chats get."""
@@ -71,16 +74,22 @@ class Services:
         """Return the format of a chat's next reply."""
         return self.setups.of(chat).format
 
+    def toolbox(self, chat: ChatRecord) -> Toolbox:
+        """Return the tools that a chat offers its model now."""
+        return self.tools.toolbox_for(self.setups.of(chat).tools)
+
     def begin_reply(self, chat: ChatRecord) -> None:
         """Make the model in use the chat's own, or raise if the chat waited for another."""
         self.setups.begin_reply(chat, self.templates.for_model_in_use(self.setups.of(chat)))
+        self.tools.prepare(self.setups.of(chat).tools)
 
     def request(
         self, chat: ChatRecord, messages: list[Message], named: NamedFormat | None
     ) -> TurnRequest:
         """Return the request for a reply, with the chat's set-up and the format `named`."""
         setup = self._setup_in_use(chat, named)
-        request = setup.request(messages, self.models.recommended_sampling, chat.id)
+        tools = self.toolbox(chat).definitions
+        request = setup.request(messages, self.models.recommended_sampling, chat.id, tools)
         if messages:
             check_size(request.messages[-1])
         return request
