@@ -1,7 +1,7 @@
 """The built-in tools' definitions. They are short, since each word costs time in every chat."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fireside.tools.builtin.search import Search, SearchTool
@@ -18,8 +18,13 @@ TITLES = {
 _TEXT = {"type": "string"}
 
 
-def builtin_tools(search: Search | None = None) -> tuple[OfferedTool, ...]:
-    """Return them all. `search` is that of a `CollectionSearch`, if the caller has one to share."""
+def builtin_tools(
+    search: Search | None = None, collections: Sequence[str] = ()
+) -> tuple[OfferedTool, ...]:
+    """Return them all. `search` is that of a `CollectionSearch`, if the caller has one to share.
+
+    `collections` are the chat's. If it has none, all of the user's are searched.
+    """
     return (
         _computing(
             "calculate",
@@ -38,7 +43,7 @@ def builtin_tools(search: Search | None = None) -> tuple[OfferedTool, ...]:
             "search_documents",
             "Search the user's documents for passages.",
             {"properties": {"query": _TEXT}, "required": ["query"]},
-            SearchTool(search),
+            SearchTool(search, collections),
         ),
     )
 

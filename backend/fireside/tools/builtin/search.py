@@ -1,4 +1,4 @@
-"""The tool that searches all of the user's collections."""
+"""The tool that searches the user's collections."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,11 +16,12 @@ _PASSAGES = 4
 class SearchTool:
     """Returns the relevant passages, each under its file and page."""
 
-    def __init__(self, search: Search | None) -> None:
-        self._search = search
+    def __init__(self, search: Search | None, chosen: Sequence[str]) -> None:
+        self._search, self._chosen = search, chosen
 
     def __call__(self, arguments: Mapping[str, Any], cancel: Cancel) -> Outcome:
-        names = sorted(CollectionList(data_folder()).entries())
+        known = CollectionList(data_folder()).entries()
+        names = [each for each in self._chosen or sorted(known) if each in known]
         if not names:
             return Outcome("The user has no collections of documents to search.", "error")
         if not (query := arguments["query"].strip()):
