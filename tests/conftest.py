@@ -1,10 +1,13 @@
 import os
 import signal
 import socket
-from contextlib import ExitStack, closing
+import subprocess
+import time
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from unittest import mock
 
+import httpx2
 import hypothesis
 import keyring as system_keyring
 import platformdirs
@@ -21,6 +24,7 @@ from fireside.native import cpu
 from fireside.values.events import ignore_progress
 from tests import tiny_models
 from tests.fake_hub import FakeHub
+from tests.fake_remote import FakeRemote
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _REAL_ENDPOINT = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
@@ -172,3 +176,33 @@ def free_ram(monkeypatch):
 @pytest.fixture
 def database(cleanup):
     return cleanup.enter_context(closing(Database(database_path())))
+
+
+@pytest.fixture
+def remote():
+    with closing(FakeRemote()) as server:
+        yield server
+
+
+@pytest.fixture
+def llama_server(cleanup):
+    program = os.environ.get("FIRESIDE_TEST_LLAMA_SERVER")
+    if not program:
+        pytest.skip("FIRESIDE_TEST_LLAMA_SERVER does not name a llama-server; .ci/run installs one")
+
+    def launch(model, *flags):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        place = ("--host", "127.0.0.1", "--port", str(port))
+        command = [program, "-m", model, "-c", "1024", "-t", "1", *place, *flags]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = cleanup.enter_context(subprocess.Popen(command, **quiet))
+        cleanup.callback(process.kill)
+        while process.poll() is None:
+            with suppress(httpx2.TransportError):
+                if httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
+                    return process, f"127.0.0.1:{port}"
+            time.sleep(0.1)
+        raise AssertionError("llama-server did not start")
+
+    return launch

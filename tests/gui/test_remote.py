@@ -1,12 +1,7 @@
 import json
 import logging
-import os
-import socket
-import subprocess
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 
-import httpx2
 import pytest
 from PySide6.QtCore import Qt
 
@@ -16,7 +11,7 @@ from fireside.formats.saved import NamedFormat
 from fireside.remote import client
 from fireside.remote.service import base_address
 from fireside.values.reasoning import ReasoningChoice
-from tests.fake_remote import FakeRemote, delta
+from tests.fake_remote import FakeRemote, delta, saying
 from tests.families import PONDERS
 from tests.gui.test_reasoning import choose_reasoning
 from tests.gui.test_settings import control
@@ -49,32 +44,8 @@ def connect(user, host, key=""):
     return user
 
 
-@pytest.fixture
-def llama_server(cleanup):
-    program = os.environ.get("FIRESIDE_TEST_LLAMA_SERVER")
-    if not program:
-        pytest.skip("FIRESIDE_TEST_LLAMA_SERVER does not name a llama-server; .ci/run installs one")
-
-    def launch(model, *flags):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        place = ("--host", "127.0.0.1", "--port", str(port), "--api-key", KEY)
-        command = [program, "-m", model, "-c", "1024", "-t", "1", *place, *flags]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = cleanup.enter_context(subprocess.Popen(command, **quiet))
-        cleanup.callback(process.kill)
-        while process.poll() is None:
-            with suppress(httpx2.TransportError):
-                if httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                    return process, f"127.0.0.1:{port}"
-            time.sleep(0.1)
-        raise AssertionError("llama-server did not start")
-
-    return launch
-
-
 def test_against_a_real_llama_server(start, llama_server, real_model):
-    process, host = llama_server(real_model)
+    process, host = llama_server(real_model, "--api-key", KEY)
     user = connect(start(), host, KEY)
     assert user.state.models.remote.service.dialect.title == "llama-server"
     user.state.options.set_sampling("temperature", 0)
@@ -100,7 +71,7 @@ def test_against_a_real_llama_server(start, llama_server, real_model):
 
 def test_reasoning_from_a_real_llama_server(start, llama_server, scripted):
     model = scripted("<thi", "nk>Hmm", "</thin", "k>Hello")
-    user = connect(start(), llama_server(model)[1], KEY)
+    user = connect(start(), llama_server(model)[1])
     user.ask("hi")
     assert (user.nodes[1].reasoning, user.texts[1]) == ("Hmm", "Hello")
 
@@ -108,7 +79,7 @@ def test_reasoning_from_a_real_llama_server(start, llama_server, scripted):
 def test_a_real_llama_server_keeps_to_the_budget(start, llama_server, scripted):
     pieces = ("one ", "two ", "three ", "four ", "</muse>", "Yes")
     model = scripted("<muse>", *pieces, chat_template=PONDERS.replace("ponder", "muse"))
-    user = connect(start(), llama_server(model)[1], KEY)
+    user = connect(start(), llama_server(model)[1])
     user.state.options.set_reasoning(ReasoningChoice(budget=2))
     user.ask("hi")
     assert (user.nodes[1].reasoning.strip(), user.texts[1]) == ("one two", "Yes")
@@ -268,7 +239,7 @@ def test_controls_that_do_not_apply_say_why(start, remote, owner, has_min_p):
     assert "The remote server decides this." in user.labels()
     picker = user.window.template_picker
     assert (picker.isEnabled(), "applies the template" in picker.toolTip()) == (False, True)
-    user.state.formats.choose(NamedFormat("Digits", Format.regex("[0-9]+")))
+    user.state.formats.choose(NamedFormat("Digits", Format.regex("[0-9]+"), ("1",)))
     user.ask("more")
     assert (user.draft, "only JSON" in user.alerts, len(remote.bodies)) == ("more", True, 1)
 
@@ -323,3 +294,19 @@ def test_a_chat_offers_its_remote_model_back_and_sends_nothing_until_asked(start
     assert (user.state.models.remote, remote.host in user.alerts) == (None, True)
     user.click("Use it")
     assert (user.state.models.remote, user.alerts, len(remote.bodies)) == (model, "", 1)
+
+
+def test_continue_is_offered_only_where_the_server_has_it(start, remote):
+    remote.script = [delta(content="It is"), delta("length"), "[DONE]"]
+    user = connect(start(), remote.host)
+    user.ask("hi")
+    user.state.chats.current.continue_reply()
+    assert ("Continue" in user.transcript, "cannot go on" in user.alerts) == (False, True)
+    remote.owner, remote.script = "vllm", saying(" so.")
+    add_server(user, remote.host)
+    user.wait(lambda: "Continue" in user.transcript)
+    user.state.chats.current.continue_reply()
+    user.wait_for_reply()
+    assert (user.texts, len(remote.bodies)) == (["hi", "It is so."], 2)
+    last = remote.bodies[-1]
+    assert (last["messages"][-1]["content"], last["continue_final_message"]) == ("It is", True)

@@ -1,13 +1,14 @@
 """Validating a format before generation, and the finished reply after it. No model is needed."""
 
 import functools
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fireside.formats.helper import new_helper
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FormatError
-from fireside.values.format import Format
+from fireside.values.format import Format, is_json
 from fireside.values.reasoning import TAG_PART
 from fireside.values.text import well_formed
 
@@ -82,3 +83,22 @@ def violation(of: Format, document: str, cancel: Cancel) -> str:
         return str(_helper().call("schema.violation", of.text, document, cancel=cancel))
     except FormatError:
         return f"{UNCHECKED} in the time allowed."
+
+
+def mismatch(of: Format, document: str, cancel: Cancel) -> str:
+    """Like `violation`, but for any format, and for a reply that no mask of ours has shaped."""
+    if is_json(of.kind):
+        try:
+            json.loads(document)
+        except (ValueError, RecursionError):
+            return "It is not JSON."
+        return violation(of, document, cancel)
+    try:
+        if of.kind == "gbnf":
+            matches = _helper().call("gbnf.matches", of, document, cancel=cancel)
+        else:
+            grammar = check(of, cancel).grammar
+            matches = _helper().call("grammar.matches", grammar, document, cancel=cancel)
+    except FormatError:
+        return "It could not be checked against the format."
+    return "" if matches else "It does not follow the format."

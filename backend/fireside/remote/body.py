@@ -1,43 +1,124 @@
 """A turn, as the request that a remote server gets."""
 
-import json
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fireside.prompt.turns import alternating
+from fireside.remote.formats import can_follow, format_fields, formats_followed
 from fireside.remote.service import GENERIC, Dialect, RemoteModel
 from fireside.values.errors import InputError
-from fireside.values.format import Constraint, Format, is_json
+from fireside.values.format import Format
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
+from fireside.values.tool_history import well_paired
 
-ONLY_JSON = "A remote model follows only JSON and JSON Schema, without triggers."
-NO_CONTINUING = "A remote model cannot go on with a reply. Regenerate it, or ask for the rest."
 # OpenAI's own defaults. Some of its models refuse these fields, so they are not sent needlessly.
 _NEUTRAL = {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
 
-def can_follow(constraint: Format | Constraint | None, triggers: tuple[str, ...]) -> bool:
-    is_standard = isinstance(constraint, Format) and is_json(constraint.kind)
-    return constraint is None or (is_standard and not triggers)
-
-
 def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
-    if not can_follow(turn.constraint, turn.triggers):
-        raise InputError(ONLY_JSON)
-    turns = alternating(turn.messages)
-    system = [Message("system", turn.system)] if turn.system.strip() else []
+    """Return the request, or raise an `InputError` if the server would not honour all of it."""
+    dialect, begun = model.service.dialect, reply_begun(turn)
+    if not can_follow(dialect, turn.constraint, turn.triggers):
+        raise InputError(formats_followed(dialect))
+    if begun and (why := why_not_continued(dialect, begun, has_format=bool(turn.constraint))):
+        raise InputError(why)
     body = {
         "model": model.name,
-        "messages": [{"role": each.role, "content": each.full_text} for each in (*system, *turns)],
+        "messages": list(_messages(dialect, turn)),
+        **_tools(dialect, turn),
         **_sampling(model, turn.sampling or Sampling()),
-        **_reasoning(model.service.dialect, turn),
+        **_reasoning(dialect, turn),
     }
+    if begun:
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
     if isinstance(turn.constraint, Format):
-        body["response_format"] = _response_format(turn.constraint)
+        body |= format_fields(dialect, turn.constraint)
     elif turn.stop:
         body["stop"] = list(turn.stop)
     return body | {"stream": True, "stream_options": {"include_usage": True}}
+
+
+def reply_begun(turn: TurnRequest) -> Message | None:
+    """Return the reply that a turn goes on with, if it is not to begin a new one."""
+    last = turn.messages[-1] if turn.messages else None
+    return last if last and _is_open(last) and (last.full_text or last.reasoning) else None
+
+
+def why_not_continued(dialect: Dialect, reply: Message, *, has_format: bool) -> str:
+    """Return why a server cannot go on after a message, or an empty string if it can."""
+    if not (_is_open(reply) and (reply.content or reply.reasoning)):
+        return ""
+    if not dialect.continues:
+        return "This server cannot go on with a reply. Regenerate it, or ask for the rest."
+    if not reply.content and "reasoning" not in dialect.continues:
+        return "This server cannot go on with reasoning. Regenerate the reply."
+    if reply.content and has_format and "format" not in dialect.continues:
+        return "This server cannot go on with a reply that has a format. Regenerate it."
+    return ""
+
+
+def _is_open(message: Message) -> bool:
+    return message.role == "assistant" and not message.tool_calls
+
+
+def _messages(dialect: Dialect, turn: TurnRequest) -> Iterator[dict[str, Any]]:
+    """Many templates want roles that alternate, beginning with the user, so neighbours are joined.
+
+    Reasoning is sent back only since the user last spoke, which is what templates keep of it.
+    """
+    messages = well_paired(turn.messages)
+    if messages and _is_open(messages[-1]) and not reply_begun(turn):
+        messages.pop()
+    if not messages or messages[0].role != "user":
+        messages.insert(0, Message("user", ""))
+    if turn.system.strip():
+        yield {"role": "system", "content": turn.system}
+    groups = [list(group) for _, group in itertools.groupby(messages, lambda it: it.role)]
+    asked_at = max(at for at, group in enumerate(groups) if group[0].role == "user")
+    for at, group in enumerate(groups):
+        if group[0].role == "tool":
+            yield from map(_result, group)
+        else:
+            yield _joined(group, dialect.thought if at > asked_at else "")
+
+
+def _joined(group: Sequence[Message], thought: str) -> dict[str, Any]:
+    texts = (each.full_text for each in group if each.full_text)
+    message: dict[str, Any] = {"role": group[0].role, "content": "\n\n".join(texts)}
+    if thought and (reasoning := "\n\n".join(it.reasoning for it in group if it.reasoning)):
+        message[thought] = reasoning
+    if calls := group[-1].tool_calls:  # Results follow a call, so it can only be in the last.
+        message["tool_calls"] = [
+            {"id": it.id, "type": "function", "function": {"name": it.name, "arguments": it.text}}
+            for it in calls
+        ]
+    return message
+
+
+def _result(message: Message) -> dict[str, Any]:
+    assert message.result
+    return {"role": "tool", "tool_call_id": message.result.call, "content": message.full_text}
+
+
+def _tools(dialect: Dialect, turn: TurnRequest) -> dict[str, Any]:
+    """Only the tools that may be called are sent.
+
+    That says `none` and a named tool in a way that all servers heed: Ollama ignores `tool_choice`,
+    LM Studio refuses a name there, and llama-server takes a name for `auto`.
+    """
+    choice = turn.tool_choice
+    if not (tools := choice.among(turn.tools)):
+        return {}
+    if turn.constraint and not dialect.has_tools_in_formats:
+        raise InputError(
+            f"{dialect.title} cannot use tools and a format together. Turn one of them off."
+        )
+    fields: dict[str, Any] = {"tools": [each.as_json() for each in tools]}
+    if choice.mode == "required":
+        fields["tool_choice"] = "required"
+    return fields if choice.is_parallel else fields | {"parallel_tool_calls": False}
 
 
 def _sampling(model: RemoteModel, sampling: Sampling) -> dict[str, Any]:
@@ -59,13 +140,3 @@ def _reasoning(dialect: Dialect, turn: TurnRequest) -> dict[str, Any]:
         return dict(dialect.without_reasoning)
     fields = {"reasoning_effort": choice.effort, dialect.budget: choice.budget}
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _response_format(of: Format) -> dict[str, Any]:
-    if of.kind == "json":
-        return {"type": "json_object"}
-    try:
-        schema = json.loads(of.text)
-    except ValueError as error:
-        raise InputError(f"The schema is not JSON: {error}.") from error
-    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}

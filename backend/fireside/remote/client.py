@@ -1,18 +1,20 @@
 """Listing a server's models, and having one reply."""
 
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import quote
 
 from fireside.decode.reader import ReplyReader
 from fireside.decode.reply_builder import ReplyBuilder
-from fireside.formats.check import violation
-from fireside.remote.body import body_for
-from fireside.remote.connection import Connection, Json
+from fireside.formats.check import mismatch
+from fireside.remote.body import body_for, reply_begun
+from fireside.remote.calls import CallAssembler
+from fireside.remote.connection import CONNECT_SECONDS, Connection, Json
 from fireside.remote.service import DIALECTS, RemoteModel, Service
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, RemoteError
-from fireside.values.events import Event, Finish, Notice, Piece, Reply
+from fireside.values.events import Event, Finish, Notice, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
 from fireside.values.text import well_formed
@@ -56,10 +58,13 @@ class RemoteTurn:
         send: Callable[[Event], object],
     ) -> None:
         self._request, self._cancel, self._send = request, cancel, send
-        self._body = body_for(model, request)
+        self._model, self._body = model, body_for(model, request)
         self._connection = Connection(model.service, model.service.key(), cancel)
         self._connection.patience = FIRST_WORD_SECONDS
-        self._reader = ReplyReader(bytes, {}, ())  # Some servers leave the reasoning in the text.
+        self._text_before = begun.full_text if (begun := reply_begun(request)) else ""
+        # Some servers leave the reasoning in the text.
+        self._reader = ReplyReader(bytes, {}, (), is_continuation=bool(self._text_before))
+        self._calls = CallAssembler(request)
         is_constrained, seed = request.constraint is not None, self._body.get("seed", -1)
         self._reply = ReplyBuilder(is_constrained, seed, reader=self._reader)
         self._reason_to_end = ""
@@ -77,15 +82,9 @@ class RemoteTurn:
         except RemoteError as error:
             finish, failure = "error", error
         self._show(self._reader.finish())
-        if self._reason_to_end == "content_filter":
-            self._send(Notice("The server's content filter ended this reply."))
-        words = sum(len(each["content"].split()) for each in self._body["messages"])
-        # Fewer tokens than words means that the server cut the prompt, as Ollama does silently.
-        if 0 < (seen := _count(self._usage, "prompt_tokens")) < words:
-            self._send(
-                Notice(f"The server left out part of this chat: it read only {seen:,} tokens.")
-            )
-        self._send(self._summary(finish))
+        reply = self._summary(finish)
+        self._show(map(Notice, self._warnings(reply)))
+        self._send(reply)
         if failure:
             raise failure
 
@@ -102,15 +101,18 @@ class RemoteTurn:
             self._reason_to_end = choice.get("finish_reason") or self._reason_to_end
             reasoning = _text(delta.get("reasoning_content") or delta.get("reasoning"))
             text = _text(delta.get("content") or delta.get("refusal"))
-            if reasoning or text:
+            calls = delta.get("tool_calls") or ()
+            if reasoning or text or calls:
                 self._reply.timer.count_token()
                 self._connection.patience = STALL_SECONDS
             self._show(self._reader.feed_reasoning(reasoning))
             self._show(self._reader.feed_text(text))
+            for each in calls:
+                self._show(self._calls.feed(each))
 
-    def _show(self, pieces: Iterable[Piece]) -> None:
-        for piece in pieces:
-            self._send(piece)
+    def _show(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._send(event)
 
     def _summary(self, finish: Finish) -> Reply:
         usage, reply, constraint = self._usage, self._reply, self._request.constraint
@@ -118,17 +120,39 @@ class RemoteTurn:
         reply.timer.tokens = _count(usage, "completion_tokens") or reply.timer.tokens
         reply.prompt_tokens = _count(usage, "prompt_tokens")
         reply.reused_tokens = _count(usage.get("prompt_tokens_details"), "cached_tokens")
-        if finish == "end" and isinstance(constraint, Format):
-            reply.problem = self._violation(constraint)
-        return reply.build(finish)
+        was_cut = finish != "end" or self._reason_to_end == "content_filter"
+        calls, cut_calls = self._calls.finish(was_cut=was_cut)
+        # Whatever the server says: several report `stop` after calls.
+        if calls and not was_cut:
+            finish, reply.problem = "tool_calls", ""
+        elif finish == "end" and isinstance(constraint, Format):  # It may have ignored the format.
+            reply.problem = mismatch(constraint, self._text_before + self._reader.text, Cancel())
+        return replace(reply.build(finish), tool_calls=calls, cut_calls=cut_calls)
 
-    def _violation(self, of: Format) -> str:
-        """The server is not trusted to have followed the format."""
-        try:
-            json.loads(self._reader.text)
-        except (ValueError, RecursionError):
-            return "It is not JSON."
-        return violation(of, self._reader.text, Cancel())
+    def _warnings(self, reply: Reply) -> Iterator[str]:
+        if self._reason_to_end == "content_filter":
+            yield "The server's content filter ended this reply."
+        words = sum(len(each["content"].split()) for each in self._body["messages"])
+        # Fewer tokens than words means that the server cut the prompt, as Ollama does silently.
+        if 0 < (seen := reply.prompt_tokens) < words:
+            yield f"The server left out part of this chat: it read only {seen:,} tokens."
+        if "tools" in self._body and reply.finish in ("end", "length") and not reply.cut_calls:
+            if self._drops_tools():
+                yield "This model was not told of the tools: its template has no place for them."
+            elif reply.finish == "end" and self._request.tool_choice.mode == "required":
+                yield "A tool call was required, but the server made none."
+
+    def _drops_tools(self) -> bool:
+        """llama-server accepts tools for any template, and silently leaves them out of some."""
+        properties: Json = {}
+        if self._model.service.kind == "llamacpp":
+            self._connection.patience = CONNECT_SECONDS
+            route = f"../props?model={quote(self._model.name, safe='')}"
+            with suppress(RemoteError, CancelledError):
+                self._connection.request(route, None, properties.update)
+        able = properties.get("chat_template_caps")
+        names = ("supports_tools", "supports_tool_calls")
+        return isinstance(able, dict) and all(able.get(each) is False for each in names)
 
 
 def _text(value: object) -> str:

@@ -3,16 +3,20 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from fireside.files import keys
 from fireside.values.errors import InputError, RemoteError
+from fireside.values.format import Kind
 from fireside.values.options import declared
 from fireside.values.reasoning import EFFORTS, ReasoningSupport
 from fireside.values.sampling import Sampling
+
+Continuation = Literal["answer", "reasoning", "format"]
+"""What a reply may have been cut in."""
 
 
 def _same_names(*names: str) -> dict[str, str]:
@@ -30,6 +34,14 @@ class Dialect:
     """The fields of a request that turn reasoning off, if the server has any."""
     budget: str = ""
     """The field that limits the tokens of reasoning, if the server has one."""
+    _: KW_ONLY
+    thought: str = ""
+    """The field in which a message's reasoning is sent back, if the server has one."""
+    formats: Mapping[Kind, str] = field(default_factory=dict)
+    """Those besides JSON. Each is a key of `structured_outputs`, or empty for GBNF in `grammar`."""
+    continues: tuple[Continuation, ...] = ()
+    has_tools_in_formats: bool = False
+    """Whether a reply that is held to a format may call tools instead."""
 
     @property
     def reasoning(self) -> ReasoningSupport:
@@ -53,15 +65,40 @@ _LLAMA_CPP = _same_names(
 }
 _BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
 _BUDGET = "thinking_budget_tokens"  # Older llama-servers know no other name.
-GENERIC = Dialect("OpenAI-compatible", _STANDARD)
+_STRUCTURED: dict[Kind, str] = {"regex": "regex", "choice": "choice", "gbnf": "grammar"}
+GENERIC = Dialect("OpenAI-compatible", _STANDARD, has_tools_in_formats=True)
 # Keyed by what a server gives as `owned_by` in its list of models.
 DIALECTS = {
-    "llamacpp": Dialect("llama-server", _COMMON | _LLAMA_CPP, _BY_TEMPLATE, _BUDGET),
-    "vllm": Dialect("vLLM", _COMMON | {"repeat_penalty": "repetition_penalty"}, _BY_TEMPLATE),
-    "library": Dialect("Ollama", _STANDARD, {"reasoning_effort": "none"}),
-    "openai": Dialect("OpenAI", _STANDARD | {"max_tokens": "max_completion_tokens"}),
+    "llamacpp": Dialect(
+        "llama-server",
+        _COMMON | _LLAMA_CPP,
+        _BY_TEMPLATE,
+        _BUDGET,
+        thought="reasoning_content",
+        formats={"choice": "", "gbnf": ""},  # Lark needs a special build, and aborts some others.
+        continues=("answer", "reasoning"),
+    ),
+    "vllm": Dialect(
+        "vLLM",
+        _COMMON | {"repeat_penalty": "repetition_penalty"},
+        _BY_TEMPLATE,
+        thought="reasoning",
+        formats=_STRUCTURED | {"lark": "grammar"},
+        continues=("answer",),
+    ),
+    "library": Dialect("Ollama", _STANDARD, {"reasoning_effort": "none"}, thought="reasoning"),
+    "openai": Dialect(
+        "OpenAI", _STANDARD | {"max_tokens": "max_completion_tokens"}, has_tools_in_formats=True
+    ),
     "fireside": Dialect(
-        "Fireside", _same_names(*declared(Sampling).keys() - {"logit_bias"}), _BY_TEMPLATE, _BUDGET
+        "Fireside",
+        _same_names(*declared(Sampling).keys() - {"logit_bias"}),
+        _BY_TEMPLATE,
+        _BUDGET,
+        thought="reasoning_content",
+        formats=_STRUCTURED | {"lark": "lark"},
+        continues=("answer", "reasoning", "format"),
+        has_tools_in_formats=True,
     ),
 }
 

@@ -5,7 +5,7 @@ import functools
 from PySide6.QtWidgets import QMenu
 
 from fireside.formats.saved import NamedFormat
-from fireside.remote.body import ONLY_JSON, can_follow
+from fireside.remote.formats import can_follow, formats_followed
 from fireside_gui.state.formats import Formats
 from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import Button
@@ -27,7 +27,7 @@ class FormatButton(Button):
     def pop_up(self) -> None:
         formats, menu = self._formats, self.choices
         menu.clear()
-        is_remote = self._models.remote is not None
+        dialect = remote.service.dialect if (remote := self._models.remote) else None
         own, offered = formats.own(), formats.offered()
         groups: list[list[NamedFormat | None]] = [[None], [*own], [*offered[len(own) :]]]
         for group in groups:
@@ -35,15 +35,15 @@ class FormatButton(Button):
                 choose = functools.partial(formats.choose, named)
                 name = named.name if named else "Free text"
                 choice = add_choice(menu, name, choose, is_current=named == formats.chosen)
-                if is_remote and named:
-                    choice.setEnabled(can_follow(named.format, named.triggers))
+                if dialect and named:
+                    choice.setEnabled(can_follow(dialect, named.format, named.triggers))
             menu.addSeparator()
         if formats.chosen and formats.chosen not in offered:
             add_choice(
                 menu, f"{formats.chosen.name} (this chat’s copy)", self._refresh, is_current=True
             )
-        if is_remote:
-            menu.addAction(ONLY_JSON).setEnabled(False)
+        if dialect:
+            menu.addAction(formats_followed(dialect)).setEnabled(False)
         if chosen := formats.chosen:
             add_choice(
                 menu, f"Edit “{chosen.name}”…", lambda: formats.editor_requested.emit(chosen)

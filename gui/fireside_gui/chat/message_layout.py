@@ -43,6 +43,7 @@ class DisplayState(NamedTuple):
     sources: Sources | None = None
     """For a reply: what was found for the question."""
     can_read_all: bool = False
+    can_continue: bool = True
 
 
 class MessageLayout:
@@ -92,7 +93,7 @@ class MessageLayout:
                 parts += source_parts(display.sources, can_read_all=display.can_read_all)
             was_made_here = node.setup and "imported_from" not in node.setup
             was_cut = node.outcome.finish in narration.ENDINGS if node.outcome else was_made_here
-            can_go_on = display.is_last and was_cut and "remote" not in node.setup
+            can_go_on = display.is_last and was_cut and display.can_continue
             more = (styled("Continue", link="continue"), _GAP) if can_go_on else ()
             tools = (
                 *_tools(node, display, "copy", "again", "with", "edit", "pin", "delete"),

@@ -118,4 +118,5 @@ class Pages:
             self.gaps.get(node.id, 0),
             sources,
             chat.can_read_all(node),
+            can_continue=is_last and not is_writing and not chat.why_not_continued(node),
         )

@@ -5,7 +5,7 @@ import functools
 from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import ChatRecord, Node
-from fireside.remote.body import NO_CONTINUING
+from fireside.remote.body import why_not_continued
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
@@ -175,6 +175,13 @@ class Chat(QObject):
         """Whether an attachment of the draft is too long for the model to see whole."""
         return self.retrieval.will_be_searched(document)
 
+    def why_not_continued(self, node: Node) -> str:
+        """Return why the model in use cannot go on after a message, if it cannot."""
+        if not (remote := self._services.models.remote):
+            return ""
+        dialect = remote.service.dialect
+        return why_not_continued(dialect, node.message, has_format="format" in node.setup)
+
     def continue_reply(self) -> None:
         def begin() -> None:
             for last in self.branch.nodes[-1:]:
@@ -183,8 +190,8 @@ class Chat(QObject):
         models = self._services.models
         if self._is_reply_coming:
             return
-        if models.remote:
-            self._services.alerts.show(Alert(NO_CONTINUING, is_error=False))
+        if why := "".join(map(self.why_not_continued, self.branch.nodes[-1:])):
+            self._services.alerts.show(Alert(why, is_error=False))
             return
         if models.suspect and not models.has_any:
             models.open(models.suspect)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from fireside.values.errors import FormatError
 from fireside.values.format import Format
 
 _vocabulary_of = functools.cache(load_vocabulary)
+_END_OF_BYTES = 256
 _sampler: GrammarSampler
 
 
@@ -45,6 +47,30 @@ def allowed_among(ids: NDArray[np.integer]) -> NDArray[np.int32]:
 def accept(token: int, end: int) -> tuple[bool, bool]:
     """Return whether the token was accepted, and whether the end token may follow."""
     return _sampler.accept(token), bool(len(allowed_among(np.array([end]))))
+
+
+def matches(of: Format, text: str) -> bool:
+    sampler = _make(_byte_vocabulary(), of)
+    return all(map(sampler.accept, text.encode())) and bool(
+        len(sampler.allowed_among(np.array([_END_OF_BYTES])))
+    )
+
+
+@functools.cache
+def _byte_vocabulary() -> Any:
+    """A token for each byte, and an end token. llama.cpp takes a vocabulary only from a file."""
+    from gguf import GGUFWriter, TokenType
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        writer = GGUFWriter(path := Path(folder, "bytes.gguf"), "llama")
+        writer.add_tokenizer_model("llama")
+        writer.add_token_list([*(f"<0x{each:02X}>" for each in range(_END_OF_BYTES)), "</s>"])
+        writer.add_token_types([TokenType.BYTE] * _END_OF_BYTES + [TokenType.CONTROL])
+        writer.add_eos_token_id(_END_OF_BYTES)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.close()
+        return load_vocabulary(path)
 
 
 def _make(vocabulary: Any, of: Format) -> GrammarSampler:

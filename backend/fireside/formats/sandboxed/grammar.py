@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from llguidance import LLMatcher, LLTokenizer
 
 from fireside.formats.places import fault_at, fault_in_line
+from fireside.formats.roots import rooted
 from fireside.formats.sandboxed.schema_mask import compile_schema
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
 
 _ANY_JSON = '{"type": ["object", "array"]}'
 _SMALLEST_STACK = 1 << 20
-_LARK_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\n]|\\.)+/|<[^<>\s]+>|[\w-]+')
 _PLACE = re.compile(r"(?:at )?(\d+)\((\d+)\): (.*)")
 _REGEX_FAULT = re.compile(r"regex parse error:\n {4}.*\n {4}( *)\^+\nerror: (.*)")
 
@@ -33,6 +33,13 @@ def may_begin(grammar: str, text: str) -> bool:
     return matcher.is_error() or matcher.consume_tokens(list(text.encode()))
 
 
+def matches(grammar: str, text: str) -> bool:
+    matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
+    if matcher.is_error():
+        raise FormatError("It names a model's own tokens.")
+    return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()
+
+
 def _compile(of: Format) -> tuple[str, list[str]]:
     unenforced: list[str] = []
     match of.kind:
@@ -43,7 +50,7 @@ def _compile(of: Format) -> tuple[str, list[str]]:
         case "choice":
             grammar = LLMatcher.grammar_from_lark(_one_of(of.choices))
         case _:
-            grammar = LLMatcher.grammar_from_lark(_rooted(of.text, of.root))
+            grammar = LLMatcher.grammar_from_lark(rooted(of))
     failed, messages = LLMatcher.validate_grammar_with_warnings(grammar)
     if failed:
         raise _refusal(of, messages[0])
@@ -51,14 +58,6 @@ def _compile(of: Format) -> tuple[str, list[str]]:
     if not any("no tokenizer" in each for each in messages):
         _require_a_document(grammar)
     return grammar, unenforced
-
-
-def _rooted(grammar: str, root: str) -> str:
-    """llguidance always begins at `start`. The new name is as long, so that places stay true."""
-    if root in ("", "start"):
-        return grammar
-    renamed = _LARK_WORD.sub(lambda word: "st4rt" if word[0] == "start" else word[0], grammar)
-    return f"{renamed}\nstart: {root}"
 
 
 def _one_of(choices: tuple[str, ...]) -> str:
