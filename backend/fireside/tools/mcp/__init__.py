@@ -1,0 +1,1 @@
+"""A client for servers of the Model Context Protocol."""
