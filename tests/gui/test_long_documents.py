@@ -10,7 +10,7 @@ from fireside.documents.retrieval import Retriever
 from fireside.readers.read import FileReader
 from fireside_gui.documents.passage_dialog import PassageDialog
 from tests.gui.test_never_wait import text_in_memory
-from tests.gui.test_remote import connect, remote  # noqa: F401
+from tests.gui.test_remote import connect
 from tests.long_documents import FACTS, lease
 
 
@@ -170,7 +170,7 @@ def test_a_document_that_drops_out_is_announced_and_searched(start, scripted):
     ("listed", "is_searched"),
     [({}, False), ({"meta": {"n_ctx": 1024}}, True), ({"max_model_len": 1024}, True)],
 )
-def test_a_remote_model_gets_what_fits_its_context(start, remote, listed, is_searched):  # noqa: F811
+def test_a_remote_model_gets_what_fits_its_context(start, remote, listed, is_searched):
     remote.listed = listed
     user = connect(start(), remote.host)
     user.state.chat.attach(lease())
@@ -180,7 +180,7 @@ def test_a_remote_model_gets_what_fits_its_context(start, remote, listed, is_sea
     assert (FACTS[5] not in message["content"]) == is_searched
 
 
-def test_a_remote_model_reads_all_of_it(start, remote):  # noqa: F811
+def test_a_remote_model_reads_all_of_it(start, remote):
     user = connect(start(), remote.host)
     log = "".join(f"{number}: A line of the log.\n" for number in range(8000))
     user.state.chat.attach(Document("log.txt", log))
@@ -216,7 +216,7 @@ def test_the_search_for_one_edit_does_not_save_another(user, held):
     assert (user.nodes, chat.outbox.edit.node, user.draft) == (before, before[1], "Which animals?")
 
 
-def test_a_reading_stops_when_its_server_is_left(start, remote, scripted, held):  # noqa: F811
+def test_a_reading_stops_when_its_server_is_left(start, remote, scripted, held):
     remote.listed = {"max_model_len": 1024}
     user = connect(start(), remote.host)
     user.state.chat.attach(lease())

@@ -1,6 +1,5 @@
 import json
 import logging
-from contextlib import closing
 
 import pytest
 from PySide6.QtCore import Qt
@@ -11,7 +10,7 @@ from fireside.formats.saved import NamedFormat
 from fireside.remote import client
 from fireside.remote.service import base_address
 from fireside.values.reasoning import ReasoningChoice
-from tests.fake_remote import FakeRemote, delta, saying
+from tests.fake_remote import delta, saying
 from tests.families import PONDERS
 from tests.gui.test_reasoning import choose_reasoning
 from tests.gui.test_settings import control
@@ -19,12 +18,6 @@ from tests.gui.test_settings import control
 KEY = "sk-very-secret"
 CITY = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
 CITY_FORMAT = NamedFormat("City", Format.json_schema(CITY | {"additionalProperties": False}))
-
-
-@pytest.fixture
-def remote():
-    with closing(FakeRemote()) as server:
-        yield server
 
 
 def add_server(user, host, key=""):

@@ -100,5 +100,5 @@ def mismatch(of: Format, document: str, cancel: Cancel) -> str:
             grammar = check(of, cancel).grammar
             matches = _helper().call("grammar.matches", grammar, document, cancel=cancel)
     except FormatError:
-        return "It could not be checked against the format."
+        return f"{UNCHECKED} against the format."
     return "" if matches else "It does not follow the format."

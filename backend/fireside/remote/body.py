@@ -90,10 +90,9 @@ def _joined(group: Sequence[Message], thought: str) -> dict[str, Any]:
     if thought and (reasoning := "\n\n".join(it.reasoning for it in group if it.reasoning)):
         message[thought] = reasoning
     if calls := group[-1].tool_calls:  # Results follow a call, so it can only be in the last.
-        message["tool_calls"] = [
-            {"id": it.id, "type": "function", "function": {"name": it.name, "arguments": it.text}}
-            for it in calls
-        ]
+        from fireside.values.openai_forms import call_as_json
+
+        message["tool_calls"] = list(map(call_as_json, calls))
     return message
 
 

@@ -79,7 +79,7 @@ class Connection:
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
         address = f"{self._service.address}/{route}"
         async with (
-            httpx2.AsyncClient(timeout=timeout, trust_env=_may_need_proxy(address)) as client,
+            httpx2.AsyncClient(timeout=timeout, trust_env=may_need_proxy(address)) as client,
             client.stream(
                 "POST" if body else "GET", address, content=content or None, headers=headers
             ) as response,
@@ -134,7 +134,7 @@ def _error_message(data: str) -> str:
     return ""
 
 
-def _may_need_proxy(address: str) -> bool:
+def may_need_proxy(address: str) -> bool:
     host = urlsplit(address).hostname or ""
     try:
         return ipaddress.ip_address(host).is_global

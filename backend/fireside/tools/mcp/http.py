@@ -8,7 +8,7 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from fireside.remote.connection import _may_need_proxy
+from fireside.remote.connection import may_need_proxy
 from fireside.tools.mcp import limits
 from fireside.tools.mcp.config import ServerConfig, ServerError
 
@@ -45,7 +45,7 @@ class HttpTransport:
             httpx2.AsyncClient(
                 headers=headers,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                trust_env=_may_need_proxy(url),
+                trust_env=may_need_proxy(url),
                 event_hooks={"request": [_hurry_goodbye], "response": [self._inspect]},
             ) as client,
             streamable_http_client(
