@@ -8,6 +8,8 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from fireside.chats.records import Node, draft_of
+from fireside.cli import calls, turn_report
+from fireside.cli.agent import Agent, Turn
 from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
@@ -27,9 +29,10 @@ from fireside.values import narration, wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
-from fireside.values.messages import as_written
+from fireside.values.messages import Message, as_written
 from fireside.values.parts import Document
 from fireside.values.spelling import did_you_mean
+from fireside.values.tool_history import waiting_calls
 from fireside.values.work import Answer
 
 _GREETING = (
@@ -37,6 +40,7 @@ _GREETING = (
     "An empty line continues the reply. Ctrl-C stops a reply, and at the prompt it leaves."
 )
 _ALIASES = {"/": "/help", "/?": "/help", "/bye": "/exit", "/quit": "/exit"}
+_REPLYING = ("/retry", "/read-all", "/result")
 _ESCAPE = "To send it as a message, put a space before it."
 _RECAP_MESSAGES, _RECAP_CHARACTERS = 2, 600
 
@@ -53,12 +57,13 @@ class TerminalChat:
     def __init__(
         self,
         replier: Replier,
+        agent: Agent,
         conversation: Conversation,
         retrieval: TerminalRetrieval,
         encoding: str,
     ) -> None:
         self._replier, self._retrieval, self._encoding = replier, retrieval, encoding
-        self._conversation = conversation
+        self._agent, self._conversation = agent, conversation
         self._console = Console()
         self._attached: list[Document] = []
         self._refused: int | None = None
@@ -70,6 +75,8 @@ class TerminalChat:
             "/attach": _Handler(self._attach, "FILE", "attach a file to your next message"),
             "/read-all": _Handler(self._read_all, "[TEXT]", "ask about all of a long attachment"),
             "/sources": _Handler(self._sources, "", "show the passages that the last reply got"),
+            "/tools": _Handler(self._tools, "[NAME]", "list the tools, or switch one on or off"),
+            "/result": _Handler(self._result, "TEXT", "answer a call of a tool from --tools"),
             "/retry": _Handler(self._retry, "", "write another version of the last reply"),
             "/save": _Handler(self._save, "[TITLE]", "keep this chat among the window's chats"),
             "/new": _Handler(self._new, "", "start a new chat with the same set-up"),
@@ -82,6 +89,8 @@ class TerminalChat:
         if self._conversation.saved_id:
             count = wording.count(len(self._conversation.nodes), "message")
             self._recap(f"{self._conversation.record.title} · {count}", self._conversation.nodes)
+            if waiting_calls(self._conversation.messages()):
+                self._say("[A call has not been run. An empty line goes on with it.]")
             if self._replier.refuses_last_message(self._conversation, self._console):
                 self._refused = self._conversation.nodes[-1].id
         try:
@@ -95,7 +104,7 @@ class TerminalChat:
 
     def _handle(self, entry: str | Command) -> None:
         # Saving a message takes a moment, in which Ctrl-C is meant for its reply.
-        replies = not isinstance(entry, Command) or entry.name in ("/retry", "/read-all")
+        replies = not isinstance(entry, Command) or entry.name in _REPLYING
         interrupts = self._replier.session.catching_interrupts() if replies else nullcontext()
         with interrupts, Console() as self._console:
             try:
@@ -146,7 +155,9 @@ class TerminalChat:
         def show(answer: Answer) -> None:
             if isinstance(answer, Piece):
                 self._console.piece(answer)
-            elif isinstance(answer, Reply):
+            elif isinstance(answer, Reply) and answer.finish != "tool_calls":
+                for remark in turn_report.call_remarks(answer):
+                    self._console.warn(remark)
                 lost = answer.dropped_messages
                 unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
                 problem = f" · {answer.problem}" if answer.problem else ""
@@ -154,7 +165,17 @@ class TerminalChat:
                     self._say("\n".join(listed(sources)))
                 self._say(f"[{narration.outcome(answer)}{unseen}{problem}]")
 
-        self._replier.reply(self._conversation, self._console, show)
+        turn = Turn()
+        try:
+            self._agent.take(turn, self._conversation, self._console, show)
+        except CancelledError:
+            self._say("[Stopped. An empty line goes on.]")
+        if turn.limit_reached:
+            self._say(f"[{turn_report.limit_remark(turn)} An empty line continues.]")
+        for call in turn.returned:
+            self._console.result(calls.call_line(call))
+        if turn.returned:
+            self._say("[Give each call’s result with /result TEXT.]")
 
     def _catch_up(self) -> None:
         if added := self._conversation.catch_up():
@@ -166,7 +187,12 @@ class TerminalChat:
             files = "".join(f"[{each.name}] " for each in node.message.documents)
             cut = "…" * (len(node.text) > _RECAP_CHARACTERS)
             prompt = "> " * (node.role == "user")
-            self._say(f"{prompt}{files}{cut}{node.text[-_RECAP_CHARACTERS:]}")
+            if node.role == "tool":
+                self._say(calls.result_line(node.message))
+            elif node.text or files:
+                self._say(f"{prompt}{files}{cut}{node.text[-_RECAP_CHARACTERS:]}")
+            for call in node.message.tool_calls:
+                self._say(calls.step_line(call))
 
     def _help(self, _argument: str) -> None:
         for name, each in self._commands.items():
@@ -221,6 +247,26 @@ class TerminalChat:
         if not (sources := last_sources(self._conversation)):
             raise InputError("No document was searched for the last message.")
         self._say("\n".join(listed(sources, with_text=True)))
+
+    def _tools(self, name: str) -> None:
+        conversation, tools = self._conversation, self._replier.tools
+        if name:
+            conversation.set_up(tools.switched(conversation.setup, name))
+        for line in tools.listing(conversation.setup):
+            self._say(line)
+
+    def _result(self, text: str) -> None:
+        conversation = self._conversation
+        waiting = list(
+            filter(self._replier.tools.is_callers, waiting_calls(conversation.messages()))
+        )
+        if not waiting:
+            raise InputError("No call of a tool from --tools is waiting for its result.")
+        conversation.add(Node(Message.result_of(waiting[0], text)))
+        if waiting[1:]:
+            self._say(f"[Next: {calls.call_line(waiting[1])}]")
+        else:
+            self._reply()
 
     def _retry(self, _argument: str) -> None:
         self._ask_again("search")

@@ -44,12 +44,17 @@ class Console:
             self._next_report = now + _LOG_EVERY_SECONDS
             print(line, file=sys.stderr, flush=True)
         else:
-            if self._open_line:  # A recalculation in mid-reply gets a line of its own.
-                print(file=sys.stderr)
-                self._open_line = None
-            line = line[: shutil.get_terminal_size().columns - 1]
-            print(f"\r{line:{self._progress_width}}", end="", file=sys.stderr, flush=True)
-            self._progress_width = len(line)
+            self.status(line)
+
+    def status(self, line: str) -> None:
+        """On a terminal, show a line until the next output replaces it."""
+        if not sys.stderr.isatty():
+            return
+        if self._open_line and self._open_line.isatty():  # In mid-reply it gets a line of its own.
+            self._end_line()
+        line = line[: shutil.get_terminal_size().columns - 1]
+        print(f"\r{line:{self._progress_width}}", end="", file=sys.stderr, flush=True)
+        self._progress_width = len(line)
 
     def say(self, text: str) -> None:
         """Print a line to standard error."""
@@ -57,9 +62,13 @@ class Console:
         self._end_line()
         print(text, file=sys.stderr, flush=True)
 
+    def warn(self, text: str) -> None:
+        self.say(printable(f"fireside: {text}"))
+
     def result(self, text: str) -> None:
         """Print a line to standard output."""
         self._erase_progress()
+        self._end_line()
         print(text, flush=True)
 
     def piece(self, piece: Piece) -> None:

@@ -127,16 +127,25 @@ class Conversation:
         node.append(text, reasoning)
 
     def update(self, node: Node) -> None:
-        """Store how a reply ended."""
+        """Store how a reply ended, with its calls, or the result that a tool gave."""
         self._write(lambda writer: writer.update(self.record.id, node))
         if self._store:
             self._store.flush()
             with suppress(StorageError):  # The log only stays longer.
                 checkpoint(self._store.path)
 
+    def sync(self) -> None:
+        """If it is saved, wait until it is on the disk itself, or raise a `StorageError`."""
+        if self._store:
+            self._store.sync()
+
     def messages(self) -> list[Message]:
         """Return the messages for a prompt: all but the replies in which a model said nothing."""
-        return [it.message for it in self.nodes if it.text or it.reasoning or not it.setup]
+        return [
+            it.message
+            for it in self.nodes
+            if it.text or it.reasoning or it.message.tool_calls or not it.setup
+        ]
 
     def close(self) -> None:
         """Raises `StorageError` if something could not be saved, even now."""

@@ -20,6 +20,7 @@ from fireside.cli import (
     remove,
     run,
     serve,
+    tools,
     tune,
 )
 from fireside.cli.console import printable
@@ -38,6 +39,7 @@ COMMANDS = {
     "export": export,
     "import": import_chats,
     "documents": documents,
+    "tools": tools,
     "embed": embed,
     "serve": serve,
     "tune": tune,

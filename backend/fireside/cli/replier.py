@@ -11,12 +11,14 @@ from fireside.chats.reply_setup import local_reply_setup
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.session import Session
+from fireside.cli.terminal_tools import TerminalTools
 from fireside.documents.replying_model import EngineModel
 from fireside.files.record import Json
 from fireside.values.errors import TooLongError
-from fireside.values.events import Piece, Reply
+from fireside.values.events import CallPiece, Piece, Reply
 from fireside.values.messages import Message, amended
 from fireside.values.request import TurnRequest
+from fireside.values.tools import CutCall, ToolCall
 from fireside.values.work import Answer, Load, ShowPrompt
 
 
@@ -27,12 +29,13 @@ class Replier:
         self,
         session: Session,
         load: Load,
+        tools: TerminalTools,
         console: Console,
         *,
         parses_special: bool,
         for_this_run: Callable[[ChatSetup], ChatSetup],
     ) -> None:
-        self.session = session
+        self.session, self.tools = session, tools
         self.info = session.load(load, console)
         self._parses_special, self._for_this_run = parses_special, for_this_run
         self._load = self._first_load = load
@@ -48,7 +51,8 @@ class Replier:
         """Return the model with a conversation's set-up, for work on its documents."""
         self._reload_if_lost(console)
         setup = self._for_this_run(conversation.setup)
-        return EngineModel(self.session.worker, self.info, setup, conversation.cache_name)
+        worker, tools = self.session.worker, self.tools.definitions
+        return EngineModel(worker, self.info, setup, conversation.cache_name, tools)
 
     def adopt(self, conversation: Conversation, console: Console) -> None:
         """Make the loaded model the conversation's own."""
@@ -60,12 +64,15 @@ class Replier:
         messages = conversation.messages()
         if self._parses_special:
             generated = {id(node.message) for node in conversation.nodes if node.setup}
-            messages = [  # What a search has found is not the user's own text either.
-                amended(it, parse_special=id(it) not in generated and not it.sources)
+            messages = [  # What a search or a tool has found is not the user's own text either.
+                amended(it, parse_special=not (id(it) in generated or it.sources or it.result))
                 for it in messages
             ]
         setup = self._for_this_run(conversation.setup)
-        return setup.request(messages, self.info.sampling, conversation.cache_name)
+        request = setup.request(
+            messages, self.info.sampling, conversation.cache_name, self.tools.definitions
+        )
+        return dataclasses.replace(request, tool_choice=self.tools.choice(conversation.nodes))
 
     def refuses_last_message(self, conversation: Conversation, console: Console) -> bool:
         """Return whether the conversation ends in a message that is too long to be answered."""
@@ -85,7 +92,11 @@ class Replier:
         def take(answer: Answer) -> None:
             if isinstance(answer, Piece):
                 recorder.take(answer)
+            elif isinstance(answer, CallPiece):
+                console.status(printable(f"Writing a call of {answer.name}…"))
             elif isinstance(answer, Reply):
+                labelled = self.tools.toolbox.labelled(answer.tool_calls)
+                answer = dataclasses.replace(answer, tool_calls=labelled)
                 recorder.end(answer)
             show(answer)
 
@@ -126,19 +137,21 @@ class _Recorder:
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. Only the first call counts."""
-        if reply and reply.finish not in ("cancelled", "error"):
+        calls: list[ToolCall | CutCall] = [*reply.tool_calls, *reply.cut_calls] if reply else []
+        if calls or (reply and reply.finish not in ("cancelled", "error")):
             self._begun()
         node, self._node = self._node, None
         if node:
             node.setup, node.outcome = self._made_with, None
             if reply:
+                node.set_calls(calls)
                 node.end(reply)
             self._conversation.update(node)
 
     def _begun(self) -> Node:
         if self._node is None:
             last = self._conversation.last
-            if not last or last.role != "assistant":
+            if not last or last.role != "assistant" or last.message.tool_calls:
                 last = Node(Message("assistant", ""), setup=self._made_with)
                 self._conversation.add(last)
             self._node = last

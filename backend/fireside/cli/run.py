@@ -3,39 +3,43 @@
 import argparse
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.records import Node
-from fireside.cli import flags, setup_flags, standard_input
+from fireside.cli import flags, setup_flags, standard_input, turn_report
+from fireside.cli.agent import Agent, Turn
+from fireside.cli.approval import Approval
 from fireside.cli.chat import TerminalChat
 from fireside.cli.console import Console
 from fireside.cli.conversation import Conversation
-from fireside.cli.messages_file import read_messages
+from fireside.cli.json_files import read_messages
 from fireside.cli.replier import Replier, warn_of_lost_template
 from fireside.cli.retrieval import (
     TerminalRetrieval,
     Treatment,
     as_json,
     last_sources,
-    listed,
     reading_remarks,
 )
 from fireside.cli.session import Session
 from fireside.cli.setup_flags import SetupFlags
+from fireside.cli.terminal_tools import TerminalTools
 from fireside.models.locate import locate
 from fireside.prompt.render import system_prompt
 from fireside.readers.read import ENCODINGS, read_file
-from fireside.values import narration, wording
+from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
-from fireside.values.errors import CancelledError, UsageError
-from fireside.values.events import Piece, PromptView, Reply, fields_of
+from fireside.values.errors import CancelledError, FiresideError, UsageError
+from fireside.values.events import Finish, Piece, PromptView
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Document
+from fireside.values.tool_history import waiting_calls
+from fireside.values.tools import ToolCall
 from fireside.values.work import Answer, Load, ShowPrompt
 
 
@@ -45,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a GGUF file, a listed name, or owner/repo[:quant]")
     add("prompt", metavar="PROMPT", nargs="?", help="if left out: standard input, or a chat")
-    add("--messages", metavar="FILE", type=Path, help='earlier turns: [{"role", "content"}]')
+    add("--messages", metavar="FILE", type=Path, help="earlier turns, in OpenAI's form")
     add(
         "--attach",
         metavar="FILE",
@@ -76,29 +80,39 @@ def execute(arguments: argparse.Namespace) -> None:
     chats = not one_shot and arguments.prompt is None and standard_input.is_terminal()
     treatment: Treatment = "mark" if chats else "read_all" if arguments.read_all else "search"
     given = SetupFlags(arguments)
-    with closing(_conversation(arguments)) as conversation:
+    with (
+        closing(TerminalTools(arguments)) as tools,
+        closing(_conversation(arguments)) as conversation,
+    ):
         messages = _new_messages(arguments, given.instruction, chats, bool(conversation.nodes))
         with closing(Session()) as session:
             with Console() as console:
                 path = locate(arguments.model, Cancel(), console.progress)
+                tools.start(given.with_preset(conversation.setup), console)  # While it loads.
                 load = Load(path, Engine(**flags.given(arguments, Engine)))
                 replier = Replier(
                     session,
                     load,
+                    tools,
                     console,
                     parses_special=arguments.parse_special,
                     for_this_run=given.for_this_run,
                 )
                 retrieval = TerminalRetrieval(replier, "/read-all" if chats else "--read-all")
                 _prepare(conversation, replier, given, messages, console)
+                approval = Approval(session, arguments.allow_tool)
+                approval.warn_of_unknown_names(tools.toolbox, console)
                 if messages and messages[-1].role == "user":
                     retrieval.add(conversation, messages[-1], treatment, console)
                 elif conversation.is_unanswered and not chats:
                     retrieval.renew(conversation, treatment, console)
+            agent = Agent(replier, approval, arguments.max_steps, shows_steps=not arguments.json)
             if chats:
-                TerminalChat(replier, conversation, retrieval, arguments.encoding).run()
+                TerminalChat(replier, agent, conversation, retrieval, arguments.encoding).run()
+            elif arguments.show_prompt:
+                _show_prompt(replier, conversation)
             else:
-                _reply_once(replier, conversation, arguments)
+                _take_turn(agent, tools, conversation, arguments)
             if session.was_interrupted:
                 raise CancelledError
 
@@ -132,11 +146,20 @@ def _prepare(
     # A saved chat has no messages of the system's role. The prompt is the same without them.
     if any(each.role == "system" for each in messages):
         setup = dataclasses.replace(setup, system=system_prompt(setup.system, messages))
+    replier.tools.prepare(setup, replier.session, console)
     conversation.set_up(setup)
     if messages and replier.refuses_last_message(conversation, console):
         conversation.nodes.pop()  # It stays in the chat, as another version of the new one.
     earlier = messages[:-1] if messages and messages[-1].role == "user" else messages
-    conversation.add(*(Node(each) for each in earlier if each.role != "system"))
+    waiting = waiting_calls(conversation.messages())
+    conversation.add(*(Node(_named(each, waiting)) for each in earlier if each.role != "system"))
+
+
+def _named(message: Message, waiting: Sequence[ToolCall]) -> Message:
+    """A result for a saved call comes without the tool's name, which some templates need."""
+    result = message.result
+    call = next((it for it in waiting if result and not result.name and it.id == result.call), None)
+    return Message.result_of(call, message.content) if call else message
 
 
 def _new_messages(
@@ -180,7 +203,8 @@ def _attachments(names: list[str], encoding: str) -> tuple[Document, ...]:
 
 
 def _prompt(arguments: argparse.Namespace, chats: bool, *, needed: bool) -> str | None:
-    files = (arguments.messages, arguments.template, arguments.json_schema, arguments.grammar)
+    names = ("messages", "template", "json_schema", "grammar", "tools", "mcp_config")
+    files = (getattr(arguments, name) for name in names)
     is_taken = any(str(each) in standard_input.FILE_NAMES for each in (*arguments.attach, *files))
     prompt: str | None = arguments.prompt
     if prompt is not None and not is_taken and standard_input.is_redirected():
@@ -190,36 +214,48 @@ def _prompt(arguments: argparse.Namespace, chats: bool, *, needed: bool) -> str 
     return standard_input.read_prompt(needed=needed) or None
 
 
-def _reply_once(
-    replier: Replier, conversation: Conversation, arguments: argparse.Namespace
+def _show_prompt(replier: Replier, conversation: Conversation) -> None:
+    def show(answer: Answer) -> None:
+        if isinstance(answer, PromptView):
+            console.result(_as_json(dataclasses.asdict(answer.kept())))
+            if answer.dropped_tokens:
+                console.warn(_left_out(answer))
+
+    with Console() as console:
+        replier.session.ask(ShowPrompt(replier.request(conversation)), console, show)
+
+
+def _take_turn(
+    agent: Agent, tools: TerminalTools, conversation: Conversation, arguments: argparse.Namespace
 ) -> None:
     def show(answer: Answer) -> None:
-        match answer:
-            case PromptView():
-                console.result(_as_json(dataclasses.asdict(answer.kept())))
-                if answer.dropped_tokens:
-                    console.say(f"fireside: {_left_out(answer)}")
-            case Reply() if arguments.json:
-                saved = {"chat": conversation.saved_id} if conversation.saved_id else {}
-                given = {"sources": as_json(sources)} if sources else {}
-                console.result(_as_json(fields_of(answer) | saved | given))
-            case Piece() if not arguments.json:
-                console.piece(answer)
-            case Reply():
-                remarks = (f"fireside: {each}" for each in _remarks(answer))
-                for line in (*remarks, *(listed(sources) if sources else ())):
-                    console.say(line)
+        if isinstance(answer, Piece) and not arguments.json:
+            console.piece(answer)
 
-    sources = last_sources(conversation)
+    def report(failure: Finish | None) -> None:
+        sources, chat = last_sources(conversation), conversation.saved_id
+        if not arguments.json:
+            turn_report.print_ending(turn, sources, console)
+        elif turn.reply or turn.steps:
+            fields = turn_report.as_fields(
+                turn, failure, returns_calls=bool(arguments.tools), runs_calls=tools.runs_calls
+            )
+            given = {"sources": as_json(sources)} if sources else {}
+            console.result(_as_json(fields | ({"chat": chat} if chat else {}) | given))
+        if turn.limit_reached:
+            console.warn(f"{turn_report.limit_remark(turn)} --max-steps sets it.")
+        if chat and not (arguments.chat or arguments.json):
+            console.say(conversation.saved_notice)
+
+    turn = Turn()
     with Console() as console:
-        if arguments.show_prompt:
-            replier.session.ask(ShowPrompt(replier.request(conversation)), console, show)
-            return
         try:
-            replier.reply(conversation, console, show)
-        finally:
-            if conversation.saved_id and not (arguments.chat or arguments.json):
-                console.say(conversation.saved_notice)
+            agent.take(turn, conversation, console, show)
+        except (FiresideError, KeyboardInterrupt) as error:
+            is_stopped = isinstance(error, CancelledError | KeyboardInterrupt)
+            report("cancelled" if is_stopped else "error")
+            raise
+        report(None)
 
 
 def _left_out(view: PromptView) -> str:
@@ -229,15 +265,6 @@ def _left_out(view: PromptView) -> str:
         f"The context holds {view.context:,} tokens, so this prompt leaves out {what} "
         f"({wording.count(view.dropped_tokens, 'token')})."
     )
-
-
-def _remarks(reply: Reply) -> Iterator[str]:
-    if reply.finish == "context":
-        yield f"{narration.ENDINGS['context']}."
-    elif reply.dropped_messages:
-        yield f"The model no longer sees {wording.count(reply.dropped_messages, 'message')}."
-    if reply.problem and reply.finish not in ("cancelled", "error"):
-        yield f"The reply is not valid. {reply.problem}"
 
 
 def _as_json(fields: dict[str, Any]) -> str:

@@ -70,6 +70,19 @@ class Session:
                 self._cancel.set()
             return work(self._cancel)
 
+    def waiting_for_user(self, read: Callable[[], _Result]) -> _Result:
+        """Read from the terminal, which only an exception interrupts. Ctrl-C cancels it."""
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            if self.was_interrupted:
+                raise CancelledError
+            return read()
+        except KeyboardInterrupt as error:
+            self.was_interrupted = True
+            raise CancelledError from error
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
     def load(self, request: Load, console: Console) -> ModelInfo:
         answers: list[Answer] = []
         self.ask(request, console, answers.append)

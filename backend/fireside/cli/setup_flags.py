@@ -6,7 +6,7 @@ from typing import Any
 
 from fireside.chats import presets
 from fireside.chats.chat_setup import ChatSetup, ModelRef
-from fireside.cli import flags, format_flags
+from fireside.cli import flags, format_flags, tool_flags
 from fireside.documents.collection_list import CollectionList
 from fireside.files.paths import data_folder
 from fireside.formats.saved import NamedFormat
@@ -42,6 +42,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="answer from this collection; repeatable",
     )
     format_flags.add_flags(parser)
+    tool_flags.add_flags(parser)
     flags.add_flags(parser, "sampling", Sampling)
     flags.add_flags(parser, "a full context", Overflow)
 
@@ -80,6 +81,7 @@ class SetupFlags:
         names = self._sampling.keys() & _FOR_ONE_RUN if arguments.chat else ()
         self._unsaved_sampling = {name: self._sampling.pop(name) for name in names}
         self._overflow = flags.given(arguments, Overflow)
+        self._builtin_tools = arguments.builtin_tool
 
     @property
     def sets_template(self) -> bool:
@@ -98,7 +100,7 @@ class SetupFlags:
         # The first move drops only the chat's own template, and the second only the preset's.
         setup = self.with_preset(setup.with_model(model)).with_model(model)
         return dataclasses.replace(
-            setup.with_overflow(self._overflow),
+            tool_flags.with_builtin(setup, self._builtin_tools).with_overflow(self._overflow),
             **self._fields,
             sampling={**setup.sampling, **self._sampling},
             reasoning=dataclasses.replace(setup.reasoning, **self._reasoning),

@@ -21,6 +21,25 @@ def is_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
+def can_ask() -> bool:
+    """Whether a question would be seen, and could be answered."""
+    return is_terminal() and sys.stderr.isatty()
+
+
+def discard_typed_ahead() -> None:
+    """Drop what was typed before a question was shown, which cannot be its answer."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with suppress(OSError, termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
 def is_redirected() -> bool:
     """Whether it is a pipe, or a file with something in it. This reads nothing, so never waits."""
     with suppress(OSError, ValueError):

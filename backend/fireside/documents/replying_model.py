@@ -17,6 +17,7 @@ from fireside.values.messages import Message
 from fireside.values.reasoning import ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
+from fireside.values.tools import Tool
 from fireside.values.work import Answer, ClientTurn, Done
 
 _POLL_SECONDS = 0.05
@@ -50,9 +51,10 @@ class EngineModel:
     info: ModelInfo
     setup: ChatSetup
     chat: str
+    tools: tuple[Tool, ...] = ()
 
     def room(self, messages: Sequence[Message], cancel: Cancel) -> Room:
-        request = self.setup.request(messages, self.info.sampling, self.chat)
+        request = self.setup.request(messages, self.info.sampling, self.chat, self.tools)
         return self.worker.measure(lambda model: model.room(request, cancel))
 
     def count(self, text: str, cancel: Cancel) -> int:

@@ -66,15 +66,18 @@ def next_step(
     is_live: bool,
     limit: int = STEP_LIMIT,
     continued_at: int = 0,
+    is_callers: Callable[[ToolCall], bool] = lambda _call: False,
 ) -> Step:
     """Decide what follows a conversation.
 
     `is_live` says that the last reply has just ended with the finish `tool_calls`. Without it, as
     for a chat that was opened or a reply that was cut, even an allowed call is asked about.
     `continued_at` is how many messages there were when the user last chose Continue.
+    A call that `is_callers` is left waiting, and finishes the turn once the others have results.
     """
     if waiting := waiting_calls(messages):
-        call = waiting[0]
+        if not (call := next((each for each in waiting if not is_callers(each)), None)):
+            return Finished()
         if not (tool := toolbox.find(call)):
             return Answer(call, toolbox.unknown(call))
         return Run(call, tool) if is_live and is_allowed(tool) else Ask(call, tool)

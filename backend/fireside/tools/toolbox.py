@@ -67,10 +67,12 @@ class OfferedTool:
 class Toolbox:
     """An immutable set of tools, in which no two have the same name for the model."""
 
-    def __init__(self, tools: Iterable[OfferedTool] = ()) -> None:
+    def __init__(self, tools: Iterable[OfferedTool] = (), reserved: Iterable[str] = ()) -> None:
+        """`reserved` are the names of other tools that the model is offered beside these."""
         # Sorted, so that the same choice makes the same prompt, which the cache then holds.
         by_key = sorted({each.key: each for each in tools}.items())
-        self._by_name = {it.tool.name: it for it in _named_apart([tool for _, tool in by_key])}
+        apart = _named_apart([tool for _, tool in by_key], reserved)
+        self._by_name = {it.tool.name: it for it in apart}
         self.definitions = tuple(each.tool for each in self)
 
     def __iter__(self) -> Iterator[OfferedTool]:
@@ -83,6 +85,11 @@ class Toolbox:
         """Return a call's tool. A call that was shown as one server's never goes to another."""
         found = self._by_name.get(call.name)
         return found if found and call.server in ("", found.server) else None
+
+    def named(self, name: str) -> OfferedTool | None:
+        """Return the one tool that a person means by its key, or by either of its names."""
+        meant = [it for it in self if it.key in (name, key_of(it.server, name))]
+        return self._by_name.get(name) or (meant[0] if len(meant) == 1 else None)
 
     def labelled(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
         """Return the calls with their servers set, for saving and showing."""
@@ -149,9 +156,9 @@ def _valid_name(name: str) -> str:
     return _NOT_IN_NAME.sub("_", name)[:_LONGEST_NAME] or "_"
 
 
-def _named_apart(tools: list[OfferedTool]) -> Iterator[OfferedTool]:
+def _named_apart(tools: list[OfferedTool], reserved: Iterable[str]) -> Iterator[OfferedTool]:
     """Where tools share a name, put the server's before it, and a number after it if need be."""
-    uses = collections.Counter(each.tool.name for each in tools)
+    uses = collections.Counter([*reserved, *(each.tool.name for each in tools)])
     taken = set(uses)
     for each in tools:
         name = each.tool.name

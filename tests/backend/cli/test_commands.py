@@ -75,8 +75,8 @@ def test_a_warning_goes_to_standard_error(cli, scripted, tmp_path):
     [
         ('[{"role": "user",\n}]', "line 2"),
         ("{}", "must hold a list"),
-        ('[{"role": "user"}]', "message 1"),
-        ('[{"role": "user", "content": 3}]', "must be text"),
+        ('[{"role": "user"}]', "messages[0].content is required"),
+        ('[{"role": "user", "content": 3}]', "messages[0].content is not valid"),
     ],
 )
 def test_a_bad_messages_file_fails_with_its_place(cli, babbler, tmp_path, content, message):
