@@ -27,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--host", default=Listening().host, help="any but loopback needs an API key")
     add("--port", type=int, default=Listening().port, help="0 takes any that is free")
     add("--api-key", metavar="KEY", help=f"or set {_KEY_VARIABLE}, which other users cannot see")
+    add(
+        "--allow-origin",
+        metavar="ORIGIN",
+        action="append",
+        default=[],
+        help="admit this web page or desktop app, such as http://localhost:3000; repeatable",
+    )
     add("--template", metavar="NAME|FILE", help="in place of each model's own")
     flags.add_flags(parser, "a full context", Overflow)
     flags.add_flags(parser, "engine", Engine)
@@ -42,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> None:
     overflow = Overflow(**flags.given(arguments, Overflow))
     template = None if arguments.template is None else find_template(arguments.template)
     key = keys.checked(arguments.api_key or os.environ.get(_KEY_VARIABLE, ""))
-    where = Listening(host=arguments.host, port=arguments.port)
+    where = Listening(host=arguments.host, port=arguments.port, origins=arguments.allow_origin)
     with closing(Session()) as session, Console() as console, ExitStack() as stack:
         # The address is taken first, so that a wrong one costs no load. Early clients wait.
         embeddings = ServedEmbeddings(engine.threads)

@@ -33,11 +33,17 @@ class Vocabulary:
         self.newline = llama_cpp.llama_vocab_nl(pointer)
         self.specials = self._find_specials()
         eos = llama_cpp.llama_vocab_eos(pointer)
+        infill = (
+            llama_cpp.llama_vocab_fim_pre(pointer),
+            llama_cpp.llama_vocab_fim_suf(pointer),
+            llama_cpp.llama_vocab_fim_mid(pointer),
+        )
         self.markup = Markup(
             bos=self.spelling(bos) if bos >= 0 else "",
             eos=self.spelling(eos) if eos >= 0 else "",
             specials=frozenset(self.specials),
             end_tokens=frozenset(text for text, id_ in self.specials.items() if self.is_end(id_)),
+            infill=tuple(map(self.spelling, infill)) if min(infill) >= 0 else (),
         )
 
     def tokenize(self, text: str) -> list[int]:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from fireside.models.prefixes import Kind
 from fireside.serving.errors import ApiError
-from fireside.serving.fields import read_object
+from fireside.serving.fields import read_body
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError, TooLongError
 
@@ -31,7 +31,7 @@ class EmbeddingRequest(Struct, kw_only=True):
 
 
 def embedding_request(body: object) -> EmbeddingRequest:
-    request = read_object(body, EmbeddingRequest)
+    request, _ = read_body(body, EmbeddingRequest)
     given = request.input
     is_one = isinstance(given, str) or (isinstance(given, list) and _are(int, given))
     inputs = request.input = [given] if is_one else given

@@ -3,11 +3,14 @@
 import json
 import secrets
 import time
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import asdict
 
-from fireside.values.events import Piece, Reply
+from fireside.serving.errors import ApiError
+from fireside.serving.schema import Json
+from fireside.values.events import CallPiece, Piece, Reply
+from fireside.values.openai_forms import call_as_json
 
-Json = dict[str, Any]
 END_OF_STREAM = b"data: [DONE]\n\n"
 
 
@@ -16,13 +19,55 @@ def event(data: Json) -> bytes:
     return f"data: {json.dumps(data)}\n\n".encode()
 
 
-class CompletionEncoder:
+def is_cut(reply: Reply) -> bool:
+    """Return whether a reply is unfinished. A stop string can cut a call too."""
+    return reply.finish in ("length", "context") or bool(reply.cut_calls)
+
+
+class Encoder(ABC):
+    """Encodes one reply, for one of the routes."""
+
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+        self.reasoning_pieces = 0
+        """How many the engine has sent, which is one for each token that ends a character."""
+
+    @abstractmethod
+    def whole(self, reply: Reply) -> Json:
+        """Return the body of a response that is not streamed."""
+
+    def opening(self) -> bytes:
+        """Return the events that begin a stream."""
+        return b""
+
+    @abstractmethod
+    def piece(self, piece: Piece | CallPiece) -> bytes:
+        """Return the events for one piece of text, or of a call."""
+
+    @abstractmethod
+    def ending(self, reply: Reply) -> bytes:
+        """Return the events that end a stream."""
+
+    def failure(self, error: ApiError) -> bytes:
+        """Return the event that ends a stream which has failed."""
+        return event(error.as_json())
+
+    def _extra_fields(self, reply: Reply) -> Json:
+        """Return the fields that are Fireside's own, and not in OpenAI's API."""
+        cut_calls = list(map(asdict, reply.cut_calls))
+        optional = {"notices": self.notices, "problem": reply.problem, "cut_calls": cut_calls}
+        validity = {} if reply.valid is None else {"valid": reply.valid}
+        present = {name: value for name, value in optional.items() if value}
+        return {"dropped_messages": reply.dropped_messages} | validity | present
+
+
+class CompletionEncoder(Encoder):
     """Encodes one reply for `/v1/completions`."""
 
     ID, WHOLE, CHUNK = "cmpl", "text_completion", "text_completion"
 
     def __init__(self, model: str, *, reports_usage: bool) -> None:
-        self.notices: list[str] = []
+        super().__init__()
         self._reports_usage = reports_usage
         self._common_fields = {
             "id": f"{self.ID}-{secrets.token_hex(12)}",
@@ -31,21 +76,15 @@ class CompletionEncoder:
         }
 
     def whole(self, reply: Reply) -> Json:
-        """Return the body of a response that is not streamed."""
         choices = [_choice(self._content(reply), _finish(reply))]
         body = {"object": self.WHOLE, "choices": choices, "usage": _usage(reply)}
         return self._common_fields | body | self._extra_fields(reply)
 
-    def opening(self) -> bytes:
-        """Return the events that begin a stream."""
-        return b""
-
-    def piece(self, piece: Piece) -> bytes:
-        """Return the event for one piece of generated text."""
+    def piece(self, piece: Piece | CallPiece) -> bytes:
+        assert isinstance(piece, Piece), "a completion has no tools"
         return event(self._chunk([_choice(self._part(piece))]))
 
     def ending(self, reply: Reply) -> bytes:
-        """Return the events that end a stream: the finish reason, any usage, and `[DONE]`."""
         last = self._chunk([_choice(self._part(None), _finish(reply))]) | self._extra_fields(reply)
         usage = event(self._chunk([]) | {"usage": _usage(reply)}) if self._reports_usage else b""
         return event(last) + usage + END_OF_STREAM
@@ -60,27 +99,41 @@ class CompletionEncoder:
         usage = {"usage": None} if self._reports_usage else {}
         return self._common_fields | {"object": self.CHUNK, "choices": choices} | usage
 
-    def _extra_fields(self, reply: Reply) -> Json:
-        """Return the fields that are Fireside's own, and not in OpenAI's API."""
-        optional = {"notices": self.notices, "problem": reply.problem}
-        validity = {} if reply.valid is None else {"valid": reply.valid}
-        present = {name: value for name, value in optional.items() if value}
-        return {"dropped_messages": reply.dropped_messages} | validity | present
-
 
 class ChatEncoder(CompletionEncoder):
     """Encodes one reply for `/v1/chat/completions`."""
 
     ID, WHOLE, CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
 
+    def __init__(self, model: str, *, reports_usage: bool) -> None:
+        super().__init__(model, reports_usage=reports_usage)
+        self._call_indexes: dict[str, int] = {}
+
     def opening(self) -> bytes:
-        return event(self._chunk([_choice({"delta": {"role": "assistant", "content": ""}})]))
+        return self._delta({"role": "assistant", "content": ""})
+
+    def piece(self, piece: Piece | CallPiece) -> bytes:
+        if isinstance(piece, Piece):
+            return super().piece(piece)
+        deltas: list[Json] = []
+        if piece.id not in self._call_indexes:  # Clients join what is repeated, even a name.
+            self._call_indexes[piece.id] = len(self._call_indexes)
+            function = {"name": piece.name, "arguments": ""}
+            deltas.append({"id": piece.id, "type": "function", "function": function})
+        if piece.arguments:
+            deltas.append({"function": {"arguments": piece.arguments}})
+        index = {"index": self._call_indexes[piece.id]}
+        return b"".join(self._delta({"tool_calls": [index | each]}) for each in deltas)
+
+    def _delta(self, delta: Json) -> bytes:
+        return event(self._chunk([_choice({"delta": delta})]))
 
     def _content(self, reply: Reply) -> Json:
-        reasoning = {"reasoning_content": reply.reasoning} if reply.reasoning else {}
-        return {
-            "message": {"role": "assistant", "content": reply.text, "refusal": None} | reasoning
-        }
+        calls = list(map(call_as_json, reply.tool_calls))
+        content = None if calls and not reply.text else reply.text
+        optional = {"reasoning_content": reply.reasoning, "tool_calls": calls}
+        present = {name: value for name, value in optional.items() if value}
+        return {"message": {"role": "assistant", "content": content, "refusal": None} | present}
 
     def _part(self, piece: Piece | None) -> Json:
         if piece is None:
@@ -93,7 +146,7 @@ def _choice(content: Json, finish: str | None = None) -> Json:
 
 
 def _finish(reply: Reply) -> str:
-    return "length" if reply.finish in ("length", "context") else "stop"
+    return "length" if is_cut(reply) else "tool_calls" if reply.tool_calls else "stop"
 
 
 def _usage(reply: Reply) -> Json:

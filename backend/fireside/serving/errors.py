@@ -11,6 +11,7 @@ from fireside.values.errors import (
     TooLongError,
     UnavailableError,
 )
+from fireside.values.json_fields import FieldError
 
 
 class ApiError(FiresideError):
@@ -30,11 +31,6 @@ class ApiError(FiresideError):
         }
 
 
-def unsupported(what: str, param: str) -> ApiError:
-    """Return the error for a feature of OpenAI's API that Fireside lacks."""
-    return ApiError(f"Fireside does not support {what}.", param, "unsupported_parameter")
-
-
 def queue_full() -> ApiError:
     """Return the error for a request that there is no room to keep waiting."""
     return ApiError("Too many requests are waiting. Try again soon.", None, "queue_full", 429)
@@ -47,9 +43,9 @@ def api_error_for(error: FiresideError) -> ApiError:
             return error
         case TooLongError():
             return ApiError(str(error), None, "context_length_exceeded")
-        case FormatError():
-            return ApiError(str(error), "response_format")
-        case InputError() | TemplateError():
+        case FieldError():
+            return ApiError(str(error), error.param, error.code)
+        case InputError() | TemplateError() | FormatError():
             return ApiError(str(error))
         case UnavailableError():
             return ApiError(str(error), code="model_unavailable", status=503)

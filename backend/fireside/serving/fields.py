@@ -1,86 +1,72 @@
-"""Checking a request's JSON objects with msgspec, and reporting a fault in OpenAI's terms.
+"""What becomes of a request's fields that Fireside has no use for.
 
-No field is ignored silently: each is declared, is known to have no effect, or is refused by name.
+One that would change the answer elsewhere is refused by name, and so is a misspelling of one of
+ours. Any other is ignored, since clients add fields of their own.
 """
 
-import re
-from typing import Any, TypeVar
+import difflib
+from collections.abc import Collection
 
-import msgspec
+from fireside.values.json_fields import FieldError, Lacking, Shape, present_fields, read_object
 
-from fireside.serving.errors import ApiError, unsupported
-from fireside.values.text import well_formed
-
-Shape = TypeVar("Shape", bound=msgspec.Struct)
-# Labels for the client's own records. No reply depends on them.
-_IGNORED = {
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "service_tier",
-    "cache_control",
-}
-# Features that Fireside lacks, with the values by which a client says that it does not need them.
-_NO_OP_VALUES: dict[str, tuple[object, ...]] = {
-    **dict.fromkeys(("n", "best_of"), (1,)),
-    **dict.fromkeys(("tools", "functions", "tool_calls", "annotations"), ([],)),
-    **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
-    **dict.fromkeys(("logprobs", "echo", "store", "include_obfuscation"), (False,)),
-    "parallel_tool_calls": (True, False),
-    "top_logprobs": (0,),
+# These belong to OpenAI's API, and to those of llama-server, vLLM, Ollama and OpenRouter.
+_LACKING: Lacking = {
+    **dict.fromkeys(("n", "best_of", "n_cmpl", "length_penalty"), (1,)),
+    **dict.fromkeys(("top_logprobs", "prompt_logprobs", "n_probs", "n_indent"), (0,)),
+    **dict.fromkeys(("min_tokens", "top_a", "smoothing_factor"), (0,)),
+    **dict.fromkeys(("logprobs", "echo", "background", "ignore_eos", "use_beam_search"), (False,)),
+    **dict.fromkeys(("include_stop_str_in_output", "return_tokens", "grammar_lazy"), (False,)),
+    **dict.fromkeys(("functions", "tools", "lora", "documents", "plugins"), ([],)),
+    **dict.fromkeys(("stop_token_ids", "bad_words", "allowed_token_ids"), ([],)),
+    **dict.fromkeys(("grammar_triggers", "context_management"), ([],)),
+    **dict.fromkeys(("function_call", "tool_choice"), ("none", "auto")),
+    **dict.fromkeys(("audio", "web_search_options", "moderation", "conversation", "prompt"), ()),
+    **dict.fromkeys(("guided_json", "guided_regex", "guided_choice", "guided_grammar"), ()),
+    **dict.fromkeys(("chat_template", "truncate_prompt_tokens", "previous_response_id"), ()),
+    **dict.fromkeys(("messages", "instructions", "system", "suffix", "format"), ("",)),
+    "t_max_predict_ms": (0, -1),
     "modalities": (["text"],),
-    "suffix": ("",),
+    "options": ({},),
+    "reasoning_format": ("auto", "deepseek"),
+    "embd_normalize": (2,),
 }
-# msgspec gives the field and the cause only as text.
-_MISSING = re.compile(r"Object missing required field `(\w+)`")
-_FAULT = re.compile(r"(?P<cause>.*) - at `\$\.(?P<field>[^`]*)`", re.DOTALL)
+# Known to have no bearing on the answer, so they need no notice.
+_IGNORED = frozenset(
+    [
+        "user",
+        "metadata",
+        "safety_identifier",
+        "service_tier",
+        "store",
+        "prediction",
+        "parallel_tool_calls",
+        "max_tool_calls",
+        "cache_control",
+        "prompt_cache_key",
+        "prompt_cache_retention",
+        "prompt_cache_options",
+        "client_metadata",
+        "keep_alive",
+        "id_slot",
+        "timings_per_token",
+        "return_progress",
+    ]
+)
+_MISSPELT_FROM = 0.88
+_MOST_UNKNOWN, _LONGEST_NAME = 64, 64
 
 
-def present_fields(value: object, place: str = "") -> dict[str, Any]:
-    """Return the fields of the JSON object at `place`. As at OpenAI, a null field is left out."""
-    if not isinstance(value, dict):
-        raise ApiError(f"{place or 'The body'} must be a JSON object.", place or None)
-    return {
-        name: well_formed(each) if isinstance(each, str) else each
-        for name, each in value.items()
-        if each is not None
-    }
-
-
-def read_object(value: object, shape: type[Shape], place: str = "") -> Shape:
-    """Convert the JSON object at `place` to `shape`, or raise an error that names the field."""
-    given, prefix = present_fields(value, place), f"{place}." if place else ""
-    declared = {name: given.pop(name) for name in shape.__struct_fields__ if name in given}
-    try:
-        converted = msgspec.convert(declared, shape)
-    except msgspec.ValidationError as error:
-        raise _api_error(str(error), prefix) from None
-    for name, each in given.items():
-        if not _has_no_effect(name, each):
-            param = prefix + name
-            raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
-    return converted
-
-
-def missing(param: str) -> ApiError:
-    """Return the error for a required field that is absent."""
-    return ApiError(f"{param} is required.", param, "missing_required_parameter")
-
-
-def _has_no_effect(name: str, value: object) -> bool:
-    if name == "grammar":  # Clients of llama.cpp send an empty one for none.
-        return isinstance(value, str) and not value.strip()
-    return name in _IGNORED or value in _NO_OP_VALUES.get(name, ())
-
-
-def _api_error(message: str, prefix: str) -> ApiError:
-    if absent := _MISSING.match(message):
-        return missing(prefix + absent[1])
-    fault = _FAULT.fullmatch(message)
-    assert fault, message
-    param, cause = prefix + fault["field"], fault["cause"][:300].replace("`", "")
-    if (value := cause.removeprefix("Invalid enum value ")) != cause:
-        return unsupported(f"{value} as {param}", param)
-    code = "invalid_type" if ", got " in cause else "invalid_value"
-    return ApiError(f"{param} is not valid. {cause}.", param, code)
+def read_body(
+    value: object, shape: type[Shape], also_known: Collection[str] = ()
+) -> tuple[Shape, list[str]]:
+    """Return a request's body as `shape`, and a notice if it has unknown fields."""
+    body = read_object(value, shape, lacking=_LACKING)
+    ours = {*shape.__struct_fields__, *also_known}
+    known = ours | _IGNORED | _LACKING.keys()
+    unknown = [name[:_LONGEST_NAME] for name in present_fields(value) if name not in known]
+    for name in unknown[:_MOST_UNKNOWN]:
+        if meant := difflib.get_close_matches(name.lower(), ours, 1, _MISSPELT_FROM):
+            message = f"Fireside does not support {name}. Did you mean {meant[0]}?"
+            raise FieldError(message, name, "unsupported_parameter")
+    notice = f"Fireside ignored fields that it does not know: {', '.join(unknown[:_MOST_UNKNOWN])}."
+    return body, [notice] if unknown else []

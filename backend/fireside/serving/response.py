@@ -1,23 +1,25 @@
 """The HTTP response to one completion request, whole or streamed."""
 
 import asyncio
-import functools
+import json
 import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from fireside.engine.inbox import Inbox
 from fireside.models.listing import LocalModel
-from fireside.serving.encoders import CompletionEncoder, event
-from fireside.serving.errors import api_error_for, queue_full
+from fireside.serving.encoders import Encoder
+from fireside.serving.errors import ApiError, api_error_for, queue_full
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_models import ServedModels
-from fireside.values.errors import FiresideError, UnavailableError
-from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.errors import FiresideError, FormatError, UnavailableError
+from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.info import ModelInfo
+from fireside.values.request import TurnRequest
 from fireside.values.work import Answer, ClientTurn, Done
 
 T = TypeVar("T")
@@ -33,14 +35,12 @@ class CompletionResponse(Response):
         served: ServedModels,
         model: LocalModel,
         completion: CompletionRequest,
-        encoder: CompletionEncoder,
+        encoder: Encoder,
     ) -> None:
         super().__init__()
         self._served, self._completion, self._encoder = served, completion, encoder
         encoder.notices += completion.notices
-        self._client = ClientTurn(
-            model.path, served.engine, functools.partial(served.turn, completion), self._post
-        )
+        self._client = ClientTurn(model.path, served.engine, self._turn, self._post)
         self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
         self._inbox: Inbox[None, Answer] = Inbox()
         self._next_wake = 0.0
@@ -51,14 +51,25 @@ class CompletionResponse(Response):
             raise queue_full()
         try:
             await unless_hung_up(self._answer(scope, receive, send), receive)
+        except FormatError as error:
+            raise ApiError(str(error), self._field_at_fault(error)) from error
         finally:
             self._served.worker.withdraw(self._client)
 
+    def _turn(self, info: ModelInfo) -> TurnRequest:
+        return self._served.turn(self._completion, info, lambda text: self._post(Notice(text)))
+
+    def _field_at_fault(self, error: FormatError) -> str:
+        """The error about a tool's schema names the tool."""
+        names_tool = any(tool.name in str(error).split() for tool in self._completion.turn.tools)
+        return "tools" if names_tool else self._completion.format_param or "tools"
+
     def _post(self, answer: Answer) -> None:
         """Take an answer, on the engine's thread."""
+        self._encoder.reasoning_pieces += isinstance(answer, Piece) and answer.is_reasoning
         if isinstance(answer, ContextUse) and not self._has_begun:
             self._has_begun = True
-        elif isinstance(answer, Piece) and self._completion.streams:
+        elif isinstance(answer, Piece | CallPiece) and self._completion.streams:
             if (now := time.monotonic()) < self._next_wake:
                 self._inbox.put(None, answer)
                 return
@@ -71,7 +82,7 @@ class CompletionResponse(Response):
         with suppress(RuntimeError):  # The server has stopped.
             self._loop.call_soon_threadsafe(self._arrived.set)
 
-    async def _next(self) -> Piece | ContextUse | Reply:
+    async def _next(self) -> Piece | CallPiece | ContextUse | Reply:
         """A `Reply` is held back until it is known that no error follows it."""
         reply = None
         while True:
@@ -83,7 +94,7 @@ class CompletionResponse(Response):
                     self._encoder.notices.append(text)
                 case Reply():
                     reply = answer
-                case Piece() | ContextUse():
+                case Piece() | CallPiece() | ContextUse():
                     return answer
                 case Done(error) if error or not reply or reply.finish == "cancelled":
                     raise error or UnavailableError(
@@ -103,16 +114,17 @@ class CompletionResponse(Response):
             return
         while not isinstance(answer, Reply):
             answer = await self._next()
-        await JSONResponse(self._encoder.whole(answer))(scope, receive, send)
+        body = json.dumps(self._encoder.whole(answer))  # In ASCII: it may repeat a bad surrogate.
+        await Response(body, media_type="application/json")(scope, receive, send)
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         yield self._encoder.opening()
         try:
             while not isinstance(answer := await self._next(), Reply):
-                if isinstance(answer, Piece):
+                if isinstance(answer, Piece | CallPiece):
                     yield self._encoder.piece(answer)
         except FiresideError as error:
-            yield event(api_error_for(error).as_json())
+            yield self._encoder.failure(api_error_for(error))
         else:
             yield self._encoder.ending(answer)
 

@@ -2,36 +2,72 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fireside.models.listing import LocalModel
-from fireside.serving.access import admit
+from fireside.serving.access import check_key, check_source
 from fireside.serving.embedding_request import embedding_request
-from fireside.serving.encoders import ChatEncoder, CompletionEncoder, Json
+from fireside.serving.encoders import ChatEncoder, CompletionEncoder
 from fireside.serving.errors import ApiError, api_error_for
 from fireside.serving.request import CompletionRequest, chat_request, text_request
 from fireside.serving.response import CompletionResponse, unless_hung_up
+from fireside.serving.responses.encoder import ResponseEncoder
+from fireside.serving.responses.request import response_request
+from fireside.serving.responses.store import ResponseStore
+from fireside.serving.schema import Json
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, for_user
+from fireside.values.json_fields import unsupported
 from fireside.values.wording import size
 
 MAX_BODY_BYTES = 16_000_000
-_ROUTES = "/v1/models, /v1/chat/completions, /v1/completions and /v1/embeddings"
+_ROUTES = "/v1/models, /v1/chat/completions, /v1/responses, /v1/completions and /v1/embeddings"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
+def application(
+    served: ServedModels, key: str, origins: Collection[str], *, is_local: bool
+) -> ASGIApp:
     """Build the application. `key` may be empty; `is_local` says that it listens on loopback."""
+    # A browser's preflight request has no key, and a page must be able to read why it got a 401.
+    shared = CORSMiddleware(
+        _guarded(_routes(served), lambda headers: check_key(headers, key)),
+        allow_origins=origins,
+        allow_methods=("GET", "POST", "DELETE"),
+        allow_headers=("*",),
+        allow_private_network=True,
+        expose_headers=("Retry-After",),
+    )
+    return _guarded(shared, lambda headers: check_source(headers, origins, is_local=is_local))
+
+
+def _guarded(inner: ASGIApp, check: Callable[[Headers], None]) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            check(Headers(scope=scope))
+        except ApiError as error:
+            await _error_response(error)(scope, receive, send)
+        else:
+            with suppress(ClientDisconnect):
+                await inner(scope, receive, send)
+
+    return guard
+
+
+def _routes(served: ServedModels) -> ASGIApp:
+    store = ResponseStore()
 
     async def models(_request: Request) -> Response:
         offers = await asyncio.to_thread(lambda: [*served.offers(), *served.embeddings.offers()])
@@ -42,37 +78,31 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
             _model_object(await asyncio.to_thread(served.find_any, request.path_params["name"]))
         )
 
+    async def find(name: str) -> LocalModel:
+        return served.known(name) or await asyncio.to_thread(served.find, name)
+
     def completion_route(
-        read: Callable[[object], CompletionRequest], encoder: type[CompletionEncoder]
+        read: Callable[[object], CompletionRequest], encoding: type[CompletionEncoder]
     ) -> Any:
         async def reply(request: Request) -> Response:
             completion = read(await _body(request))
-            model = served.known(completion.model) or await asyncio.to_thread(
-                served.find, completion.model
-            )
-            return CompletionResponse(
-                served,
-                model,
-                completion,
-                encoder(model.name, reports_usage=completion.reports_usage),
-            )
+            model = await find(completion.model)
+            encoder = encoding(model.name, reports_usage=completion.reports_usage)
+            return CompletionResponse(served, model, completion, encoder)
 
         return reply
+
+    async def respond(request: Request) -> Response:
+        asked = response_request(await _body(request), store)
+        model = await find(asked.completion.model)
+        encoder = ResponseEncoder(model.name, asked, store)
+        return CompletionResponse(served, model, asked.completion, encoder)
 
     async def embeddings(request: Request) -> Response:
         work = served.embeddings.answer(embedding_request(await _body(request)))
         return Response(await unless_hung_up(work, request.receive), media_type="application/json")
 
-    async def check_access(scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            admit(Headers(scope=scope), key, is_local=is_local)
-        except ApiError as error:
-            await _error_response(error)(scope, receive, send)
-        else:
-            with suppress(ClientDisconnect):
-                await routed(scope, receive, send)
-
-    routed = Starlette(
+    return Starlette(
         routes=[
             Route("/v1/models", models),
             Route("/v1/models/{name:path}", one_model),
@@ -86,11 +116,24 @@ def application(served: ServedModels, key: str, *, is_local: bool) -> ASGIApp:
                 completion_route(text_request, CompletionEncoder),
                 methods=["POST"],
             ),
+            Route("/v1/responses", respond, methods=["POST"]),
+            Route(
+                "/v1/responses/{id}", partial(_stored_response, store), methods=["GET", "DELETE"]
+            ),
             Route("/v1/embeddings", embeddings, methods=["POST"]),
         ],
         exception_handlers=dict.fromkeys((HTTPException, FiresideError, Exception), _on_error),
     )
-    return check_access
+
+
+async def _stored_response(store: ResponseStore, request: Request) -> Response:
+    response_id = request.path_params["id"]
+    if request.method == "DELETE":
+        store.delete(response_id)
+        return _json({"id": response_id, "object": "response", "deleted": True})
+    if request.query_params.get("stream") == "true":
+        raise unsupported("streaming a stored response", "stream")
+    return _json(store.response(response_id))
 
 
 async def _body(request: Request) -> object:

@@ -1,18 +1,22 @@
 """The models that a request may name, and the settings that it gets."""
 
 import os
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fireside.engine.worker import Worker
 from fireside.models import listing, locate, names
 from fireside.serving.errors import ApiError
+from fireside.serving.infill import with_suffix
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_embeddings import ServedEmbeddings
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import TooLongError, UnavailableError
 from fireside.values.info import ModelInfo
+from fireside.values.json_fields import unsupported
 from fireside.values.overflow import Overflow
 from fireside.values.request import TurnRequest
 from fireside.values.spelling import did_you_mean
@@ -79,20 +83,43 @@ class ServedModels:
         """Find a chat model or an embedding model."""
         return locate.on_offer(name, [*self.offers(), *self.embeddings.offers()]) or self.find(name)
 
-    def turn(self, completion: CompletionRequest, info: ModelInfo) -> TurnRequest:
-        # All clients' prompts are tokenized on one thread, so a huge one would hold up the rest.
-        length = sum(len(each.content) + len(each.reasoning) for each in completion.turn.messages)
-        if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
-            raise TooLongError(
-                f"The request holds {length:,} characters, which is many times what fits the "
-                f"model's context of {info.context:,} tokens."
-            )
+    def turn(
+        self, completion: CompletionRequest, info: ModelInfo, notify: Callable[[str], object]
+    ) -> TurnRequest:
+        """Fit a request to the model that will answer it."""
+        turn = completion.turn
+        _check_length(completion, info)
+        template = turn.template or self.template
+        _check_variables(completion.unset_variables, template or info.template)
+        if completion.suffix:
+            turn = with_suffix(turn, completion.suffix, info.markup, notify)
         return replace(
-            completion.turn,
-            template=completion.turn.template or self.template,
+            turn,
+            template=template,
             sampling=replace(info.sampling, **completion.sampling),
-            overflow=self.overflow,
+            overflow=self.overflow if completion.may_truncate else Overflow(mode="stop"),
         )
+
+
+def _check_length(completion: CompletionRequest, info: ModelInfo) -> None:
+    """All clients' prompts are tokenized on one thread, so a huge one would hold up the rest."""
+    length = len(completion.suffix) + sum(
+        len(each.content) + len(each.reasoning) + sum(len(call.text) for call in each.tool_calls)
+        for each in completion.turn.messages
+    )
+    if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
+        raise TooLongError(
+            f"The request holds {length:,} characters, which is many times what fits the "
+            f"model's context of {info.context:,} tokens."
+        )
+
+
+def _check_variables(names: Sequence[str], template: Template) -> None:
+    """A variable that the template never names cannot change the answer."""
+    words = set(re.findall(r"\w+", template.text)) if names else set()
+    if used := next((name for name in names if name in words), None):
+        param = f"chat_template_kwargs.{used}"
+        raise unsupported(param, param)
 
 
 def _free_name(path: Path, offered: dict[Path, listing.LocalModel]) -> str:

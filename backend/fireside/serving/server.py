@@ -24,7 +24,7 @@ class Server:
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
         config = uvicorn.Config(
-            application(served, key, is_local=is_loopback(host)),
+            application(served, key, where.origins, is_local=is_loopback(host)),
             http="h11",
             ws="none",
             interface="asgi3",

@@ -82,10 +82,31 @@ def read_messages(value: object, place: str = "messages") -> list[Message]:
     messages: list[Message] = []
     waiting: dict[str, str] = {}
     for each, at in items(value, place):
-        messages.append(message := _message(each, at, waiting))
+        messages.append(message := read_message(each, at, waiting))
         if message.role == "assistant":
             waiting = {call.id: call.name for call in message.tool_calls}
     return messages
+
+
+def read_message(value: object, place: str, waiting: dict[str, str]) -> Message:
+    """Read one message. `waiting` has the names of the calls that lack a result, by their ids."""
+    message = read_object(value, _Message, place, _LACKING_IN_MESSAGES)
+    if message.content is None and message.role not in ("assistant", "tool"):
+        raise missing(f"{place}.content")
+    content = read_text(message.content, f"{place}.content") + message.refusal
+    # Templates have no place for a name. It is kept for users, since several may share a chat.
+    if message.name and message.role == "user":
+        content = f"{message.name}: {content}"
+    if message.tool_calls and message.role != "assistant":
+        raise FieldError(f"{place} has tool_calls, but is no assistant's.", f"{place}.tool_calls")
+    calls = [_call(each, at) for each, at in items(message.tool_calls, f"{place}.tool_calls")]
+    return Message(
+        "system" if message.role == "developer" else message.role,
+        content,
+        parts=[_result(message, place, waiting)] if message.role == "tool" else calls,
+        reasoning=message.reasoning_content or message.reasoning,
+        pinned=message.pinned,
+    )
 
 
 def read_text(content: str | list[Any] | None, place: str) -> str:
@@ -138,28 +159,7 @@ def call_as_json(call: ToolCall) -> Json:
     return {"id": call.id, "type": "function", "function": function}
 
 
-def _message(value: object, place: str, waiting: dict[str, str]) -> Message:
-    message = read_object(value, _Message, place, _LACKING_IN_MESSAGES)
-    if message.content is None and message.role not in ("assistant", "tool"):
-        raise missing(f"{place}.content")
-    content = read_text(message.content, f"{place}.content") + message.refusal
-    # Templates have no place for a name. It is kept for users, since several may share a chat.
-    if message.name and message.role == "user":
-        content = f"{message.name}: {content}"
-    if message.tool_calls and message.role != "assistant":
-        raise FieldError(f"{place} has tool_calls, but is no assistant's.", f"{place}.tool_calls")
-    calls = [_call(each, at) for each, at in items(message.tool_calls, f"{place}.tool_calls")]
-    return Message(
-        "system" if message.role == "developer" else message.role,
-        content,
-        parts=[_result(message, place, waiting)] if message.role == "tool" else calls,
-        reasoning=message.reasoning_content or message.reasoning,
-        pinned=message.pinned,
-    )
-
-
 def _result(message: _Message, place: str, waiting: dict[str, str]) -> ToolResult:
-    """`waiting` has the names of the calls that have no result yet, by their ids."""
     # Ollama's clients give no ids, and answer the calls in their order.
     if not (call := message.tool_call_id or next(iter(waiting), "")):
         raise missing(f"{place}.tool_call_id")

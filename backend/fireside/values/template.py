@@ -39,6 +39,8 @@ class Markup:
     eos: str = ""
     specials: frozenset[str] = frozenset()
     end_tokens: frozenset[str] = frozenset()
+    infill: tuple[str, ...] = ()
+    """The fill-in-the-middle tokens, if it has all three: prefix, suffix and middle."""
 
 
 def is_jinja(text: str) -> bool:

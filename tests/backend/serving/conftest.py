@@ -16,17 +16,17 @@ from fireside.values.work import Done, Load
 class Served:
     """A server on a free loopback port, with a stand-in for the window, and two clients."""
 
-    def __init__(self, cleanup, model, key, engine):
+    def __init__(self, cleanup, model, key, origins, engine):
         self._answers = queue.SimpleQueue()
         self.worker = cleanup.enter_context(closing(Worker(lambda _, it: self._answers.put(it))))
         engine = Engine(**{"threads": 1} | engine)
         if model:
             self.ask_as_window(Load(model, engine))
-        server = cleanup.enter_context(
-            closing(
-                Server(ServedModels(self.worker, engine, default=model), Listening(port=0), key)
-            )
+        models, where = (
+            ServedModels(self.worker, engine, default=model),
+            Listening(port=0, origins=origins),
         )
+        server = cleanup.enter_context(closing(Server(models, where, key)))
         server.start()
         self.url = server.url
         self.http = cleanup.enter_context(
@@ -55,4 +55,7 @@ class Served:
 
 @pytest.fixture
 def serve(cleanup):
-    return lambda model=None, key="", **engine: Served(cleanup, model, key, engine)
+    def start(model=None, key="", origins=(), **engine):
+        return Served(cleanup, model, key, origins, engine)
+
+    return start

@@ -1,6 +1,5 @@
 """The server as OpenAI's own client sees it."""
 
-import json
 import os
 import signal
 import socket
@@ -130,7 +129,7 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0].type"),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"n": 2}, "n"),
         ({"logprobs": True}, "logprobs"),
@@ -140,10 +139,10 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
         ({"temperature": "hot"}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"max_completion_tokens": 1.5}, "max_completion_tokens"),
-        ({"response_format": {"type": "json_object", "schema": {}}}, "response_format.schema"),
+        ({"response_format": {"type": "text", "schema": {}}}, "response_format.schema"),
         (
-            {"messages": [{"role": "user", "content": [{"type": "text", "text": "", "x": 1}]}]},
-            "messages[0].content[0].x",
+            {"messages": [{"role": "user", "content": [{"type": "text"}]}]},
+            "messages[0].content[0].text",
         ),
         ({"stream": "yes"}, "stream"),
         ({"stop": [1]}, "stop"),
@@ -155,8 +154,11 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
         ),
         ({"messages": []}, "messages"),
         ({"messages": None}, "messages"),
-        ({"messages": [{"role": "tool", "content": "x"}]}, "messages[0].role"),
-        ({"messages": [{"role": "assistant", "tool_calls": [{}]}]}, "messages[0].tool_calls"),
+        ({"messages": [{"role": "tool", "content": "x"}]}, "messages[0].tool_call_id"),
+        (
+            {"messages": [{"role": "assistant", "tool_calls": [{}]}]},
+            "messages[0].tool_calls[0].name",
+        ),
         (
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
             "messages[0].content[0].type",
@@ -182,7 +184,7 @@ def test_what_cannot_be_done_is_refused_by_name(serve, babbler, fields, param):
         ({"messages": [{"role": "user"}]}, "missing_required_parameter", "messages[0].content is"),
         ({"messages": [{"role": None}]}, "missing_required_parameter", "messages[0].role is"),
         ({"messages": [{"role": "x\ud83d"}]}, "unsupported_parameter", "'x?' as messages[0].role"),
-        ({"stream_options": {"\ud83d": 1}}, "unsupported_parameter", "support stream_options."),
+        ({"max_token": 1}, "unsupported_parameter", "max_token. Did you mean max_tokens?"),
     ],
 )
 def test_an_error_names_the_field_and_the_fault(fields, code, words):
@@ -248,6 +250,7 @@ def test_only_listed_models_can_be_named_and_the_loaded_one_is_first(serve, scri
     ("headers", "code"),
     [
         ({"Origin": "https://example.com"}, "foreign_origin"),
+        ({"Origin": "app://obsidian.md"}, "foreign_origin"),
         ({"Origin": "null"}, "foreign_origin"),
         ({"Origin": "http://127.0.0.1:1"}, "foreign_origin"),
         ({"Host": "example.com"}, "foreign_host"),
@@ -281,7 +284,7 @@ def test_bad_bodies_and_routes_get_errors_in_the_same_shape(serve, thinker):
             for it in (b"{", b"[]", b"\xff", b"[" * 99_999)
         ),
         http.post("completions", content=b'{"prompt": "x", "temperature": NaN}'),
-        http.post("completions", content=b'{"prompt": "x", "\\ud83d": 1}'),
+        http.post("completions", content=b'{"prompt": "x", "temperature\\ud83d": 1}'),
         http.post("completions", content=bytes(MAX_BODY_BYTES + 1)),
         http.post("completions", content=(bytes(MAX_BODY_BYTES // 2) for _ in range(3))),
         http.post("moderations"),
@@ -303,14 +306,15 @@ def test_the_command(thinker, cleanup):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = subprocess.run([*command, "--port", str(taken.getsockname()[1])], **pipes)
     assert (refused.returncode, "already in use" in refused.stderr) == (1, True)
-    process = cleanup.enter_context(subprocess.Popen([*command, "--port", "0"], **pipes))
+    options = ["--port", "0", "--allow-origin", "app://one", "--allow-origin", "app://two"]
+    process = cleanup.enter_context(subprocess.Popen([*command, *options], **pipes))
     cleanup.callback(process.kill)
     url = f"{process.stdout.readline().split()[-1]}/completions"
     answers = [
-        httpx2.post(url, content=json.dumps({"prompt": "x" * it}), trust_env=False)
-        for it in (9, 300)
+        httpx2.post(url, json={"prompt": "x" * it}, headers={"Origin": origin}, trust_env=False)
+        for it, origin in ((9, "app://one"), (300, "app://two"), (9, "app://three"))
     ]
-    assert [each.status_code for each in answers] == [200, 400]
+    assert [each.status_code for each in answers] == [200, 400, 403]
     process.send_signal(signal.SIGINT)
     assert (process.communicate(), process.returncode) == (("", ""), 130)
 
