@@ -125,7 +125,17 @@ class Server(Contestant):
         return Answer(text, first, time.perf_counter() - began)
 
 
-class LlamaServer(Server):
+class OpenAiServer(Server):
+    def ask(self, ask: Ask) -> Answer:
+        body = {"messages": ask.messages(), "max_tokens": ask.tokens, **ask.sampling()}
+        if ask.schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": {"schema": ask.schema}}
+        return self._stream(
+            "/v1/chat/completions", body, lambda it: it["choices"][0]["delta"].get("content") or ""
+        )
+
+
+class LlamaServer(OpenAiServer):
     def __init__(self, program: Path, flags: Sequence[str], *arguments: Any) -> None:
         super().__init__(*arguments)
         settings = ("-c", str(CONTEXT), "-t", str(self.threads)) if self.threads else ()
@@ -134,13 +144,13 @@ class LlamaServer(Server):
     def start(self) -> None:
         self._launch(lambda port: ([*self._command, "--port", str(port)], {}), "/health")
 
-    def ask(self, ask: Ask) -> Answer:
-        body = {"messages": ask.messages(), "max_tokens": ask.tokens, **ask.sampling()}
-        if ask.schema:
-            body["response_format"] = {"type": "json_schema", "json_schema": {"schema": ask.schema}}
-        return self._stream(
-            "/v1/chat/completions", body, lambda it: it["choices"][0]["delta"].get("content") or ""
-        )
+
+class FiresideServer(OpenAiServer):
+    def start(self) -> None:
+        command = [sys.executable, "-m", "fireside_gui", "serve", self.model]
+        command += ["--context", str(CONTEXT), "--threads", str(self.threads)]
+        home = {"FIRESIDE_HOME": str(self.home)}
+        self._launch(lambda port: ([*command, "--port", str(port)], home), "/v1/models")
 
 
 class Ollama(Server):
