@@ -30,34 +30,41 @@ _COMES_WITH = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "do
 
 
 def expanded_config(config: ServerConfig) -> ServerConfig:
-    """Fill in each `${NAME}`. The command's arguments can name only the server's own variables."""
-
-    def filled(text: str, variables: Mapping[str, str]) -> str:
-        def value(found: re.Match[str]) -> str:
-            if (known := variables.get(found["name"], found["default"])) is None:
-                raise ServerError(f"The environment variable {found['name']} is not set.")
-            return known
-
-        return REFERENCE.sub(value, text)
-
-    def present(name: str, value: str | None) -> str:
-        if value is None:
-            raise ServerError(
-                f"The keyring is missing or locked, or has lost the value of {name}. "
-                f"Edit {config.name}, and enter the value again."
-            )
-        return value
-
-    env = {name: filled(present(name, each), os.environ) for name, each in config.env.items()}
+    """Fill in each `${NAME}`, from the server's own variables or else from ours."""
+    if lost := [name for name, it in {**config.env, **config.headers}.items() if it is None]:
+        raise ServerError(
+            f"The keyring is missing or locked, or has lost the value of {lost[0]}. "
+            f"Edit {config.name}, and enter the value again."
+        )
+    env = {name: _filled(value or "", os.environ) for name, value in config.env.items()}
     known = os.environ | env
-    headers = {name: filled(present(name, each), known) for name, each in config.headers.items()}
-    result = replace(config, env=env, headers=headers)
+    # A key that comes from our environment must be known, to be kept out of the log.
+    named = {it["name"] for it in REFERENCE.finditer(" ".join([config.url, *config.args]))}
+    result = replace(
+        config,
+        command=_filled(config.command, known),
+        cwd=_filled(config.cwd, known),
+        env=env | {name: known[name] for name in named if name in known},
+        headers={name: _filled(value or "", known) for name, value in config.headers.items()},
+    )
     # These are set afterwards, or their keys would be moved out again.
     vars(result).update(
-        url=filled(config.url, known),
-        args=tuple(REFERENCE.sub(lambda it: env.get(it["name"], it[0]), it) for it in config.args),
+        url=_filled(config.url, known),
+        args=tuple(_filled(each, known, may_stay=True) for each in config.args),
     )
     return result
+
+
+def _filled(text: str, variables: Mapping[str, str], may_stay: bool = False) -> str:
+    """In an argument, a name that we do not know may be meant for the program itself."""
+
+    def value(found: re.Match[str]) -> str:
+        known = variables.get(found["name"], found["default"])
+        if known is None and not may_stay:
+            raise ServerError(f"The environment variable {found['name']} is not set.")
+        return found[0] if known is None else known
+
+    return REFERENCE.sub(value, text)
 
 
 def located(config: ServerConfig) -> tuple[str, dict[str, str], Path]:

@@ -17,6 +17,8 @@ _ADDRESSES = ("url", "serverUrl", "httpUrl")
 _TRANSPORTS = ("", "stdio", "local", "http", "streamablehttp", "remote")
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 _STARTS_WITH_A_MEMBER = re.compile(r'(?:\s|//[^\n]*+)*+"[^"\n]*"\s*:')
+_STRING_OR_COMMENT = re.compile(r"""//.*|/\*(?s:.*?)(\*/|\Z)|(["'])(\\.|(?!\2)[^\\\n])*+\2?""")
+_SINGLE_BACKSLASH = re.compile(r"""\b[A-Za-z]:\\|\\[^"'/bfnrtu]""")
 _OF_AN_EDITOR = re.compile(r"\$\{(input:[^}]*|workspace\w+|userHome|pathSeparator)\}")
 _TYPOGRAPHIC = str.maketrans("“”„", '"""')
 
@@ -49,6 +51,7 @@ def _parsed(text: str) -> object:
         text = text.translate(_TYPOGRAPHIC)
     if _STARTS_WITH_A_MEMBER.match(text):
         text = f"{{{text}\n}}"
+    text = text.rstrip().removesuffix(",")
     _check_backslashes(text)
     try:
         # A number stays as it was written, since it ends up as an argument or a variable.
@@ -68,13 +71,11 @@ def _parsed(text: str) -> object:
 
 def _check_backslashes(text: str) -> None:
     """JSON5 would silently drop the single backslashes of a Windows path."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if (
-            re.search(r'"[A-Za-z]:\\[^\\]|"\.{1,2}\\[^\\"]', line)
-            and "//" not in line.split('"')[0]
-        ):
+    for found in _STRING_OR_COMMENT.finditer(text):
+        if found[0][0] != "/" and _SINGLE_BACKSLASH.search(found[0].replace("\\\\", "/")):
+            line = text.count("\n", 0, found.start()) + 1
             raise InputError(
-                f"Line {number} has a path with single backslashes. "
+                f"Line {line} has a path with single backslashes. "
                 "In JSON, write each as \\\\ or as /."
             )
 

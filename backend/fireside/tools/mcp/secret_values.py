@@ -18,6 +18,8 @@ _SECRETS_IN_TEXT = (
     re.compile(rf"[?&](?P<name>{_SECRET})=(?P<value>[^&#\s]+)", re.I),
     _PASSWORD,
 )
+# A path is no key, and what could be part of a shell's command must stay in sight.
+_NOT_A_KEY = re.compile(r"^[-/~.]|^\w:[/\\]|[\s;|&<>`(]|\$\{")
 _SHORTEST_KEY, _SHORTEST_VALUE = 4, 8
 
 
@@ -38,7 +40,7 @@ def moved_out(args: tuple[str, ...], url: str, env: Values) -> tuple[tuple[str, 
     variables = dict(env)
 
     def reference(name: str, value: str) -> str:
-        if REFERENCE.search(value):
+        if not value or _NOT_A_KEY.search(value):
             return value
         name = name.strip("-").upper().replace("-", "_")
         while name in variables:
@@ -52,8 +54,8 @@ def moved_out(args: tuple[str, ...], url: str, env: Values) -> tuple[tuple[str, 
         return found[0][:start] + reference(name, found["value"]) + found[0][end:]
 
     def without_keys(text: str, before: str = "") -> str:
-        if (flag := _SECRET_FLAG.fullmatch(before)) and not text.startswith("-"):
-            return reference(flag["name"], text)
+        if flag := _SECRET_FLAG.fullmatch(before):
+            text = reference(flag["name"], text)
         for pattern in _SECRETS_IN_TEXT:
             text = pattern.sub(replace, text)
         return text
