@@ -1,5 +1,7 @@
 """The shapes that are painted behind the transcript's text, in the document's coordinates."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
 
@@ -28,6 +30,8 @@ def paint_backdrop(painter: QPainter, geometry: Geometry, indexes: range) -> Non
             bubbles.setdefault(geometry.placed[index].message, []).append(index)
     for inside in bubbles.values():
         _bubble(painter, geometry, inside[0], inside[-1])
+    for first, last in _calls(geometry, indexes):
+        _call_card(painter, geometry, first, last)
     for card in geometry.cards(indexes):
         box = _sharp(geometry.outline(card))
         painter.setPen(QColor(colors().line))
@@ -89,6 +93,33 @@ def _bubble(painter: QPainter, geometry: Geometry, first: int, last: int) -> Non
     painter.setBrush(QColor(colors().bubble))
     painter.drawRoundedRect(
         box.adjusted(-BUBBLE_PADDING_X, -above, BUBBLE_PADDING_X, below), 16, 16
+    )
+
+
+def _calls(geometry: Geometry, indexes: range) -> Iterator[tuple[int, int]]:
+    """Yield the first and the last of each call's parts among `indexes`."""
+    first = indexes.start
+    for index in indexes:
+        if not _goes_on_with_call(geometry, index):
+            first = index
+        is_end = index == indexes[-1] or not _goes_on_with_call(geometry, index + 1)
+        if is_end and geometry.placed[index].part.within == "call":
+            yield first, index
+
+
+def _goes_on_with_call(geometry: Geometry, index: int) -> bool:
+    parts = (each.part for each in geometry.placed[index : index + 1])
+    return any(part.within == "call" and part.kind != "call" for part in parts)
+
+
+def _call_card(painter: QPainter, geometry: Geometry, first: int, last: int) -> None:
+    above = CARD_PADDING + _BEYOND * _goes_on_with_call(geometry, first)
+    below = CARD_PADDING + _BEYOND * _goes_on_with_call(geometry, last + 1)
+    box = geometry.shape(first).united(geometry.shape(last))
+    painter.setPen(QColor(colors().line))
+    painter.setBrush(QColor(colors().card))
+    painter.drawRoundedRect(
+        _sharp(box.adjusted(-CARD_PADDING, -above, CARD_PADDING, below)), _CARD_RADIUS, _CARD_RADIUS
     )
 
 

@@ -1,10 +1,14 @@
 """Counting a phrase in every message of a branch, as the message reads on the screen."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fireside.chats.records import Node
+from fireside.values.parts import Part
+from fireside_gui.chat.call_parts import CallDisplay, open_call_parts, result_details
 from fireside_gui.chat.message_body import MessageBody
+from fireside_gui.state.answers import Calls, calls_at
 from fireside_gui.text.matching import searchable
 
 _SLICE_SECONDS = 0.012
@@ -20,9 +24,9 @@ class Match(NamedTuple):
 
 
 class _Texts(NamedTuple):
-    lengths: tuple[int, int]
+    key: tuple[int, int, Sequence[Part], Calls]
     sections: tuple[str, str]
-    """The folded reasoning, and the folded text."""
+    """The folded reasoning or result, and the folded text with any calls that have no result."""
 
 
 class BranchSearch:
@@ -37,12 +41,13 @@ class BranchSearch:
         """Parse messages for less than a frame. Return whether all of them are ready."""
         deadline = time.monotonic() + _SLICE_SECONDS
         has_worked = False
-        for node in nodes:
-            known, lengths = self._texts.get(node.id), (len(node.reasoning), len(node.text))
-            if known is None or known.lengths != lengths:
+        for at, node in enumerate(nodes):
+            known, calls = self._texts.get(node.id), calls_at(nodes, at)
+            key = (len(node.reasoning), len(node.text), node.message.parts, calls)
+            if known is None or known.key != key:
                 if has_worked and time.monotonic() > deadline:
                     return False
-                self._texts[node.id], has_worked = _Texts(lengths, self._sections(node)), True
+                self._texts[node.id], has_worked = _Texts(key, self._sections(node, calls)), True
         return True
 
     def matches(self, nodes: list[Node], phrase: str) -> list[Match]:
@@ -54,10 +59,13 @@ class BranchSearch:
             for number in range(text.count(phrase))
         ]
 
-    def _sections(self, node: Node) -> tuple[str, str]:
+    def _sections(self, node: Node, calls: Calls) -> tuple[str, str]:
         if self._latest is None or self._latest[0] is not node:
             self._latest = node, MessageBody(node, None)
         body = self._latest[1]
         if node.role == "user":
             return "", searchable(body.bubble(is_unfolded=True))
-        return searchable(body.reasoning()), searchable(body.answer(is_writing=False))
+        cards = list(open_call_parts(node, CallDisplay(calls)))
+        if node.role == "tool":
+            return searchable(result_details(node, calls.answered)), searchable(cards)
+        return searchable(body.reasoning()), searchable(body.answer(is_writing=False) + cards)

@@ -90,7 +90,8 @@ class Geometry:
     def height(self) -> float:
         if not self.boxes:
             return TOP_MARGIN
-        return self.boxes[-1].bottom + (CARD_FOOT if self.boxes[-1].card else LINE_GAP)
+        is_in_card = self.boxes[-1].card or self.placed[len(self.boxes) - 1].part.within == "call"
+        return self.boxes[-1].bottom + (CARD_FOOT if is_in_card else LINE_GAP)
 
     def forget_from(self, index: int) -> None:
         del self.boxes[max(0, index) :]
@@ -184,7 +185,7 @@ class Geometry:
 
     def _paragraph(self, index: int, top: float) -> Box:
         part, block = self.placed[index].part, next(self._blocks(index))
-        is_backward = part.kind not in CONTROLS and is_right_to_left(block)
+        is_backward = part.kind not in (*CONTROLS, "call", "literal") and is_right_to_left(block)
         left, right = self.styles.margins(part, is_right_to_left=is_backward)
         width = self.styles.width - left - right
         setting = Setting(width, is_backward, _ALIGNMENTS.get(part.kind, int(is_backward)))

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QMenu, QWidget
 from fireside.chats.records import Node
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
 from fireside_gui.chat.regenerate_menu import fill_regenerate_menu
-from fireside_gui.chat.reply_details import show_details
+from fireside_gui.chat.reply_details import last_reply, show_details
 from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.branch import Branch
 from fireside_gui.state.chat import Chat
 
 
@@ -48,10 +49,11 @@ def message_actions(
         "again": lambda: chat.regenerate(node),
         "with": offer_other_setups,
         "continue": chat.continue_reply,
+        "rerun": lambda: chat.calls.run_again(_to_repeat(chat, node)),
         "pin": lambda: chat.toggle_pin(node),
         "delete": lambda: chat.delete(node),
         "enlarge": state.models.engine_requested.emit,
-        "details": lambda: show_details(node, parent, place),
+        "details": lambda: show_details(reply_at(chat.branch, node), parent, place),
         "read-all": read_all,
         "source": show_source,
         "file": show_file,
@@ -61,8 +63,31 @@ def message_actions(
 def actions_without_object(chat: Chat, node: Node) -> set[str]:
     """Return those of `message_actions` for which a message has nothing to act on."""
     has_object = {
-        "continue": node.role == "assistant" and node is chat.branch.nodes[-1],
+        "continue": node.role != "user" and node is chat.branch.nodes[-1] and not chat.calls.asked,
+        "rerun": node in chat.calls.repeatable,
         "source": chat.branch.sources_of(node) is not None,
         "read-all": chat.can_read_all(node),
     }
     return {name for name, it in has_object.items() if not it}
+
+
+def reply_at(branch: Branch, node: Node) -> Node:
+    """Return a message itself or, for a result, the reply that made its call."""
+    return last_reply([each for each in branch.answer_of(node) if each.id <= node.id])
+
+
+def text_to_copy(chat: Chat, node: Node) -> str:
+    """Return all that the model wrote in an answer. A result on the way gives its own text."""
+    answer = chat.branch.whole_answer_of(node)
+    if len(answer) == 1 or (node.role == "tool" and node is not answer[-1]):
+        replies = [node]
+    else:
+        replies = [each for each in answer if each.role != "tool" and each.text.strip()]
+    calls = "\n".join(each.text for each in node.message.tool_calls)
+    return "\n\n".join(each.text for each in replies) or node.text or calls
+
+
+def _to_repeat(chat: Chat, node: Node) -> Node:
+    """The menu acts on the last message, which may be the result of a later call."""
+    results = chat.calls.repeatable
+    return results[0] if len(results) == 1 and node is chat.branch.nodes[-1] else node

@@ -36,7 +36,8 @@ class MessageBody:
         if self._reply.is_provisional and not is_writing:
             self._reply = ReplyText(self._assets)
         if named := format_of(node.setup):
-            validity = [] if is_writing else [constrained_reply.validity(node, named)]
+            is_open = is_writing or node.message.tool_calls
+            validity = [] if is_open else [constrained_reply.validity(node, named)]
             return [*constrained_reply.body(node.text, named, self._reply), *validity]
         return self._reply.parts(node.text.removeprefix(" "))
 

@@ -1,7 +1,8 @@
 """Choosing which messages the transcript lays out, so that a long chat costs no more."""
 
 from fireside.chats.records import Node
-from fireside_gui.chat.message_layout import DisplayState, MessageLayout, divider
+from fireside_gui.chat.display_state import DisplayState, display_state
+from fireside_gui.chat.message_layout import MessageLayout
 from fireside_gui.chat.typesetter import Messages
 from fireside_gui.state.branch import PAGE
 from fireside_gui.state.chat import Chat
@@ -17,6 +18,8 @@ class Pages:
         self.unfolded: set[int] = set()
         self.gaps: dict[int, int] = {}
         """By message: the height to leave empty in its place."""
+        self.decision_height = 0
+        """The height to leave under a call for the buttons that decide on it."""
         self._chat, self._branch = chat, chat.branch
         self._assets = assets
         self._parts: dict[int, MessageLayout] = {}
@@ -100,23 +103,10 @@ class Pages:
         self._end = nodes[end].id if end < len(nodes) else None
 
     def _display_state(self, node: Node) -> DisplayState:
-        chat, versions = self._chat, self._branch.siblings(node)
-        is_last, line = node is self._branch.nodes[-1], None
-        if chat.dropped and node.id == chat.dropped[-1]:
-            line = divider(
-                len(chat.dropped), has_pins=len(chat.dropped) <= self._branch.place(node.id)
-            )
-        is_writing = is_last and chat.run is not None
-        sources = self._branch.sources_of(node) if node.role == "assistant" else None
-        return DisplayState(
-            versions.index(node.id) + 1,
-            len(versions),
-            node.id in self.unfolded,
-            is_writing,
-            is_last,
-            line,
-            self.gaps.get(node.id, 0),
-            sources,
-            chat.can_read_all(node),
-            can_continue=is_last and not is_writing and not chat.why_not_continued(node),
+        return display_state(
+            self._chat,
+            node,
+            is_unfolded=node.id in self.unfolded,
+            gap=self.gaps.get(node.id, 0),
+            decision_height=self.decision_height,
         )

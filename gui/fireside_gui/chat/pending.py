@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 from fireside.chats.records import title_for
 from fireside.values.messages import Message
 from fireside.values.sources import Sources
-from fireside_gui.documents.names import one_line
+from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.documents.passage_dialog import PassageDialog
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.activity import Activity
@@ -44,7 +44,11 @@ class Pending(QWidget):
     def _sources(self) -> Sources | None:
         """Those of the running reply. The transcript lists them once it has ended."""
         chat, nodes = self._state.chat, self._state.chat.branch.nodes
-        return chat.branch.sources_of(nodes[-1]) if chat.run and nodes else None
+        return (
+            chat.branch.sources_of(nodes[-1])
+            if (chat.run or chat.calls.running) and nodes
+            else None
+        )
 
     def _show_sources(self) -> None:
         if sources := self._sources:
@@ -53,8 +57,11 @@ class Pending(QWidget):
     def _refresh(self) -> None:
         chat, models = self._state.chat, self._state.models
         run, busy = chat.run, self._state.chats.busy
-        self.reading.setVisible(bool(chat.documents or (run and (run.progress or not run.node))))
-        if waiting := chat.documents:
+        running, is_reading = chat.calls.running, run and (run.progress or not run.node)
+        self.reading.setVisible(bool(chat.documents or running or is_reading))
+        if running:
+            self.reading.show_progress(None, f"Running {shortened(running.call.name)}…")
+        elif waiting := chat.documents:
             text = (
                 "Dividing the file into parts…" if waiting.reading else "Searching the documents…"
             )

@@ -1,6 +1,7 @@
 """How a reply was made: its model, settings, seed and timings."""
 
 import functools
+from collections.abc import Sequence
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication
@@ -19,6 +20,11 @@ _LONGEST_VALUE = 90
 def model_name(node: Node) -> str:
     """Return the name of the model that wrote a reply, or nothing if the user did."""
     return _one_line(node.setup.get("model") or "")
+
+
+def last_reply(answer: Sequence[Node]) -> Node:
+    """Return the message whose details stand for an answer."""
+    return next((each for each in reversed(answer) if each.role != "tool"), answer[-1])
 
 
 def details(node: Node) -> dict[str, str]:

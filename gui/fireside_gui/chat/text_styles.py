@@ -37,13 +37,13 @@ class TextStyles:
 
     def margins(self, part: Part, *, is_right_to_left: bool) -> tuple[float, float]:
         """Return the room to the left and to the right of a part's text, in the column."""
-        padding = CARD_PADDING if part.kind in IN_A_CARD else 0
+        padding = CARD_PADDING if part.kind in IN_A_CARD or part.within == "call" else 0
         if part.within == "bubble":
             if self._last_bubble[0] != part.sample:
                 self._last_bubble = part.sample, self._bubble_width(part.sample)
             left = self.width - self._last_bubble[1] - BUBBLE_PADDING_X
             return left + padding, BUBBLE_PADDING_X + padding
-        left = padding + (REASONING_INDENT if part.within else 0)
+        left = padding + (REASONING_INDENT if part.within == "reasoning" else 0)
         indent = min(INDENT * (part.indent + part.quotes), self.width * 0.6)
         return (left, padding + indent) if is_right_to_left else (left + indent, padding)
 
@@ -56,10 +56,11 @@ class TextStyles:
     def _make_characters(self, part: Part, styles: frozenset[str]) -> QTextCharFormat:
         is_small, is_code = (
             part.kind in CONTROLS or "small" in styles,
-            part.kind == "code" or "code" in styles,
+            part.kind in ("code", "literal") or "code" in styles,
         )
         is_reasoning, is_heading = part.within == "reasoning", part.kind == "heading"
-        step = -2 if is_small else -1 if is_code else 0 if is_reasoning or part.cells else 1
+        is_minor = is_reasoning or part.cells or part.kind == "call"
+        step = -2 if is_small else -1 if is_code else 0 if is_minor else 1
         is_bold = is_heading or "bold" in styles or bool(part.cells and part.level)
         typeface = font(
             step
@@ -104,6 +105,12 @@ class TextStyles:
 
 def space_between(before: Part, part: Part, *, begins_message: bool) -> int:
     """Return the room above a part, besides the gap that follows every line."""
+    opens_call = part.kind == "call" and part.within == "call"
+    closes_call = before.within == "call" and (opens_call or part.within != "call")
+    if opens_call or closes_call:
+        return 4 + CARD_PADDING * (opens_call + (closes_call or before.kind in IN_A_CARD))
+    if part.kind == "literal":
+        return 0 if before.kind == "literal" else 2
     if before.kind == "gap":
         return 22
     if begins_message:

@@ -15,13 +15,19 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QToolTip
 
-from fireside.chats import words
 from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
+from fireside_gui.chat.call_parts import spoken
 from fireside_gui.chat.copying import COPIED_BLOCKS, block_data, plain
+from fireside_gui.chat.decision_bar import DecisionBar
 from fireside_gui.chat.finder import Finder
-from fireside_gui.chat.message_actions import actions_without_object, message_actions
+from fireside_gui.chat.message_actions import (
+    actions_without_object,
+    message_actions,
+    reply_at,
+    text_to_copy,
+)
 from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
@@ -29,6 +35,7 @@ from fireside_gui.chat.reply_details import details_text
 from fireside_gui.chat.sources import preview
 from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
+from fireside_gui.state.answers import calls_at, is_only_calls, showing
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part
@@ -56,6 +63,7 @@ class Transcript(TranscriptView):
         self._left_at: dict[str, tuple[Anchor | None, set[int]]] = {}
         """By chat: where it was being read, and which messages were unfolded."""
         self.finder = Finder(state, self, self._lay_out_message)
+        self.decision = DecisionBar(state, self)
         self._next_refresh_at = 0.0
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
         self._latest.setParent(self)
@@ -70,6 +78,7 @@ class Transcript(TranscriptView):
         self.highlighted.connect(self._explain_link)
         self.assets.arrived.connect(self._on_assets)
         self.verticalScrollBar().valueChanged.connect(self.moved)
+        self.moved.connect(self._place_decision)
         signals = state.chats.signals
         signals.opened.connect(self._on_opened)
         signals.changed.connect(self._on_changed)
@@ -91,6 +100,19 @@ class Transcript(TranscriptView):
         self.follows, self.selected = True, None
         self._refresh()
 
+    def go_to_decision(self) -> None:
+        """Show the call that the user is asked about, and put the focus on its buttons."""
+        if self._state.chat.calls.asked:
+            self.go_to_latest()
+            if gap := self._decision_gap():  # Later calls may have pushed it out of view.
+                bar = self.verticalScrollBar()
+                bar.setValue(bar.value() + min(0, gap.top() - self.viewport().height() // 2))
+                self.decision.take_focus()
+
+    def set_zoom(self, zoom: int) -> None:
+        super().set_zoom(zoom)
+        self.moved.emit()
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_End:
             self.go_to_latest()
@@ -111,13 +133,7 @@ class Transcript(TranscriptView):
 
     def gap_on_screen(self) -> QRect | None:
         """Return the gap's place in the viewport, if its message is laid out."""
-        for message, height in self._pages.gaps.items():
-            for index in self.typesetter.indexes_of(message)[:1]:
-                box = self.typesetter.shape(index).toRect()
-                return QRect(
-                    box.x(), box.y() - self.verticalScrollBar().value(), box.width(), height
-                )
-        return None
+        return next((self.gap_in(message, "") for message in self._pages.gaps), None)
 
     def reveal(self, message: int) -> None:
         """Scroll as little as brings a message's gap into view, or else the end of it."""
@@ -149,10 +165,12 @@ class Transcript(TranscriptView):
         if branch.place(node.id) == 0:
             branch.read_earlier()
         at = max(0, branch.place(node.id) + distance + (self.selected is None))
+        if at < len(branch.nodes) and is_only_calls(branch.nodes, at):
+            at += 1 if distance >= 0 or not at else -1  # Its calls show with their results.
         self.mark(branch.nodes[at].id if at < len(branch.nodes) else None)
         if self.selected is not None:
             self._go_to(self.selected)
-            self._announce(branch.nodes[at].text)
+            self._announce(spoken(branch.nodes[at], calls_at(branch.nodes, at)))
 
     def parts_of(self, node: Node) -> list[Part]:
         return [self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id)]
@@ -167,7 +185,7 @@ class Transcript(TranscriptView):
         """Do an action on a message. `action` is the scheme of one of its links."""
         name, _, number = action.partition(".")
         actions: dict[str, Callable[[], object]] = {
-            "copy": lambda: self._copy(plain(node.text)),
+            "copy": lambda: self._copy(plain(text_to_copy(self._state.chat, node))),
             **dict.fromkeys(COPIED_BLOCKS, lambda: self._copy_block(node, action)),
             "previous": lambda: self._step(node, -1),
             "next": lambda: self._step(node, 1),
@@ -250,6 +268,17 @@ class Transcript(TranscriptView):
         self.greeting = "What’s on your mind?" if is_new else ""
         self.viewport().update()
 
+    def _decision_gap(self) -> QRect | None:
+        chat = self._state.chat
+        return self.gap_in(chat.branch.nodes[-1].id, "call") if chat.calls.asked else None
+
+    def _place_decision(self) -> None:
+        self.decision.follow(gap := self._decision_gap())
+        height = self.decision.heightForWidth(gap.width()) if gap else self._pages.decision_height
+        if height != self._pages.decision_height:  # In a narrow window, the buttons wrap.
+            self._pages.decision_height = height
+            self._refresh()
+
     def _on_assets(self) -> None:
         self._pages.drop_incomplete()
         self.typesetter.forget_incomplete()
@@ -268,22 +297,23 @@ class Transcript(TranscriptView):
             self._go_to(message)
 
     def _show_hit(self, message: int, query: str) -> None:
-        node = self._state.chat.branch.find(message)
-        if node is None:
+        branch = self._state.chat.branch
+        if not branch.find(message):
             return
-        if node.role == "user":
-            self._pages.unfolded.add(message)
-        self.mark(message)
-        self._go_to(message)
-        place, indexes = words.locate(node.text, query), self.typesetter.indexes_of(message)
-        found = self.document().find(
-            node.text[place.start : place.stop], self.typesetter.placed[indexes[0]].start
-        )
+        node, text = showing(branch.nodes, branch.place(message), query)
+        if node.role != "assistant":
+            self._pages.unfolded.add(node.id)
+        self.mark(node.id)
+        self._go_to(node.id)
+        if not (indexes := self.typesetter.indexes_of(node.id)):
+            return
+        found = self.document().find(text, self.typesetter.placed[indexes[0]].start)
         if not found.isNull() and self.typesetter.index_at(found.position()) in indexes:
             self.setTextCursor(found)
             self.bring_into_view(found.selectionStart(), found.selectionEnd())
 
     def _step(self, node: Node, distance: int) -> None:
+        node = self._state.chat.branch.last_with_versions(node)
         self._state.chat.step(node, distance)
         if self.selected is not None:
             nodes = self._state.chat.branch.nodes
@@ -320,7 +350,7 @@ class Transcript(TranscriptView):
         if is_web_address(link.toString()):
             text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
         elif action == "details" and (node := self._resolve(link)):
-            text = details_text(node)
+            text = details_text(reply_at(self._state.chat.branch, node))
         elif action == "source" and (node := self._resolve(link)):
             sources = self._state.chat.branch.sources_of(node)
             text = preview(sources.passages[int(number)]) if sources else ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRectF, QSizeF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
@@ -28,6 +28,7 @@ from fireside_gui.chat.text_painter import Highlight, paint_text
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.chat.typesetter import Messages, Typesetter
 from fireside_gui.text.assets import Assets
+from fireside_gui.text.parts import Within
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import COLUMN_WIDTH, font
 
@@ -155,6 +156,15 @@ class TranscriptView(QTextBrowser):
         if not _CLEAR_OF_EDGES <= first.top() <= self.viewport().height() - _CLEAR_OF_EDGES:
             bar.setValue(bar.value() + first.top() - self.viewport().height() // 3)
         self._show_cards()
+
+    def gap_in(self, message: int, within: Within) -> QRect | None:
+        """Return the place in the viewport that a message leaves for a widget, if any."""
+        for index in self.typesetter.indexes_of(message):
+            part = self.typesetter.placed[index].part
+            if part.kind == "gap" and part.within == within:
+                box, top = self.typesetter.shape(index).toRect(), self.verticalScrollBar().value()
+                return QRect(box.x(), box.y() - top, box.width(), part.level)
+        return None
 
     def message_at(self, point: QPoint) -> int | None:
         geometry = self.typesetter.geometry

@@ -17,6 +17,7 @@ _ON_A_MESSAGE = (
     ("&Regenerate", "again", "Ctrl+R"),
     ("Regenerate &with…", "with", "Ctrl+Shift+W"),
     ("C&ontinue reply", "continue", "Ctrl+Shift+R"),
+    ("Ru&n the call again", "rerun", ""),
     ("&Pin or unpin message", "pin", "Ctrl+Shift+P"),
     ("&Delete message", "delete", "Ctrl+Shift+D"),
     ("Previous &version", "previous", "Ctrl+["),
@@ -37,6 +38,7 @@ class MessageMenu(QObject):
         add(menu, "Mark the one &above", lambda: transcript.move_mark(-1), "Alt+Up")
         add(menu, "Mark the one &below", lambda: transcript.move_mark(1), "Alt+Down")
         add(menu, "&Go to the latest", transcript.go_to_latest, "Alt+End")
+        add(menu, "Decide on the waiting call…", transcript.go_to_decision, "Ctrl+Shift+Y")
         menu.addSeparator()
         self._on_a_message = {
             name: add(menu, title, functools.partial(self._act, name), keys)

@@ -132,7 +132,8 @@ def _paint_end(painter: QPainter, box: QRectF, row: Row) -> None:
     """Paint a mark, a pin or a folder's count, and take its room from `box`."""
     scheme, width = colors(), _ICON
     if row.mark:
-        name, color = ("dot", scheme.accent) if row.mark == "Replying" else ("alert", scheme.bad)
+        name = {"Replying": "dot", "The reply failed": "alert"}.get(row.mark, "tool")
+        color = scheme.bad if name == "alert" else scheme.accent
         _draw_icon(painter, box.right() - width, box, name, color)
     elif row.folder and row.chat and row.chat.pinned:
         _draw_icon(painter, box.right() - width, box, "pin", scheme.quiet)

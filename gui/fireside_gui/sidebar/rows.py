@@ -13,7 +13,7 @@ from fireside_gui.state.app_state import AppState
 from fireside_gui.state.trash import days_left
 
 Place = Literal["chats", "archive", "trash"]
-Mark = Literal["", "Replying", "The reply failed"]
+Mark = Literal["", "Replying", "A call waits for your decision", "The reply failed"]
 _PAGE, _FOLDER_PAGE = 40, 20
 _EVERYTHING = 1 << 40
 _AGES = ((0, "Today"), (1, "Yesterday"), (7, "Last 7 days"), (30, "Last 30 days"))
@@ -111,6 +111,8 @@ class RowSource:
         marks: dict[str, Mark] = dict.fromkeys(busy, "Replying")
         for chat in filter(self._alerts.has_error, others - busy):
             marks[chat] = "The reply failed"
+        for chat in self._chats.asking:
+            marks[chat] = "A call waits for your decision"
         return marks
 
 

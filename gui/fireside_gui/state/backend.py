@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from fireside.engine.inbox import Inbox
 from fireside.engine.worker import Worker
 from fireside.values.cancel import Cancel
-from fireside.values.events import ContextUse, Piece
+from fireside.values.events import CallPiece, ContextUse, Piece
 from fireside.values.request import TurnRequest
 from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
 
@@ -108,7 +108,7 @@ class Backend(QObject):
     def _post(self, ticket: Ticket, answer: object) -> None:
         if not ticket.cancel.is_set() or ticket in self._listeners:
             self._inbox.put(ticket, answer)
-            if not (self._is_streaming and isinstance(answer, Piece | ContextUse)):
+            if not (self._is_streaming and isinstance(answer, Piece | CallPiece | ContextUse)):
                 self._arrived.emit()
 
     def _dispatch(self) -> None:
@@ -117,7 +117,7 @@ class Backend(QObject):
             if not self._inbox:  # A listener's own event loop has dispatched the rest.
                 break
             ticket, answer = self._inbox.take()
-            if isinstance(answer, Piece):
+            if isinstance(answer, Piece | CallPiece):
                 self._is_streaming = True
                 self._frame.start()
             if listener := self._listeners.get(ticket):

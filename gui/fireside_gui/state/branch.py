@@ -2,15 +2,16 @@
 
 import bisect
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, duplicate
 from fireside.chats.store import Change
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
-from fireside.values.messages import Message
+from fireside.values.messages import Message, amended
 from fireside.values.sources import Sources
+from fireside_gui.state.answers import answer_at
 from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
@@ -78,9 +79,23 @@ class Branch:
         """Return the messages for a prompt. An unchanged one is the same object every time."""
         return [it.message for it in self.prompted() if before is None or it.id < before.id]
 
+    def answer_of(self, node: Node) -> Sequence[Node]:
+        """Return the replies and results that make one answer with this, of those read."""
+        return answer_at(self.nodes, self.place(node.id)) if self.find(node.id) else [node]
+
+    def whole_answer_of(self, node: Node) -> Sequence[Node]:
+        while not self.is_whole and self.answer_of(node)[0] is self.nodes[0]:
+            self.read_earlier()
+        return self.answer_of(node)
+
+    def last_with_versions(self, node: Node) -> Node:
+        """Return the last message of an answer, up to `node`, that has versions; or else `node`."""
+        earlier = (each for each in reversed(self.answer_of(node)) if each.id <= node.id)
+        return next((each for each in earlier if len(self.siblings(each)) > 1), node)
+
     def question_of(self, node: Node) -> Node | None:
-        """Return a user's message itself, or the one that a reply follows, if that is read."""
-        asked = node if node.role == "user" else self.find(node.parent or 0)
+        """Return a user's message itself, or the one that an answer follows, if that is read."""
+        asked = node if node.role == "user" else self.find(self.answer_of(node)[0].parent or 0)
         return asked if asked and asked.role == "user" else None
 
     def sources_of(self, node: Node) -> Sources | None:
@@ -118,6 +133,10 @@ class Branch:
 
     def update(self, node: Node) -> None:
         self._repository.save(lambda writer: writer.update(self.record.id, node))
+
+    def set_pinned(self, node: Node, is_pinned: bool) -> None:
+        self._repository.save(lambda writer: writer.set_pinned(node.id, is_pinned))
+        node.message = amended(node.message, pinned=is_pinned)
 
     def remove(self, node: Node, *also: Change) -> Removed:
         """Delete a message. What followed it closes up, unless the message has other versions.
@@ -200,3 +219,5 @@ class Branch:
     def _load(self, head: int | None) -> None:
         self.nodes = self._repository.reader.path(self.record.id, head, PAGE)
         self._children.clear()
+        while not self.is_whole and self.nodes[0].role == "tool":  # A result needs its call.
+            self.read_earlier()

@@ -42,6 +42,7 @@ class Chat(QObject):
         )
         self._sender = Sender(services, branch, self.outbox, signals, hooks)
         self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
+        self.calls = self._sender.calls
         self._reading_all = ReadingAll(services, record, self._replies)
         services.models.changed.connect(self._on_model)
 
@@ -66,8 +67,13 @@ class Chat(QObject):
 
     @property
     def is_working(self) -> bool:
-        """Whether a reply is running, or is waiting in the queue or for a model."""
+        """Whether a reply or a tool is running, or a reply waits in the queue or for a model."""
         return bool(self.outbox.queued) or not isinstance(self._replies.state, Idle)
+
+    @property
+    def is_answering(self) -> bool:
+        """Whether an answer is under way, be it waiting for the user's decision on a call."""
+        return bool(self.run or self.documents or self.calls.running or self.calls.asked)
 
     @property
     def is_unfinished(self) -> bool:
@@ -109,9 +115,14 @@ class Chat(QObject):
         self._write(amended(draft, parts=[new if each is old else each for each in draft.parts]))
 
     def send(self) -> None:
-        """Queue the draft. It is sent at once, unless a reply is running or a model is loading."""
+        """Queue the draft. It is sent at once, unless a reply is running or a model is loading.
+
+        If the user is being asked about a call, all that wait are declined.
+        """
         self._services.alerts.clear()
         if not self.outbox.draft.is_blank and self._sender.has_model():
+            if self.calls.asked:
+                self._replies.stop(then=self.calls.decline_all)
             self.outbox.enqueue()
             self.signals.draft_changed.emit()
             self._sender.send_next()
@@ -126,6 +137,12 @@ class Chat(QObject):
     def stop(self, then: Action | None = None) -> None:
         """Stop any reply, and do `then` once it has ended."""
         self._replies.stop(then)
+        if self.outbox.queued:  # It may have waited for a tool, or for a decision.
+            self._sender.send_next()
+
+    def stop_answer(self) -> None:
+        """Do what the Stop button does: at a call, that also declines all that wait."""
+        self.stop(self.calls.decline_all if self.calls.running or self.calls.asked else None)
 
     def close(self) -> None:
         """End any reply at once. Queued messages become part of the draft."""
@@ -134,13 +151,21 @@ class Chat(QObject):
         self.retrieval.close()
 
     def regenerate(self, node: Node) -> None:
-        """Write another version of a reply, or a reply to the user's message."""
+        """Write another version of a whole answer, or an answer to the user's message."""
+        self.retry(self.branch.whole_answer_of(node)[0])
+
+    def retry(self, node: Node) -> None:
+        """Write another version of one reply, or the reply to any other message.
+
+        The steps before it stay, so no tool is run twice.
+        """
 
         def begin() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
             self.branch.reach(node.id)
-            if question := self.branch.question_of(node):
+            question = self.branch.question_of(node)
+            if question and question.id in (node.id, node.parent):
                 found = self._sender.prepared(
                     self.branch.messages(question), question.message, begin
                 )
@@ -148,7 +173,7 @@ class Chat(QObject):
                     if found:
                         self._sender.ask_anew(question, found)
                     return
-            replaced = self.branch.nodes[self.branch.place(node.id) + (node.role == "user") :]
+            replaced = self.branch.nodes[self.branch.place(node.id) + (node.role != "assistant") :]
             restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
             self._replies.start(rollback=restore, retry_from=node)
 
@@ -168,7 +193,7 @@ class Chat(QObject):
                 ask = functools.partial(self._sender.ask_anew, question)
                 self._reading_all.start(self.branch.messages(question), question.message, ask)
 
-        question = self.branch.question_of(node)
+        question = self.branch.question_of(self.branch.whole_answer_of(node)[0])
         self._sender.with_model(begin)
 
     def will_be_searched(self, document: Document) -> bool:
@@ -177,18 +202,26 @@ class Chat(QObject):
 
     def why_not_continued(self, node: Node) -> str:
         """Return why the model in use cannot go on after a message, if it cannot."""
-        if not (remote := self._services.models.remote):
+        if self.calls.waiting:
+            return "A call is waiting. Allow or decline it first."
+        if node.role == "tool" or not (remote := self._services.models.remote):
             return ""
         dialect = remote.service.dialect
         return why_not_continued(dialect, node.message, has_format="format" in node.setup)
 
     def continue_reply(self) -> None:
+        """Go on with the last reply, or have the model read the results that follow it."""
+
         def begin() -> None:
-            for last in self.branch.nodes[-1:]:
-                self._replies.start(continued=last if last.role == "assistant" else None)
+            for last in () if self.calls.waiting else self.branch.nodes[-1:]:
+                if last.role == "tool":
+                    self.calls.lift_limit()
+                    self._replies.start(retry_from=last)
+                else:
+                    self._replies.start(continued=last if last.role == "assistant" else None)
 
         models = self._services.models
-        if self._is_reply_coming:
+        if self._is_reply_coming or self.calls.running:
             return
         if why := "".join(map(self.why_not_continued, self.branch.nodes[-1:])):
             self._services.alerts.show(Alert(why, is_error=False))
@@ -232,10 +265,15 @@ class Chat(QObject):
             self.set_edit(None)
 
     def delete(self, node: Node) -> None:
+        """Delete a user's message or a whole answer; or, if that has versions, the one shown."""
+
         def remove() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
-            self.message_deleted.emit(self.record.id, self.branch.remove(node))
+            answer = self.branch.whole_answer_of(node)
+            version = self.branch.last_with_versions(answer[-1])
+            for each in [version] if len(self.branch.siblings(version)) > 1 else answer:
+                self.message_deleted.emit(self.record.id, self.branch.remove(each))
 
         self.stop(then=remove)
 
@@ -246,8 +284,10 @@ class Chat(QObject):
             self.stop(then=lambda: self.branch.show(versions[wanted]))
 
     def toggle_pin(self, node: Node) -> None:
-        node.message = amended(node.message, pinned=not node.pinned)
-        self.branch.update(node)
+        """One pinned message pins its whole answer."""
+        pinned = [each for each in self.branch.whole_answer_of(node) if each.pinned]
+        for each in pinned or [node]:
+            self.branch.set_pinned(each, not pinned)
         self.signals.changed.emit()
 
     def next_request(self, ask_again: Action = lambda: None) -> TurnRequest | None:
@@ -255,7 +295,7 @@ class Chat(QObject):
         if self.documents and self.documents.request:
             return self.documents.request
         draft, named = self.outbox.draft, self._services.format_for(self.record)
-        if draft.is_blank and not named and (messages := self.branch.messages()):
+        if draft.is_blank and not named and (messages := self.calls.history_if_declined()):
             return self._services.request(self.record, messages, None)
         return self.request_with(draft, ask_again)
 
@@ -264,7 +304,7 @@ class Chat(QObject):
 
         If documents must be searched first, return nothing, and call `ask_again` after that.
         """
-        history, named = self.branch.messages(), self._services.format_for(self.record)
+        history, named = self.calls.history_if_declined(), self._services.format_for(self.record)
         found = self.retrieval.prepared(history, draft, ask_again)
         return self._services.request(self.record, [*history, found], named) if found else None
 

@@ -25,7 +25,7 @@ from fireside_gui.state.trash import Trash
 
 
 class Chats(QObject):
-    """Holds the open chat, and those in the background that are replying or being edited."""
+    """Holds the open chat, and those in the background that reply, ask or are being edited."""
 
     busy_changed = Signal()
     collections_changed = Signal()
@@ -58,6 +58,11 @@ class Chats(QObject):
     @property
     def busy(self) -> set[str]:
         return {each.record.id for each in self._alive() if each.is_working}
+
+    @property
+    def asking(self) -> set[str]:
+        """The chats in which a call waits for the user's decision."""
+        return {each.record.id for each in self._alive() if each.calls.asked}
 
     def find(self, query: str, limit: int) -> list[Listing]:
         return self._repository.listing(lambda reader: reader.search(query, limit))
@@ -178,7 +183,7 @@ class Chats(QObject):
         def retry() -> None:
             self.open(chat)
             if self.current.record.id == chat:
-                self.current.regenerate(node) if node else self.current.send()
+                self.current.retry(node) if node else self.current.send()
 
         chat, alert = failed.record.id, Alert(cause, AlertAction("Try again", retry))
         if node is None:
@@ -217,7 +222,7 @@ class Chats(QObject):
             self.hit_found.emit(message, query)
 
         chat = self.current
-        if not chat.run:
+        if not (chat.run or chat.calls.running):
             chat.stop(then=go)
         elif any(node.id == message for node in chat.branch.whole()):
             go()  # Another branch would have to stop the reply.
@@ -234,7 +239,7 @@ class Chats(QObject):
         left, self.current = self.current, chat
         left.signals, chat.signals = self._muted, self.signals
         kept = (*self._background.values(), left)
-        self._background = {each.record.id: each for each in kept if each.is_unfinished}
+        self._background = {it.record.id: it for it in kept if it.is_unfinished or it.calls.asked}
         for each in kept:
             if self._background.get(each.record.id) is not each:
                 each.deleteLater()

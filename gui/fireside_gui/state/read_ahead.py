@@ -1,11 +1,14 @@
 """Read-ahead: prefilling the open chat and its draft before the user presses Enter."""
 
+from contextlib import suppress
+
 from PySide6.QtCore import QObject, QTimer
 
 from fireside.values.errors import FiresideError
 from fireside.values.messages import amended
 from fireside.values.text import finished_words
 from fireside.values.work import ReadAhead
+from fireside_gui.state.chat import Chat
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
@@ -21,6 +24,7 @@ class ReadingAhead(QObject):
         self, parent: QObject, services: Services, chats: Chats, settings: Settings
     ) -> None:
         super().__init__(parent)
+        self._services = services
         self._backend, self._models = services.backend, services.models
         self._chats, self._settings = chats, settings
         self._settled: object = None
@@ -64,9 +68,13 @@ class ReadingAhead(QObject):
     def _read(self, *, to_the_reply: bool) -> None:
         chat, draft = self._chats.current, self._chats.current.outbox.draft
         is_local = self._models.is_ready and not self._models.remote
-        is_free = is_local and not (chat.record.id in self._chats.busy or chat.outbox.edit)
         is_wanted = to_the_reply or not draft.is_blank
-        if not (is_free and self._settings.get("read_ahead", True) and is_wanted):
+        if not (is_local and is_wanted and self._settings.get("read_ahead", True)):
+            return
+        if chat.calls.running or (chat.calls.asked and draft.is_blank):
+            self._read_up_to_result(chat)
+            return
+        if chat.is_working or chat.outbox.edit:
             return
         is_whole = to_the_reply and not draft.is_blank
         text = draft.content if is_whole else finished_words(draft.content)
@@ -76,6 +84,12 @@ class ReadingAhead(QObject):
             return  # The composer already shows this error.
         if request:
             self._backend.read_ahead(ReadAhead(request, is_whole))
+
+    def _read_up_to_result(self, chat: Chat) -> None:
+        services, history = self._services, chat.calls.history_up_to_result()
+        with suppress(FiresideError):  # The next reply reports it.
+            request = services.request(chat.record, history, services.format_for(chat.record))
+            self._backend.read_ahead(ReadAhead(request, is_whole=False))
 
     def _on_searched(self) -> None:
         self._read(to_the_reply=not self._pause.isActive())

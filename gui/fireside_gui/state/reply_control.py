@@ -3,9 +3,11 @@
     Idle ──start──▶ Replying ──stop──▶ Stopping ──the engine's `Done`──▶ Idle
     Idle ──an action needs a model that is loading──▶ WaitingForModel ──loaded──▶ Idle
     Idle ──an action needs documents searched or read──▶ WaitingForDocuments ──done──▶ Idle
+    Idle ──a call is allowed──▶ RunningTool ──its result, or stop──▶ Idle
 
-A reply that ends by itself goes from Replying to Idle. Each chat has its own machine and its own
-ticket, so any number of chats can be replying at once.
+A reply that ends by itself goes from Replying to Idle. So does one whose calls wait for the user:
+that they wait is known from the branch alone, and so outlasts a restart. Each chat has its own
+machine and its own ticket, so any number of chats can be replying at once.
 """
 
 from collections.abc import Callable
@@ -14,8 +16,9 @@ from dataclasses import dataclass, field
 from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
-from fireside.values.events import ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.request import TurnRequest
+from fireside.values.tools import ToolCall
 from fireside.values.work import Answer, Done, Ticket
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
@@ -49,6 +52,15 @@ class WaitingForDocuments:
     """What the model is reading."""
 
 
+@dataclass(frozen=True)
+class RunningTool:
+    """A job runs `call`. Until that ends, `result` says that no result came."""
+
+    call: ToolCall
+    result: Node
+    ticket: Ticket
+
+
 @dataclass
 class Replying:
     """The engine or a remote server has the request."""
@@ -69,7 +81,7 @@ class Stopping:
     actions: list[Action] = field(default_factory=list)
 
 
-State = Idle | WaitingForModel | WaitingForDocuments | Replying | Stopping
+State = Idle | WaitingForModel | WaitingForDocuments | RunningTool | Replying | Stopping
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,8 @@ class ReplyHooks:
 
     failed: Callable[[FiresideError, Node | None], object]
     """Gets the error, and the message to regenerate, if any."""
+    called: Action
+    """A reply has ended by itself, with calls."""
     ended: Action
     gave_up: Action
     """A wait for documents has been stopped."""
@@ -105,6 +119,10 @@ class ReplyControl:
     def documents(self) -> WaitingForDocuments | None:
         return self.state if isinstance(self.state, WaitingForDocuments) else None
 
+    @property
+    def tool(self) -> RunningTool | None:
+        return self.state if isinstance(self.state, RunningTool) else None
+
     def start(
         self,
         *,
@@ -123,13 +141,14 @@ class ReplyControl:
             self._conclude(error, rollback, retry_from, [])
             return
         ticket = services.ask(request, self._on_answer)
-        run = ReplyRun(self._branch, request, ticket, services.setup(request, named), continued)
+        setup, toolbox = services.setup(request, named), services.toolbox(record)
+        run = ReplyRun(self._branch, request, ticket, setup, toolbox, continued)
         self.state = Replying(run, rollback, retry_from, before)
         self.signals.changed.emit()
 
     def stop(self, then: Action | None = None) -> None:
         """Stop any reply, drop any action that is waiting, and then do `then`."""
-        self._stop_waiting_for_documents()
+        self._stop_job()
         if isinstance(self.state, Replying):
             self.state = Stopping(self.state)
         if not isinstance(self.state, Stopping):
@@ -146,7 +165,7 @@ class ReplyControl:
 
     def interrupt(self) -> None:
         """End any reply now, without waiting for the engine."""
-        self._stop_waiting_for_documents()
+        self._stop_job()
         if run := self.run:
             self._services.backend.abandon(run.ticket)
             run.end(None)
@@ -154,7 +173,7 @@ class ReplyControl:
 
     def wait_for_model(self, action: Action) -> None:
         """Have `resume` do `action`. A reply that is running goes on meanwhile."""
-        self._stop_waiting_for_documents()
+        self._stop_job()
         if self._reply:
             self._reply.next_state = WaitingForModel(action)
         else:
@@ -179,8 +198,24 @@ class ReplyControl:
             self._attempt(waiting.action)
             self._hooks.ended()
 
-    def _stop_waiting_for_documents(self) -> None:
-        if waiting := self.documents:
+    def begin_tool(self, running: RunningTool) -> None:
+        assert isinstance(self.state, Idle)
+        self.state = running
+
+    def end_tool(self, then: Action) -> None:
+        self.state = Idle()
+        self.act(then)
+
+    def act(self, action: Action) -> None:
+        """Do a step of the agent loop, after which a queued message may have its turn."""
+        self._attempt(action)
+        self._hooks.ended()
+
+    def _stop_job(self) -> None:
+        if running := self.tool:
+            self.state = Idle()
+            self._services.backend.abandon(running.ticket)
+        elif waiting := self.documents:
             self.state = Idle()
             self._services.backend.abandon(waiting.reading)
             self._hooks.gave_up()
@@ -204,7 +239,7 @@ class ReplyControl:
         assert run
         was_waiting, run.has_begun = not run.has_begun, True
         match answer:
-            case Piece():
+            case Piece() | CallPiece():
                 was_waiting |= run.node is None
                 run.take(answer)
                 self.signals.changed.emit()
@@ -217,7 +252,8 @@ class ReplyControl:
                 self._services.alerts.show(Alert(text, is_error=False), self._branch.record.id)
             case Reply():
                 run.end(answer)
-                self.signals.replied.emit(answer.text)
+                if answer.text or not answer.tool_calls:
+                    self.signals.replied.emit(answer.text)
             case Done(error):
                 self._on_done(error)
         if was_waiting or isinstance(answer, Progress):
@@ -227,8 +263,13 @@ class ReplyControl:
         reply = self._reply
         assert reply
         actions = self.state.actions if isinstance(self.state, Stopping) else []
+        has_called = self.state is reply and reply.run.finish == "tool_calls" and not error
         self.state, node = reply.next_state, reply.run.node
-        self._conclude(error, None if node else reply.rollback, node or reply.retry_from, actions)
+        if has_called and isinstance(self.state, Idle):
+            self.act(self._hooks.called)
+        else:
+            rollback = None if node else reply.rollback
+            self._conclude(error, rollback, node or reply.retry_from, actions)
 
     def _conclude(
         self,

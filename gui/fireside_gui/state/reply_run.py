@@ -4,9 +4,11 @@ from typing import Any
 
 from fireside.chats.pieces import PieceRecorder
 from fireside.chats.records import Node
-from fireside.values.events import Piece, Progress, Reply
+from fireside.tools.toolbox import Toolbox
+from fireside.values.events import CallPiece, Finish, Piece, Progress, Reply
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
+from fireside.values.tools import CutCall
 from fireside.values.work import Ticket
 from fireside_gui.state.branch import Branch
 
@@ -20,22 +22,35 @@ class ReplyRun:
         request: TurnRequest,
         ticket: Ticket,
         setup: dict[str, Any],
+        toolbox: Toolbox,
         continued: Node | None,
     ) -> None:
         self.request, self.ticket = request, ticket
         self.node = continued
         self.progress: Progress | None = None
         self.has_begun = False
+        self.finish: Finish | None = None
         self._branch = branch
-        self._setup = setup
+        self._setup, self._toolbox = setup, toolbox
+        self._calls: dict[str, CutCall] = {}
         self._pieces = PieceRecorder(branch.grow)
 
-    def take(self, piece: Piece) -> None:
-        """Save a piece, and add it to the reply."""
-        self._pieces.take(self._node(), piece)
+    def take(self, piece: Piece | CallPiece) -> None:
+        """Save a piece, and add it to the reply. Until the reply ends, each call counts as cut."""
+        node = self._node()
+        if isinstance(piece, Piece):
+            self._pieces.take(node, piece)
+            return
+        so_far = self._calls[piece.id].arguments if piece.id in self._calls else ""
+        self._calls[piece.id] = CutCall(piece.name, so_far + piece.arguments)
+        node.set_calls(self._calls.values())
+        self._branch.update(node)
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. A turn that came to nothing leaves no message."""
+        self.finish = reply.finish if reply else None
+        if reply and (reply.tool_calls or reply.cut_calls):
+            self._node().set_calls((*self._toolbox.labelled(reply.tool_calls), *reply.cut_calls))
         if reply and (self.node or reply.finish not in ("cancelled", "error")):
             self._node().end(reply)
         if self.node:

@@ -4,7 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fireside.chats.records import Node, title_for
-from fireside.values.errors import FiresideError, ModelChangedError, RemoteError, TemplateError
+from fireside.values.errors import (
+    FiresideError,
+    ModelChangedError,
+    RemoteError,
+    TemplateError,
+    TooLongError,
+)
 from fireside.values.messages import Message
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Branch
@@ -12,6 +18,12 @@ from fireside_gui.state.chat_retrieval import ChatRetrieval
 from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.reply_control import Action, ReplyControl, ReplyHooks, WaitingForDocuments
 from fireside_gui.state.services import ChatSignals, Services
+from fireside_gui.state.tool_loop import ToolLoop
+
+_RESULTS_TOO_LONG = (
+    "The calls and results of this answer do not fit the context. "
+    "Enlarge it, or edit a result to shorten it, and then choose Continue."
+)
 
 
 class SenderHooks(NamedTuple):
@@ -38,12 +50,14 @@ class Sender:
         self.retrieval = ChatRetrieval(services, branch.record)
         on_reply = ReplyHooks(
             failed=self._on_failure,
+            called=lambda: self.calls.follow_reply(),
             ended=self.send_next,
             gave_up=self._return_queue_to_draft,
             status_changed=hooks.status_changed,
             dropped=hooks.dropped,
         )
         self.replies = ReplyControl(services, branch, signals, on_reply)
+        self.calls: ToolLoop = ToolLoop(services, branch, self.replies)
 
     def has_model(self) -> bool:
         """Return whether one is loaded or loading, and say so if not."""
@@ -63,10 +77,11 @@ class Sender:
             self.replies.wait_for_model(action)
 
     def send_next(self) -> None:
-        """Send the first queued message, unless it must wait."""
-        models = self._services.models
-        self.replies.resume()
-        if self._outbox.queued and not (self.replies.run or self.replies.documents):
+        """Send the first queued message, unless it must wait for the end of an answer."""
+        models, replies = self._services.models, self.replies
+        replies.resume()
+        is_answering = replies.run or replies.documents or replies.tool or self.calls.asked
+        if self._outbox.queued and not is_answering:
             if models.is_ready:
                 self._ask_first_queued()
             elif not models.coming:
@@ -136,6 +151,9 @@ class Sender:
             # The queued messages would fail on the same server.
             self._return_queue_to_draft()
             self._hooks.remote_failed(str(error), retry_from)
+        elif isinstance(error, TooLongError) and retry_from and retry_from.role == "tool":
+            enlarge = AlertAction("Enlarge context", self._services.models.engine_requested.emit)
+            self._services.alerts.show(Alert(_RESULTS_TOO_LONG, enlarge), self._branch.record.id)
         else:
             is_template = isinstance(error, TemplateError)
             remedy = AlertAction("Edit template", self._services.templates.editor_requested.emit)

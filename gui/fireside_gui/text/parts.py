@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 Kind = Literal[
     "text", "heading", "rule", "formula", "table_head", "row", "code_head", "code",
-    "bubble", "tools", "toggle", "footer", "divider", "name", "gap", "sources",
+    "bubble", "tools", "toggle", "footer", "divider", "name", "gap", "sources", "call", "literal",
 ]  # fmt: skip
-Within = Literal["", "bubble", "reasoning"]
+Within = Literal["", "bubble", "reasoning", "call"]
 HEADS: tuple[Kind, ...] = ("code_head", "table_head")
 """The first part of a code block or a table: the bar with its Copy links."""
 CONTROLS: tuple[Kind, ...] = (

@@ -1,0 +1,137 @@
+"""A reply's calls and their results, as display parts."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from fireside.chats.records import Node
+from fireside.tools.builtin.catalogue import SERVER
+from fireside.values.tools import CutCall, Status, ToolCall
+from fireside_gui.documents.names import shortened
+from fireside_gui.state.answers import Calls
+from fireside_gui.text.literal import argument_parts, plain_parts, spelled_out
+from fireside_gui.text.parts import Part, Span, Within, styled
+
+_LONGEST_PREVIEW = 32
+_STATUSES: dict[Status, tuple[str, str]] = {
+    "ok": ("Done", "good"),
+    "error": ("Failed", "bad"),
+    "declined": ("Declined", "quiet"),
+    "unfinished": ("No result", "accent"),
+}
+_MAY_HAVE_RUN = "This call was started and no result came, so it may have run."
+
+
+class CallDisplay(NamedTuple):
+    """All that decides how the calls at a message show."""
+
+    calls: Calls = Calls()
+    state: Literal["", "writing", "asking", "running", "waiting"] = ""
+    """What the chat is doing about them. With "running", the message is the result to come."""
+    is_repeatable: bool = False
+    servers: tuple[str, ...] = ()
+    """Those of the calls that are not finished, which have none saved."""
+    decision_height: int = 0
+    """The room to leave for the buttons, under the call that is asked about."""
+
+
+def result_parts(node: Node, display: CallDisplay, *, is_unfolded: bool) -> list[Part]:
+    """Return a line that sums up a call and its result, and what that opens to."""
+    call, is_running = display.calls.answered, display.state == "running"
+    is_open = is_unfolded or display.is_repeatable  # Whoever may repeat a call must see it.
+    parts = [_summary(node, call, is_open=is_open, is_running=is_running)]
+    if is_open:
+        parts += result_details(node, call)
+    if _status(node) == "unfinished" and not is_running:
+        note = [styled(_MAY_HAVE_RUN)]
+        if display.is_repeatable:
+            note += [styled("\u2003"), styled("Run\u00a0again", "accent", "bold", link="rerun")]
+        parts.append(Part("toggle", tuple(note), within="reasoning"))
+    return parts
+
+
+def result_details(node: Node, call: ToolCall | None) -> list[Part]:
+    """Return the whole call and the whole result. They are set apart as reasoning is."""
+    parts = _call(call.name, call.server, call.text, "reasoning") if call else []
+    if _status(node) != "unfinished":
+        label = Part("toggle", (styled("Result", "bold"),), within="reasoning")
+        parts += [label, *plain_parts(node.text, "reasoning")]
+    return parts
+
+
+def open_call_parts(node: Node, display: CallDisplay) -> Iterator[Part]:
+    """Yield a card for each call that has no result."""
+    for number, call in enumerate(display.calls.unanswered):
+        yield from _call(call.name, call.server, call.text, "call")
+        if display.state == "asking" and not number:
+            yield Part("gap", level=display.decision_height, within="call")
+        elif display.state != "writing":
+            yield _note(styled("Waits for its turn" if display.state else "Not run"))
+    for number, cut in enumerate(node.message.cut_calls):
+        server = "".join(display.servers[number : number + 1])
+        yield from _call(cut.name, server, cut.arguments, "call")
+        if display.state != "writing":
+            yield _cut_note(cut)
+
+
+def described(call: ToolCall) -> str:
+    """Return a call's name and server, in words."""
+    return ", ".join(filter(None, (shortened(call.name), shortened(_server(call.server)))))
+
+
+def spoken(node: Node, calls: Calls) -> str:
+    """Return a message with its calls, for a screen reader."""
+    call, label = calls.answered, _STATUSES[_status(node)][0]
+    lead = [f"{described(call) if call else 'A tool'}: {label}."] if node.role == "tool" else []
+    open_calls = (f"Call to {described(it)}: {it.text}" for it in calls.unanswered)
+    cut = (f"A call to {shortened(it.name)} was cut short." for it in node.message.cut_calls)
+    return " ".join(filter(None, (*lead, node.text, *open_calls, *cut)))
+
+
+def _call(name: str, server: str, arguments: str, within: Within) -> list[Part]:
+    place = [styled(f" · {spelled_out(_server(server))}", "small")] if server else []
+    head = Part("call", (styled(spelled_out(name), "bold"), *place), within=within)
+    return [head, *argument_parts(arguments, within)]
+
+
+def _summary(node: Node, call: ToolCall | None, *, is_open: bool, is_running: bool) -> Part:
+    status, result = _status(node), node.message.result
+    label, color = ("Running…", "accent") if is_running else _STATUSES[status]
+    name = shortened(result.name if result else "") or "A tool"
+    given = _preview(call.text[1:-1] if len(call.arguments) > 1 else _value(call)) if call else ""
+    server = f" · {shortened(_server(call.server))}" if call and call.server else ""
+    said = _preview(node.text) if status in ("ok", "error") and not is_open else ""
+    return Part(
+        "toggle",
+        (
+            styled(name, "bold", link="fold", icon="chevron-down" if is_open else "chevron-right"),
+            styled(f"{f' ({given})' if given and not is_open else ''}{server} · ", link="fold"),
+            styled(label, color, link="fold"),
+            styled(f": {said}" if said else "", link="fold"),
+        ),
+    )
+
+
+def _value(call: ToolCall) -> str:
+    return "".join(map(str, call.arguments.values()))
+
+
+def _preview(text: str) -> str:
+    start = " ".join(text[: 8 * _LONGEST_PREVIEW].split())
+    is_cut = len(start) > _LONGEST_PREVIEW or len(text) > 8 * _LONGEST_PREVIEW
+    return shortened(start[:_LONGEST_PREVIEW]) + "…" * is_cut
+
+
+def _status(node: Node) -> Status:
+    return result.status if (result := node.message.result) else "ok"
+
+
+def _server(name: str) -> str:
+    return "built in" if name == SERVER else name
+
+
+def _cut_note(cut: CutCall) -> Part:
+    return _note(styled("Not run", "accent"), styled(f" · {shortened(cut.problem, 300)}"))
+
+
+def _note(*spans: Span) -> Part:
+    return Part("toggle", spans, within="call")

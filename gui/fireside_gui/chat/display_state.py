@@ -1,0 +1,102 @@
+"""Working out how each message of a branch is to show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fireside.chats.records import Node
+from fireside.values import wording
+from fireside.values.sources import Sources
+from fireside.values.tools import ToolCall
+from fireside_gui.chat.call_parts import CallDisplay
+from fireside_gui.chat.reply_details import last_reply, model_name
+from fireside_gui.state.answers import calls_at
+from fireside_gui.state.chat import Chat
+from fireside_gui.text.parts import Part, styled
+
+
+class DisplayState(NamedTuple):
+    """All that decides how a message shows, besides its text."""
+
+    version: int
+    versions: int
+    is_unfolded: bool
+    is_writing: bool
+    is_last: bool
+    divider: Part | None
+    gap: int
+    """The height to leave for an editor, in place of the message."""
+    is_pinned: bool
+    model: str
+    """The name to put above it. An answer of several steps names its model once."""
+    ending: Node | None
+    """For the end of an answer that is at rest: the last reply, of which its footer tells."""
+    sources: Sources | None
+    """For an answer: what was found for the question."""
+    can_read_all: bool
+    can_continue: bool
+    calls: CallDisplay
+    steps_at_limit: int
+
+
+def display_state(
+    chat: Chat, node: Node, *, is_unfolded: bool, gap: int, decision_height: int
+) -> DisplayState:
+    """Return how a message of the chat's branch shows now."""
+    branch = chat.branch
+    answer, is_last = branch.answer_of(node), node is branch.nodes[-1]
+    is_end, is_writing = node is answer[-1], is_last and chat.run is not None
+    is_at_rest = node.role != "user" and not (is_writing or (is_last and chat.calls.running))
+    # The footer steps through the last versions in the answer. Any earlier ones show in place.
+    stepped = branch.last_with_versions(answer[-1])
+    versions = branch.siblings(stepped if is_end else node) if is_end or node is not stepped else []
+    return DisplayState(
+        version=versions.index(stepped.id if is_end else node.id) + 1 if versions else 1,
+        versions=len(versions),
+        is_unfolded=is_unfolded,
+        is_writing=is_writing,
+        is_last=is_last,
+        divider=_divider(chat, node),
+        gap=gap,
+        is_pinned=any(each.pinned for each in answer),
+        model=_new_model(answer, node),
+        ending=last_reply(answer) if is_end and is_at_rest else None,
+        sources=branch.sources_of(node) if is_end and is_at_rest else None,
+        can_read_all=is_end and chat.can_read_all(node),
+        can_continue=is_last and is_at_rest and not chat.why_not_continued(node),
+        calls=_calls(chat, node, decision_height),
+        steps_at_limit=chat.calls.steps_at_limit if is_last and node.role == "tool" else 0,
+    )
+
+
+def _new_model(answer: Sequence[Node], node: Node) -> str:
+    name, earlier = model_name(node), answer[: answer.index(node)]
+    return "" if earlier and model_name(last_reply(earlier)) == name else name
+
+
+def _calls(chat: Chat, node: Node, decision_height: int) -> CallDisplay:
+    if not (node.role == "tool" or (node.role == "assistant" and node.message.parts)):
+        return CallDisplay()
+    nodes, calls = chat.branch.nodes, chat.calls
+    found = (calls.toolbox.find(ToolCall("", each.name, {})) for each in node.message.cut_calls)
+    display = CallDisplay(
+        calls_at(nodes, chat.branch.place(node.id)),
+        is_repeatable=node in calls.repeatable,
+        servers=tuple(tool.server if tool else "" for tool in found),
+    )
+    if calls.running and calls.running.result is node:
+        return display._replace(state="running")
+    if node is not nodes[-1]:
+        return display
+    if calls.asked:
+        return display._replace(state="asking", decision_height=decision_height)
+    return display._replace(state="writing" if chat.run else "waiting")
+
+
+def _divider(chat: Chat, node: Node) -> Part | None:
+    """Return the line below the last message that was dropped from the context."""
+    if not chat.dropped or node.id != chat.dropped[-1]:
+        return None
+    text = f"The model no longer sees the {wording.count(len(chat.dropped), 'message')} above"
+    has_pins = len(chat.dropped) <= chat.branch.place(node.id)
+    lead = styled(f"{text}{', pins apart' if has_pins else ''} · ")
+    return Part("divider", (lead, styled("Enlarge context", link="enlarge")))

@@ -1,0 +1,68 @@
+"""Text that must show as it is: a call's arguments, and what a tool has said."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+
+from fireside.formats.json_text import indented
+from fireside_gui.text.parts import Part, Span, Within, pieces, plain_chunks, styled
+
+# `str.isprintable` passes these, but they leave no mark: fillers, variation selectors and the like.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef]"
+)
+_JSON_PIECE = re.compile(r"\\.?| {48,}|[^ -~]|.[!-\[\]-~]*")
+_KEY = re.compile(r' *"(?:[^"\\]|\\.)*+":')
+_LINE = re.compile(r"(?:[^\\]|\\[^n]|\\$)*+(?:\\n)?")
+
+
+def argument_parts(text: str, within: Within) -> list[Part]:
+    """Lay out the JSON text of a call's arguments, whole or not, with nothing hidden.
+
+    Long lines wrap, and every character that cannot be seen is spelled as JSON escapes it.
+    """
+    if text.strip() in ("", "{}"):
+        return []
+    lines = indented(text).split("\n")
+    if lines[0] == "{":  # The outer braces say nothing.
+        lines = [each.removeprefix("  ") for each in lines[1 : -1 if lines[-1] == "}" else None]]
+    return [part for line in lines for part in _argument(line, within)]
+
+
+def plain_parts(text: str, within: Within) -> list[Part]:
+    """Lay out a text with no markup at all."""
+    chunks = plain_chunks(text.replace("\r\n", "\n").rstrip("\n"))
+    return [it for each in chunks for it in pieces(Part("literal", (styled(each),), within=within))]
+
+
+def spelled_out(text: str) -> str:
+    """Return text on one line, with each character that cannot be seen as its JSON escape."""
+    return "".join(each if _is_visible(each) else json.dumps(each)[1:-1] for each in text)
+
+
+def _argument(line: str, within: Within) -> Iterator[Part]:
+    """A line break in a value shows as its escape, and breaks the line too."""
+    key = found[0] if (found := _KEY.match(line)) else ""
+    value = line[len(key) :]
+    for number, each in enumerate(filter(None, _LINE.findall(value)) if value else [""]):
+        yield from _line("" if number else key, each, within)
+
+
+@functools.lru_cache(maxsize=4096)  # A call that streams is laid out again for each frame.
+def _line(key: str, value: str, within: Within) -> list[Part]:
+    return pieces(Part("literal", (*_spans(key, "quiet"), *_spans(value, "text")), within=within))
+
+
+def _spans(text: str, color: str) -> Iterator[Span]:
+    for piece in _JSON_PIECE.findall(text):
+        if piece.startswith("  "):  # Spaces at the end of a line take no room, however many.
+            yield styled("·" * len(piece), "accent")
+        else:
+            shown = piece if piece.isascii() and piece.isprintable() else spelled_out(piece)
+            yield styled(shown, "accent" if shown[0] == "\\" else color)
+
+
+def _is_visible(character: str) -> bool:
+    return character.isprintable() and not _BLANK.match(character)
