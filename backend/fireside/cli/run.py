@@ -166,6 +166,8 @@ def _new_messages(
     arguments: argparse.Namespace, instruction: str, chats: bool, has_earlier: bool
 ) -> list[Message]:
     messages = read_messages(arguments.messages) if arguments.messages else []
+    for call in (call for each in messages for call in each.cut_calls):
+        Console().warn(f"{arguments.messages}: A call of {call.name} is left out. {call.problem}")
     prompt = _prompt(arguments, chats, needed=not (has_earlier or messages or arguments.attach))
     if instruction and (prompt is not None or chats):
         prompt = "\n\n".join(filter(None, (instruction, prompt)))

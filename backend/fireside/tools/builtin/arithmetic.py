@@ -1,5 +1,6 @@
 """The calculator's operations. A number is an exact fraction for as long as it can be one."""
 
+import functools
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -78,7 +79,7 @@ def _whole_root(value: int, degree: int) -> int:
 
 
 def _whole(value: Number) -> int:
-    if value != int(value):
+    if value != int(value) or (isinstance(value, float) and abs(value) > 1 / _NOISE):
         raise InputError("A whole number is needed there.")
     return int(value)
 
@@ -126,17 +127,26 @@ def _counting(function: Callable[[int, int], int]) -> Callable[[Number, Number],
     return of
 
 
+def _to_whole(function: Callable[[Number], int]) -> Callable[[Number], Number | int]:
+    """The last digits of a large rounded number are noise, so it stays marked as rounded."""
+    return lambda it: it if isinstance(it, float) and abs(it) > 1 / _NOISE else function(it)
+
+
+def _folded(join: Callable[[Number, Number], Number | int]) -> Callable[..., Number]:
+    return lambda *values: functools.reduce(lambda one, other: bounded(join(one, other)), values)
+
+
+_sum = _folded(add)
 _sin, _cos = _wave(math.sin), _wave(math.cos)
 CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 OF_ONE: dict[str, Callable[[Number], Number | int]] = {
     "sqrt": lambda x: power(x, Fraction(1, 2)),
     "cbrt": lambda x: power(x, Fraction(1, 3)),
     "abs": lambda x: abs(x),
-    "floor": math.floor,
-    "ceil": math.ceil,
+    "floor": _to_whole(math.floor),
+    "ceil": _to_whole(math.ceil),
     "factorial": factorial,
     "exp": lambda x: power(math.e, x),
-    "ln": _ln,
     "log10": _log,
     "log2": lambda x: _log(x, 2),
     "sin": _sin,
@@ -154,13 +164,14 @@ OF_ONE: dict[str, Callable[[Number], Number | int]] = {
 OF_SEVERAL: dict[str, Callable[..., Number | int]] = {
     "pow": power,
     "log": _log,
+    "ln": lambda value, base=math.e: _log(value, base),  # Python's log takes a base too.
     "round": _round,
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
-    "sum": lambda *values: sum(values),
-    "mean": lambda *values: sum(values) / len(values),
+    "sum": _sum,
+    "mean": lambda *values: _sum(*values) / len(values),
     "gcd": lambda *values: math.gcd(*map(_whole, values)),
-    "lcm": lambda *values: math.lcm(*map(_whole, values)),
+    "lcm": _folded(lambda one, other: math.lcm(_whole(one), _whole(other))),
     "comb": _counting(math.comb),
     "perm": _counting(math.perm),
 }

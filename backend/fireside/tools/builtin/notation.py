@@ -10,7 +10,8 @@ _LOWERED = str.maketrans(_RAISED, "0123456789-")
 _REWRITES = (
     (r"^\s*(what is|what's|calculate|compute|=)|[\s=?.;]+$", ""),
     (r"\\left|\\right|\\[()\[\],!]|\\?[$€£¥`]", ""),
-    (r"\b(math|np|numpy)\.log\b(?=\([^,]*$)", "ln"),
+    (r"\b(math|np|numpy)\.log\b", "ln"),
+    (r"(?<=\s)%(?=\s*-\d)", "mod"),
     (r"\b(math|np|numpy)\.|\\(?=[a-z%])", " "),
     (r"\*\*|\b(raised )?to the power of\b", "^"),
     (r"[×·⋅\u2217]|\b(times|multiplied by|cdot)\b|(?<=[\d\s)])x(?=\s*[\d(.])", "*"),
@@ -41,6 +42,7 @@ def tokens_of(expression: str) -> list[str]:
     text = re.sub(f"[{_RAISED}]+", lambda it: f"^({it[0].translate(_LOWERED)})", expression)
     text = re.sub(r"(\d*) ?([¼-¾⅐-⅞])", lambda it: f"({it[1] or 0}+{it[2]})", text)
     text = unicodedata.normalize("NFKC", text).lower()
+    text = re.sub(r"(?<![\w.])0(x[\da-f]+|b[01]+)\b", lambda it: str(int(it[0], 0)), text)
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     # In max(1,200) the comma parts two numbers. In max(1,200, 900) it does not, nor in 1,000.
