@@ -21,7 +21,7 @@ from fireside.values.version import VERSION  # noqa: E402
 ROOT = HERE.parent
 WORK, DIST = ROOT / "build", ROOT / "dist"
 ENGINE = WORK / "engine" / "llama_cpp" / "lib"
-WITH_DATA = ("fireside_resources", "chardet", "latex2mathml", "ziafont", "ziamath")
+WITH_DATA = ("fireside_resources", "chardet", "latex2mathml", "tzdata", "ziafont", "ziamath")
 # Their modules are imported by name, or from compiled code, where PyInstaller cannot look.
 WHOLE = (*WITH_DATA, "fireside", "fireside_gui", "msgspec")
 

@@ -13,7 +13,10 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-NAMES = ("echo", "result", "getenv", "hang", "slow", "exit", "huge", "say", "grow", "spawn", "fail")
+NAMES = (
+    "echo", "result", "getenv", "hang", "slow", "exit", "huge", "say", "grow", "spawn", "fail",
+    "malformed",
+)  # fmt: skip
 _PAGE = 4
 
 
@@ -91,6 +94,8 @@ class Server:
 
 
 def _said(tool, text):
+    if tool == "malformed":
+        return "Cut \ud83d"
     if tool == "spawn":
         return json.dumps([os.getpid(), *_children()])
     return os.environ.get(text, "unset") if tool == "getenv" else text

@@ -273,6 +273,7 @@ def test_code_and_fonts_inside_other_packages_have_their_licences_too(program):
         ("anydoc", "firecrawl-anydoc"),
         ("cryptography", "cryptography"),
         ("llguidance", "llguidance"),
+        ("pydantic_core", "pydantic_core"),
         ("rpds", "rpds-py"),
     ):
         [library] = (program.with_name("_internal") / folder).rglob("*.so")

@@ -200,7 +200,7 @@ def test_100_megabytes_are_refused_without_being_held(server):
     finally:
         tracemalloc.stop()
     assert outcome.status == "error"
-    assert outcome.text.startswith("The server's answer is over the limit of 8 MB.")
+    assert outcome.text.startswith("The server's answer is over the limit of 8 MB. The call gave")
     assert peak < 3 * limits.MESSAGE_BYTES
     assert len(call(server, "echo", text="x" * 2_000_000).text) == 2_000_000
 
@@ -230,6 +230,12 @@ def test_every_kind_of_result_becomes_text(connect):
     ):
         assert call(server, "result", result=result) == outcome
     assert "does not follow the protocol" in call(server, "result", result={"content": 7}).text
+
+
+def test_a_malformed_answer_does_not_leave_the_call_waiting(connect):
+    server = connect(mcp_server.config())
+    assert call(server, "malformed").text == "Cut ?"
+    assert "does not follow the protocol" in call(server, "result", result=7).text
 
 
 def test_keys_reach_the_server_and_nothing_else(connect, keyring, home, caplog, monkeypatch):

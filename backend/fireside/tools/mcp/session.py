@@ -169,10 +169,11 @@ class Session:
         except TimeoutError:
             # It may hang for good, so the next call gets a new one.
             self._fail(f"The server did not answer within {duration(scope.deadline - started)}.")
-        except (ConnectionClosedError, SessionNotFoundError) as error:
-            self._fail(self._explained(error))
         except Exception as error:
-            return Outcome(shortened(self._log.redact(self._explained(error))), "error")
+            if _is_lost(error):
+                self._fail(self._explained(error))
+            else:
+                return Outcome(shortened(self._log.redact(self._explained(error))), "error")
         return None
 
     def _explained(self, error: BaseException) -> str:
@@ -215,6 +216,13 @@ async def _listed_tools(client: Client) -> tuple[ServerTool, ...]:
         if not (cursor := page.next_cursor):
             return tuple(tools.values())
     raise ServerError(f"The server's list of tools has over {limits.TOOL_LIST_PAGES} pages.")
+
+
+def _is_lost(error: Exception) -> bool:
+    """Return whether the answer was lost, as opposed to being an error of the server's."""
+    return isinstance(error, ConnectionClosedError | SessionNotFoundError) or (
+        isinstance(error, MCPError) and str(error).startswith("SSE stream failed")
+    )
 
 
 def _cause(error: BaseException) -> BaseException:

@@ -1,5 +1,6 @@
 """A server that is a child process. The package's own transport reads lines of any length."""
 
+import json
 import os
 import sys
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 import anyio
+import anyio.abc
 import mcp_types as types
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.os.win32 import utilities as windows
@@ -20,6 +22,7 @@ from fireside.tools.mcp import limits
 from fireside.tools.mcp.config import ServerConfig
 from fireside.tools.mcp.environment import located
 from fireside.tools.mcp.log import Log
+from fireside.values.text import well_formed
 
 Incoming = SessionMessage | Exception
 Streams = tuple[MemoryObjectReceiveStream[Incoming], MemoryObjectSendStream[SessionMessage]]
@@ -93,15 +96,11 @@ class StdioTransport:
     def _message(self, line: bytearray) -> types.JSONRPCMessage | None:
         """Parse a line, or log it. What was printed without a line break may precede a message."""
         text = line.decode(errors="replace")
-        start = 0 if text.startswith("{") else text.find("{")
-        with suppress(ValueError):
-            if start >= 0:
-                message = types.jsonrpc_message_adapter.validate_json(text[start:], by_name=False)
-                if start:
-                    self._log.add(text[:start][:_LOGGED_BYTES])
-                return message
-        self._log.add(text[:_LOGGED_BYTES])
-        return None
+        before, brace, rest = text.partition("{")
+        message = _parsed(brace + rest)
+        if junk := before if message else text:
+            self._log.add(junk[:_LOGGED_BYTES])
+        return message
 
     async def _watch(self, process: windows.ServerProcess, errors: threading.Thread) -> None:
         """Notice an exit even if a child of the server holds its output open."""
@@ -130,6 +129,23 @@ class StdioTransport:
                 is_line_start = piece.endswith(b"\n")
                 if count % _LINES_AT_ONCE == 0:
                     time.sleep(_PAUSE_SECONDS)
+
+
+def _parsed(text: str) -> types.JSONRPCMessage | None:
+    read = types.jsonrpc_message_adapter.validate_json
+    with suppress(ValueError):
+        return read(text, by_name=False)
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    with suppress(ValueError):  # JavaScript can cut a text between the halves of an emoji.
+        return read(well_formed(json.dumps(data, ensure_ascii=False)), by_name=False)
+    if "jsonrpc" in data and "method" not in data and type(data.get("id")) is int:
+        # A request would otherwise wait for this answer until its time is up.
+        error = types.ErrorData(code=types.PARSE_ERROR, message="It does not follow the protocol.")
+        return types.JSONRPCError(jsonrpc="2.0", id=data["id"], error=error)
+    return None
 
 
 async def _write(
