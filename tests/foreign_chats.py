@@ -63,11 +63,7 @@ def chatgpt_chat(name="c1", title=TITLE, said=SAID, is_bare=False):
         before = parent or "system"
         if reasoning:
             thoughts = {"content_type": "thoughts", "thoughts": [{"content": reasoning}]}
-            call = {"content_type": "code", "text": "search()"}
-            mapping["think"] = entry(before, role, thoughts, at)
-            mapping["call"] = entry("think", role, call, at, recipient="web")
-            mapping["result"] = entry("call", "tool", {"content_type": "text", "parts": ["r"]}, at)
-            before = "result"
+            mapping["think"], before = entry(before, role, thoughts, at), "think"
         mapping[key] = entry(before, role, {"content_type": "text", "parts": [text]}, at)
     times = {"create_time": BEGAN, "update_time": BEGAN + len(said)}
     head = {"current_node": said[-1][0], "mapping": mapping}
@@ -183,12 +179,13 @@ def gpt4all(folder, is_bare=False, version=12, has_extras=False):
             out.writeQString(text)
 
     def parts(text, reasoning):
-        out.writeInt64(3)
+        out.writeInt64(2 + has_extras)
         strings("Think: ", f"<think>{reasoning}</think>"), out.writeInt32(7000), out.writeInt64(0)
-        strings("ToolCall: ", "1+1", "javascript_interpret"), out.writeInt64(1)
-        strings("code"), out.writeInt32(0), out.writeQVariant("1+1")
-        strings("2"), out.writeInt32(0), strings(""), out.writeInt64(1)
-        strings("ToolResponse: ", "2"), out.writeInt64(0)
+        if has_extras:
+            strings("ToolCall: ", "1+1", "javascript_interpret"), out.writeInt64(1)
+            strings("code"), out.writeInt32(0), out.writeQVariant("1+1")
+            strings("2"), out.writeInt32(0), strings(""), out.writeInt64(1)
+            strings("ToolResponse: ", "2"), out.writeInt64(0)
         strings("Text: ", text), out.writeInt64(0)
 
     out.writeUInt32(0xF5D553CC), out.writeInt32(version), out.writeInt64(BEGAN)

@@ -13,7 +13,11 @@ from fireside.values.messages import Message
 from fireside.values.sources import Sources
 from fireside.values.text import well_formed
 
-JSON_VERSION = 1
+JSON_VERSION = 2
+_VERSION_WITHOUT_TOOLS = 1
+_CALL = ("id", "server", "name", "arguments")
+_CUT_CALL = ("name", "arguments", "problem")
+_RESULT = ("call", "name", "status")
 _ATTACHMENT_IF_SET = ("pages", "encoding", "is_searched")
 _SOURCES = ("searched", "collections", "are_notes", "is_partial")
 _PASSAGE = ("file", "page", "heading", "text", "before", "after", "collection")
@@ -25,7 +29,7 @@ def export(reader: ChatReader, chat: str, kind: str) -> str:
     if record is None:
         raise InputError("This chat holds nothing to export.")
     if kind == "json":
-        return "".join(_as_json([_fields_of(record, reader.tree(chat))]))
+        return "".join(_as_json([_fields_of(record, reader.tree(chat))], _version(reader, [chat])))
     write = as_html if kind == "html" else as_markdown
     return well_formed(write(record, reader.path(chat, record.head)))
 
@@ -33,15 +37,21 @@ def export(reader: ChatReader, chat: str, kind: str) -> str:
 def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[str]:
     """Yield the JSON of all chats and folders, a chat at a time. `warn` hears of damaged ones."""
     listings = sorted(reader.listing(), key=lambda each: (-each.updated, each.id))
-    chats = _readable(reader, [each.id for each in listings], warn)
-    return _as_json(chats, [each.name for each in reader.folders()])
+    chats, folders = [each.id for each in listings], [each.name for each in reader.folders()]
+    return _as_json(_readable(reader, chats, warn), _version(reader, chats), folders)
 
 
 def export_several(
-    reader: ChatReader, chats: Iterable[str], warn: Callable[[str], object]
+    reader: ChatReader, chats: Sequence[str], warn: Callable[[str], object]
 ) -> Iterator[str]:
     """Like `export_all`, for some chats."""
-    return _as_json(_readable(reader, chats, warn))
+    return _as_json(_readable(reader, chats, warn), _version(reader, chats))
+
+
+def _version(reader: ChatReader, chats: Sequence[str]) -> int:
+    """Return the oldest version that holds these chats, so that an older Fireside can read them."""
+    is_plain = reader.chats_with_tool_use().isdisjoint(chats)
+    return _VERSION_WITHOUT_TOOLS if is_plain else JSON_VERSION
 
 
 def _readable(
@@ -55,8 +65,10 @@ def _readable(
             warn(f"{error} It is not in the export.")
 
 
-def _as_json(chats: Iterable[dict[str, Any]], folders: Sequence[str] = ()) -> Iterator[str]:
-    yield f'{{"format": "fireside", "version": {JSON_VERSION}, "chats": ['
+def _as_json(
+    chats: Iterable[dict[str, Any]], version: int, folders: Sequence[str] = ()
+) -> Iterator[str]:
+    yield f'{{"format": "fireside", "version": {version}, "chats": ['
     for number, chat in enumerate(chats):
         # A setup is stored as escaped JSON, so an imported one can hold a lone surrogate.
         text = well_formed(json.dumps(chat, indent=2, ensure_ascii=False))
@@ -91,6 +103,7 @@ def _message_fields(node: Node) -> dict[str, Any]:
         "reasoning": node.reasoning,
         "attachments": _attachments(node.message),
         **({"sources": _sources(found)} if (found := node.message.sources) else {}),
+        **_tool_use(node.message),
         "created": node.created,
         "pinned": node.pinned,
         "setup": node.setup,
@@ -105,6 +118,14 @@ def _attachments(message: Message) -> list[dict[str, Any]]:
         | {key: value for key in _ATTACHMENT_IF_SET if (value := getattr(it, key))}
         for it in message.documents
     ]
+
+
+def _tool_use(message: Message) -> dict[str, Any]:
+    calls = [{key: getattr(it, key) for key in _CALL} for it in message.tool_calls]
+    cut = [{key: getattr(it, key) for key in _CUT_CALL} for it in message.cut_calls]
+    result = message.result and {key: getattr(message.result, key) for key in _RESULT}
+    fields = {"tool_calls": calls, "cut_calls": cut, "result": result}
+    return {key: value for key, value in fields.items() if value}
 
 
 def _sources(sources: Sources) -> dict[str, Any]:

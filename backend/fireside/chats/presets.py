@@ -90,7 +90,7 @@ class Presets:
 @functools.cache
 def built_in() -> dict[str, Preset]:
     styles = tomllib.loads(read_bundled("presets.toml"))
-    defaults = Preset(MODEL_DEFAULTS, ChatSetup(), EVERYTHING - {"model", "collections"})
+    defaults = Preset(MODEL_DEFAULTS, ChatSetup(), EVERYTHING - {"model", "collections", "tools"})
     return {MODEL_DEFAULTS: defaults} | {
         name: Preset.from_json(name, {"sampling": each}) for name, each in styles.items()
     }

@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import json
 import re
 from string import Template
 
@@ -11,7 +12,16 @@ from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
 from fireside.values.format import is_json
+from fireside.values.messages import Message
 from fireside.values.sources import Sources
+from fireside.values.tools import Status
+
+_RESULT_HEADINGS: dict[Status, str] = {
+    "ok": "Result of {}",
+    "error": "Error from {}",
+    "declined": "Not run: {}",
+    "unfinished": "No result from {}",
+}
 
 
 def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
@@ -21,6 +31,9 @@ def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
         parts += ["## System prompt", fenced(record.system)]
     for node in nodes:
         parts.append(f"## {_literal(_speaker(node))}")
+        if node.role == "tool":
+            parts.append(fenced(node.text))
+            continue
         for each in node.message.documents:
             parts += [f"Attached: {_literal(each.name)}", fenced(each.text)]
         if node.reasoning.strip():
@@ -28,6 +41,8 @@ def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
             parts.append(inert("\n".join(f"> {line}" for line in lines)))
         is_plain = node.role == "user" and re.search(r"[\\`*_<>\[\]#|&~$\n]|^\W", node.text)
         parts.append(fenced(node.text) if is_plain else inert(_source(node)))
+        for heading, arguments in _calls(node.message):
+            parts += [f"### {_literal(heading)}", fenced(arguments, "json")]
         if sources := listed.get(node.id):
             parts.append(f"{_literal(sources.summary)}.")
             for number, found in enumerate(sources.passages, 1):
@@ -55,11 +70,14 @@ def as_html(record: ChatRecord, nodes: list[Node]) -> str:
         parts += [_folded(each.name, each.text) for each in node.message.documents]
         if node.role == "user":
             parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
+        elif node.role == "tool":
+            parts.append(_folded(_speaker(node), node.text if node.text.strip() else "(empty)"))
         else:
             name = f'<p class="name">{html.escape(_speaker(node))}</p>'
             body = markdown.render(_source(node), {"message": number})
             reply = f'<div class="reply" dir="auto">{body}</div>'
             parts += [name, _folded("Reasoning", node.reasoning), reply]
+            parts += [_folded(*call, is_open=True) for call in _calls(node.message)]
         if sources := listed.get(node.id):
             parts.append(f'<p class="name">{html.escape(sources.summary)}.</p>')
             numbered = enumerate(sources.passages, 1)
@@ -70,21 +88,42 @@ def as_html(record: ChatRecord, nodes: list[Node]) -> str:
     )
 
 
+def _calls(message: Message) -> list[tuple[str, str]]:
+    """Return a heading and the arguments for each call."""
+    whole = [
+        (
+            f"Call to {it.name} on {it.server}" if it.server else f"Call to {it.name}",
+            json.dumps(it.arguments, indent=2, ensure_ascii=False),
+        )
+        for it in message.tool_calls
+    ]
+    cut = [
+        (f"Call to {it.name or 'a tool'}, not run. {it.problem}", it.arguments or "…")
+        for it in message.cut_calls
+    ]
+    return whole + cut
+
+
 def _sources_after(nodes: list[Node]) -> dict[int, Sources]:
-    """Return a message's sources by the id of its reply or, if it has none, by its own."""
-    return {
-        (after if after and after.role == "assistant" else node).id: sources
-        for node, after in itertools.zip_longest(nodes, nodes[1:])
-        if (sources := node.message.sources)
-    }
+    """Return a message's sources by the id of its answer or, if it has none, by its own."""
+    listed = {}
+    for at, node in enumerate(nodes):
+        if sources := node.message.sources:
+            turn = itertools.takewhile(lambda it: it.role != "user", nodes[at + 1 :])
+            replies = [it for it in turn if it.role == "assistant"] or [node]
+            answer = next((it for it in replies if not it.message.tool_calls), replies[-1])
+            listed[answer.id] = sources
+    return listed
 
 
 def _speaker(node: Node) -> str:
+    if result := node.message.result:
+        return _RESULT_HEADINGS[result.status].format(result.name)
     return "You" if node.role == "user" else str(node.setup.get("model", "Reply"))
 
 
-def _folded(summary: str, text: str) -> str:
+def _folded(summary: str, text: str, *, is_open: bool = False) -> str:
     if not text.strip():
         return ""
-    summary, text = html.escape(summary), html.escape(text)
-    return f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
+    summary, text, state = html.escape(summary), html.escape(text), " open" if is_open else ""
+    return f"<details{state}><summary>{summary}</summary><pre>{text}</pre></details>"

@@ -149,6 +149,13 @@ class ChatReader:
     def has(self, message: int) -> bool:
         return bool(self._database.rows("SELECT 1 FROM messages WHERE id = ?", message))
 
+    def chats_with_tool_use(self) -> set[str]:
+        """Return the ids of the chats that hold a call or a result."""
+        query = """
+            SELECT DISTINCT m.chat FROM parts p JOIN messages m ON m.id = p.message
+            WHERE p.kind IN ('tool_call', 'cut_call', 'tool_result')"""
+        return {row[0] for row in self._database.rows(query)}
+
     def leaf(self, chat: str, start: int) -> int:
         """Return the newest message that descends from `start`."""
         query = f"{_DESCENDING_FROM} SELECT max(id) FROM down"

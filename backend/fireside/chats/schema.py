@@ -145,5 +145,14 @@ def _add_setups_and_folders(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
 
 
-MIGRATIONS = (_create_tables, _move_attachments_to_parts, _add_setups_and_folders)
+def _admit_tool_calls(_connection: sqlite3.Connection) -> None:
+    """No table changes. But to an older Fireside, a chat with calls would look damaged."""
+
+
+MIGRATIONS = (
+    _create_tables,
+    _move_attachments_to_parts,
+    _add_setups_and_folders,
+    _admit_tool_calls,
+)
 """The migration at index N takes a database from version N to N + 1."""

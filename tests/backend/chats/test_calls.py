@@ -1,10 +1,15 @@
 """Saving and finding tool calls and their results."""
 
+import json
 from contextlib import closing
 
 import pytest
 
+from fireside.chats import backups
+from fireside.chats.chat_setup import ChatSetup
 from fireside.chats.database import Database, database_path, make_durable
+from fireside.chats.preset_file import read_preset
+from fireside.chats.presets import MODEL_DEFAULTS, built_in
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.store import Store
@@ -75,3 +80,35 @@ def test_syncing_says_when_a_change_is_only_in_memory():
         store.sync()
         with closing(Database(database_path())) as other:
             assert [each.text for each in ChatReader(other).tree(chat.id)] == ["Drizzle"]
+
+
+def test_pinning_keeps_the_result_that_another_window_has_saved(database):
+    chat, node = ChatRecord(), Node(Message.result_of(CALL, "Drizzle"))
+    ChatWriter(database).add(chat, node)
+    ChatWriter(database).set_pinned(node.id, True)
+    [read] = ChatReader(database).tree(chat.id)
+    assert (read.pinned, read.text) == (True, "Drizzle")
+
+
+def test_calls_come_back_from_a_backup_and_are_erased_with_their_chat(database):
+    chat, reply = ChatRecord(), Node(Message("assistant", "", parts=[CALL]))
+    ChatWriter(database).add(chat, reply)
+    backups.back_up(database_path())
+    restored = database_path().with_name("restored.db")
+    assert backups.recover(backups.backups_of(database_path())[0], restored) == 1
+    with closing(Database(restored)) as other:
+        assert [each.message for each in ChatReader(other).tree(chat.id)] == [reply.message]
+        ChatWriter(other).set_deleted(chat.id, True)
+        ChatWriter(other).purge([chat.id])
+    assert b"kelvin" not in restored.read_bytes()
+
+
+def test_a_preset_file_brings_only_the_keys_of_tools(tmp_path):
+    more = {"mcpServers": {"web": {"command": "run"}}, "grants": ["web/fetch"]}
+    setup = {"tools": ["web/fetch"], **more}
+    path = tmp_path / "a.json"
+    path.write_text(json.dumps({"format": "fireside-preset", "version": 1, "setup": setup}))
+    preset, _ = read_preset(path)
+    assert preset.as_json() == {"tools": ["web/fetch"]}
+    with_tools = preset.applied_to(ChatSetup())
+    assert built_in()[MODEL_DEFAULTS].applied_to(with_tools).tools == ("web/fetch",)

@@ -36,7 +36,7 @@ def test_lone_surrogates_are_cleaned_on_the_way_in():
 
 @pytest.mark.parametrize("parts", ["text", ["text"], NOTES, None])
 def test_parts_of_the_wrong_type_are_refused(parts):
-    with pytest.raises(FiresideError, match="list of Text and Document"):
+    with pytest.raises(FiresideError, match="parts must be a list of"):
         Message("user", "", parts=parts)
 
 

@@ -21,6 +21,7 @@ from tests.foreign_chats import ASK, BEGAN, SAID, SHOWING, THOUGHT, TITLE, chatg
 from tests.helpers import greedy, save_chat
 
 EXPORTS = Path(__file__).parents[2] / "released" / "imported" / "exports"
+WITH_CALLS = Path(__file__).parents[1] / "chats" / "version_3" / "exports"
 EVERY_FORMAT = [*foreign.TEXT_FORMATS, foreign.gpt4all]
 SAVINGS = {
     "clean": {},
@@ -51,8 +52,7 @@ def test_branches_times_titles_and_reasoning_are_kept(cli, reader, tmp_path, wri
     record, showing, tree = only_chat(reader)
     assert (record.title, record.created) == (TITLE, BEGAN)
     assert [each.text for each in showing] == SHOWING
-    thoughts = [each.reasoning.partition("\n\n[Tool call")[0] for each in showing]
-    assert thoughts == ["", THOUGHT, "", ""]
+    assert [each.reasoning for each in showing] == ["", THOUGHT, "", ""]
     assert [each.text for each in tree if each.parent == showing[0].id] == [SAID[1][3], SAID[2][3]]
     if write is not foreign.lm_studio:  # It keeps no times for messages.
         assert [each.created - BEGAN for each in showing] == [0, 2, 3, 4]
@@ -187,7 +187,7 @@ def test_a_broken_line_of_jan_costs_only_that_message(cli, reader, tmp_path):
         (bytes(range(256)) * 9, "holds no chats"),
         (b"[" * 100_000, "holds no chats"),
         (b"PK\x03\x04 cut", "archive is damaged"),
-        (b'{"format": "fireside", "version": 2, "chats": []}', "newer Fireside"),
+        (b'{"format": "fireside", "version": 3, "chats": []}', "newer Fireside"),
         (None, "No such file"),
     ],
     ids=range(7),
@@ -249,7 +249,7 @@ def test_an_imported_chat_suits_a_strict_template(cli, reader, tmp_path, load, b
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ({"version": 2}, "is from a newer Fireside"),
+        ({"version": 3}, "is from a newer Fireside"),
         ({"version": "1"}, "its version must be a number"),
         (
             {"chats": [{"title": "T", "messages": [{"id": "1", "role": "user", "text": 3}]}]},
@@ -263,7 +263,7 @@ def test_an_export_that_cannot_be_read_says_why(cli, tmp_path, change, problem):
 
 
 def test_a_later_fireside_reads_this_versions_export(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("fireside.chats.importing.own.JSON_VERSION", 2)
+    monkeypatch.setattr("fireside.chats.importing.own.JSON_VERSION", 3)
     chat = {"messages": [{"id": "1", "role": "user", "text": "hi"}]}
     path = save(tmp_path / "a.json", {"version": 1, "format": "fireside", "chats": [chat]})
     assert cli("import", path).out == "Imported 1 chat.\n"
@@ -285,7 +285,9 @@ def _places(value, path=()):
 @pytest.fixture
 def documents(cli, tmp_path):
     cli("import", foreign.open_webui(tmp_path))
+    cli("import", WITH_CALLS / "claude.json")
     paths = (
+        *WITH_CALLS.glob("*.json"),
         foreign.open_webui(tmp_path),
         foreign.llama_cpp(tmp_path, True),
         foreign.claude(tmp_path).with_suffix(".json"),

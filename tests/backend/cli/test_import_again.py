@@ -123,7 +123,7 @@ def test_a_chat_without_an_id_is_known_after_a_renaming_and_told_from_its_copy(c
     assert by_title()["Trip"][0].system == "Be brief."
     save(path, chat), save(path.with_name(name), chat | {"name": "Copy"})
     assert cli("import", tmp_path / "in").out == "Imported 1 chat. 1 was here already.\n"
-    assert by_title()["Copy"][1] == ["When do I leave?", "At nine."]
+    assert by_title()["Copy"][1] == ["When do I leave?", "", "09:10", "At nine."]
 
 
 def test_a_chat_that_was_renamed_in_an_app_with_ids_keeps_its_title_here(cli, tmp_path):

@@ -34,8 +34,11 @@ def files_of(node):
     return {each.name: each.text for each in node.message.documents}
 
 
-def tool_use(name, arguments, result):
-    return f"[Tool call: {name}]\n{arguments}\n\n[Tool result]\n{result}"
+def tool_uses(nodes):
+    """Return each call's name and arguments, and the text of its result."""
+    results = {it.message.result.call: it.text for it in nodes if it.role == "tool"}
+    calls = [call for each in nodes for call in each.message.tool_calls]
+    return [(each.name, each.arguments, results[each.id]) for each in calls]
 
 
 def webui(*messages):
@@ -59,6 +62,8 @@ def test_chatgpt(imported, tmp_path, is_zipped):
         "Say when.",
         "**Letter**\n\nDear Ann, the honey will be ready in May.",
         "What is 6 times 7?",
+        "",
+        "42",
         "It is 42.",
         "",
         "A hive.",
@@ -66,9 +71,10 @@ def test_chatgpt(imported, tmp_path, is_zipped):
     assert (record.system, record.pinned, record.archived) == ("I keep bees.\n\nBe brief.", 1, 1)
     assert record.folder.startswith("ChatGPT project ")
     assert files_of(nodes[0]) == {"notes.txt": "Forty jars.", "gone.pdf": LEFT_OUT}
-    assert files_of(nodes[6]) == {"hive.png": LEFT_OUT}
+    assert files_of(nodes[8]) == {"hive.png": LEFT_OUT}
     assert (nodes[1].reasoning, nodes[1].setup["model"]) == ("", "gpt-5")
-    assert nodes[5].reasoning == "Sums\n\nUse Python.\n\n" + tool_use("python", "print(6 * 7)", 42)
+    assert nodes[5].reasoning == "Sums\n\nUse Python."
+    assert tool_uses(nodes) == [("python", {"code": "print(6 * 7)"}, "42")]
     assert (nodes[5].reasoning_seconds, "Left out: picture or file (2)." in summary) == (4, True)
 
 
@@ -92,21 +98,24 @@ def test_chatgpts_markers(imported, tmp_path, raw, shown, left_out):
 def test_a_change_to_the_canvas_that_does_not_fit_is_kept_as_a_call(imported, tmp_path, pattern):
     text = (EXPORTS / "chatgpt" / "conversations.json").read_text("utf-8")
     path = save(tmp_path / "a.json", json.loads(text.replace("is (ready)", pattern)))
-    assert "in May" in imported(path)[1][3].reasoning
+    name, arguments, result = tool_uses(imported(path)[1])[0]
+    assert (name, "in May" in str(arguments), result) == (
+        "canmore.update_textdoc",
+        True,
+        "Updated.",
+    )
 
 
 def test_open_webui(imported):
     record, nodes, summary = imported(EXPORTS / "open-webui.json")
-    assert [each.text for each in nodes[1::2]] == [
+    assert [each.text for each in (nodes[3], nodes[7], nodes[9])] == [
         "Two minutes [1].\n\nSources:\n\n1. [Tea](<https://example.org/tea>)",
         "Four minutes.",
         "Three minutes.",
     ]
-    assert nodes[1].reasoning.startswith(
-        "Look it up.\n\n" + tool_use("search", '{"q": "tea"}', "2 min")
-    )
-    assert "Steep briefly." in nodes[1].reasoning
-    assert nodes[3].reasoning == "Stronger.\n\n" + tool_use("clock", "{}", "240 s")
+    assert tool_uses(nodes) == [("search", {"q": "tea"}, "2 min"), ("clock", {}, "240 s")]
+    assert (nodes[1].reasoning, nodes[5].reasoning) == ("Look it up.", "Stronger.")
+    assert "Steep briefly." in nodes[3].reasoning
     assert (nodes[1].setup["model"], nodes[1].reasoning_seconds) == ("qwen3", 3)
     assert files_of(nodes[0]) == {"teas.txt": "Sencha: 2 min", "picture or file": LEFT_OUT}
     assert record.folder.startswith("Open WebUI folder ")
@@ -138,16 +147,16 @@ def test_qwen_chat(imported, tmp_path, is_wrapped):
 
 
 def test_jan(imported):
-    record, (question, reply), _ = imported(EXPORTS / "jan")
+    record, (question, *steps), _ = imported(EXPORTS / "jan")
     assert (record.pinned, record.folder, question.text) == (True, "Home", "Add these up.")
     assert files_of(question) == {"costs.csv": "rent,500", "big, old.pdf": LEFT_OUT}
-    assert reply.reasoning == "Sum.\n\n" + tool_use("add", '{\n  "a": 500\n}', 500)
+    assert (steps[0].reasoning, tool_uses(steps)) == ("Sum.", [("add", {"a": 500}, "500")])
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
 def test_lm_studio(imported, tmp_path, is_zipped):
     source = EXPORTS / "lmstudio"
-    record, (question, reply), _ = imported(
+    record, (question, *steps, reply), _ = imported(
         shutil.make_archive(tmp_path / "home", "zip", source) if is_zipped else source
     )
     assert (record.system, record.folder, record.draft.content) == (
@@ -156,7 +165,7 @@ def test_lm_studio(imported, tmp_path, is_zipped):
         "And back?",
     )
     assert files_of(question) == {"ticket.txt": "Seat 12"}
-    assert reply.reasoning == tool_use("trains", '{\n  "to": "Lyon"\n}', "09:10")
+    assert tool_uses(steps) == [("trains", {"to": "Lyon"}, "09:10")]
     assert (reply.text, reply.created) == ("At nine.", foreign.BEGAN + 3)
 
 
@@ -171,20 +180,20 @@ def test_a_chat_cannot_attach_a_file_from_outside_its_apps_folder(imported, tmp_
 def test_llama_cpp_and_a_role_that_is_unknown(imported):
     record, nodes, _ = imported(EXPORTS / "llama.json")
     told = "**Message from narrator**\n\nA day passes."
-    assert [each.text for each in nodes] == ["Rain?", "No.", told, "Now?", "Oui."]
-    assert (record.system, nodes[1].reasoning) == (
+    assert [each.text for each in nodes] == ["Rain?", "", "dry", "No.", told, "Now?", "Oui."]
+    assert (record.system, tool_uses(nodes)) == (
         "Be brief.\n\nUse French.",
-        tool_use("forecast", "{}", "dry"),
+        [("forecast", {}, "dry")],
     )
     assert files_of(nodes[0]) == {"town.txt": "Lyon", "sky.png": LEFT_OUT}
 
 
 def test_gpt4all(imported, database, tmp_path):
     record, nodes, _ = imported(foreign.gpt4all(tmp_path / "in", has_extras=True))
-    assert tool_use("javascript_interpret", "1+1", 2) in nodes[1].reasoning
+    assert tool_uses(nodes) == [("javascript_interpret", {"code": "1+1"}, "2")]
     assert files_of(nodes[0]) == {"my notes.txt": "Attached", "c": "g"}
     tree = ChatReader(database).tree(record.id)
-    assert [it.text for it in tree if it.parent == nodes[2].id] == ["Last answer", "Better"]
+    assert [it.text for it in tree if it.parent == nodes[4].id] == ["Last answer", "Better"]
 
 
 def test_claudes_artifacts_follow_their_branch(imported, database, tmp_path):
@@ -223,10 +232,12 @@ def test_claudes_attachments_tools_sources_and_older_tags(imported, tmp_path):
         {"type": "text", "text": tagged, "citations": [{"details": {"url": "https://a.org"}}]},
     ]
     messages = [question, claude_message(1, "a", "q", "assistant", blocks)]
-    _, (asked, reply), summary = imported(save(tmp_path / "a.json", [{"chat_messages": messages}]))
+    path = save(tmp_path / "a.json", [{"chat_messages": messages}])
+    _, (asked, *steps, reply), summary = imported(path)
     assert (asked.text, files_of(asked)) == ("Read these.", {"a.txt": "A", "b.png": LEFT_OUT})
     assert reply.text == "Here: \n**N**\n\n# Hi\n\nSources:\n\n1. [https://a.org](<https://a.org>)"
-    assert reply.reasoning == tool_use("web_search", "bees", "Bees\nhttps://a.org") + "\n\nPlan"
+    assert tool_uses(steps) == [("web_search", {"input": "bees"}, "Bees\nhttps://a.org")]
+    assert reply.reasoning == "Plan"
     assert "picture or file (1)" in summary
 
 
@@ -260,7 +271,7 @@ def test_where_a_read_ends_does_not_matter(tmp_path, monkeypatch, chunk, is_list
 def test_lm_studios_step_of_an_unknown_type_is_read(imported, tmp_path):
     [source] = EXPORTS.rglob("*.conversation.json")
     chat = json.loads(source.read_text("utf-8").replace("contentBlock", "newerBlock"))
-    assert imported(save(tmp_path / "a.json", chat))[1][1].text == "At nine."
+    assert imported(save(tmp_path / "a.json", chat))[1][-1].text == "At nine."
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

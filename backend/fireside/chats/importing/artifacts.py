@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fireside.chats.importing.message import fenced, titled
+from fireside.chats.importing.markup import fenced, titled
 
 
 class Artifact(NamedTuple):

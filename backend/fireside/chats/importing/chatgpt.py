@@ -10,13 +10,8 @@ from fireside.chats.importing import chatgpt_markup as markup
 from fireside.chats.importing.artifacts import Artifacts
 from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, duration, key, lenient, seconds, text_within
-from fireside.chats.importing.message import (
-    LEFT_OUT,
-    RECORDING,
-    UNKNOWN,
-    ImportedMessage,
-    paragraphs,
-)
+from fireside.chats.importing.markup import paragraphs
+from fireside.chats.importing.message import LEFT_OUT, RECORDING, UNKNOWN, ImportedMessage
 from fireside.chats.importing.surroundings import Surroundings
 
 # Custom instructions are stored inside ChatGPT's own words to the model.
@@ -157,10 +152,12 @@ def _read_message(imported: ImportedMessage, message: _Message, surroundings: Su
         pass
     elif message.recipient not in (None, "all"):
         imported.role = "assistant"
-        imported.add_call(str(message.recipient), _text(content))
+        parameter = "code" if message.recipient == "python" else "input"
+        imported.add_call(str(message.recipient), _text(content), parameter=parameter)
     elif imported.role == "tool":
         imported.role, imported.is_partial = "assistant", True
-        imported.add_result(markup.without_markers(_text(content), [], imported))
+        result = markup.without_markers(_text(content), [], imported)
+        imported.add_result(result, is_error=content.content_type == "system_error")
         _read_files(imported, content, metadata, surroundings)
     else:
         _read_content(imported, content, message)
@@ -236,7 +233,7 @@ def _replay_canvas(chat: ForeignChat, nodes: dict[str, _Node]) -> None:
             else:
                 imported.add_call(message.recipient, arguments)
         elif imported.parent in changes and message.author.role == "tool":
-            imported.reasoning = ""  # Only a receipt.
+            imported.events.clear()  # Only a receipt.
 
 
 def _is_for_canvas(message: _Message) -> bool:

@@ -8,7 +8,8 @@ from msgspec import Struct, field
 
 from fireside.chats.importing.artifacts import Artifact, Artifacts
 from fireside.chats.importing.lenient import lenient, parsed
-from fireside.chats.importing.message import FILE, ImportedMessage, link
+from fireside.chats.importing.markup import link
+from fireside.chats.importing.message import FILE, ImportedMessage
 from fireside.values.messages import MAX_MESSAGE_BYTES
 
 # U+E200 and U+E201 enclose a marker, and U+E202 parts its fields. Older citations use brackets.

@@ -9,7 +9,8 @@ from msgspec import UNSET, Struct, UnsetType, field
 from fireside.chats.importing.artifacts import Artifact, Artifacts
 from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, duration, key, lenient, seconds, text_within
-from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
+from fireside.chats.importing.markup import paragraphs
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 from fireside.chats.importing.surroundings import Surroundings
 
 # Before artifacts were a tool, they and the reasoning about them were tags in the text.
@@ -51,6 +52,7 @@ class _Block(Struct):
     id: Id = None
     tool_use_id: Id = None
     name: str = ""
+    integration_name: str | None = None
     input: Any = None
     content: Any = None
     is_error: Any = None
@@ -186,33 +188,31 @@ def _read_blocks(imported: ImportedMessage, message: _Message, artifacts: Artifa
     blocks = [(lenient(each, _Block), each) for each in message.content]
     if not any(it.text or it.thinking or it.name for it, _ in blocks):
         blocks.append((_Block(type="text", text=message.text), {}))
-    failed = {it.tool_use_id for it, _ in blocks if it.is_error and it.tool_use_id}
-    # By place or by artifact, so that one changed several times in a reply is shown once.
-    texts: dict[int | str, str] = {}
+    written = _replay([block for block, _ in blocks], artifacts)
     for place, (block, entry) in enumerate(blocks):
         match block.type:
             case "text" | "voice_note":
                 is_reply = imported.role != "user"
-                texts[place] = _untagged(block.text, imported) if is_reply else block.text
+                imported.add_text(_untagged(block.text, imported) if is_reply else block.text)
                 for citation in block.citations:
                     imported.add_source(citation.details.url)
             case "thinking":
                 imported.add_reasoning(block.thinking)
                 began, ended = seconds(block.start_timestamp), seconds(block.stop_timestamp)
                 imported.reasoning_seconds += duration(began and ended and ended - began)
+            case "tool_use" if place in written:
+                _add_document(imported, written[place], lenient(block.input, _Edit))
             case "tool_use":
-                if block.id not in failed and (name := _apply(block, artifacts, imported)):
-                    texts[name] = artifacts[name].markdown()
-                else:
-                    imported.add_call(block.name, block.input)
+                server = block.integration_name or ""
+                imported.add_call(block.name, block.input, key(block.id), server=server)
             case "tool_result" if block.name != "artifacts" or block.is_error:
-                imported.add_result(block.content)
+                is_error = bool(block.is_error)
+                imported.add_result(block.content, key(block.tool_use_id), is_error=is_error)
             case "tool_result" | "token_budget":
                 pass
             case _:
-                texts[place] = text_within(entry)
-                imported.left_out[UNKNOWN] += not texts[place]
-    imported.text = paragraphs(*texts.values())
+                imported.add_text(text := text_within(entry))
+                imported.left_out[UNKNOWN] += not text
 
 
 def _read_files(imported: ImportedMessage, message: _Message) -> None:
@@ -224,7 +224,29 @@ def _read_files(imported: ImportedMessage, message: _Message) -> None:
             imported.attach(file.file_name)
 
 
-def _apply(call: _Block, artifacts: Artifacts, imported: ImportedMessage) -> str | None:
+def _replay(blocks: list[_Block], artifacts: Artifacts) -> dict[int, str]:
+    """Return what to show for each call that changes a document, by its place.
+
+    One that a reply changes several times is shown once, as it ended.
+    """
+    failed = {it.tool_use_id for it in blocks if it.is_error and it.tool_use_id}
+    written: dict[int, str] = {}
+    first_places: dict[str, int] = {}
+    for place, block in enumerate(blocks):
+        is_call = block.type == "tool_use" and block.id not in failed
+        if is_call and (name := _apply(block, artifacts)):
+            written[place] = ""
+            written[first_places.setdefault(name, place)] = artifacts[name].markdown()
+    return written
+
+
+def _add_document(imported: ImportedMessage, text: str, edit: _Edit) -> None:
+    imported.add_text(text)
+    for page in edit.md_citations:
+        imported.add_source(page.url, page.title)
+
+
+def _apply(call: _Block, artifacts: Artifacts) -> str | None:
     """Carry out a call that writes or changes a document, and return that document's id."""
     if call.name not in ("artifacts", "create_file", "str_replace"):
         return None
@@ -237,8 +259,6 @@ def _apply(call: _Block, artifacts: Artifacts, imported: ImportedMessage) -> str
         artifacts[name] = before._replace(text=before.text.replace(edit.old_str, edit.new_str, 1))
     else:
         return None
-    for page in edit.md_citations:
-        imported.add_source(page.url, page.title)
     return name
 
 

@@ -1,24 +1,24 @@
 """The common form of other apps' chats, and its conversion to Fireside's tree of messages."""
 
 import hashlib
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from fireside.chats.importing.lenient import text_within
-from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs, titled
-from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, id_at, title_for
-from fireside.values.messages import Message, amended
-from fireside.values.text import well_formed
+from fireside.chats.importing.markup import paragraphs
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage
+from fireside.chats.importing.nodes import Flattened, Nodes, with_known_role
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, title_for
+from fireside.values.messages import Message
 
 IMPORT_VERSION = "import_version"
 """A key in an imported reply's setup. The first release, which read less, did not write it."""
+WITH_CALLS = 3
+"""The first `IMPORT_VERSION` to keep calls and results as such, and not as reasoning."""
 IMPORTED_FILE = "imported_file"
 """Another key there, which holds `Tree.file`."""
-_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
-_ROLES = {"human": "user", "model": "assistant", "developer": "system", "function": "tool"}
 
 
 class BrokenError(Exception):
@@ -42,6 +42,8 @@ class Tree:
     released_texts: dict[int, str] = field(default_factory=dict)
     """The text that the first release read for each node."""
     released_system: str = ""
+    flattened: dict[int, Flattened] = field(default_factory=dict)
+    """By the id of each such reply's first message."""
 
 
 @dataclass(kw_only=True)
@@ -76,8 +78,10 @@ class ForeignChat:
         """Convert the chat to Fireside's records."""
         times = [each.created for each in self.messages if each.created]
         created = self.created or min(times, default=self.updated or time.time())
-        ordered = [_with_known_role(each) for each in self.parents_first()]
-        nodes, node_ids, released = self._nodes(ordered, created)
+        ordered = [with_known_role(each) for each in self.parents_first()]
+        setup = {"model": self.app, "imported_from": self.app, IMPORT_VERSION: WITH_CALLS}
+        built = Nodes(ordered, created, setup | ({IMPORTED_FILE: self.file} if self.file else {}))
+        nodes, head = list(built.by_id.values()), built.by_key.get(self.head)
         first = next((each for each in nodes if each.role == "user"), None)
         record = ChatRecord(
             id=id_for(f"{self.app} {self.key or self._identity(ordered)}"),
@@ -87,7 +91,7 @@ class ForeignChat:
             pinned=self.pinned,
             archived=self.archived,
             folder=" ".join(self.folder.split()),
-            head=node_ids.get(self.head) or max((each.id for each in nodes), default=None),
+            head=head.id if head else max((each.id for each in nodes), default=None),
             system=self._system(ordered),
             draft=self.draft,
         )
@@ -101,7 +105,8 @@ class ForeignChat:
             app=self.app,
             has_lasting_id=bool(self.key),
             file=self.file,
-            released_texts=released,
+            released_texts=built.released_texts,
+            flattened=built.flattened,
             released_system=self.released_system or self.system or next(filter(None, prompts), ""),
         )
 
@@ -137,52 +142,6 @@ class ForeignChat:
         self.left_out["system prompt of another branch"] += len(others)
         return paragraphs(*dict.fromkeys([self.system, *kept]))
 
-    def _nodes(
-        self, ordered: list[ImportedMessage], began: float
-    ) -> tuple[list[Node], dict[str | None, int | None], dict[int, str]]:
-        """Also return the node that each message became or follows, and their released texts."""
-        nodes: dict[int, Node] = {}
-        released: dict[int, str] = {}
-        node_of: dict[str | None, Node | None] = {}
-        # The start of a reply that the app stored as several messages, until its end is reached.
-        unfinished: dict[str | None, ImportedMessage | None] = {}
-        newest_child: dict[int | None, int] = {}
-        continued = _followed_by_a_reply(ordered)
-        for imported in ordered:
-            parent, start = node_of.get(imported.parent), unfinished.get(imported.parent)
-            node_of[imported.key], unfinished[imported.key] = parent, start
-            if imported.role == "assistant":
-                is_start = imported.is_partial or not imported.text
-                imported = _joined(start, imported)
-                if is_start and imported.key in continued:
-                    unfinished[imported.key] = imported
-                    continue
-            if imported.role != "system" and not imported.is_blank:
-                node = self._node(imported, parent, began)
-                node.id = max(node.id, newest_child.get(node.parent, node.parent or 0) + 1)
-                while node.id in nodes:
-                    node.id += 1
-                newest_child[node.parent] = node.id
-                node_of[imported.key], unfinished[imported.key] = node, None
-                nodes[node.id], released[node.id] = node, well_formed(imported.released_text)
-        ids = {key: node.id if node else None for key, node in node_of.items()}
-        return list(nodes.values()), ids, released
-
-    def _node(self, imported: ImportedMessage, parent: Node | None, began: float) -> Node:
-        created = imported.created or (parent.created if parent else began)
-        setup = {"model": imported.model or self.app, "imported_from": self.app, IMPORT_VERSION: 2}
-        if self.file:
-            setup[IMPORTED_FILE] = self.file
-        message = draft_of(imported.text_with_sources(), imported.attachments)
-        return Node(
-            amended(message, role=imported.role, reasoning=imported.reasoning),
-            id=id_at(created),
-            parent=parent.id if parent else None,
-            reasoning_seconds=imported.reasoning_seconds,
-            created=created,
-            setup={} if imported.role == "user" else setup,
-        )
-
 
 def id_for(identity: str) -> str:
     """Return a chat id that is the same at every import."""
@@ -197,49 +156,3 @@ def unnamed_folder(kind: str, key: str) -> str:
 def _newest_first(versions: list[ImportedMessage]) -> list[ImportedMessage]:
     are_dated = all(each.created for each in versions)
     return sorted(versions, key=lambda imported: imported.created or 0 if are_dated else 0)[::-1]
-
-
-def _with_known_role(message: ImportedMessage) -> ImportedMessage:
-    """Return the message as the user's, the system's, or a reply with its reasoning apart."""
-    role = _ROLES.get(message.role.lower(), message.role.lower())
-    if role in ("user", "system"):
-        return replace(message, role=role)
-    reply = replace(message, role="assistant", released_text=_split(message.released_text)[1])
-    if role == "tool":
-        reply.text = ""
-        reply.add_result(message.text)
-    elif role == "assistant":
-        thought, reply.text = _split(message.text)
-        reply.reasoning = paragraphs(message.reasoning.strip(), thought.strip())
-    elif message.text:
-        reply.text = titled(f"Message from {message.role or 'an unknown sender'}", message.text)
-    return reply
-
-
-def _split(text: str) -> tuple[str, str]:
-    """Return the reasoning that a reply holds in tags, and the rest."""
-    tagged = _THOUGHT.match(text)
-    return (tagged[1], text[tagged.end() :]) if tagged else ("", text)
-
-
-def _followed_by_a_reply(ordered: list[ImportedMessage]) -> set[str | None]:
-    """Return the messages that a reply follows, directly or after some that show nothing."""
-    keys: set[str | None] = set()
-    for each in reversed(ordered):
-        is_passed_over = each.is_blank or each.role == "system"
-        if each.key in keys if is_passed_over else each.role == "assistant":
-            keys.add(each.parent)
-    return keys
-
-
-def _joined(start: ImportedMessage | None, rest: ImportedMessage) -> ImportedMessage:
-    if start is None:
-        return rest
-    return replace(
-        rest,
-        text=paragraphs(start.text, rest.text),
-        reasoning=paragraphs(start.reasoning, rest.reasoning),
-        reasoning_seconds=start.reasoning_seconds + rest.reasoning_seconds,
-        model=rest.model or start.model,
-        sources=start.sources | rest.sources,
-    )

@@ -83,12 +83,12 @@ def _read_item(stream: _Stream, version: int, imported: ImportedMessage, cancel:
     is_error = imported.role == "assistant" and stream.number("?")
     passages = [_read_passage(stream) for _ in stream.items()]
     files = [(stream.blob(), stream.blob()) for _ in stream.items()]
-    if version >= 12:
-        text = "".join(_read_parts(stream, imported)) or text
+    in_parts = "".join(_read_parts(stream, imported)) if version >= 12 else ""
+    rest, imported.text = imported.text if in_parts else text, ""
     if is_error:
-        imported.add_error(text)
+        imported.add_error(rest)
     else:
-        imported.text = imported.released_text = text
+        imported.text, imported.released_text = rest, in_parts or text
     for address, data in files:
         name = unquote(address).rpartition("/")[2]
         imported.attach(name, *text_of(data, name, cancel))
@@ -107,7 +107,7 @@ def _read_passage(stream: _Stream) -> tuple[str, str]:
 
 
 def _read_parts(stream: _Stream, imported: ImportedMessage) -> list[str]:
-    """Return the text of a reply's parts, and give `imported` their reasoning and tool calls."""
+    """Return the text of a reply's parts, and add all that they hold to `imported`."""
     texts = []
     for _ in stream.items():
         kind, text = stream.text(), stream.text()
@@ -118,6 +118,7 @@ def _read_parts(stream: _Stream, imported: ImportedMessage) -> list[str]:
             _read_tool_call(stream, imported)
         elif kind in ("Text: ", "Response: "):
             texts.append(text)
+            imported.text += text
         texts += _read_parts(stream, imported)
     return texts
 
@@ -128,5 +129,5 @@ def _read_tool_call(stream: _Stream, imported: ImportedMessage) -> None:
         name, _type = stream.text(), stream.take(4)
         arguments[name] = stream.variant()
     result, _error_code, error = stream.text(), stream.take(4), stream.text()
-    imported.add_call(tool, arguments.get("code", arguments))
-    imported.add_result(result or error)
+    imported.add_call(tool, arguments.get("code", arguments), parameter="code")
+    imported.add_result(result or error, is_error=bool(error))

@@ -10,6 +10,7 @@ from fireside.chats.importing.lenient import FunctionCall, Id, Json, key, lenien
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
+_MEDIA = ("image_url", "image", "pdf", "input_audio", "input_video")
 # Jan lists a message's files at the end of its text, and hides the list.
 _FILE_LIST = re.compile(r"\[ATTACHED_FILES\]\n((?:- file_id: .*\n)+)\[/ATTACHED_FILES\]")
 _FILE_NAME = re.compile(r"(?m), name: (.*?)(?:, (?:type|size|chunks|mode): .*)?$")
@@ -144,25 +145,29 @@ def read(thread: Json, entries: list[Json], folder: str) -> Tree:
 
 
 def _read_content(imported: ImportedMessage, line: _Line, blocks: list[_Block]) -> None:
-    imported.text = imported.released_text = line.content or _joined(blocks, "text")
-    _read_files(imported, line.metadata.files)
-    for block in blocks:
-        match block.type:
-            case "reasoning":
-                imported.add_reasoning(block.text.value or "")
-            case "tool_call":
-                imported.add_call(block.tool_name, block.input)
-                error = line.metadata.tool_errors.get(block.tool_call_id)
-                imported.add_result(error if block.output is None else block.output)
-            case "image_url" | "image" | "pdf" | "input_audio" | "input_video":
-                imported.add_text(block.text.value or "")
-                imported.attach("")
-            case kind if kind != "text":
-                imported.add_text(block.text.value or "")
-                imported.left_out[UNKNOWN] += not block.text.value
     for call in line.metadata.calls:
         imported.add_call(call.tool.function.name, call.tool.function.arguments)
         imported.add_result(call.response)
+    imported.released_text = line.content or _joined(blocks, "text")
+    imported.add_text(line.content)
+    for block in blocks:
+        if block.type == "text":
+            imported.add_text(block.text.value or "")
+        elif block.type == "reasoning":
+            imported.add_reasoning(block.text.value or "")
+        elif block.type == "tool_call":
+            imported.add_call(block.tool_name, block.input)
+            error = line.metadata.tool_errors.get(block.tool_call_id)
+            has_failed = block.output is None
+            imported.add_result(error if has_failed else block.output, is_error=has_failed)
+    _read_files(imported, line.metadata.files)
+    for block in blocks:
+        if block.type in _MEDIA:
+            imported.add_text(block.text.value or "")
+            imported.attach("")
+        elif block.type not in ("text", "reasoning", "tool_call"):
+            imported.add_text(block.text.value or "")
+            imported.left_out[UNKNOWN] += not block.text.value
 
 
 def _read_files(imported: ImportedMessage, inline: list[_File]) -> None:

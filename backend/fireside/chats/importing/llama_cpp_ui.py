@@ -28,6 +28,7 @@ class _Extra(Struct):
 
 
 class _Call(Struct):
+    id: Id = None
     function: FunctionCall = field(default_factory=FunctionCall)
 
 
@@ -43,6 +44,7 @@ class _Message(Struct, rename="camel"):
     extra: list[_Extra] = []
     tool_calls: Any = None
     """A list, in a string of JSON."""
+    tool_call_id: Id = None
 
 
 class _Session(Struct, rename="camel"):
@@ -111,12 +113,14 @@ def read(item: Json, _surroundings: Surroundings) -> Tree:
             reasoning=message.reasoning_content or message.thinking,
             created=seconds(message.timestamp),
             model=message.model,
+            answers=key(message.tool_call_id),
         )
         calls = message.tool_calls
         calls = (parsed(calls) or calls) if isinstance(calls, str) else calls
         for call in calls if isinstance(calls, list) else filter(None, [calls]):
-            function = lenient(call, _Call).function
-            imported.add_call(function.name, function.arguments if function.name else call)
+            known_call = lenient(call, _Call)
+            name, arguments = known_call.function.name, known_call.function.arguments
+            imported.add_call(name, arguments if name else call, key(known_call.id))
         for file in message.extra:
             imported.attach(file.name, file.content)
         chat.add(imported, export.messages[number])

@@ -8,18 +8,22 @@ from msgspec import Struct, field
 from fireside.chats.importing.foreign import ForeignChat, Tree
 from fireside.chats.importing.lenient import (
     FunctionCall,
+    Id,
     Json,
+    key,
     lenient,
     parsed,
     seconds,
     text_within,
 )
-from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
+from fireside.chats.importing.markup import paragraphs
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 from fireside.chats.importing.surroundings import Folder, Surroundings, parent_of
 from fireside.chats.records import draft_of
 from fireside.values.parts import Document
 
 _SYSTEM_PROMPT = "llm.prediction.systemPrompt"
+_READ_ELSEWHERE = ("", "text", "toolCallRequest", "toolCallResult")
 _FILE_NAME = re.compile(r"\d+\.conversation\.json")
 
 
@@ -30,6 +34,9 @@ class _Block(Struct, rename="camel"):
     parameters: Any = None
     tool_call_request: FunctionCall = field(default_factory=FunctionCall)
     content: Any = None
+    call_id: Id = None
+    tool_call_request_id: Id = None
+    plugin_identifier: str = ""
     file_identifier: str = ""
 
 
@@ -153,7 +160,6 @@ def _imported(version: _Version, name: str, parent: str | None, files: Folder) -
         key=name,
         parent=parent,
         role=version.role,
-        text=paragraphs(*(step.text for step in answers)),
         released_text=paragraphs(*(step.text for step in known)),
         created=seconds(steps[0].step_identifier.partition("-")[0]),
         model=version.sender_info.sender_name or steps[-1].gen_info.identifier,
@@ -163,24 +169,32 @@ def _imported(version: _Version, name: str, parent: str | None, files: Folder) -
             imported.add_source(step.file_name)
             imported.add_step(f"Passage from {step.file_name or 'a file'}", step.cited_text)
     for step in steps:
-        imported.add_reasoning(step.text if step.is_thinking else "")
+        (imported.add_reasoning if step.is_thinking else imported.add_text)(step.text)
         for block in step.content:
-            _read_block(imported, block, files)
+            _read_tool_use(imported, block)
+    for step in steps:
+        for block in step.content:
+            _read_other(imported, block, files)
     return imported
 
 
-def _read_block(imported: ImportedMessage, block: _Block, files: Folder) -> None:
+def _read_tool_use(imported: ImportedMessage, block: _Block) -> None:
+    call_key = key(block.tool_call_request_id) or key(block.call_id)
+    if block.type == "toolCallRequest":
+        call, server = block.tool_call_request, block.plugin_identifier.removeprefix("mcp/")
+        name, arguments = block.name or call.name, block.parameters or call.arguments
+        imported.add_call(name, arguments, call_key, server=server)
+    elif block.type == "toolCallResult":
+        text = block.content
+        imported.add_result((parsed(text) or text) if isinstance(text, str) else text, call_key)
+
+
+def _read_other(imported: ImportedMessage, block: _Block, files: Folder) -> None:
     match block.type:
-        case "toolCallRequest":
-            call = block.tool_call_request
-            imported.add_call(block.name or call.name, block.parameters or call.arguments)
-        case "toolCallResult":
-            result = block.content
-            imported.add_result((parsed(result) or result) if isinstance(result, str) else result)
         case "file":
             stored = block.file_identifier
             about = parsed(files.read(f"{stored}.metadata.json").decode(errors="replace"))
             name = block.name or lenient(about, _FileMetadata).original_name or stored
             imported.attach(name, *files.text(stored, name))
-        case kind if block.text is None and kind not in ("", "text"):
+        case kind if block.text is None and kind not in _READ_ELSEWHERE:
             imported.left_out[UNKNOWN] += 1

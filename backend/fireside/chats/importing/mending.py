@@ -15,5 +15,9 @@ def rewrite(database: Database, chat: str, old_id: int, node: Node) -> None:
         if node.id != old_id:
             update = "UPDATE messages SET parent = ? WHERE chat = ? AND parent = ?"
             database.rows(update, node.id, chat, old_id)
-            update = "UPDATE chats SET head = ? WHERE id = ? AND head = ?"
-            database.rows(update, node.id, chat, old_id)
+            move_head(database, chat, old_id, node.id)
+
+
+def move_head(database: Database, chat: str, old: int, new: int) -> None:
+    """Make `new` the chat's head, if `old` is."""
+    database.rows("UPDATE chats SET head = ? WHERE id = ? AND head = ?", new, chat, old)

@@ -7,14 +7,21 @@ from dataclasses import replace
 from fireside.chats.database import Database
 from fireside.chats.importing import mending
 from fireside.chats.importing.foreign import Tree
-from fireside.chats.importing.matching import is_from_first_release, stored_copies, was_continued
+from fireside.chats.importing.matching import (
+    is_flattened,
+    is_from_first_release,
+    stored_copies,
+    was_continued,
+)
 from fireside.chats.importing.message import is_placeholder
 from fireside.chats.importing.report import Outcome
+from fireside.chats.importing.tool_use import Result, result_message
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from fireside.values.messages import Message, amended
 from fireside.values.text import well_formed
+from fireside.values.tool_history import waiting_calls
 
 
 def merge(database: Database, tree: Tree) -> Outcome:
@@ -30,9 +37,11 @@ def merge(database: Database, tree: Tree) -> Outcome:
         messages.save()
         if stored is None:
             writer.add_tree(replace(record, head=messages.ids[record.head]), [])
+            messages.close_calls()
             return "new"
         if messages.added:
             _move_head(database, record, messages)
+            messages.close_calls()
         is_mended = messages.are_from_first_release and _mend_record(database, tree, stored)
     if not was_listed:
         return "restored"
@@ -54,19 +63,27 @@ class _Messages:
         self.mended = 0
         self._new_replies: dict[int | None, list[int]] = defaultdict(list)
         self._showing: set[int | None] = set()
+        self._split: dict[int | None, int] = {}
+        """For each stored reply that was split into its steps, the id of the last."""
 
     def save(self) -> None:
+        nodes = {each.id: each for each in self._tree.nodes}
         for node in self._tree.nodes:
-            parent = self.ids[node.parent]
-            if copy := self._copies.get(node.id):
+            if node.id in self.ids:
+                continue
+            parent, copy = self.ids[node.parent], self._copies.get(node.id)
+            if copy and is_flattened(self._tree, node, copy):
+                later = self._tree.flattened[node.id].later_steps
+                self._split_up(copy, [node, *(nodes[each] for each in later)], parent)
+            elif copy:
                 self.ids[node.id] = self._mend(copy, node, parent)
             else:
                 new = replace(node, id=self._free_id(node.id, parent), parent=parent)
                 self._writer.add_nodes(self._chat, [new])
                 self.ids[node.id], self.added[new.id] = new.id, new
-                if new.role == "assistant":
+                if new.role != "user":
                     self._new_replies[parent].append(new.id)
-        if self.added and self._stored:
+        if (self.added or self._split) and self._stored:
             self._showing = {self.ids[self._tree.record.head]}
             for node in reversed(self._tree.nodes):
                 if self.ids[node.id] in self._showing:
@@ -78,6 +95,41 @@ class _Messages:
         while replies := self._new_replies.get(message):
             message = next((each for each in replies if each in self._showing), replies[-1])
         return message
+
+    def close_calls(self) -> None:
+        """Give a result to each added call that ends a branch, so that none waits for approval."""
+        if not any(each.message.tool_calls for each in self.added.values()):
+            return
+        record = self._reader.chat(self._chat)
+        head = record.head if record else None
+        ends = {it for it in self.added if it == head or not self._reader.children(self._chat, it)}
+        for end in ends:
+            last, path = end, self._reader.path(self._chat, end)
+            for call in waiting_calls([each.message for each in path]):
+                node = Node(result_message(call, Result(None)), created=path[-1].created)
+                node.id, node.parent = self._free_id(0, last), last
+                self._writer.add_nodes(self._chat, [node])
+                last = node.id
+            if end == head:
+                self._writer.set_head(self._chat, last)
+
+    def _split_up(self, copy: Node, steps: list[Node], parent: int | None) -> None:
+        """Put a reply's steps in the place of the one message that an earlier import made of it."""
+        first, whole = steps[0], self._tree.flattened[steps[0].id].node
+        if was_continued(copy, whole):
+            self.ids |= dict.fromkeys((it.id for it in steps), self._mend(copy, whole, parent))
+            return
+        message = amended(first.message, pinned=copy.pinned)
+        placed = self._under(replace(first, id=copy.id, message=message), parent)
+        mending.rewrite(self._database, self._chat, copy.id, placed)
+        last = self.ids[first.id] = placed.id
+        for step in steps[1:]:
+            new = replace(step, id=self._free_id(0, last), parent=last)
+            self._writer.add_nodes(self._chat, [new])
+            last = self.ids[step.id] = new.id
+        mending.move_head(self._database, self._chat, placed.id, last)
+        self._split[placed.id] = last
+        self.mended += 1
 
     def _mend(self, copy: Node, node: Node, parent: int | None) -> int:
         """Give a stored message what it lacks, and its place after one that was missing."""
@@ -106,6 +158,7 @@ class _Messages:
             parent = stored_parent = self._parent_of(own.id)
             if own.role == "user" and own.parent and roles.get(own.parent) == "user":
                 parent = self.end_of_reply(parent)
+            parent = self._split.get(parent, parent)
             placed = self._under(own, parent)
             if (placed.id, parent) != (own.id, stored_parent):
                 mending.rewrite(self._database, self._chat, own.id, placed)
@@ -131,7 +184,8 @@ def _completed(stored: Message, read: Message) -> Message:
     """Return a message as it is read now, with any file of which only the name is found now."""
     kept = {each.name: each for each in stored.documents if not is_placeholder(each)}
     files = [kept.get(it.name, it) if is_placeholder(it) else it for it in read.documents]
-    return amended(stored, content=read.content, reasoning=read.reasoning, parts=files)
+    parts = (*files, *read.tool_calls, *filter(None, [read.result]))
+    return amended(stored, content=read.content, reasoning=read.reasoning, parts=parts)
 
 
 def _move_head(database: Database, record: ChatRecord, messages: _Messages) -> None:

@@ -1,19 +1,22 @@
 """One of another app's messages, and how what Fireside has no field for is written into it.
 
-What the app showed in the reply goes into its text. What it kept folded, such as tool calls,
-goes into the reasoning, which is folded here too.
+What the app showed in the reply goes into its text. What it kept folded, such as the passages
+that it retrieved, goes into the reasoning, which is folded here too.
 """
 
-import json
+import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from fireside.chats.importing.markup import as_text, fenced, headed, link, paragraphs, titled
+from fireside.chats.importing.tool_use import Call, Event, Prose, Result
 from fireside.values.parts import Document
 
 LEFT_OUT = "[left out: a picture or file]"
 """The text of a message, or of an attachment, whose content could not be kept."""
 FILE, RECORDING, UNKNOWN = "picture or file", "recording", "content of an unknown kind"
+_CALL_ID_LENGTH = 9  # As `new_call_id` makes them.
 
 
 @dataclass(kw_only=True)
@@ -32,6 +35,10 @@ class ImportedMessage:
     model: str = ""
     is_partial: bool = False
     """Whether it is only the start of a reply, and joins the message that follows."""
+    events: list[Event] = field(default_factory=list)
+    """Its calls and results and what came before each. `text` and `reasoning` follow the last."""
+    answers: str | None = None
+    """In a tool's message, the app's id for the call."""
     attachments: list[Document] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     """The titles of the pages and files that it cites, by address or name."""
@@ -39,7 +46,21 @@ class ImportedMessage:
 
     @property
     def is_blank(self) -> bool:
-        return not (self.text or self.reasoning or self.attachments)
+        return not (self.text or self.reasoning or self.attachments or self.uses_tools)
+
+    @property
+    def uses_tools(self) -> bool:
+        return not all(isinstance(each, Prose) for each in self.events)
+
+    def flattened(self) -> "ImportedMessage":
+        """Return it as earlier versions read it: one text, with the tools in its reasoning.
+
+        The copy's `events` hold all of it too.
+        """
+        events = [*self.events, Prose(self.text, self.reasoning)]
+        text = paragraphs(*(each.text for each in events if isinstance(each, Prose)))
+        reasoning = paragraphs(*(each.reasoning for each in events))
+        return replace(self, text=text, reasoning=reasoning, events=events)
 
     def add_text(self, text: str) -> None:
         self.text = paragraphs(self.text, text)
@@ -49,18 +70,30 @@ class ImportedMessage:
 
     def add_step(self, heading: str, content: object) -> None:
         """Add a block under a heading to the reasoning, which is shown as plain text."""
-        self.add_reasoning(f"[{heading}]\n{_as_text(content)}".rstrip())
+        self.add_reasoning(headed(heading, content))
 
-    def add_call(self, tool: str, arguments: object) -> None:
-        self.add_step(f"Tool call: {tool}".removesuffix(": "), arguments)
+    def add_call(
+        self,
+        tool: str,
+        arguments: object,
+        key: str | None = None,
+        *,
+        server: str = "",
+        parameter: str = "input",
+    ) -> None:
+        """Add a call. Arguments that are not a JSON object become the value of `parameter`."""
+        place = f"{self.key} {len(self.events)}".encode(errors="replace")
+        lasting_id = hashlib.sha256(place).hexdigest()[:_CALL_ID_LENGTH]
+        self._add_event(Call(tool, arguments, key, server, parameter, lasting_id))
 
-    def add_result(self, result: object) -> None:
-        """Add what a tool returned: text, any JSON, or MCP's blocks of content."""
-        blocks = result.get("content") if isinstance(result, dict) else result
+    def add_result(self, result: object, key: str | None = None, *, is_error: bool = False) -> None:
+        """Add what a tool returned: text, any JSON, MCP's blocks of content, or `None`."""
+        blocks = result
+        if isinstance(result, dict):
+            blocks, is_error = result.get("content"), is_error or result.get("isError") is True
         if isinstance(blocks, list) and all(isinstance(it, dict) and "type" in it for it in blocks):
             result = paragraphs(*map(self._block_text, blocks))
-        if result not in (None, ""):
-            self.add_step("Tool result", result)
+        self._add_event(Result(None if result is None else as_text(result), key, is_error))
 
     def add_error(self, error: str) -> None:
         self.add_text(f"[error: {error}]" if error else "")
@@ -82,55 +115,27 @@ class ImportedMessage:
         else:
             self.text = LEFT_OUT
 
-    def text_with_sources(self) -> str:
+    def list_of_sources(self) -> str:
         lines = (
             f"{number}. {link(title, address)}"
             for number, (address, title) in enumerate(self.sources.items(), 1)
         )
-        return paragraphs(self.text, "Sources:", "\n".join(lines)) if self.sources else self.text
+        return paragraphs("Sources:", "\n".join(lines)) if self.sources else ""
+
+    def _add_event(self, event: Call | Result) -> None:
+        if self.text or self.reasoning:
+            self.events.append(Prose(self.text, self.reasoning))
+            self.text = self.reasoning = ""
+        self.events.append(event)
 
     def _block_text(self, block: dict[str, object]) -> str:
         if re.search("image|audio", str(block["type"])):
             self.left_out[FILE] += 1
             return ""
         texts = [it for name in ("title", "url", "text") if isinstance(it := block.get(name), str)]
-        return "\n".join(texts) if texts else _as_text(block)
+        return "\n".join(texts) if texts else as_text(block)
 
 
 def is_placeholder(document: Document) -> bool:
     """Return whether an attachment is only the name of a file that was left out."""
     return document.text == LEFT_OUT
-
-
-def paragraphs(*texts: str | None) -> str:
-    """Join the texts that are not empty, with blank lines between them."""
-    return "\n\n".join(filter(None, texts))
-
-
-def titled(title: str, body: str) -> str:
-    """Return Markdown with a title in bold, if there is one, above `body`."""
-    return paragraphs(f"**{_escaped(title)}**" if title.strip() else "", body)
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Return text as a block of code in Markdown, whatever backticks it holds."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    tag = re.sub(r"[^\w+#-]", "", language)
-    return f"{fence}{tag}\n{text.rstrip()}\n{fence}" if text.strip() else ""
-
-
-def link(title: str, address: str) -> str:
-    """Return a link in Markdown, or only the name of what is not on the web."""
-    label = _escaped(title or address)
-    is_page = re.fullmatch(r"https?://[^\s<>]+", address)
-    return f"[{label}](<{address}>)" if is_page else label
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
-
-
-def _as_text(value: object) -> str:
-    if value in (None, {}):
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

@@ -160,22 +160,30 @@ def _read_reply(reply: ImportedMessage, message: _Message) -> None:
     """Some versions keep a reply both as items and as one text. The items are what is shown."""
     text = content(message.content)
     reply.released_text = replies.as_released(text)
-    plain = replace(reply)
+    plain = replace(reply, events=[])
     replies.read_content(plain, text)
     replies.read_output(reply, message.output)
     replies.read_phases(reply, message.content_list)
-    reply.text = reply.text or plain.text
-    reply.reasoning = reply.reasoning or plain.reasoning or message.reasoning_content or ""
+    if reply.is_blank:
+        reply.events, reply.text, reply.reasoning = plain.events, plain.text, plain.reasoning
+    shown, plain = reply.flattened(), plain.flattened()
+    if not shown.text:
+        reply.add_text(plain.text)
+    if not shown.reasoning:
+        reply.add_reasoning(plain.reasoning or message.reasoning_content or "")
     reply.reasoning_seconds = reply.reasoning_seconds or plain.reasoning_seconds
     for other in (plain.text, message.original):
-        if "".join(other.split()) not in "".join(reply.text.split()):
+        if "".join(other.split()) not in "".join((shown.text or plain.text).split()):
             reply.add_step("Another version of this reply", other)
 
 
 def _read_around_reply(reply: ImportedMessage, message: _Message) -> None:
+    before = ImportedMessage(key=f"before {reply.key}", parent=None, role=reply.role)
     for execution in message.code_executions:
-        reply.add_call(execution.name, execution.code)
-        reply.add_result(execution.result)
+        before.add_call(execution.name, execution.code, parameter="code")
+        before.add_result(execution.result)
+    reply.events[:0] = before.events
+    reply.left_out += before.left_out
     for source in message.sources or message.citations:
         origins = [*source.metadata, *[_Origin()] * len(source.document)]
         for passage, origin in zip(source.document, origins, strict=False):

@@ -8,14 +8,17 @@ from msgspec import Struct, field
 
 from fireside.chats.importing.lenient import (
     FunctionCall,
+    Id,
     Json,
     TextBlock,
     duration,
+    key,
     lenient,
     parsed,
     text_within,
 )
-from fireside.chats.importing.message import UNKNOWN, ImportedMessage, paragraphs
+from fireside.chats.importing.markup import paragraphs
+from fireside.chats.importing.message import UNKNOWN, ImportedMessage
 
 _BLOCK = r"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)"
 _REASONING = re.compile(rf'<details type="reasoning"{_BLOCK}', re.DOTALL)
@@ -32,6 +35,7 @@ class _Item(Struct):
     content: list[TextBlock] = []
     summary: Any = None
     duration: Any = None
+    call_id: Id = None
     name: str = ""
     arguments: Any = None
     action: Any = None
@@ -64,8 +68,10 @@ def as_released(text: str) -> str:
 
 def read_content(reply: ImportedMessage, text: str) -> None:
     """Read a text that holds its reasoning and tool calls in `details` elements."""
-
-    def take(found: re.Match[str]) -> str:
+    end = 0
+    for found in _DETAILS.finditer(text):
+        reply.text += text[end : found.start()]
+        end = found.end()
         kind, body = found[1], html.unescape(found[3].strip())
         given = {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(found[2])}
         if kind == "reasoning":
@@ -73,14 +79,11 @@ def read_content(reply: ImportedMessage, text: str) -> None:
             reply.reasoning_seconds += duration(parsed(given.get("duration", "")))
         elif kind == "tool_calls":
             reply.add_call(given.get("name", ""), _unquoted(given.get("arguments", "")))
-            reply.add_result(_unquoted(given.get("result") or body))
+            reply.add_result(_unquoted(given.get("result") or body) or None)
         else:
-            reply.add_call("code interpreter", None)
-            reply.add_reasoning(body)
-            reply.add_result(_unquoted(given.get("output", "")))
-        return ""
-
-    reply.add_text(_DETAILS.sub(take, text))
+            reply.add_call("code interpreter", body, parameter="code")
+            reply.add_result(_unquoted(given.get("output", "")) or None)
+    reply.text += text[end:]
 
 
 def read_output(reply: ImportedMessage, output: list[Json]) -> None:
@@ -96,18 +99,19 @@ def read_output(reply: ImportedMessage, output: list[Json]) -> None:
                 reply.add_reasoning(paragraphs(*dict.fromkeys([summary, text.strip()])))
                 reply.reasoning_seconds += duration(item.duration)
             case "function_call_output":
-                reply.add_result(item.output)
+                reply.add_result(item.output, key(item.call_id))
                 for _ in item.files:
                     reply.attach("")
             case "open_webui:code_interpreter":
-                reply.add_call("code interpreter", item.code)
+                reply.add_call("code interpreter", item.code, parameter="code")
                 reply.add_result(item.output)
             case "open_webui:context_compaction":
                 reply.add_step("Summary of earlier messages", item.summary)
             case "image_generation_call":
                 reply.attach("")
             case kind if kind.endswith("_call"):
-                reply.add_call(item.name or kind, item.arguments or item.action or item.queries)
+                arguments = item.arguments or item.action or item.queries
+                reply.add_call(item.name or kind, arguments, key(item.call_id))
             case _:
                 reply.add_text(text := text_within(entry))
                 reply.left_out[UNKNOWN] += not text
@@ -124,7 +128,8 @@ def read_phases(reply: ImportedMessage, phases: list[Json]) -> None:
             reply.add_result(item.content or item.extra.tool_result)
         else:
             reply.add_text(item.content)
-            reply.add_result(item.extra.tool_result)
+            if item.extra.tool_result is not None:
+                reply.add_result(item.extra.tool_result)
 
 
 def _unquoted(text: str) -> Any:

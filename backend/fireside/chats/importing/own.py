@@ -17,6 +17,7 @@ from fireside.values.messages import Message, amended, with_sources
 from fireside.values.parts import Document
 from fireside.values.sources import Passage, Sources
 from fireside.values.text import well_formed
+from fireside.values.tools import CutCall, Status, ToolCall, ToolResult
 
 _READABLE_VERSIONS = "|".join(str(each) for each in range(1, JSON_VERSION + 1))
 # As Fireside writes it. Such a file is read a chat at a time, and so even if it is cut off.
@@ -72,6 +73,31 @@ class _Sources(Struct):
         return Sources(**fields)
 
 
+class _Call(Struct):
+    id: str
+    name: str
+    arguments: Json
+    server: str = ""
+
+    def part(self) -> ToolCall:
+        try:
+            return ToolCall(self.id, self.name, self.arguments, server=self.server)
+        except InputError as error:
+            raise BrokenError("the arguments of a call are not valid JSON") from error
+
+
+class _CutCall(Struct):
+    name: str
+    arguments: str
+    problem: str = CutCall.problem
+
+
+class _Result(Struct):
+    call: str
+    name: str
+    status: Status
+
+
 class _Draft(Struct, kw_only=True):
     text: str | None = None
     attachments: list[_Attachment] | None = None
@@ -81,10 +107,13 @@ class _Draft(Struct, kw_only=True):
 
 
 class _Message(_Draft, kw_only=True):
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     id: _Id
     parent: _Id | None = None
     sources: _Sources | None = None
+    tool_calls: list[_Call] | None = None
+    cut_calls: list[_CutCall] | None = None
+    result: _Result | None = None
     reasoning: str | None = None
     reasoning_seconds: float | None = None
     created: Any = None
@@ -173,6 +202,8 @@ def _node(stored: _Message) -> Node:
     )
     if stored.sources:
         message = with_sources(message, stored.sources.part())
+    if parts := _tool_parts(stored):
+        message = amended(message, parts=(*message.parts, *parts))
     duration = stored.reasoning_seconds or 0
     node = Node(
         message,
@@ -181,10 +212,21 @@ def _node(stored: _Message) -> Node:
         setup=stored.setup or {},
         reasoning_seconds=duration if math.isfinite(duration) else 0,
     )
-    if stored.outcome:  # The message holds the reply's text.
-        node.outcome = msgspec.convert(stored.outcome | {"text": "", "reasoning": ""}, Reply)
+    if stored.outcome:  # The message holds the reply's text and its calls.
+        elsewhere = {"text": "", "reasoning": "", "tool_calls": (), "cut_calls": ()}
+        node.outcome = msgspec.convert(stored.outcome | elsewhere, Reply)
     node.created = seconds(stored.created) or node.created
     return node
+
+
+def _tool_parts(stored: _Message) -> list[ToolCall | CutCall | ToolResult]:
+    calls: list[ToolCall | CutCall | ToolResult] = [it.part() for it in stored.tool_calls or ()]
+    calls += [CutCall(it.name, it.arguments, it.problem) for it in stored.cut_calls or ()]
+    if calls and stored.role != "assistant":
+        raise BrokenError("a message that is not a reply holds a call")
+    if (stored.role == "tool") != bool(result := stored.result):
+        raise BrokenError("a tool’s message lacks its `result`, or another message has one")
+    return [ToolResult(result.call, result.name, result.status)] if result else calls
 
 
 def _id(value: int | str) -> int:
