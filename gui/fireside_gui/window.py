@@ -1,6 +1,7 @@
 """The main window: it arranges the views, and decides which are showing."""
 
 import functools
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import (
@@ -21,6 +22,7 @@ from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_editor import MessageEditor
 from fireside_gui.chat.prompt_dialog import PromptDialog
+from fireside_gui.chat.tools_bar import ToolsBar
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.chat.transcript_view import SIDE_MARGIN
 from fireside_gui.documents.dialog import DocumentsDialog
@@ -36,6 +38,9 @@ from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, local_files, row
+
+if TYPE_CHECKING:
+    from fireside_gui.tools.dialog import ToolsDialog
 
 _WIDE_ENOUGH_FOR_BOTH_SIDES = 1060
 _ZOOMS = range(-3, 16)
@@ -87,6 +92,12 @@ class MainWindow(QWidget):
     @functools.cached_property
     def documents(self) -> DocumentsDialog:
         return DocumentsDialog(self, self.state.collections)
+
+    @functools.cached_property
+    def tools(self) -> "ToolsDialog":
+        from fireside_gui.tools.dialog import ToolsDialog
+
+        return ToolsDialog(self, self.state.tools, self.state.repository)
 
     @functools.cached_property
     def prompt_dialog(self) -> PromptDialog:
@@ -163,7 +174,7 @@ class MainWindow(QWidget):
             self.transcript.finder.bar.dismiss()
         elif self.sidebar.query.text() and self.sidebar.isVisible():
             self._return_to_composer()
-        elif self.state.chat.is_working:
+        elif self.state.chat.is_working or self.state.chat.calls.asked:
             self.state.stop()
         elif self.state.chat.outbox.edit:
             self.state.chats.cancel_edit()
@@ -222,7 +233,8 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.browser)
         self._pages.addWidget(self.transcript)
         notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
-        footer = frame(column(*notices, CollectionsBar(self.state.collections), self.composer))
+        troubles = (CollectionsBar(self.state.collections), ToolsBar(self.state.tools))
+        footer = frame(column(*notices, *troubles, self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
@@ -249,11 +261,13 @@ class MainWindow(QWidget):
         state.models.browser_requested.connect(lambda: self._browse(True))
         state.models.engine_requested.connect(self._reveal_engine)
         state.collections.dialog_requested.connect(lambda: self.documents.present())
+        state.tools.dialog_requested.connect(lambda: self.tools.present())
         state.templates.editor_requested.connect(lambda: self.editor.present())
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(self._on_opened)
         self.sidebar.left.connect(self._return_to_composer)
+        self.transcript.decision.left.connect(self.composer.setFocus)
         self.composer.page_turned.connect(self._turn_page)
         self.transcript.viewport().installEventFilter(self)
         state.models.chat_requested.connect(lambda: self._browse(False))

@@ -99,7 +99,7 @@ class ServerModel:
         return Room(context, max(context - used, context // 4), ())
 
     def count(self, text: str, cancel: Cancel) -> int:
-        return round(len(text.encode()) / _BYTES_PER_TOKEN)
+        return estimated_tokens(text)
 
     def request_for_notes(self, instruction: str, most_tokens: int) -> TurnRequest:
         """It has no limit of tokens, which a server that reasons anyway would spend on that."""
@@ -113,6 +113,10 @@ class ServerModel:
         RemoteTurn(self.remote, request, cancel, answers.append).run()
         assert isinstance(answers[-1], Reply)
         return _text_of(answers[-1])
+
+
+def estimated_tokens(text: str) -> int:
+    return round(len(text.encode()) / _BYTES_PER_TOKEN)
 
 
 def _next(answers: queue.SimpleQueue[Answer], cancel: Cancel) -> Answer:

@@ -11,6 +11,7 @@ from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
 from fireside_gui.chat.reasoning_button import ReasoningButton
+from fireside_gui.chat.tools_button import ToolsButton
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.recall import Recall
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
@@ -37,12 +38,13 @@ class Composer(QFrame):
         self.reasoning = ReasoningButton(state.options, state.templates)
         self.format = FormatButton(state.formats, state.models)
         self.collections = CollectionsButton(state.collections)
+        self.tools = ToolsButton(state.tools, state.tool_costs)
         self.meter = ContextMeter(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
         footer = FlowLayout()  # In a narrow window, it takes a second line.
         footer.setContentsMargins(0, 0, 0, 0)
-        for control in (attach, self.collections, self.format, self.reasoning):
+        for control in (attach, self.collections, self.tools, self.format, self.reasoning):
             footer.addWidget(control)
         footer.addWidget(frame(row(STRETCH, self.meter, 4, self.button)))
         self.setProperty("look", "composer")
@@ -71,6 +73,8 @@ class Composer(QFrame):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
             return False
+        if event.text().strip() and event.text().isprintable():
+            self._state.tools.prepare(self._state.tools.chosen)
         return not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier and self._take(event)
 
     def ask_for_files(self) -> None:
@@ -92,8 +96,14 @@ class Composer(QFrame):
                 return True
         return False
 
+    @property
+    def _offers_stop(self) -> bool:
+        """While a call waits for the user's decision, a draft can be sent in its place."""
+        chat = self._state.chat
+        return chat.is_working or bool(chat.calls.asked and chat.outbox.draft.is_blank)
+
     def _press(self) -> None:
-        if self._state.chat.is_working:
+        if self._offers_stop:
             self._state.stop()
         else:
             self._send()
@@ -109,9 +119,9 @@ class Composer(QFrame):
 
     def _refresh(self) -> None:
         state, draft = self._state, self._state.chat.outbox.draft
-        self.button.relabel(*(("Stop", "stop") if state.chat.is_working else ("Send", "send")))
+        self.button.relabel(*(("Stop", "stop") if self._offers_stop else ("Send", "send")))
         self.button.setEnabled(
-            state.chat.is_working or (not draft.is_blank and not state.chat.outbox.files_being_read)
+            self._offers_stop or (not draft.is_blank and not state.chat.outbox.files_being_read)
         )
         remote = state.models.remote
         self.box.setPlaceholderText(

@@ -46,6 +46,7 @@ class Menus(QMenuBar):
         add(menu, "&Attach files…", window.ask_for_files, "Ctrl+U")
         add(menu, "Add a &folder of documents…", window.composer.collections.add_folder)
         add(menu, "&Documents", self._state.collections.dialog_requested.emit, "Ctrl+Shift+K")
+        add(menu, "&Tools", self._state.tools.dialog_requested.emit, "Ctrl+Shift+O")
         add(
             menu, "&Open a model…", lambda: ask_for_file(window, self._state.models), _Standard.Open
         )
@@ -84,6 +85,7 @@ class Menus(QMenuBar):
         add(menu, "&Template…", window.template_picker.showMenu, "Ctrl+T")
         add(menu, "&Format…", window.composer.format.pop_up, "Ctrl+J")
         add(menu, "Collect&ions…", window.composer.collections.pop_up, "Ctrl+K")
+        add(menu, "T&ools…", window.composer.tools.pop_up, "Ctrl+Shift+T")
         menu.addSeparator()
         ChatMenu(window, menu)
 

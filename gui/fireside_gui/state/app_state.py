@@ -37,6 +37,7 @@ from fireside_gui.state.setups import Setups
 from fireside_gui.state.sharing import Sharing
 from fireside_gui.state.suggestions import Suggestions
 from fireside_gui.state.templates import Templates
+from fireside_gui.state.tool_costs import ToolCosts
 from fireside_gui.state.tools import Tools
 
 _UNSAVED = (
@@ -68,7 +69,7 @@ class AppState(QObject):
         self.chat_model = ChatModel(self, setups, alerts, models, self.local_models, self.remotes)
         self.presets = Presets(self, setups, alerts, self.templates, self.chat_model)
         self.collections = CollectionsState(self, backend, alerts, setups)
-        self.tools = Tools(self, setups, self.collections)
+        self.tools = Tools(self, backend, setups, self.collections)
         services = Services(
             backend,
             alerts,
@@ -84,6 +85,7 @@ class AppState(QObject):
         )
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)
+        self.tool_costs = ToolCosts(self, services, self.chats)
         self.sharing = Sharing(self, services, settings)
         self.reading_ahead = ReadingAhead(self, services, self.chats, settings)
         self.chats.busy_changed.connect(
@@ -129,8 +131,8 @@ class AppState(QObject):
     def stop(self) -> None:
         """Stop the reply or, with none, the load that a message is waiting for."""
         progress = self.models.progress
-        if self.chat.run or self.chat.documents:
-            self.chat.stop()
+        if self.chat.is_answering:
+            self.chat.stop_answer()
         elif self.chat.is_working or (progress and progress.stage in ("load", "tune")):
             self.models.cancel()
 
@@ -180,6 +182,7 @@ class AppState(QObject):
         self.chats.close()
         self.local_models.erase_deleted()
         self.settings.save()
+        self.tools.servers.close()
         self.backend.close()
         self.repository.close()
 

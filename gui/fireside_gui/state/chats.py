@@ -43,7 +43,9 @@ class Chats(QObject):
         self._message_undo = MessageUndo(services.alerts, lambda: self.current)
         self.readings = FileReading(self, services.backend, services.alerts)
         self.filing = ChatFiling(self._repository, services.alerts, self._update_records)
-        self.trash = Trash(self._repository, services.alerts, self.open)
+        self.trash = Trash(
+            self._repository, services.alerts, self.open, services.tools.forget_chats
+        )
         self._resendable: dict[str, tuple[Alert, Message]] = {}
         """By chat: the alert that offers to send a draft again, and that draft."""
         self.current = self._blank()

@@ -76,7 +76,8 @@ class Services:
 
     def toolbox(self, chat: ChatRecord) -> Toolbox:
         """Return the tools that a chat offers its model now."""
-        return self.tools.toolbox_for(self.setups.of(chat).tools)
+        setup = self.setups.of(chat)
+        return self.tools.toolbox_for(setup.tools, setup.collections)
 
     def begin_reply(self, chat: ChatRecord) -> None:
         """Make the model in use the chat's own, or raise if the chat waited for another."""
@@ -102,7 +103,9 @@ class Services:
             return ServerModel(remote, setup)
         if not (info := self.models.info):
             raise ModelError("No model is loaded.")
-        return EngineModel(self.backend.worker, info, setup, chat.id)
+        return EngineModel(
+            self.backend.worker, info, setup, chat.id, self.toolbox(chat).definitions
+        )
 
     @functools.cached_property
     def retriever(self) -> "Retriever":

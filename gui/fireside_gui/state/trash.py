@@ -22,9 +22,14 @@ class Trash:
     """Deletes, restores and erases chats. Those that are due go when the window opens or closes."""
 
     def __init__(
-        self, repository: ChatRepository, alerts: Alerts, open_chat: Callable[[str], object]
+        self,
+        repository: ChatRepository,
+        alerts: Alerts,
+        open_chat: Callable[[str], object],
+        on_erased: Callable[[Sequence[str]], object],
     ) -> None:
         self._repository, self._alerts, self._open_chat = repository, alerts, open_chat
+        self._on_erased = on_erased
         self._offer, self._offered = Alert(""), list[Listing]()
         self._has_erased = False
         self._erase_due()
@@ -58,6 +63,7 @@ class Trash:
             self._repository.save(
                 lambda writer: writer.purge(ids_of(chats), optimizes=False), relists=True
             )
+            self._on_erased(ids_of(chats))
             self._alerts.dismiss(self._offer)
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""Choosing tools, and managing their servers and grants."""
