@@ -16,9 +16,12 @@ from fireside.values.errors import FiresideError
 from fireside_gui import instance
 from fireside_gui.instance import Instance, LaunchRequest
 from fireside_gui.state.failures import describe_crash
+from tests.fake_remote import FakeRemote, calling
 from tests.gui.conftest import User
 from tests.gui.launch import Launch
 from tests.gui.puppet.sitecustomize import DRAFT
+from tests.gui.test_remote import connect
+from tests.gui.tool_user import note
 from tests.helpers import save_chat
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these crashes are POSIX signals")
@@ -66,6 +69,29 @@ def test_an_interrupted_reply_continues_with_one_click(launch, babbler):
     assert "Continue" in back["transcript"]
     assert later["texts"][1].startswith(back["texts"][1])
     assert len(later["texts"][1]) == len(back["texts"][1]) + 20
+
+
+@pytest.fixture
+def remote_in_use(start):
+    with closing(FakeRemote()) as remote:
+        connect(start(), remote.host).window.close()
+        yield remote
+
+
+def test_a_call_that_may_have_run_is_run_again_only_on_request(launch, remote_in_use):
+    remote_in_use.scripts = [calling(note("a"), note("b"))]
+    back, later = launch("die_in_a_tool rest_and_run_again").reports()
+    assert "no result came, so it may have run." in back["transcript"]
+    assert (back["notes"], later["notes"]) == ("a\n", "a\na\n")
+    assert later["texts"][2:] == ["Noted."]
+    assert len(remote_in_use.bodies) == 1
+
+
+def test_a_call_that_was_on_screen_outlasts_a_kill_as_cut(launch, remote_in_use, home):
+    remote_in_use.scripts = [calling(("note", '{"text": "half a thought'), finish=...)]
+    [back] = launch("die_in_a_call look").reports()
+    assert '"text": "half a thought\nNot run · It was cut short.' in back["transcript"]
+    assert not (home / "notes").exists()
 
 
 def test_a_second_crash_in_a_row_is_shown_in_the_window(launch, babbler):

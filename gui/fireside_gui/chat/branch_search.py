@@ -8,7 +8,7 @@ from fireside.chats.records import Node
 from fireside.values.parts import Part
 from fireside_gui.chat.call_parts import CallDisplay, open_call_parts, result_details
 from fireside_gui.chat.message_body import MessageBody
-from fireside_gui.state.answers import Calls, calls_at
+from fireside_gui.state.answers import calls_at
 from fireside_gui.text.matching import searchable
 
 _SLICE_SECONDS = 0.012
@@ -24,7 +24,7 @@ class Match(NamedTuple):
 
 
 class _Texts(NamedTuple):
-    key: tuple[int, int, Sequence[Part], Calls]
+    key: tuple[int, int, Sequence[Part], CallDisplay]
     sections: tuple[str, str]
     """The folded reasoning or result, and the folded text with any calls that have no result."""
 
@@ -42,7 +42,8 @@ class BranchSearch:
         deadline = time.monotonic() + _SLICE_SECONDS
         has_worked = False
         for at, node in enumerate(nodes):
-            known, calls = self._texts.get(node.id), calls_at(nodes, at)
+            known = self._texts.get(node.id)
+            calls = CallDisplay(calls_at(nodes, at), "waiting" if node is nodes[-1] else "")
             key = (len(node.reasoning), len(node.text), node.message.parts, calls)
             if known is None or known.key != key:
                 if has_worked and time.monotonic() > deadline:
@@ -59,13 +60,13 @@ class BranchSearch:
             for number in range(text.count(phrase))
         ]
 
-    def _sections(self, node: Node, calls: Calls) -> tuple[str, str]:
+    def _sections(self, node: Node, calls: CallDisplay) -> tuple[str, str]:
         if self._latest is None or self._latest[0] is not node:
             self._latest = node, MessageBody(node, None)
         body = self._latest[1]
         if node.role == "user":
             return "", searchable(body.bubble(is_unfolded=True))
-        cards = list(open_call_parts(node, CallDisplay(calls)))
+        cards = list(open_call_parts(node, calls))
         if node.role == "tool":
-            return searchable(result_details(node, calls.answered)), searchable(cards)
+            return searchable(result_details(node, calls.calls.answered)), searchable(cards)
         return searchable(body.reasoning()), searchable(body.answer(is_writing=False) + cards)

@@ -1,17 +1,19 @@
 """A reply's calls and their results, as display parts."""
 
+import json
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from fireside.chats.records import Node
 from fireside.tools.builtin.catalogue import SERVER
+from fireside.tools.toolbox import UNFINISHED
 from fireside.values.tools import CutCall, Status, ToolCall
-from fireside_gui.documents.names import shortened
+from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.answers import Calls
 from fireside_gui.text.literal import argument_parts, plain_parts, spelled_out
-from fireside_gui.text.parts import Part, Span, Within, styled
+from fireside_gui.text.parts import Part, Span, styled
 
-_LONGEST_PREVIEW = 32
+_LONGEST_PREVIEW = 40
 _STATUSES: dict[Status, tuple[str, str]] = {
     "ok": ("Done", "good"),
     "error": ("Failed", "bad"),
@@ -51,24 +53,37 @@ def result_parts(node: Node, display: CallDisplay, *, is_unfolded: bool) -> list
 
 def result_details(node: Node, call: ToolCall | None) -> list[Part]:
     """Return the whole call and the whole result. They are set apart as reasoning is."""
-    parts = _call(call.name, call.server, call.text, "reasoning") if call else []
-    if _status(node) != "unfinished":
-        label = Part("toggle", (styled("Result", "bold"),), within="reasoning")
-        parts += [label, *plain_parts(node.text, "reasoning")]
+
+    def label(text: str) -> Part:
+        return Part("call", (styled(text, "small", "bold"),), within="reasoning")
+
+    parts = []
+    if call:
+        parts += [label(f"Call to {spelled_out(call.name)}")]
+        parts += argument_parts(call.text, "reasoning")
+    if node.text != UNFINISHED:
+        parts += [label("Result"), *plain_parts(node.text, "reasoning")]
     return parts
 
 
 def open_call_parts(node: Node, display: CallDisplay) -> Iterator[Part]:
-    """Yield a card for each call that has no result."""
+    """Yield a card for each call that has no result.
+
+    Those in line behind the first get one line each until their turn, so that it stays in view.
+    """
     for number, call in enumerate(display.calls.unanswered):
-        yield from _call(call.name, call.server, call.text, "call")
-        if display.state == "asking" and not number:
+        if number and display.state:
+            name = styled(shortened(call.name), "bold", icon="tool")
+            yield Part("toggle", (name, styled(f"{_given(call)}{_from(call)} · Waits its turn")))
+            continue
+        yield from _card(call.name, call.server, call.text)
+        if display.state == "asking":
             yield Part("gap", level=display.decision_height, within="call")
         elif display.state != "writing":
-            yield _note(styled("Waits for its turn" if display.state else "Not run"))
+            yield _note(styled("Waits its turn" if display.state else "Not run"))
     for number, cut in enumerate(node.message.cut_calls):
         server = "".join(display.servers[number : number + 1])
-        yield from _call(cut.name, server, cut.arguments, "call")
+        yield from _card(cut.name, server, cut.arguments)
         if display.state != "writing":
             yield _cut_note(cut)
 
@@ -87,38 +102,46 @@ def spoken(node: Node, calls: Calls) -> str:
     return " ".join(filter(None, (*lead, node.text, *open_calls, *cut)))
 
 
-def _call(name: str, server: str, arguments: str, within: Within) -> list[Part]:
+def _card(name: str, server: str, arguments: str) -> list[Part]:
     place = [styled(f" · {spelled_out(_server(server))}", "small")] if server else []
-    head = Part("call", (styled(spelled_out(name), "bold"), *place), within=within)
-    return [head, *argument_parts(arguments, within)]
+    head = Part("call", (styled(spelled_out(name), "bold"), *place), within="call")
+    return [head, *argument_parts(arguments, "call")]
 
 
 def _summary(node: Node, call: ToolCall | None, *, is_open: bool, is_running: bool) -> Part:
     status, result = _status(node), node.message.result
     label, color = ("Running…", "accent") if is_running else _STATUSES[status]
     name = shortened(result.name if result else "") or "A tool"
-    given = _preview(call.text[1:-1] if len(call.arguments) > 1 else _value(call)) if call else ""
-    server = f" · {shortened(_server(call.server))}" if call and call.server else ""
+    about = ("" if is_open else _given(call)) + _from(call) if call else ""
     said = _preview(node.text) if status in ("ok", "error") and not is_open else ""
     return Part(
         "toggle",
         (
             styled(name, "bold", link="fold", icon="chevron-down" if is_open else "chevron-right"),
-            styled(f"{f' ({given})' if given and not is_open else ''}{server} · ", link="fold"),
+            styled(f"{about} · ", link="fold"),
             styled(label, color, link="fold"),
             styled(f": {said}" if said else "", link="fold"),
         ),
     )
 
 
-def _value(call: ToolCall) -> str:
-    return "".join(map(str, call.arguments.values()))
+def _given(call: ToolCall) -> str:
+    values = (
+        each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)
+        for each in call.arguments.values()
+    )
+    return f" ({_preview(', '.join(values))})" if call.arguments else ""
+
+
+def _from(call: ToolCall) -> str:
+    return f" · {shortened(_server(call.server))}" if call.server else ""
 
 
 def _preview(text: str) -> str:
-    start = " ".join(text[: 8 * _LONGEST_PREVIEW].split())
+    """Return how a text begins, on one line."""
+    start = one_line(text[: 8 * _LONGEST_PREVIEW])
     is_cut = len(start) > _LONGEST_PREVIEW or len(text) > 8 * _LONGEST_PREVIEW
-    return shortened(start[:_LONGEST_PREVIEW]) + "…" * is_cut
+    return shortened(start[:_LONGEST_PREVIEW].rstrip()) + "…" * is_cut
 
 
 def _status(node: Node) -> Status:

@@ -2,7 +2,7 @@
 
 import functools
 
-from PySide6.QtCore import QRect, QTimer, Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
@@ -20,10 +20,13 @@ class DecisionBar(QFrame):
 
     left = Signal()
     """It had the focus, and its call has been decided on or is gone."""
+    room_changed = Signal()
 
     def __init__(self, state: AppState, view: TranscriptView) -> None:
         super().__init__(view.viewport())
         self._state, self._view = state, view
+        self.room = 0
+        """The height that the gap must have. In a narrow window, the buttons wrap."""
         self._call: ToolCall | None = None
         self._once = Button("Allow once", functools.partial(self._allow, None), "primary")
         self._grants = (
@@ -44,25 +47,33 @@ class DecisionBar(QFrame):
         # The second half of a double click must not decide on the call that comes next.
         self._pause = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._pause.timeout.connect(lambda: self.setEnabled(True))
+        state.tools.changed.connect(self.follow)
         self.hide()
 
-    def follow(self, place: QRect | None) -> None:
-        """Stand at the gap's place in the viewport. With none, the call is not laid out."""
-        calls = self._state.chat.calls
-        call = calls.asked
-        if call is not self._call or not place:
+    def follow(self) -> None:
+        """Stand in the gap under the call that is asked about, if that is laid out."""
+        chat = self._state.chat
+        call = chat.calls.asked
+        gap = self._view.gap_in(chat.branch.nodes[-1].id, "call") if call else None
+        if call is not self._call or gap is None:
             self._leave()
         if call and call is not self._call:
             self._introduce(call)
         self._call = call
-        if call and place:
-            tool = calls.toolbox.find(call)
+        self.setVisible(gap is not None)
+        if call and gap is not None:
+            tool = chat.calls.toolbox.find(call)
             for each in self._grants:
                 each.setVisible(bool(tool and tool.needs_approval))
-            self.setGeometry(place)
-        self.setVisible(bool(call and place))
+            self.setGeometry(gap)
+            if (room := self.heightForWidth(gap.width())) != self.room:
+                self.room = room
+                self.room_changed.emit()
 
     def take_focus(self) -> None:
+        """Many calls in line may have pushed the buttons above the view."""
+        bar = self._view.verticalScrollBar()
+        bar.setValue(bar.value() + min(0, self.y() - self._view.height() // 3))
         self.setEnabled(True)
         self._once.setFocus()
 

@@ -1,6 +1,6 @@
 """Working out how each message of a branch is to show."""
 
-from collections.abc import Sequence
+import itertools
 from typing import NamedTuple
 
 from fireside.chats.records import Node
@@ -38,49 +38,54 @@ class DisplayState(NamedTuple):
     steps_at_limit: int
 
 
-def display_state(
-    chat: Chat, node: Node, *, is_unfolded: bool, gap: int, decision_height: int
-) -> DisplayState:
-    """Return how a message of the chat's branch shows now."""
-    branch = chat.branch
-    answer, is_last = branch.answer_of(node), node is branch.nodes[-1]
-    is_end, is_writing = node is answer[-1], is_last and chat.run is not None
-    is_at_rest = node.role != "user" and not (is_writing or (is_last and chat.calls.running))
-    # The footer steps through the last versions in the answer. Any earlier ones show in place.
-    stepped = branch.last_with_versions(answer[-1])
-    versions = branch.siblings(stepped if is_end else node) if is_end or node is not stepped else []
-    return DisplayState(
-        version=versions.index(stepped.id if is_end else node.id) + 1 if versions else 1,
-        versions=len(versions),
-        is_unfolded=is_unfolded,
-        is_writing=is_writing,
-        is_last=is_last,
-        divider=_divider(chat, node),
-        gap=gap,
-        is_pinned=any(each.pinned for each in answer),
-        model=_new_model(answer, node),
-        ending=last_reply(answer) if is_end and is_at_rest else None,
-        sources=branch.sources_of(node) if is_end and is_at_rest else None,
-        can_read_all=is_end and chat.can_read_all(node),
-        can_continue=is_last and is_at_rest and not chat.why_not_continued(node),
-        calls=_calls(chat, node, decision_height),
-        steps_at_limit=chat.calls.steps_at_limit if is_last and node.role == "tool" else 0,
-    )
+class AnswerDisplay:
+    """Knows what the messages of one answer share, which is too slow to work out for each."""
 
+    def __init__(self, chat: Chat, member: Node) -> None:
+        self._chat, self._nodes = chat, chat.branch.answer_of(member)
+        self.end = self._nodes[-1]
+        self._stepped = chat.branch.last_with_versions(self.end)
+        self._is_pinned = any(each.pinned for each in self._nodes)
+        names = [(each.id, model_name(each)) for each in self._nodes if each.role == "assistant"]
+        self._names = dict(next(same) for _, same in itertools.groupby(names, lambda it: it[1]))
 
-def _new_model(answer: Sequence[Node], node: Node) -> str:
-    name, earlier = model_name(node), answer[: answer.index(node)]
-    return "" if earlier and model_name(last_reply(earlier)) == name else name
+    def state(self, node: Node, *, is_unfolded: bool, gap: int, decision: int) -> DisplayState:
+        """Return how one of its messages shows now. `decision` is the height of the buttons."""
+        chat, branch = self._chat, self._chat.branch
+        is_end, is_last = node is self.end, node is branch.nodes[-1]
+        is_writing = is_last and chat.run is not None
+        is_under_way = is_writing or (is_last and chat.calls.running)
+        has_footer = is_end and node.role != "user" and not is_under_way
+        # The footer steps through the last versions in the answer. Any earlier ones show in place.
+        stepped = self._stepped if is_end else node
+        versions = branch.siblings(stepped) if is_end or node is not self._stepped else [node.id]
+        return DisplayState(
+            version=versions.index(stepped.id) + 1,
+            versions=len(versions),
+            is_unfolded=is_unfolded,
+            is_writing=is_writing,
+            is_last=is_last,
+            divider=_divider(chat, node),
+            gap=gap,
+            is_pinned=self._is_pinned,
+            model=self._names.get(node.id, ""),
+            ending=last_reply(self._nodes) if has_footer else None,
+            sources=(sources := branch.sources_of(node) if has_footer else None),
+            can_read_all=bool(sources) and chat.can_read_all(node),
+            can_continue=is_last and has_footer and not chat.why_not_continued(node),
+            calls=_calls(chat, node, decision),
+            steps_at_limit=chat.calls.steps_at_limit if is_last and node.role == "tool" else 0,
+        )
 
 
 def _calls(chat: Chat, node: Node, decision_height: int) -> CallDisplay:
     if not (node.role == "tool" or (node.role == "assistant" and node.message.parts)):
         return CallDisplay()
-    nodes, calls = chat.branch.nodes, chat.calls
+    nodes, calls, result = chat.branch.nodes, chat.calls, node.message.result
     found = (calls.toolbox.find(ToolCall("", each.name, {})) for each in node.message.cut_calls)
     display = CallDisplay(
         calls_at(nodes, chat.branch.place(node.id)),
-        is_repeatable=node in calls.repeatable,
+        is_repeatable=bool(result and result.status == "unfinished" and node in calls.repeatable),
         servers=tuple(tool.server if tool else "" for tool in found),
     )
     if calls.running and calls.running.result is node:

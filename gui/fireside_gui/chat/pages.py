@@ -1,7 +1,9 @@
 """Choosing which messages the transcript lays out, so that a long chat costs no more."""
 
+from collections.abc import Iterator
+
 from fireside.chats.records import Node
-from fireside_gui.chat.display_state import DisplayState, display_state
+from fireside_gui.chat.display_state import AnswerDisplay, DisplayState
 from fireside_gui.chat.message_layout import MessageLayout
 from fireside_gui.chat.typesetter import Messages
 from fireside_gui.state.branch import PAGE
@@ -18,8 +20,6 @@ class Pages:
         self.unfolded: set[int] = set()
         self.gaps: dict[int, int] = {}
         """By message: the height to leave empty in its place."""
-        self.decision_height = 0
-        """The height to leave under a call for the buttons that decide on it."""
         self._chat, self._branch = chat, chat.branch
         self._assets = assets
         self._parts: dict[int, MessageLayout] = {}
@@ -73,8 +73,11 @@ class Pages:
         """Forget the layouts that were made before a formula or a highlighter was ready."""
         self._parts = {id_: each for id_, each in self._parts.items() if not each.lacks_assets}
 
-    def messages(self) -> Messages:
-        """Return the id and the display parts of each message in the range."""
+    def messages(self, decision: int = 0) -> Messages:
+        """Return the id and the display parts of each message in the range.
+
+        `decision` is the height to leave for the buttons that decide on a call.
+        """
         start, end = self._bounds()
         if start == end:  # The branch has changed, and has nothing here.
             self.go_to_end()
@@ -86,7 +89,8 @@ class Pages:
             else MessageLayout(node, self._assets)
             for node in nodes
         }
-        return [(node.id, self._parts[node.id].get(self._display_state(node))) for node in nodes]
+        displays = self._displays(nodes, decision)
+        return [(node.id, self._parts[node.id].get(state)) for node, state in displays]
 
     def _bounds(self) -> tuple[int, int]:
         branch = self._branch
@@ -102,11 +106,10 @@ class Pages:
         self._first = (nodes[max(0, start)].parent or 0) + 1 if nodes else 0
         self._end = nodes[end].id if end < len(nodes) else None
 
-    def _display_state(self, node: Node) -> DisplayState:
-        return display_state(
-            self._chat,
-            node,
-            is_unfolded=node.id in self.unfolded,
-            gap=self.gaps.get(node.id, 0),
-            decision_height=self.decision_height,
-        )
+    def _displays(self, nodes: list[Node], decision: int) -> Iterator[tuple[Node, DisplayState]]:
+        answer = None
+        for node in nodes:
+            if answer is None or node.id > answer.end.id:
+                answer = AnswerDisplay(self._chat, node)
+            is_unfolded, gap = node.id in self.unfolded, self.gaps.get(node.id, 0)
+            yield node, answer.state(node, is_unfolded=is_unfolded, gap=gap, decision=decision)

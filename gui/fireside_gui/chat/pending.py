@@ -1,9 +1,12 @@
 """What comes after the last message: the wait in progress, and messages in the queue."""
 
-from PySide6.QtCore import Qt
+import time
+
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QWidget
 
 from fireside.chats.records import title_for
+from fireside.values import wording
 from fireside.values.messages import Message
 from fireside.values.sources import Sources
 from fireside_gui.documents.names import one_line, shortened
@@ -32,6 +35,8 @@ class Pending(QWidget):
         self._show = Button("Show", self._show_sources, "link", name="Show the reply’s sources")
         self._given = frame(row(self._summary, self._show, STRETCH, spacing=4))
         self.setLayout(column(self._given, self.reading, self.loading, self._queue))
+        self._clock = QTimer(self, singleShot=True, interval=1000)
+        self._clock.timeout.connect(self._refresh)
         for signal in (
             state.chats.signals.status_changed,
             state.models.changed,
@@ -60,7 +65,10 @@ class Pending(QWidget):
         running, is_reading = chat.calls.running, run and (run.progress or not run.node)
         self.reading.setVisible(bool(chat.documents or running or is_reading))
         if running:
-            self.reading.show_progress(None, f"Running {shortened(running.call.name)}…")
+            seconds = time.monotonic() - running.began
+            so_far = f" {wording.duration(seconds)}" if seconds >= 1 else ""
+            self.reading.show_progress(None, f"Running {shortened(running.call.name)}…{so_far}")
+            self._clock.start()
         elif waiting := chat.documents:
             text = (
                 "Dividing the file into parts…" if waiting.reading else "Searching the documents…"

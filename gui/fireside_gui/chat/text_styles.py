@@ -110,7 +110,7 @@ def space_between(before: Part, part: Part, *, begins_message: bool) -> int:
     if opens_call or closes_call:
         return 4 + CARD_PADDING * (opens_call + (closes_call or before.kind in IN_A_CARD))
     if part.kind == "literal":
-        return 0 if before.kind == "literal" else 2
+        return 2 if before.kind == "call" and part.within == "call" else 0
     if before.kind == "gap":
         return 22
     if begins_message:

@@ -78,7 +78,8 @@ class Transcript(TranscriptView):
         self.highlighted.connect(self._explain_link)
         self.assets.arrived.connect(self._on_assets)
         self.verticalScrollBar().valueChanged.connect(self.moved)
-        self.moved.connect(self._place_decision)
+        self.moved.connect(self.decision.follow)
+        self.decision.room_changed.connect(self._refresh)
         signals = state.chats.signals
         signals.opened.connect(self._on_opened)
         signals.changed.connect(self._on_changed)
@@ -104,10 +105,7 @@ class Transcript(TranscriptView):
         """Show the call that the user is asked about, and put the focus on its buttons."""
         if self._state.chat.calls.asked:
             self.go_to_latest()
-            if gap := self._decision_gap():  # Later calls may have pushed it out of view.
-                bar = self.verticalScrollBar()
-                bar.setValue(bar.value() + min(0, gap.top() - self.viewport().height() // 2))
-                self.decision.take_focus()
+            self.decision.take_focus()
 
     def set_zoom(self, zoom: int) -> None:
         super().set_zoom(zoom)
@@ -256,7 +254,7 @@ class Transcript(TranscriptView):
     def _refresh(self) -> None:
         began = time.monotonic()
         self._later.stop()
-        self.set_messages(self._pages.messages())
+        self.set_messages(self._pages.messages(self.decision.room))
         self._offer_latest()
         self.moved.emit()
         self._next_refresh_at = began + _IDLE_PER_REFRESH * min(0.1, time.monotonic() - began)
@@ -267,17 +265,6 @@ class Transcript(TranscriptView):
         is_new = self._state.models.is_ready and not chat.branch.nodes
         self.greeting = "What’s on your mind?" if is_new else ""
         self.viewport().update()
-
-    def _decision_gap(self) -> QRect | None:
-        chat = self._state.chat
-        return self.gap_in(chat.branch.nodes[-1].id, "call") if chat.calls.asked else None
-
-    def _place_decision(self) -> None:
-        self.decision.follow(gap := self._decision_gap())
-        height = self.decision.heightForWidth(gap.width()) if gap else self._pages.decision_height
-        if height != self._pages.decision_height:  # In a narrow window, the buttons wrap.
-            self._pages.decision_height = height
-            self._refresh()
 
     def _on_assets(self) -> None:
         self._pages.drop_incomplete()

@@ -138,6 +138,12 @@ class Branch:
         self._repository.save(lambda writer: writer.set_pinned(node.id, is_pinned))
         node.message = amended(node.message, pinned=is_pinned)
 
+    def deleted_with(self, node: Node) -> Sequence[Node]:
+        """Return what Delete removes: a whole answer or, if that has versions, the one shown."""
+        answer = self.whole_answer_of(node)
+        version = self.last_with_versions(answer[-1])
+        return [version] if len(self.siblings(version)) > 1 else answer
+
     def remove(self, node: Node, *also: Change) -> Removed:
         """Delete a message. What followed it closes up, unless the message has other versions.
 

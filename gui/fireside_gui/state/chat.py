@@ -141,8 +141,8 @@ class Chat(QObject):
             self._sender.send_next()
 
     def stop_answer(self) -> None:
-        """Do what the Stop button does: at a call, that also declines all that wait."""
-        self.stop(self.calls.decline_all if self.calls.running or self.calls.asked else None)
+        """Do what the Stop button does: stop, and decline the calls that are left."""
+        self.stop(None if self.documents else self.calls.decline_all)
 
     def close(self) -> None:
         """End any reply at once. Queued messages become part of the draft."""
@@ -265,14 +265,10 @@ class Chat(QObject):
             self.set_edit(None)
 
     def delete(self, node: Node) -> None:
-        """Delete a user's message or a whole answer; or, if that has versions, the one shown."""
-
         def remove() -> None:
             if not self.branch.find(node.id):  # The stopped reply's rollback removed it.
                 return
-            answer = self.branch.whole_answer_of(node)
-            version = self.branch.last_with_versions(answer[-1])
-            for each in [version] if len(self.branch.siblings(version)) > 1 else answer:
+            for each in self.branch.deleted_with(node):
                 self.message_deleted.emit(self.record.id, self.branch.remove(each))
 
         self.stop(then=remove)
@@ -295,7 +291,9 @@ class Chat(QObject):
         if self.documents and self.documents.request:
             return self.documents.request
         draft, named = self.outbox.draft, self._services.format_for(self.record)
-        if draft.is_blank and not named and (messages := self.calls.history_if_declined()):
+        if draft.is_blank and (messages := self.calls.history_up_to_result()):
+            return self._services.request(self.record, messages, named)
+        if draft.is_blank and not named and (messages := self.branch.messages()):
             return self._services.request(self.record, messages, None)
         return self.request_with(draft, ask_again)
 

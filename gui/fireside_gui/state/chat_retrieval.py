@@ -43,7 +43,7 @@ class ChatRetrieval:
     ) -> Message | None:
         """Return the message as the model gets it, or else nothing, and later call `ask_again`."""
         collections = self._services.setups.of(self._record).collections
-        has_documents = any(each.parts for each in (message, *history))
+        has_documents = any(each.parts for each in (message, *history) if each.role == "user")
         if message.is_blank or not (collections or has_documents):
             return message
         question = _Question(message, self._services.replying_model(self._record), history)

@@ -10,6 +10,7 @@ that they wait is known from the branch alone, and so outlasts a restart. Each c
 machine and its own ticket, so any number of chats can be replying at once.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -59,6 +60,7 @@ class RunningTool:
     call: ToolCall
     result: Node
     ticket: Ticket
+    began: float = field(default_factory=time.monotonic)
 
 
 @dataclass

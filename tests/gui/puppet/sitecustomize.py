@@ -164,6 +164,46 @@ def stumble(window):
     report(window)
 
 
+def offer_a_note(window, run):
+    """Each run of the tool leaves a line in the file `notes`."""
+    from fireside.tools.toolbox import OfferedTool, Toolbox
+
+    def write(arguments, _cancel):
+        with Path(os.environ["FIRESIDE_HOME"], "notes").open("a") as notes:
+            print(arguments["text"], file=notes)
+        return run()
+
+    tool = OfferedTool.of("desk", "note", "", {}, write)
+    window.state.tools.toolbox_for = lambda *_, **__: Toolbox([tool])
+    window.state.tools.grants.grant(tool, "")
+
+
+def die_in_a_tool(window):
+    offer_a_note(window, die)
+    yield from send(window, QUESTION)
+    yield from until(lambda: False)
+
+
+def die_in_a_call(window):
+    offer_a_note(window, die)
+    yield from send(window, QUESTION)
+    yield from until(lambda: "half a thought" in window.transcript.toPlainText())
+    die()
+
+
+def rest_and_run_again(window):
+    from fireside.tools.outcome import Outcome
+
+    offer_a_note(window, lambda: Outcome("Noted."))
+    chat = window.state.chat
+    yield from until(lambda: window.state.models.is_ready)
+    yield from [None] * 50
+    report(window, notes=Path(os.environ["FIRESIDE_HOME"], "notes").read_text())
+    window.transcript.act("rerun", chat.branch.nodes[-1])
+    yield from until(lambda: not chat.is_working)
+    report(window, notes=Path(os.environ["FIRESIDE_HOME"], "notes").read_text())
+
+
 def next_play():
     tally = Path(os.environ["TALLY"])
     tally.write_text(tally.read_text() + "|")
