@@ -7,16 +7,18 @@ from fireside.api import Model, load, pull
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError
-from fireside.values.events import ContextUse, Notice, Piece, Progress, Prompt, Reply
+from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Prompt, Reply
 from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.parts import Document, Text
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
+from fireside.values.tools import Tool, ToolCall
 from fireside.values.version import VERSION as __version__  # noqa: N811
 
 __all__ = [
+    "CallPiece",
     "Cancel",
     "CancelledError",
     "Constraint",
@@ -36,6 +38,8 @@ __all__ = [
     "Sampling",
     "Template",
     "Text",
+    "Tool",
+    "ToolCall",
     "__version__",
     "load",
     "pull",

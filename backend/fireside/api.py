@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -19,6 +20,7 @@ from fireside.values.reasoning import ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template, reverse_prompts
+from fireside.values.tools import Tool, ToolChoice
 
 if TYPE_CHECKING:
     from fireside.engine.loaded_model import LoadedModel
@@ -93,13 +95,16 @@ class Model:
         reasoning_budget: int | None = None,
         constraint: Format | Constraint | None = None,
         triggers: Sequence[str] = (),
+        tools: Sequence[Tool] = (),
+        tool_choice: str = "auto",
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
-        """Yield `Notice`, `ContextUse`, `Progress` and `Piece` events, and last a `Reply`."""
+        """Yield `Notice`, `ContextUse`, `Progress`, `Piece` and `CallPiece`, and last a `Reply`."""
         choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         request = _request(
             messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
+        request = _with_tools(request, tools, tool_choice)
         with self._lock:
             self._end_running()
             events = self._running = self._open().run(request, cancel or Cancel())
@@ -126,6 +131,8 @@ class Model:
         reasoning_budget: int | None = None,
         constraint: Format | Constraint | None = None,
         triggers: Sequence[str] = (),
+        tools: Sequence[Tool] = (),
+        tool_choice: str = "auto",
         cancel: Cancel | None = None,
     ) -> Reply:
         """Return the whole reply at once."""
@@ -133,6 +140,7 @@ class Model:
         request = _request(
             messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
+        request = _with_tools(request, tools, tool_choice)
         with self._lock:
             self._end_running()
             [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
@@ -149,12 +157,14 @@ class Model:
         reasoning: bool | None = None,
         reasoning_effort: str | None = None,
         reasoning_budget: int | None = None,
+        tools: Sequence[Tool] = (),
+        tool_choice: str = "auto",
     ) -> Prompt:
         """Return what the model would be given, and generate nothing."""
         choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         with self._lock:
             request = _request(messages, system, template, overflow, choice)
-            return self._open().view(request).kept()
+            return self._open().view(_with_tools(request, tools, tool_choice)).kept()
 
     def close(self) -> None:
         """Save what the model has read to the prompt cache, and free it."""
@@ -205,3 +215,7 @@ def _request(
         constraint=constraint,
         triggers=reverse_prompts(triggers),
     )
+
+
+def _with_tools(request: TurnRequest, tools: Sequence[Tool], choice: str) -> TurnRequest:
+    return replace(request, tools=tuple(tools), tool_choice=ToolChoice.of(choice))

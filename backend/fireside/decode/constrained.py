@@ -12,7 +12,6 @@ from fireside.formats.check import unusable_trigger
 from fireside.formats.matchers import GrammarMatcher, Logits
 from fireside.formats.table import TokenTable
 from fireside.values.errors import FormatError
-from fireside.values.reasoning import split_at_tags
 from fireside.values.timeline import Mask
 
 _QUOTED = 24
@@ -51,7 +50,7 @@ class ConstrainedSampler:
         specials = table.vocabulary.specials
         self._trigger_tokens = {specials[each] for each in start.triggers if each in specials}
         self._before_trigger = b""
-        self._preambles = [self._marker_tokens(each) for each in _spellings(start.openings)]
+        self._preambles = list(map(table.tokenize_markup, marker_spellings(start.openings)))
         """What may come before the document: the rest of a tag, or a break after reasoning."""
         self._is_in_preamble = self._was_reasoning = False
         self._forced: deque[int] = deque()
@@ -72,7 +71,7 @@ class ConstrainedSampler:
             # The answer's header is the template's, since the model's own might never end.
             self._was_reasoning = False
             if (rest := self._reader.rest_of_closing).strip():
-                self._accepted += self._marker_tokens(rest)
+                self._accepted += self._table.tokenize_markup(rest)
                 self._preambles = []
         if self._accepted:
             return self._emit(self._accepted.popleft())
@@ -104,12 +103,6 @@ class ConstrainedSampler:
     def accept(self, token: int) -> None:
         """Take note of a token of the reasoning that was not chosen here."""
         self._emit(token)
-
-    def _marker_tokens(self, marker: str) -> list[int]:
-        specials, tokens = self._table.vocabulary.specials, []
-        for part in filter(None, split_at_tags(marker, specials)):
-            tokens += [specials[part]] if part in specials else self._table.tokenize(part.encode())
-        return tokens
 
     def _prepare(self, start: ConstraintStart) -> None:
         for trigger in start.triggers:
@@ -226,7 +219,7 @@ class ConstrainedSampler:
         return f"as token {self._count + 1:,}" + (f", after {tail!r}" if tail else "")
 
 
-def _spellings(markers: Sequence[str]) -> list[str]:
+def marker_spellings(markers: Sequence[str]) -> list[str]:
     """Return the markers with and without their leading space. After a word, the space counts."""
     trimmed = [each if each.rstrip()[-1:].isalnum() else each.rstrip() for each in markers]
     return list(filter(None, dict.fromkeys([*trimmed, *map(str.lstrip, trimmed)])))

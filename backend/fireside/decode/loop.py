@@ -1,19 +1,30 @@
 """The one token loop."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from fireside.decode.constrained import ConstrainedSampler
 from fireside.decode.feeder import TokenFeeder
 from fireside.decode.reader import ReplyReader
 from fireside.decode.reasoning_budget import ReasoningBudget
 from fireside.decode.sampling import Sampler
 from fireside.decode.timer import TokenTimer
 from fireside.kv_cache.decode_request import DecodeRequest
+from fireside.native.sequence import Logits
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
 
 _REPORT_EVERY = 16
+
+
+class Constrained(Protocol):
+    """A sampler that follows a grammar: that of a format, or that of tool calls."""
+
+    def forced(self) -> int | None: ...
+    def choose(self, logits: Logits) -> int: ...
+    def accept(self, token: int) -> None: ...
+    def is_whole(self) -> bool: ...
+    def is_over(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -21,8 +32,10 @@ class TokenLoop:
     """Samples a reply. Its parts hold all the state, so it can be left and entered again."""
 
     feeder: TokenFeeder
-    sampler: Sampler | ConstrainedSampler
+    sampler: Sampler | Constrained
     reader: ReplyReader
+    feed: Callable[[int], Sequence[Event]]
+    """Gives a token to the reader, through whatever sets tool calls apart."""
     timer: TokenTimer
     budget: ReasoningBudget | None
     max_tokens: int
@@ -36,7 +49,7 @@ class TokenLoop:
         Tokens are decoded only once logits are needed, so forced ones go in one batch.
         """
         feeder, timer, context = self.feeder, self.timer, self.feeder.slot.context
-        constrained = self.sampler if isinstance(self.sampler, ConstrainedSampler) else None
+        constrained = None if isinstance(self.sampler, Sampler) else self.sampler
         while not self.cancel.is_set():
             token = self._forced(constrained) if len(feeder.pending) < context.batch_size else None
             if token is None:
@@ -49,7 +62,7 @@ class TokenLoop:
             if self.budget:
                 self.budget.count_token()
             timer.count_token()
-            yield from self.reader.feed(token)
+            yield from self.feed(token)
             feeder.add(token)
             is_full = len(feeder) > context.size
             if (finish := self._ending(constrained, is_full and self.stops_when_full)) or is_full:
@@ -58,13 +71,13 @@ class TokenLoop:
                 yield self.context_use(len(feeder))
         return "cancelled"
 
-    def _forced(self, constrained: ConstrainedSampler | None) -> int | None:
+    def _forced(self, constrained: Constrained | None) -> int | None:
         if self.budget and (token := self.budget.forced()) is not None:
             self.sampler.accept(token)
             return token
         return constrained.forced() if constrained else None
 
-    def _ending(self, constrained: ConstrainedSampler | None, is_full: bool) -> Finish | None:
+    def _ending(self, constrained: Constrained | None, is_full: bool) -> Finish | None:
         is_at_limit = self.timer.tokens == self.max_tokens
         if self.reader.stopped:
             return "stop"

@@ -76,6 +76,18 @@ class ReplyReader:
         """Whether the tokens so far end in neither a part of a character nor one of a marker."""
         return not self._utf8.getstate()[0] and self._tags.ignores("")
 
+    @property
+    def is_in_header(self) -> bool:
+        """Whether the reply is at its start, or among the markers between two sections."""
+        return self._in_header
+
+    def is_marker(self, token: int) -> bool:
+        return token in self._stand_ins
+
+    def decode(self, piece: bytes) -> str:
+        """Return the characters that the next bytes complete."""
+        return self._utf8.decode(piece)
+
     def ends_thought(self, token: int) -> bool:
         """Whether the token would close the thought, even if it is an end token too."""
         return self.is_reasoning and self._stand_ins.get(token) in self._syntaxes[0].closers

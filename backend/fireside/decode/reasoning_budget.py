@@ -13,9 +13,14 @@ class ReasoningBudget:
     """Counts the tokens of a reply's reasoning, and then supplies those that close it."""
 
     def __init__(
-        self, tokens: int, reader: ReplyReader, tokenize: Callable[[str], list[int]]
+        self,
+        tokens: int,
+        reader: ReplyReader,
+        tokenize: Callable[[str], list[int]],
+        answer: str = "",
     ) -> None:
-        self._left = tokens
+        """`answer` is the end of the closing marker to leave to a model that may call instead."""
+        self._left, self._answer = tokens, answer
         self._reader, self._tokenize = reader, tokenize
         self._closing: deque[int] = deque()
 
@@ -24,7 +29,9 @@ class ReasoningBudget:
         reader = self._reader
         is_spent = reader.is_reasoning and self._left <= 0 and not self._closing
         if is_spent and (reader.is_settled or self._left <= -_MOST_TO_SETTLE):
-            self._closing += self._tokenize(reader.closing)
+            self._closing += self._tokenize(
+                reader.closing.removesuffix(self._answer) or reader.closing
+            )
         return self._closing.popleft() if self._closing else None
 
     def count_token(self) -> None:

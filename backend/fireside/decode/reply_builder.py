@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fireside.decode.reader import ReplyReader
 from fireside.decode.timer import TokenTimer
 from fireside.values.events import Finish, Reply
+from fireside.values.tools import CutCall, ToolCall
 
 _log = logging.getLogger(__name__)
 _LOG_LINE = (
@@ -24,6 +25,8 @@ class ReplyBuilder:
     gpu: bool = False
     timer: TokenTimer = field(default_factory=TokenTimer)
     reader: ReplyReader | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    cut_calls: tuple[CutCall, ...] = ()
     prompt_tokens: int = 0
     reused_tokens: int = 0
     dropped_messages: int = 0
@@ -46,6 +49,8 @@ class ReplyBuilder:
             gpu=self.gpu,
             valid=not self.problem if self.is_constrained else None,
             problem=self.problem if self.is_constrained else "",
+            tool_calls=self.tool_calls,
+            cut_calls=self.cut_calls,
         )
         _log.info("%s", _LOG_LINE % vars(reply))
         return reply

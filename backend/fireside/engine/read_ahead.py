@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from fireside.engine.job import Step
+from fireside.engine.tool_calling import ToolCalling
 from fireside.engine.turn_prompt import ModelResources, TurnPrompt
 from fireside.formats.matchers import matcher_for
 from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
@@ -42,6 +43,9 @@ class ReadAheadTurn:
         prompt.target = replace(
             prompt.target, timeline=timeline, resume_points=fixed, is_read_ahead=True
         )
+        if request.callable_tools:
+            with closing(ToolCalling(request, prompt.renderer, model.table, cancel).matcher) as it:
+                it.start()
         if isinstance(request.constraint, Format):
             with closing(matcher_for(request.constraint, model.table, cancel)) as matcher:
                 matcher.start()  # Builds its tables, which the turn will find ready.

@@ -1,26 +1,28 @@
 """One turn: render the conversation, fit it to the context, sync a slot with it, and generate."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 
+from fireside.decode.call_reader import CallReader
 from fireside.decode.constrained import ConstrainedSampler, ConstraintStart
 from fireside.decode.feeder import TokenFeeder
-from fireside.decode.loop import TokenLoop
+from fireside.decode.loop import Constrained, TokenLoop
 from fireside.decode.reader import ReplyReader
 from fireside.decode.reasoning_budget import ReasoningBudget
 from fireside.decode.reply_builder import ReplyBuilder
 from fireside.decode.sampler_chain import SamplerChain
 from fireside.decode.sampling import Sampler, draw_seed
 from fireside.engine.job import Step
+from fireside.engine.tool_calling import ToolCalling
 from fireside.engine.turn_prompt import ModelResources, TurnPrompt
+from fireside.formats.calls import call_violation
 from fireside.formats.check import check, violation
 from fireside.formats.matchers import GrammarMatcher, matcher_for
 from fireside.kv_cache.decode_request import SlotLostError
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import ContextUse, Finish, Notice, Reply
-from fireside.values.format import Format
-from fireside.values.messages import Message
+from fireside.values.format import Constraint, Format
 from fireside.values.request import TurnRequest
 from fireside.values.template import reverse_prompts
 
@@ -51,8 +53,10 @@ class Turn:
             request.constraint is not None, draw_seed(self._sampling), model.info.gpu
         )
         self._prepared: TokenLoop | Exception | None = None
-        self._matcher: GrammarMatcher | None = None
-        self._unchecked: ConstrainedSampler | None = None
+        self._matchers: list[GrammarMatcher] = []
+        self._calls: CallReader | None = None
+        self._unchecked: Callable[[], str] | None = None
+        """Returns what is wrong with the document or the calls of a reply that has ended."""
 
     @property
     def needs_check(self) -> bool:
@@ -79,8 +83,11 @@ class Turn:
                 raise
             finish, failure = "error", error
         finally:
-            if self._matcher:
-                self._matcher.close()
+            for matcher in self._matchers:
+                matcher.close()
+        if calls := self._calls:
+            yield from calls.finish()
+            self._reply.tool_calls, self._reply.cut_calls = calls.calls, calls.cut_calls
         if reader := self._reply.reader:
             yield from reader.finish()
             finish = "stop" if reader.stopped and not failure else finish
@@ -97,9 +104,11 @@ class Turn:
         if self._unchecked is None:
             return reply
         try:
-            problem = self._violation(self._unchecked)
+            problem = self._unchecked()
         except CancelledError:
             return replace(reply, finish="cancelled")
+        if reply.finish == "tool_calls" and not problem:
+            return replace(reply, valid=None, problem="")
         return replace(reply, valid=not problem, problem=problem)
 
     def _new_loop(self) -> TokenLoop:
@@ -112,7 +121,7 @@ class Turn:
         tokens = prompt.target.timeline.visible.tolist()
         chain = SamplerChain(vocabulary, self._sampling, self._reply.seed, tokens, context)
         sampler, reader = Sampler(chain, vocabulary.size), self._new_reader()
-        constrained = self._constrain(sampler, reader)
+        constrained = self._for_calls(sampler, reader) or self._constrain(sampler, reader)
         self._warnings = prompt.renderer.warnings(self._request.system, self._request.messages)
         if isinstance(self._request.constraint, Format):
             self._warnings.append(check(self._request.constraint, self._cancel).warning)
@@ -121,6 +130,7 @@ class Turn:
             TokenFeeder(self._model.speculation, self._cancel),
             constrained or sampler,
             reader,
+            (self._calls or reader).feed,
             self._reply.timer,
             budget=self._budget(reader),
             max_tokens=self._sampling.max_tokens or _LONGEST_REPLY_IN_CONTEXTS * context,
@@ -149,12 +159,28 @@ class Turn:
         if (tokens := self._request.reasoning_budget) is None:
             return None
         tokenizer = self._model.chats.tokenizer
-        spent = tokenizer.count(self._reply_so_far().reasoning, self._cancel)
-        return ReasoningBudget(max(0, tokens - spent), reader, tokenizer.vocabulary.tokenize)
+        spent = tokenizer.count(self._request.reply_so_far.reasoning, self._cancel)
+        header = self._prompt.renderer.answer_header if self._calls else ""
+        return ReasoningBudget(
+            max(0, tokens - spent), reader, tokenizer.vocabulary.tokenize, header
+        )
 
-    def _reply_so_far(self) -> Message:
-        last = next(each for each in reversed(self._request.messages) if each.role != "system")
-        return last if last.role == "assistant" else Message("assistant", "")
+    def _for_calls(self, sampler: Sampler, reader: ReplyReader) -> Constrained | None:
+        request = self._request
+        is_within_a_document = request.constraint is not None and request.reply_so_far.full_text
+        if not request.callable_tools or is_within_a_document:
+            return None
+        if request.triggers:
+            raise InputError("A format with triggers cannot be used together with tools.")
+        calling = ToolCalling(request, self._prompt.renderer, self._model.table, self._cancel)
+        self._matchers.append(calling.matcher)
+        document = None if request.constraint is None else self._matcher(request.constraint)
+        self._calls = calling.reader(reader)
+        return calling.sampler(sampler, reader, self._calls, document)
+
+    def _matcher(self, constraint: Format | Constraint) -> GrammarMatcher:
+        self._matchers.append(matcher_for(constraint, self._model.table, self._cancel))
+        return self._matchers[-1]
 
     def _constrain(self, sampler: Sampler, reader: ReplyReader) -> ConstrainedSampler | None:
         request, table = self._request, self._model.table
@@ -167,9 +193,8 @@ class Turn:
         tags += [each.opening for each in families if request.reasoning is not False]
         if isinstance(request.constraint, Format):  # A tag in the grammar is part of the document.
             tags = [each for each in tags if each.strip() not in request.constraint.text]
-        start = ConstraintStart(request.triggers, tags, self._reply_so_far().full_text)
-        self._matcher = matcher_for(request.constraint, table, self._cancel)
-        return ConstrainedSampler(self._matcher, table, sampler, reader, start)
+        start = ConstraintStart(request.triggers, tags, request.reply_so_far.full_text)
+        return ConstrainedSampler(self._matcher(request.constraint), table, sampler, reader, start)
 
     def _generate(self) -> Generator[Step, None, Finish]:
         assert self._prepared, "a turn is prepared before it is run"
@@ -201,21 +226,33 @@ class Turn:
                 prompt.extend(feeder.reply)
                 yield self._context_use(prompt.target.length)
                 yield from prompt.sync()
-        if finish == "end" and isinstance(loop.sampler, ConstrainedSampler):
-            self._unchecked = loop.sampler
-        return finish
+        return self._ended(loop) if finish == "end" else finish
+
+    def _ended(self, loop: TokenLoop) -> Finish:
+        """Note what is left to check of a reply that has come to its own end."""
+        request, cancel = self._request, self._cancel
+        if self._calls and (calls := self._calls.calls):
+            self._unchecked = lambda: call_violation(calls, request.tools, cancel)
+            return "tool_calls"
+        if isinstance(constrained := loop.sampler, ConstrainedSampler):
+            self._unchecked = lambda: self._violation(constrained)
+        elif request.constraint is not None:
+            self._unchecked = lambda: self._broken_format(loop.reader.text)
+        return "end"
 
     def _violation(self, constrained: ConstrainedSampler) -> str:
         """Return what is wrong with a constrained reply that has ended."""
         if self._request.triggers and not constrained.has_begun:
             return "No trigger came, so there is no document."
-        if not isinstance(self._request.constraint, Format):
-            return ""
         try:
-            document = constrained.document.decode()
+            return self._broken_format(constrained.document.decode())
         except UnicodeDecodeError:
-            return "It holds bytes that are not text."
-        return violation(self._request.constraint, document, self._cancel)
+            is_format = isinstance(self._request.constraint, Format)
+            return "It holds bytes that are not text." if is_format else ""
+
+    def _broken_format(self, document: str) -> str:
+        of = self._request.constraint
+        return violation(of, document, self._cancel) if isinstance(of, Format) else ""
 
     def _context_use(self, used: int) -> ContextUse:
         self._reply.dropped_messages = len(self._prompt.dropped_messages)

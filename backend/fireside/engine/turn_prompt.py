@@ -35,7 +35,8 @@ class ModelResources:
 
     def renderer(self, request: TurnRequest, cancel: Cancel) -> Renderer:
         template = request.template or self.info.template
-        return Renderer(template, self.info.markup, cancel, request.reasoning_choice)
+        choice, tools = request.reasoning_choice, request.listed_tools
+        return Renderer(template, self.info.markup, cancel, choice, tools)
 
 
 class TurnPrompt:
@@ -53,6 +54,7 @@ class TurnPrompt:
         self.renderer = model.renderer(request, cancel)
         self.layout = Layout(self.renderer, model.chats, request)
         self._resume_points = self.layout.resume_points if model.needs_checkpoints else set()
+        self._tools_end = self.layout.head_length if request.listed_tools else 0
         self.extend([])
 
     def extend(self, reply: list[int]) -> None:
@@ -64,6 +66,7 @@ class TurnPrompt:
             Timeline.of(history, cut.spans),
             may_shift=self._request.overflow.mode == "shift",
             resume_points=self._resume_points,
+            save_point=self._tools_end,
             chat=self._request.chat,
             is_client=self._is_client,
         )

@@ -15,7 +15,7 @@ from fireside.values.text import well_formed
 UNCHECKED = "It could not be checked"
 """How a `violation` begins that is no fault of the document's."""
 _MOST_KEPT = 32
-_helper = functools.cache(new_helper)
+shared_helper = functools.cache(new_helper)
 _checked: dict[Format, "Checked"] = {}
 
 
@@ -43,10 +43,10 @@ def check(of: Format, cancel: Cancel) -> Checked:
     """Compile a format in the helper process, or raise a `FormatError` with the fault's line."""
     if not (checked := _checked.get(of)):
         if of.kind == "gbnf":
-            _helper().call("gbnf.check", of, cancel=cancel)
+            shared_helper().call("gbnf.check", of, cancel=cancel)
             checked = Checked()
         else:
-            grammar, unenforced = _helper().call("grammar.compile_format", of, cancel=cancel)
+            grammar, unenforced = shared_helper().call("grammar.compile_format", of, cancel=cancel)
             checked = Checked(grammar, tuple(unenforced))
         if len(_checked) >= _MOST_KEPT:
             _checked.clear()
@@ -63,7 +63,9 @@ def check_triggers(of: Format, triggers: Iterable[str], cancel: Cancel) -> None:
     grammar = check(of, cancel).grammar
     for trigger in map(well_formed, triggers) if grammar else ():
         is_text = not TAG_PART.fullmatch(trigger)
-        if is_text and not _helper().call("grammar.may_begin", grammar, trigger, cancel=cancel):
+        if is_text and not shared_helper().call(
+            "grammar.may_begin", grammar, trigger, cancel=cancel
+        ):
             raise unusable_trigger(trigger)
 
 
@@ -80,7 +82,7 @@ def violation(of: Format, document: str, cancel: Cancel) -> str:
     if of.kind != "json_schema":
         return ""
     try:
-        return str(_helper().call("schema.violation", of.text, document, cancel=cancel))
+        return str(shared_helper().call("schema.violation", of.text, document, cancel=cancel))
     except FormatError:
         return f"{UNCHECKED} in the time allowed."
 
@@ -95,10 +97,10 @@ def mismatch(of: Format, document: str, cancel: Cancel) -> str:
         return violation(of, document, cancel)
     try:
         if of.kind == "gbnf":
-            matches = _helper().call("gbnf.matches", of, document, cancel=cancel)
+            matches = shared_helper().call("gbnf.matches", of, document, cancel=cancel)
         else:
             grammar = check(of, cancel).grammar
-            matches = _helper().call("grammar.matches", grammar, document, cancel=cancel)
+            matches = shared_helper().call("grammar.matches", grammar, document, cancel=cancel)
     except FormatError:
         return f"{UNCHECKED} against the format."
     return "" if matches else "It does not follow the format."

@@ -59,13 +59,13 @@ def matcher_for(
     """Return a matcher for one reply. Close it when the reply has ended."""
     if isinstance(constraint, Format):
         grammar = check(constraint, cancel).grammar
-        return _Llguidance(table, grammar) if grammar else _Gbnf(table, constraint, cancel)
+        return LlguidanceMatcher(table, grammar) if grammar else _Gbnf(table, constraint, cancel)
     if isinstance(constraint, Constraint):
         return _Custom(table, constraint)
     raise FormatError(f"A constraint is a Format or a Constraint, not {type(constraint).__name__}.")
 
 
-class _Llguidance(GrammarMatcher):
+class LlguidanceMatcher(GrammarMatcher):
     def __init__(self, table: TokenTable, grammar: str) -> None:
         super().__init__(table)
         self._grammar = grammar

@@ -59,8 +59,10 @@ class TokenTable:
         return spare or LLMatcher(self._for_llguidance, grammar, log_level=0)
 
     def keep_matcher(self, grammar: str, matcher: "LLMatcher") -> None:
-        if not matcher.is_error():
-            self._spare_matcher = {grammar: matcher}
+        if not matcher.is_error():  # One reply can need two: for its format, and for its calls.
+            self._spare_matcher = dict([*self._spare_matcher.copy().items()][-1:]) | {
+                grammar: matcher
+            }
 
     def take_helper(self) -> HelperProcess:
         """Return a process that follows GBNF for one reply, so that a bad grammar ends no other."""
@@ -105,6 +107,15 @@ class TokenTable:
             ):
                 return tokens
         return self._longest_first(text)
+
+    def tokenize_markup(self, marker: str) -> list[int]:
+        """Return the tokens of a template's own text, in which all control tokens count."""
+        specials, tokens = self.vocabulary.specials, []
+        used = sorted((each for each in specials if each in marker), key=len, reverse=True)
+        parts = re.split(f"({'|'.join(map(re.escape, used))})", marker) if used else [marker]
+        for part in filter(None, parts):
+            tokens += [specials[part]] if part in specials else self.tokenize(part.encode())
+        return tokens
 
     def tokenize_with_tags(self, text: str) -> list[int]:
         """Return the tokens, with control tokens where the vocabulary has them."""

@@ -122,13 +122,7 @@ class Slot:
         if not self._ahead.before_drop and self._asked_for < _WORTH_SAVING:
             return
         self._undo_read_ahead()
-        size = self.sequence.state_size() + self._checkpoints.size
-        has_room = self.cache.has_room_for(size) and size < cpu.available_memory()
-        if len(self.tokens) >= _WORTH_SAVING and has_room:
-            with suppress(MemoryError):  # Then the chat is only read again.
-                self.cache.store(
-                    self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
-                )
+        self._store()
         self._is_saved, self._saved_length = True, len(self.tokens)
 
     def save_long_prompt(self) -> None:
@@ -147,6 +141,16 @@ class Slot:
     @property
     def _asked_for(self) -> int:
         return self._ahead.asked_for(len(self.tokens))
+
+    def _store(self) -> None:
+        if not self.cache or len(self.tokens) < _WORTH_SAVING:
+            return
+        size = self.sequence.state_size() + self._checkpoints.size
+        if self.cache.has_room_for(size) and size < cpu.available_memory():
+            with suppress(MemoryError):  # Then the chat is only read again.
+                self.cache.store(
+                    self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
+                )
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self.prefix(), self.sequence.state(), dict(self._checkpoints))
@@ -308,6 +312,11 @@ class Slot:
         timeline = self.target.timeline
         tokens = timeline.visible.tolist()
         marks = {int(timeline.kept[:at].sum()) for at in self.target.resume_points}
+        point = self.target.save_point
+        is_worth_saving = (
+            self.cache and point >= _WORTH_SAVING and point - reused > _WORTH_RESTORING
+        )
+        ends = {*marks, point} if is_worth_saving else marks
         last_gap = max(
             (int(timeline.kept[: gap.start].sum()) for gap in runs(~timeline.kept)), default=-1
         )
@@ -318,10 +327,13 @@ class Slot:
             while (start := len(self.tokens)) < len(tokens) and not cancel.is_set():
                 if start in marks:
                     self._take_checkpoint(marks)
-                end = min([start + self.context.batch_size, *(at for at in marks if at > start)])
+                end = min([start + self.context.batch_size, *(at for at in ends if at > start)])
                 outputs = int(end >= len(tokens))
                 yield DecodeRequest(tokens[start:end], outputs, len(tokens), is_prefill=True)
                 if len(self.tokens) > start:
+                    if is_worth_saving and len(self.tokens) == point:
+                        self._store()
+                        self._saved_length = point
                     done = len(self.tokens) - reused
                     yield Progress(stage, done, total)
         except Exception:

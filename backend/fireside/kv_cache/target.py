@@ -18,6 +18,8 @@ class SyncTarget:
     may_shift: bool = False
     resume_points: Collection[int] = ()
     """Lengths of the history that a later target is likely to share."""
+    save_point: int = 0
+    """A length at which the state goes to the prompt cache at once, even if it is read ahead."""
     chat: str = ""
     is_read_ahead: bool = False
     """Such tokens are never saved, and any history that they make the slot drop can come back."""

@@ -7,6 +7,7 @@ for the tokenizer, so harmless text gets the ids of the whole string.
 
 import functools
 import itertools
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -38,18 +39,28 @@ class Guard:
         initials |= {
             sign[0] for each in openings if (sign := re.search(r"[^\w\s]|\S(?=\s*$)", each))
         }
-        self.mark = next(unused_characters(texts))
+        texts = list(texts)
+        self.mark = next(
+            mark
+            for mark in unused_characters(texts)
+            if not any("\\" in text and _escapes_of(mark).search(text) for text in texts)
+        )
+        self._escaped_mark = _escapes_of(self.mark)
         self._marking = {ord(initial): initial + self.mark for initial in initials}
 
     def protect(self, text: str) -> str:
         return text.translate(self._marking)
 
     def resolve(self, rendered: str) -> GuardedText:
-        parts = rendered.split(self.mark)
+        parts = self.unescaped(rendered).split(self.mark)
         text = "".join(parts)
         marks = itertools.accumulate(map(len, parts[:-1]))
         cuts = tuple(at for at in marks if self._spells_a_token(text, at - 1))
         return GuardedText(text, cuts, self.mark)
+
+    def unescaped(self, rendered: str) -> str:
+        """Bring back the marks that a template has escaped, by writing ASCII JSON or a `repr`."""
+        return self._escaped_mark.sub(self.mark, rendered) if "\\" in rendered else rendered
 
     def _spells_a_token(self, text: str, start: int) -> bool:
         return any(text[start : start + length] in self._spellings for length in self._lengths)
@@ -67,6 +78,11 @@ def unused_characters(texts: Iterable[str]) -> Iterator[str]:
     used = set().union(*texts)
     yield from (char for char in map(chr, itertools.chain(*_PRIVATE_USE)) if char not in used)
     raise InputError("The text holds every private-use character, so it cannot be sent safely.")
+
+
+def _escapes_of(mark: str) -> re.Pattern[str]:
+    spellings = (json.dumps(mark)[1:-1], ascii(mark)[1:-1])
+    return re.compile("|".join(each.replace("\\", r"\\+") for each in spellings))
 
 
 @functools.lru_cache(maxsize=4)

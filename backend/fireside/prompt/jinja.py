@@ -11,6 +11,7 @@ from fireside.prompt.message_shape import MessageShape
 from fireside.prompt.probe import ANSWER, ASKED, CHAT, FOLLOW_UP, REASONED, SYSTEM, THOUGHT, Probe
 from fireside.prompt.reasoning_variables import SWITCHED_ON, find_variables
 from fireside.prompt.reply_markers import learn_markers
+from fireside.prompt.tool_support import ToolSupport, learn_tool_support
 from fireside.prompt.turns import alternating, with_system_folded
 from fireside.values.cancel import Cancel
 from fireside.values.errors import TemplateError
@@ -31,7 +32,7 @@ class JinjaTemplate:
     def __init__(
         self, template: Template, markup: Markup, cancel: Cancel, reasoning: ReasoningChoice
     ) -> None:
-        self._markup = markup
+        self._markup, self._reasoning = markup, reasoning
         probe = Probe(template.text, markup, cancel)
         probe = self._probe = replace(probe, shape=_find_shape(probe))
         self.controls = find_variables(probe)
@@ -53,14 +54,22 @@ class JinjaTemplate:
         before_user = between.lstrip().removeprefix(leading_end_token(between, self._markup))
         return implied_stops(before_user, between, self._markup)
 
-    def render(self, system: str, messages: Sequence[Message]) -> str:
+    @functools.cached_property
+    def tool_support(self) -> ToolSupport:
+        return learn_tool_support(self._probe, self._reasoning)
+
+    def render(self, system: str, messages: Sequence[Message], tools: Sequence[object] = ()) -> str:
         """Return the prompt up to where the next reply begins."""
         probe, refusals = self._probe, []
+        has_calls = any(each.tool_calls for each in messages)
+        variables = {**self._variables, "tools": tools} if tools else self._variables
+        if has_calls and self.tool_support.takes_arguments_as_text:
+            probe = replace(probe, shape=replace(probe.shape, has_arguments_as_text=True))
         if self._translates:
             probe, system = self._with_languages(system), ""
         for shape in self._shapes(self._unwrap(system), messages):
             try:
-                return probe.render(shape, self._variables)
+                return probe.render(shape, variables)
             except sandbox.LimitError:
                 raise
             except TemplateError as refusal:

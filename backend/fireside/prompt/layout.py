@@ -57,6 +57,11 @@ class Layout:
         messages, spans = self._request.messages, joined(turn.messages for turn in cut.turns)
         return tuple([at for span in spans for at in span if messages[at].role != "system"])
 
+    @property
+    def head_length(self) -> int:
+        """The tokens before the first message's text, which another chat will share."""
+        return self._chat.turns[0].tokens.start
+
     @functools.cached_property
     def resume_points(self) -> set[int]:
         """The lengths that another chat, the next turn or this one again will share."""
@@ -71,7 +76,7 @@ class Layout:
         # A long message is often a document, with a question at its end that will change.
         is_long = len(turns[-1].tokens) > 2 * _ROOM_FOR_A_QUESTION
         document = {shared - _ROOM_FOR_A_QUESTION} if is_long else set()
-        return {turns[0].tokens.start, shared, *again, *document}
+        return {self.head_length, shared, *again, *document}
 
     def room(self) -> Room:
         """Raises `TooLongError` if there is none."""

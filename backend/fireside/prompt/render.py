@@ -2,15 +2,19 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fireside.prompt.guard import Guard, GuardedText, control_spans, unused_characters
+from fireside.prompt.guarded_tools import Protect, guarded_json, guarded_parts
 from fireside.prompt.jinja import JinjaTemplate
 from fireside.prompt.percent import PercentTemplate
+from fireside.prompt.sandbox import LimitError
+from fireside.prompt.tool_messages import Conversation, forms
+from fireside.prompt.tool_support import ToolSupport
 from fireside.values.cancel import Cancel
-from fireside.values.errors import InputError
-from fireside.values.messages import Message
+from fireside.values.errors import InputError, TemplateError
+from fireside.values.messages import Message, amended
 from fireside.values.reasoning import (
     COMMON_MARKERS,
     ReasoningChoice,
@@ -20,6 +24,7 @@ from fireside.values.reasoning import (
     squeezed,
 )
 from fireside.values.template import Markup, Template, is_jinja, reverse_prompts
+from fireside.values.tools import Tool
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Renderer:
         markup: Markup,
         cancel: Cancel | None = None,
         reasoning: ReasoningChoice | None = None,
+        tools: tuple[Tool, ...] = (),
     ) -> None:
         self.cancel = cancel or Cancel()
         reasoning = reasoning or ReasoningChoice()
@@ -50,9 +56,9 @@ class Renderer:
             if is_jinja(template.text)
             else PercentTemplate(template, markup)
         )
-        self.settings = (template, reasoning)
+        self.settings = (template, reasoning, tools)
         """Renderers with equal settings give the same text for the same messages."""
-        self._template, self._reasoning = template, reasoning
+        self._template, self._reasoning, self._tools = template, reasoning, tools
         self._markup = markup
         self.implied_stops = reverse_prompts(self._syntax.stops())
         self.stops = reverse_prompts([*self.implied_stops, *template.stop])
@@ -69,6 +75,11 @@ class Renderer:
         return list(filter(self._is_known, self.markers))
 
     @property
+    def answer_header(self) -> str:
+        """The marker before an answer that has no thought."""
+        return next((each.answer for each in self.known_markers), "")
+
+    @property
     def support(self) -> ReasoningSupport:
         """Which choices about reasoning are worth offering."""
         reasons = any(each.closing for each in self.known_markers)
@@ -79,6 +90,10 @@ class Renderer:
             controls.has_switch, controls.efforts, reasons or controls.has_switch
         )
 
+    @property
+    def tool_support(self) -> ToolSupport:
+        return self._jinja.tool_support if self._jinja else ToolSupport()
+
     def warnings(self, system: str, messages: Sequence[Message]) -> list[str]:
         """Return what a user should know before the reply."""
         advice = self._jinja.advice(system_prompt(system, messages)) if self._jinja else ""
@@ -88,9 +103,7 @@ class Renderer:
         """Return the prompt for the next reply or, if `messages` end in a reply, for its rest."""
         system, guard = self._prepare(system, messages)
         marked = self._render(system, messages, guard, guard.protect)
-        if marked.guarded.cuts or all(
-            guard.protect(each.full_text) == each.full_text for each in messages
-        ):
+        if marked.guarded.cuts or all(guard.protect(it) == it for it in self._texts(messages)):
             return marked
         # Marks can change what a template computes, so harmless text is rendered without them.
         plain = self._render(system, messages, guard, str)
@@ -99,13 +112,13 @@ class Renderer:
         return plain if is_harmless else marked
 
     def _render(
-        self, system: str, messages: Sequence[Message], guard: Guard, protect: Callable[[str], str]
+        self, system: str, messages: Sequence[Message], guard: Guard, protect: Protect
     ) -> Rendered:
         guarded = [self._guarded(each, protect) for each in messages if each.role != "system"]
         if not guarded:
             raise InputError("There is no message to reply to.")
-        begun = guarded.pop() if guarded[-1].role == "assistant" else Message("assistant", "")
-        prompt = self._syntax.render(system, guarded or [Message("user", "")])
+        begun = guarded.pop() if guarded[-1].can_be_continued else Message("assistant", "")
+        prompt = guard.unescaped(self._prompt(system, guarded, protect))
         text, open_reasoning = self._resume(prompt, begun)
         reply_start = len(prompt) - prompt.count(guard.mark)
         is_continuation = bool(begun.full_text or begun.reasoning)
@@ -125,7 +138,7 @@ class Renderer:
             for at, each in enumerate(messages)
             if each.role != "system"
         }
-        if shown[max(shown)].role == "assistant":
+        if shown[max(shown)].can_be_continued:
             shown.popitem()
         flag = next(unused_characters([rendered.guarded.text, guard.mark]))
         for role, turn in itertools.groupby(list(shown), lambda at: shown[at].role):
@@ -133,12 +146,14 @@ class Renderer:
             if role == "user" and (words := shown[at].full_text.lstrip()):
                 indent = shown[at].full_text.removesuffix(words)
                 shown[at] = Message("user", f"{indent}{flag}{at}{flag}{words}")
-        text = self._syntax.render(system, list(shown.values()) or [Message("user", "")])
+        text = guard.unescaped(self._prompt(system, list(shown.values()), guard.protect))
         parts = text.replace(guard.mark, "").split(flag)
         offsets = _aligned(parts[::2], rendered.guarded.text[: rendered.reply_start])
         starts = list(zip(map(int, parts[1::2]), offsets, strict=False))
         if not starts or starts != sorted(dict(starts).items()):
             starts = [(0, 0)]  # The template rewrites messages, so none can be dropped safely.
+        if len(starts) > 1 and self._tools and self.tool_support.moves_tools:
+            starts.pop()  # The tools stand at the end of the turn before the last.
         index, offset = starts[-1]
         before = rendered.guarded.text[:offset].rstrip()
         if len(starts) > 1 and system and before.endswith(system.strip()):
@@ -146,9 +161,37 @@ class Renderer:
             starts[-1] = index, len(before) - len(system.strip())
         return [*starts, (len(messages), rendered.reply_start)]
 
+    def _prompt(self, system: str, guarded: Sequence[Message], protect: Protect) -> str:
+        """Return the prompt up to where the reply begins."""
+        messages = guarded or [Message("user", "")]
+        if not (self._tools or any(each.parts or each.role == "tool" for each in messages)):
+            return self._syntax.render(system, messages)
+        tools = [guarded_json(each.as_json(), protect) for each in self._tools]
+        refusals = []
+        for form in forms(self.tool_support, Conversation(system, messages, tools)):
+            try:
+                if self._jinja:
+                    return self._jinja.render(*form)
+                return self._syntax.render(form.system, form.messages)
+            except LimitError:
+                raise
+            except TemplateError as refusal:
+                refusals.append(refusal)
+        raise refusals[-1]
+
+    def _texts(self, messages: Sequence[Message]) -> Iterator[str]:
+        """Yield all the text that is guarded, but for reasoning."""
+        for tool in self._tools:
+            yield from (tool.name, tool.description, tool.schema)
+        for each in messages:
+            yield each.full_text
+            if each.parts:
+                yield from (call.name + call.text for call in each.tool_calls)
+                yield each.result.name if each.result else ""
+
     def _prepare(self, system: str, messages: Sequence[Message]) -> tuple[str, Guard]:
         system = system_prompt(system, messages)
-        texts = [text for each in messages for text in (each.full_text, each.reasoning)]
+        texts = [*self._texts(messages), *(each.reasoning for each in messages)]
         return system, Guard(
             self._markup,
             [self._template.text, self._template.system, system, *texts],
@@ -160,8 +203,7 @@ class Renderer:
         thought, answer = reply.reasoning, reply.full_text
         opened = next((each for each in self.markers if _opens_a_thought(prompt, each)), None)
         if not (opened or thought):
-            header = next((each.answer for each in self.known_markers), "") if answer else ""
-            return prompt + header + answer, None
+            return prompt + (self.answer_header + answer if answer else ""), None
         markers = opened or next((it for it in self.known_markers if it.closing), COMMON_MARKERS[0])
         prompt += thought if opened else markers.opening + thought
         if not answer:
@@ -188,7 +230,7 @@ class Renderer:
             return f"This model has no {asked} reasoning effort: {used} is used."
         return f"This model has no levels of reasoning effort.{instead}"
 
-    def _guarded(self, message: Message, protect: Callable[[str], str]) -> Message:
+    def _guarded(self, message: Message, protect: Protect) -> Message:
         content, reasoning = message.full_text, message.reasoning
         if message.role == "assistant" and not reasoning:
             # The template would look for these tags itself, but they reach it as guarded text.
@@ -202,11 +244,12 @@ class Renderer:
                 ):
                     reasoning, _, answer = content.removeprefix(opening).partition(closing)
                     content = answer.lstrip("\n")
-        if not message.parse_special:
+        if not message.parse_special or message.role == "tool":
             content, reasoning = protect(content), protect(reasoning)
-        if (content, reasoning) == (message.full_text, message.reasoning):
+        if not message.parts and (content, reasoning) == (message.content, message.reasoning):
             return message
-        return Message(message.role, content, reasoning=reasoning)
+        parts = guarded_parts(message, protect)
+        return amended(message, content=content, reasoning=reasoning, parts=parts)
 
 
 def system_prompt(system: str, messages: Sequence[Message]) -> str:

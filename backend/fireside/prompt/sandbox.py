@@ -4,7 +4,7 @@ import functools
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, NoReturn
@@ -85,6 +85,11 @@ class _Environment(ImmutableSandboxedEnvironment):
             _require_size(length)
             kept.append(part)
         return "".join(kept)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """Templates keep lists of the calls that they have seen. Every list is made for one run."""
+        is_list_method = type(obj) is list and attr in ("append", "pop")
+        return is_list_method or super().is_safe_attribute(obj, attr, value)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
@@ -196,6 +201,12 @@ def _tojson(
 ) -> str:
     """Unlike Jinja's own, this escapes no HTML and keeps the order of keys."""
     _check_growth("indent", (indent,))
-    return json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-    )
+    layout = {"indent": indent, "separators": separators, "sort_keys": sort_keys}
+    # Filters such as `map` give generators.
+    return json.dumps(value, ensure_ascii=ensure_ascii, default=_as_list, **layout)  # type: ignore[arg-type]
+
+
+def _as_list(value: object) -> list[object]:
+    if not isinstance(value, Iterator):
+        raise TypeError(f"{type(value).__name__} cannot be written as JSON")
+    return list(value)

@@ -7,8 +7,11 @@ from fireside.values.messages import Message
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
-    """Join neighbours of one role, and begin with the user."""
-    joined = [_joined(list(group)) for _, group in itertools.groupby(messages, lambda it: it.role)]
+    """Join neighbours of one role, but for results, and begin with the user."""
+    joined: list[Message] = []
+    for role, group in itertools.groupby(messages, lambda it: it.role):
+        neighbours = list(group)
+        joined += neighbours if role == "tool" else [_joined(neighbours)]
     return joined if joined[0].role == "user" else [Message("user", ""), *joined]
 
 
@@ -25,4 +28,4 @@ def _joined(messages: list[Message]) -> Message:
         return messages[0]
     text = "\n\n".join(each.full_text for each in messages)
     reasoning = "\n\n".join(each.reasoning for each in messages if each.reasoning)
-    return Message(messages[0].role, text, reasoning=reasoning)
+    return Message(messages[0].role, text, reasoning=reasoning, parts=messages[-1].tool_calls)

@@ -81,6 +81,11 @@ class Message:
         return next((part for part in self.parts if isinstance(part, ToolResult)), None)
 
     @property
+    def can_be_continued(self) -> bool:
+        """Whether, at the end of a conversation, the model goes on with it and not after it."""
+        return self.role == "assistant" and not self.tool_calls
+
+    @property
     def is_blank(self) -> bool:
         """Whether it holds nothing but white space."""
         return not (self.parts or self.content.strip() or self.reasoning.strip())
@@ -144,7 +149,7 @@ def check_size(message: Message) -> None:
 
 def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[Message, ...]:
     """Return the conversation with a new reply, or with its last one continued."""
-    if messages and (last := messages[-1]).role == "assistant" and not last.tool_calls:
+    if messages and (last := messages[-1]).can_be_continued:
         whole = replace(last, content=last.content + text, reasoning=last.reasoning + reasoning)
         return (*messages[:-1], whole)
     if not text and not reasoning:

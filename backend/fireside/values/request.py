@@ -44,5 +44,21 @@ class TurnRequest:
             object.__setattr__(self, option.name, option.clean(getattr(self, option.name)))
 
     @property
+    def reply_so_far(self) -> Message:
+        """The reply that is continued, or an empty one."""
+        shown = (each for each in reversed(self.messages) if each.role != "system")
+        last = next(shown, None)
+        return last if last and last.can_be_continued else Message("assistant", "")
+
+    @property
+    def callable_tools(self) -> tuple[Tool, ...]:
+        return self.tool_choice.among(self.tools)
+
+    @property
+    def listed_tools(self) -> tuple[Tool, ...]:
+        """Those in the prompt. A model that sees tools it may not call writes calls as text."""
+        return () if self.tool_choice.mode == "none" else self.tools
+
+    @property
     def reasoning_choice(self) -> ReasoningChoice:
         return ReasoningChoice(self.reasoning, self.reasoning_effort, self.reasoning_budget)

@@ -102,7 +102,7 @@ def test_plain_markers_are_reverse_prompts_and_control_tokens_are_not():
         ("{{ raise_exception('No poets') }}", "refuses this conversation: No poets"),
         ("{{ 1 / 0 }}", "division by zero"),
         ("{{ ''.__class__.__mro__ }}", "unsafe"),
-        ("{{ messages.append(1) }}", "unsafe"),
+        ("{{ messages[0].clear() }}", "unsafe"),
         ("{% include 'other' %}", "no loader"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
         ("{{ 'x' * 10**10 }}", "output limit"),

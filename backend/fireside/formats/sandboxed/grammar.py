@@ -3,7 +3,9 @@
 import json
 import re
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from llguidance import LLMatcher, LLTokenizer
 
@@ -13,6 +15,7 @@ from fireside.formats.sandboxed.schema_mask import compile_schema
 from fireside.values.errors import FormatError
 from fireside.values.format import Format
 
+_T = TypeVar("_T")
 _ANY_JSON = '{"type": ["object", "array"]}'
 _SMALLEST_STACK = 1 << 20
 _PLACE = re.compile(r"(?:at )?(\d+)\((\d+)\): (.*)")
@@ -21,10 +24,14 @@ _REGEX_FAULT = re.compile(r"regex parse error:\n {4}.*\n {4}( *)\^+\nerror: (.*)
 
 def compile_format(of: Format) -> tuple[str, list[str]]:
     """Return the grammar, and the keywords of a schema that it does not enforce."""
-    # llguidance recurses. What survives this stack survives on any thread of the app.
+    return on_a_small_stack(lambda: _compile(of))
+
+
+def on_a_small_stack(work: Callable[[], _T]) -> _T:
+    """llguidance recurses. What survives this stack survives on any thread of the app."""
     threading.stack_size(_SMALLEST_STACK)
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_compile, of).result()
+        return thread.submit(work).result()
 
 
 def may_begin(grammar: str, text: str) -> bool:

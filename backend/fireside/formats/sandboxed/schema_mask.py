@@ -44,6 +44,12 @@ _TROUBLESOME = (
 
 def compile_schema(text: str) -> tuple[str, list[str]]:
     """Return the grammar, and the keywords that it does not enforce."""
+    schema, unenforced = enforceable(text)
+    return _grammar(schema), unenforced
+
+
+def enforceable(text: str) -> tuple[Schema, list[str]]:
+    """Return the schema as llguidance accepts it, and the keywords that it does not enforce."""
     validator(text)
     schema = json.loads(text)
     if schema is False:
@@ -66,7 +72,7 @@ def compile_schema(text: str) -> tuple[str, list[str]]:
     if failed:
         raise _refusal(text, parts, messages[0])
     unenforced += (keyword for message in messages for keyword in _keywords_in(message))
-    return _grammar(usable), list(dict.fromkeys(unenforced))
+    return usable, list(dict.fromkeys(unenforced))
 
 
 def _grammar(schema: Schema) -> str:
