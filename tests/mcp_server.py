@@ -26,6 +26,15 @@ def config(*faults, name="test", **fields):
     return ServerConfig(name, sys.executable, ("-S", __file__, *faults), **fields)
 
 
+def is_gone(process):
+    import psutil
+
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def _text(text):
     return {"content": [{"type": "text", "text": text}]}
 
@@ -120,6 +129,7 @@ class HttpServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.mcp, self.kind, self.status, self.seen = Server(), kind, 200, []
         self.url = f"http://127.0.0.1:{self.server_port}/mcp"
+        self.encoding = "identity"
         self.is_closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -138,6 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.send_response(server.status if "id" in message else 202)
             self.send_header("content-type", server.kind)
+            self.send_header("content-encoding", server.encoding)
             self.send_header("mcp-session-id", "one")
             self.end_headers()
             if server.status != 200:

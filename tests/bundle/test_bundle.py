@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ from PyInstaller.loader.pyimod01_archive import PYZ_ITEM_NSPKG
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
-from tests import documents, foreign_chats, foreign_stores, office_files
+from tests import documents, foreign_chats, foreign_stores, mcp_server, office_files
 from tests.helpers import save_chat
 
 DIST = Path(__file__).parents[2] / "dist"
@@ -179,6 +180,50 @@ def test_formats_work_with_their_helper_process(desktop, program, babbler, tmp_p
         desktop.run(program, "run", babbler, "Hi", "--json", flag, tmp_path / "format").stdout
     )
     assert (reply["text"], reply["valid"]) == ("7", True)
+
+
+@pytest.fixture
+def calling(program, scripted, tmp_path):
+    """Return the command that runs these calls, with these servers."""
+
+    def command(servers, *calls):
+        made = [{"id": f"c{n}", "name": it[0], "arguments": it[1]} for n, it in enumerate(calls)]
+        messages = [{"role": "user", "content": "Go"}, {"role": "assistant", "tool_calls": made}]
+        flags = [each for name, _ in calls for each in ("--allow-tool", name)]
+        for flag, content in (("messages", messages), ("mcp-config", {"mcpServers": servers})):
+            (tmp_path / flag).write_text(json.dumps(content))
+            flags += (f"--{flag}", tmp_path / flag)
+        return (program, "run", scripted("Done"), "--json", *flags)
+
+    return command
+
+
+def test_tools_work_over_both_transports_without_our_libraries(desktop, calling, cleanup):
+    local = {"local": {"command": sys.executable, "args": mcp_server.config().args}}
+    web = {"web": {"url": cleanup.enter_context(closing(mcp_server.HttpServer())).url}}
+    for servers, call, result in (
+        (local, ("getenv", {"text": "LD_LIBRARY_PATH"}), "unset"),
+        (web, ("echo", {"text": "Hello"}), "Hello"),
+        (web, ("current_time", {"timezone": "Asia/Tokyo"}), "+09:00"),
+    ):
+        desktop.environment["PYTHONTZPATH"] = ""  # As on Windows, which has no zone files.
+        reply = desktop.run(*calling(servers, call), "--builtin-tool", "all", check=True)
+        [step] = json.loads(reply.stdout)["steps"]
+        assert (step["status"], result in step["result"]) == ("ok", True), step
+
+
+def test_no_mcp_server_outlives_a_kill(desktop, calling):
+    servers = {"test": {"command": sys.executable, "args": mcp_server.config("stubborn").args}}
+    app = psutil.Process(desktop.start(*calling(servers, ("spawn", {}), ("hang", {}))).pid)
+
+    def spawned():
+        with suppress(psutil.Error):
+            return [it for it in app.children(True) if "time.sleep" in " ".join(it.cmdline())]
+
+    until(lambda: len(spawned() or ()) == 2)
+    family = app.children(recursive=True)
+    app.kill()
+    until(lambda: all(map(mcp_server.is_gone, family)))
 
 
 def test_code_is_highlighted_and_formulas_are_drawn(desktop, program):

@@ -23,6 +23,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError
 from tests import mcp_server
 from tests.helpers import until
+from tests.mcp_server import is_gone
 
 KEY = "sk-very/secret+1"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it uses a shell or a signal")
@@ -60,13 +61,6 @@ def problem(server):
         server.wait_until_ready(Cancel())
     assert (server.state, server.problem) == ("failed", str(raised.value))
     return server.problem
-
-
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_it_lists_every_page_of_tools_and_calls_one(server):
@@ -285,6 +279,12 @@ def test_headers_and_keys_in_the_address_are_sent(connect, web):
 def test_a_wrong_address_or_key_is_explained(connect, web, status, path, words):
     web.status, web.kind = status, "text/html"
     assert words in problem(connect(ServerConfig("web", url=web.url.replace("/mcp", path))))
+
+
+def test_a_compressed_answer_is_neither_asked_for_nor_unpacked(connect, web):
+    web.encoding = "gzip"
+    assert "compresses its answers" in problem(connect(ServerConfig("web", url=web.url)))
+    assert {each["Accept-Encoding"] for _, each in web.seen} == {"identity"}
 
 
 def test_a_web_server_that_is_down_or_has_restarted_is_explained(connect, web, dead_endpoint):

@@ -61,8 +61,8 @@ class ServerConfig:
             headers[name] = value = value and value.strip()
             if value and not (value.isascii() and value.isprintable()):
                 raise InputError(f"The header {name} holds characters that no header has.")
-        args, url, env = moved_out(args, self.url, env)
-        vars(self).update(args=args, url=url, env=env, headers=headers)
+        args, url, variables = moved_out(args, self.url, env)
+        vars(self).update(args=args, url=url, env=variables, headers=headers)
 
     @property
     def description(self) -> str:

@@ -44,7 +44,7 @@ def moved_out(args: tuple[str, ...], url: str, env: Values) -> tuple[tuple[str, 
             return value
         name = name.strip("-").upper().replace("-", "_")
         while name in variables:
-            name += "_"
+            name += f"_{len(variables)}"
         variables[name] = value
         return f"${{{name}}}"
 

@@ -121,7 +121,7 @@ def _config(name: str, entry: Json) -> ServerConfig:
 
 
 def _entry(config: ServerConfig, identifier: str) -> Json:
-    entry = {"id": identifier} | asdict(config)
+    entry: Json = {"id": identifier} | asdict(config)
     del entry["name"]
     for kind in _KINDS:
         entry[kind] = {
