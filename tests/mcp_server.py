@@ -42,7 +42,7 @@ def _text(text):
 class Server:
     def __init__(self, faults=()):
         self.faults = faults
-        """Any of: silent, junk, flood, stubborn, endless-list, broken."""
+        """Any of: silent, junk, flood, stubborn, endless-list, broken, one-tool."""
         self.names, self.cancelled, self.calls = list(NAMES), [], []
 
     def answer(self, message):
@@ -66,6 +66,9 @@ class Server:
             yield reply | {"error": {"code": -32601, "message": "No can do"}}
 
     def _page(self, start):
+        if "one-tool" in self.faults:  # With no arguments, so that any model calls it well.
+            schema = {"type": "object", "properties": {}, "additionalProperties": False}
+            return {"tools": [{"name": "echo", "inputSchema": schema}]}
         about = {
             "description": os.environ.get("ABOUT", "A tool"),
             "inputSchema": {"type": "object"},

@@ -96,7 +96,8 @@ class Agent:
 
     def _check_waiting(self, conversation: Conversation, toolbox: Toolbox) -> None:
         """A forgotten flag or result must not be taken for a tool that does not exist."""
-        for call in waiting_calls(conversation.messages()):
+        waiting = waiting_calls(conversation.messages())
+        for call in [it for it in waiting if not self._tools.is_callers(it)] or waiting:
             if not toolbox.find(call):
                 raise InputError(
                     f"The last reply’s call of {call.name} (id {call.id}) has no result, and no "

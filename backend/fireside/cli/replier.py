@@ -151,7 +151,7 @@ class _Recorder:
     def _begun(self) -> Node:
         if self._node is None:
             last = self._conversation.last
-            if not last or last.role != "assistant" or last.message.tool_calls:
+            if not last or not last.message.can_be_continued:
                 last = Node(Message("assistant", ""), setup=self._made_with)
                 self._conversation.add(last)
             self._node = last
