@@ -39,6 +39,28 @@ def test_the_switch_shares_only_the_loaded_model(start, scripted, babbler):
         httpx2.get(f"{url}/models", trust_env=False)
 
 
+def test_an_origin_is_admitted_once_it_is_named_and_until_it_is_removed(start, babbler, qtbot):
+    def status():
+        url = f"{user.state.sharing.url}/models"
+        return httpx2.get(url, headers={"Origin": "app://notes"}, trust_env=False).status_code
+
+    user = start(babbler)
+    share(user)
+    control = user.window.preferences.sharing.options.controls["origins"]
+    assert status() == 403
+    for typed, is_refused in (("*", True), ("app://Notes/", False)):
+        control.chips.entry.clear()
+        qtbot.keyClicks(control.chips.entry, typed)
+        qtbot.keyClick(control.chips.entry, Qt.Key.Key_Return)
+        assert ("a scheme and a host" in control.problem.text()) == is_refused
+    assert (control.chips.texts, status()) == (["app://notes"], 200)
+    user.window.close()
+    user = start(babbler)
+    assert status() == 200
+    user.state.sharing.set_option("origins", ())
+    assert status() == 403
+
+
 def test_it_embeds_too_and_keeps_the_chat_model(start, scripted, home):
     tiny_embedder.write_embedder(home / "models" / "a" / "b" / "embedder.gguf")
     user = start(scripted("Hello"))

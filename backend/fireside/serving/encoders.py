@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict
 
 from fireside.serving.errors import ApiError
+from fireside.serving.request import CompletionRequest
 from fireside.serving.schema import Json
 from fireside.values.events import CallPiece, Piece, Reply
 from fireside.values.openai_forms import call_as_json
@@ -66,9 +67,9 @@ class CompletionEncoder(Encoder):
 
     ID, WHOLE, CHUNK = "cmpl", "text_completion", "text_completion"
 
-    def __init__(self, model: str, *, reports_usage: bool) -> None:
+    def __init__(self, model: str, request: CompletionRequest) -> None:
         super().__init__()
-        self._reports_usage = reports_usage
+        self._reports_usage = request.reports_usage
         self._common_fields = {
             "id": f"{self.ID}-{secrets.token_hex(12)}",
             "created": int(time.time()),
@@ -105,12 +106,13 @@ class ChatEncoder(CompletionEncoder):
 
     ID, WHOLE, CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
 
-    def __init__(self, model: str, *, reports_usage: bool) -> None:
-        super().__init__(model, reports_usage=reports_usage)
+    def __init__(self, model: str, request: CompletionRequest) -> None:
+        super().__init__(model, request)
+        self._has_tools = bool(request.turn.tools)
         self._call_indexes: dict[str, int] = {}
 
     def opening(self) -> bytes:
-        return self._delta({"role": "assistant", "content": ""})
+        return self._delta({"role": "assistant", "content": None if self._has_tools else ""})
 
     def piece(self, piece: Piece | CallPiece) -> bytes:
         if isinstance(piece, Piece):

@@ -87,8 +87,7 @@ def _routes(served: ServedModels) -> ASGIApp:
         async def reply(request: Request) -> Response:
             completion = read(await _body(request))
             model = await find(completion.model)
-            encoder = encoding(model.name, reports_usage=completion.reports_usage)
-            return CompletionResponse(served, model, completion, encoder)
+            return CompletionResponse(served, model, completion, encoding(model.name, completion))
 
         return reply
 

@@ -12,7 +12,7 @@ _ABOUT = "Editors and scripts can then use it through OpenAI's API. Your own cha
 
 
 class SharingSection(QWidget):
-    """The server's switch, address, port and API key."""
+    """The server's switch, address, port, allowed origins and API key."""
 
     def __init__(self, sharing: Sharing) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
 from fireside.values.work import Done, Load
+from tests.calling_models import write_calling
 
 
 class Served:
@@ -59,3 +60,9 @@ def serve(cleanup):
         return Served(cleanup, model, key, origins, engine)
 
     return start
+
+
+@pytest.fixture
+def caller(tmp_path):
+    """A model that calls a tool after a user's message, and says "Done." after a result."""
+    return write_calling(tmp_path / "caller.gguf")
