@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fireside.values.domains import Domain, Many, Named, whole
+from fireside.values.errors import InputError
 from fireside.values.options import Options, option
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?|file://")
@@ -21,7 +22,7 @@ class Origin(Domain):
         scheme, mark, host = str.lower(value).strip().partition("://")
         origin = scheme + mark + host.removesuffix("/").removesuffix(_DEFAULT_PORTS.get(scheme, ""))
         if not _ORIGIN.fullmatch(origin):
-            raise ValueError
+            raise InputError(f"An origin is {self.description}, not {value!r}.")
         return origin
 
 

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit, QWidget
 
 from fireside.values.listening import Listening
 from fireside.values.options import declared
-from fireside_gui.settings.option_control import OptionGroup
+from fireside_gui.settings.option_control import ListControl, OptionGroup
 from fireside_gui.state.sharing import Sharing
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, row
 
@@ -22,13 +22,17 @@ class SharingSection(QWidget):
         self.url = Label(look="good")
         self.problem = Label(look="problem", wrap=True)
         self.options = OptionGroup(Listening, declared(Listening), sharing.set_option)
+        origins = self.options.controls["origins"]
+        assert isinstance(origins, ListControl)
+        origins.chips.widest = 330  # The end of a host's name says whose it is.
         self.key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self.key.setAccessibleName("API key")
         self.key.editingFinished.connect(self._take_key)
         self._no_key = Button("Remove the key", lambda: sharing.set_key(""), "link")
         copy = Button("Copy", lambda: QApplication.clipboard().setText(sharing.url), "link")
         self._serving = frame(row(self.url, copy, STRETCH))
-        self._details = frame(column(self.options, Label("API key"), row(self.key, self._no_key)))
+        key = Label("API key"), row(self.key, self._no_key)
+        self._details = frame(column(self.options, 6, *key))
         about = Label(_ABOUT, "hint", wrap=True)
         self.setLayout(column(self.switch, about, self._serving, self.problem, self._details))
         sharing.changed.connect(self._refresh)

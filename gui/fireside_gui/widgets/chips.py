@@ -27,6 +27,8 @@ class ChipList(QFrame):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.texts: list[str] = []
+        self.widest = 150
+        """A text that is wider, in pixels, is elided."""
         self.entry = QLineEdit(placeholderText="Add…")
         self.entry.setMinimumWidth(60)
         self.entry.setProperty("look", "bare")
@@ -64,7 +66,8 @@ class ChipList(QFrame):
 
     def _chip(self, text: str) -> QWidget:
         remove = functools.partial(self._change, [each for each in self.texts if each != text])
-        shown = self.fontMetrics().elidedText(spelled(text), Qt.TextElideMode.ElideRight, 150)
+        mode = Qt.TextElideMode.ElideRight
+        shown = self.fontMetrics().elidedText(spelled(text), mode, self.widest)
         chip = Button(f"{shown} ×", remove, "chip", name=f"Remove {spelled(text)}")
         chip.setFont(font(-2, fixed=True))
         return chip
