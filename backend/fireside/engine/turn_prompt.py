@@ -65,6 +65,7 @@ class TurnPrompt:
         self.target = SyncTarget(
             Timeline.of(history, cut.spans),
             may_shift=self._request.overflow.mode == "shift",
+            may_reuse=self._request.reuses_cache or bool(reply),
             resume_points=self._resume_points,
             save_point=self._tools_end,
             chat=self._request.chat,

@@ -66,14 +66,15 @@ class Slot:
         """
         if self._leaves_chat(target) or self._would_lose_unsaved_state(target):
             self.save()
-        if target.is_client and not self.target.is_client:
+        if not target.may_reuse or (target.is_client and not self.target.is_client):
             self.clear()
         if target.cuts != self.target.cuts:
             self._undo_drop()
         if self._is_ready_for(target):
             self._adopt(target)
             return len(self.tokens)
-        yield from self._restore_if_better(target, cancel)
+        if target.may_reuse:
+            yield from self._restore_if_better(target, cancel)
         if cancel.is_set() or not self._prepare_to_drop(target):
             return 0
         survivors = self._survivors(self.prefix(), target)

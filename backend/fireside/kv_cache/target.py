@@ -16,6 +16,7 @@ class SyncTarget:
 
     timeline: Timeline
     may_shift: bool = False
+    may_reuse: bool = True
     resume_points: Collection[int] = ()
     """Lengths of the history that a later target is likely to share."""
     save_point: int = 0

@@ -12,9 +12,9 @@ from fireside.values.json_fields import FieldError, Lacking, Shape, present_fiel
 # These belong to OpenAI's API, and to those of llama-server, vLLM, Ollama and OpenRouter.
 _LACKING: Lacking = {
     **dict.fromkeys(("n", "best_of", "n_cmpl", "length_penalty"), (1,)),
-    **dict.fromkeys(("top_logprobs", "prompt_logprobs", "n_probs", "n_indent"), (0,)),
-    **dict.fromkeys(("min_tokens", "top_a", "smoothing_factor"), (0,)),
     **dict.fromkeys(("logprobs", "echo", "background", "ignore_eos", "use_beam_search"), (False,)),
+    **dict.fromkeys(("min_tokens", "top_a", "smoothing_factor"), (0,)),
+    **dict.fromkeys(("top_logprobs", "prompt_logprobs", "n_probs", "n_indent"), (0,)),
     **dict.fromkeys(("include_stop_str_in_output", "return_tokens", "grammar_lazy"), (False,)),
     **dict.fromkeys(("functions", "tools", "lora", "documents", "plugins"), ([],)),
     **dict.fromkeys(("stop_token_ids", "bad_words", "allowed_token_ids"), ([],)),

@@ -131,6 +131,7 @@ def _completion(
         turn,
         stop=_stops(body.stop),
         constraint=wanted.constraint,
+        reuses_cache=body.cache_prompt,
         system="\n\n".join(filter(None, (turn.system, wanted.description))),
     )
     if turn.stop and turn.constraint:

@@ -35,6 +35,8 @@ class TurnRequest:
     """Whether all of the reply is text, with no reasoning set apart."""
     chat: str = ""
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""
+    reuses_cache: bool = True
+    """If not, the whole prompt is read anew, so that the reply does not depend on earlier ones."""
 
     def __post_init__(self) -> None:
         check_tools(self.tools, self.tool_choice)

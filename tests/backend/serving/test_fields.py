@@ -91,6 +91,16 @@ def test_a_field_that_would_change_the_answer_is_refused(fields, param):
     assert refused.value.param == param
 
 
+def test_the_cache_can_be_passed_over(serve, babbler):
+    served = serve(babbler)
+    usages = [
+        served.chat("word " * 60, max_tokens=1, extra_body={"cache_prompt": it}).usage
+        for it in (True, False, True)
+    ]
+    cached = [each.prompt_tokens_details.cached_tokens for each in usages]
+    assert cached == [0, 0, usages[0].prompt_tokens - 1]
+
+
 def test_a_template_variable_is_refused_only_if_the_template_has_it(serve, scripted):
     served = serve(scripted("Yes", chat_template=OPENS + "{{ persona }}"))
     assert served.chat(extra_body={"chat_template_kwargs": {"mood": "calm"}}).choices
