@@ -14,10 +14,10 @@ _LACKING: Lacking = {
     **dict.fromkeys(("n", "best_of", "n_cmpl", "length_penalty"), (1,)),
     **dict.fromkeys(("logprobs", "echo", "background", "ignore_eos", "use_beam_search"), (False,)),
     **dict.fromkeys(("min_tokens", "top_a", "smoothing_factor"), (0,)),
-    **dict.fromkeys(("top_logprobs", "prompt_logprobs", "n_probs", "n_indent"), (0,)),
+    **dict.fromkeys(("top_logprobs", "prompt_logprobs", "n_probs", "n_indent", "n_keep"), (0,)),
     **dict.fromkeys(("include_stop_str_in_output", "return_tokens", "grammar_lazy"), (False,)),
     **dict.fromkeys(("functions", "tools", "lora", "documents", "plugins"), ([],)),
-    **dict.fromkeys(("stop_token_ids", "bad_words", "allowed_token_ids"), ([],)),
+    **dict.fromkeys(("stop_token_ids", "stop_sequences", "bad_words", "allowed_token_ids"), ([],)),
     **dict.fromkeys(("grammar_triggers", "context_management"), ([],)),
     **dict.fromkeys(("function_call", "tool_choice"), ("none", "auto")),
     **dict.fromkeys(("audio", "web_search_options", "moderation", "conversation", "prompt"), ()),
@@ -31,27 +31,12 @@ _LACKING: Lacking = {
     "embd_normalize": (2,),
 }
 # Known to have no bearing on the answer, so they need no notice.
-_IGNORED = frozenset(
-    [
-        "user",
-        "metadata",
-        "safety_identifier",
-        "service_tier",
-        "store",
-        "prediction",
-        "parallel_tool_calls",
-        "max_tool_calls",
-        "cache_control",
-        "prompt_cache_key",
-        "prompt_cache_retention",
-        "prompt_cache_options",
-        "client_metadata",
-        "keep_alive",
-        "id_slot",
-        "timings_per_token",
-        "return_progress",
-    ]
-)
+_IGNORED = {
+    *("user", "metadata", "client_metadata", "safety_identifier", "service_tier", "store"),
+    *("cache_control", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
+    *("prediction", "parallel_tool_calls", "max_tool_calls", "keep_alive", "id_slot"),
+    *("timings_per_token", "return_progress"),
+}
 _MISSPELT_FROM = 0.88
 _MOST_UNKNOWN, _LONGEST_NAME = 64, 64
 

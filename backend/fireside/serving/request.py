@@ -84,16 +84,21 @@ def conversation_request(
     place = "chat_template_kwargs"
     variables = read_object(body.chat_template_kwargs, schema.TemplateVariables, place)
     reasoning = read_object(body.reasoning, schema.Reasoning, "reasoning")
+    thinking = read_object(body.thinking, schema.Thinking, "thinking")
     asked = body.reasoning_effort or reasoning.effort
     effort = asked or variables.reasoning_effort
-    switches = (reasoning.enabled, variables.enable_thinking, variables.thinking)
+    switches = (
+        *(reasoning.enabled, body.enable_thinking, body.think),
+        {"enabled": True, "disabled": False}.get(thinking.type),
+        *(variables.enable_thinking, variables.thinking),
+    )
     is_on = True if asked in _LEVELS else next((it for it in switches if it is not None), None)
     turn = replace(
         turn,
         system=_VERBOSITY[verbosity],
         reasoning=False if effort == "none" else is_on,
         reasoning_effort=_LEVELS.get(effort),
-        reasoning_budget=_budget(body, reasoning),
+        reasoning_budget=_budget(body, reasoning, thinking),
     )
     given = present_fields(body.chat_template_kwargs, place)
     return replace(
@@ -154,11 +159,14 @@ def _check_continuing(body: schema.ChatBody, last: Message) -> None:
             raise unsupported(f"{name}: {str(not expected).lower()} {after}", name)
 
 
-def _budget(body: schema.ConversationBody, reasoning: schema.Reasoning) -> int | None:
+def _budget(
+    body: schema.ConversationBody, reasoning: schema.Reasoning, thinking: schema.Thinking
+) -> int | None:
     given = {
         "reasoning_budget_tokens": body.reasoning_budget_tokens,
         "thinking_budget_tokens": body.thinking_budget_tokens,
         "reasoning.max_tokens": reasoning.max_tokens,
+        "thinking.budget_tokens": thinking.budget_tokens,
     }
     for name, each in given.items():
         if (tokens := clean(replace(BUDGET, name=name), each)) is not None:

@@ -20,9 +20,9 @@ _RANGES = {
     "frequency_penalty": Number(-2, 2),
     "presence_penalty": Number(-2, 2),
 }
-# Our names for the options that llama-server and vLLM call something else.
+# Our names for the options that other servers call something else.
 _OUR_NAMES = {
-    "n_predict": "max_tokens",
+    **dict.fromkeys(("n_predict", "num_predict", "max_new_tokens"), "max_tokens"),
     "repetition_penalty": "repeat_penalty",
     "typical_p": "typical",
     "tfs_z": "tfs",

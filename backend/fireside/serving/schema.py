@@ -42,6 +42,10 @@ class ConversationBody(Body, kw_only=True):
     thinking_budget_tokens: int | None = None
     """llama-server has both names for the budget."""
     chat_template_kwargs: Json = field(default_factory=dict)
+    enable_thinking: bool | None = None
+    think: bool | None = None
+    thinking: Json = field(default_factory=dict)
+    """These three are the switch for reasoning at Qwen, Ollama and DeepSeek."""
 
 
 class ChatBody(ConversationBody, kw_only=True):
@@ -86,6 +90,13 @@ class Reasoning(Struct):
     effort: str = ""
     enabled: bool | None = None
     max_tokens: int | None = None
+
+
+class Thinking(Struct):
+    """The value of `thinking`."""
+
+    type: Literal["enabled", "disabled", "adaptive", "auto"] = "auto"
+    budget_tokens: int | None = None
 
 
 class TemplateVariables(Struct):

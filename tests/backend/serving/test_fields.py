@@ -58,7 +58,9 @@ def test_each_way_to_speak_of_reasoning():
         {"reasoning": {"effort": "high"}},
     ):
         assert read(**fields).turn.reasoning_effort == "high"
-    assert read(chat_template_kwargs={"thinking": False}).turn.reasoning is False
+    switches = {"think": False, "enable_thinking": False, "thinking": {"type": "disabled"}}
+    for name, value in (*switches.items(), ("chat_template_kwargs", {"thinking": False})):
+        assert read(**{name: value}).turn.reasoning is False
 
 
 def test_an_unknown_field_is_ignored_with_a_notice():
