@@ -148,8 +148,8 @@ def _completion(
 
 
 def _check_continuing(body: schema.ChatBody, last: Message) -> None:
-    """vLLM has two fields for what the last message's role decides here. They must agree."""
-    continues = last.role == "assistant"
+    """vLLM has two fields for what the last message decides here. They must agree."""
+    continues = last.can_be_continued
     after = "after the assistant's message" if continues else "unless the assistant speaks last"
     for name, expected in (
         ("continue_final_message", continues),

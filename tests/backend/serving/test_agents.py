@@ -7,6 +7,10 @@ import openai
 import pydantic
 import pytest
 
+from tests.calling_models import write_calling
+
+CLEAR = '{"sky": "clear"}'
+
 
 class Forecast(pydantic.BaseModel):
     sky: Literal["clear"]
@@ -18,6 +22,11 @@ def no_tracing(monkeypatch):
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
     for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
+
+
+@pytest.fixture
+def caller(tmp_path):
+    return write_calling(tmp_path / "caller.gguf", then=CLEAR)
 
 
 @pytest.fixture
@@ -47,7 +56,7 @@ def test_the_agents_sdk(serve, caller, weather, api):
                 pass
             return whole.final_output, streamed.final_output
 
-    assert asyncio.run(run(serve(caller).url)) == (Forecast(sky="clear"), "Done.")
+    assert asyncio.run(run(serve(caller).url)) == (Forecast(sky="clear"), CLEAR)
     assert weather.asked == ["Lyon", "Lyon"]
 
 
@@ -68,7 +77,7 @@ def test_langchain(serve, caller, weather, use_responses_api):
     first, *rest = bound.stream("hi")
     for reply in (bound.invoke("hi"), sum(rest, first)):
         results = [tool(weather).invoke(each) for each in reply.tool_calls]
-        assert bound.invoke(["hi", reply, *results]).text == "Done."
+        assert bound.invoke(["hi", reply, *results]).text == CLEAR
     assert weather.asked == ["Lyon", "Lyon"]
     for method in ("function_calling", "json_schema"):
         structured = model.with_structured_output(Forecast, method=method, strict=True)

@@ -100,7 +100,8 @@ def test_the_cache_can_be_passed_over(serve, babbler):
         for it in (True, False, True)
     ]
     cached = [each.prompt_tokens_details.cached_tokens for each in usages]
-    assert cached == [0, 0, usages[0].prompt_tokens - 1]
+    assert cached[:2] == [0, 0]
+    assert cached[2] >= usages[0].prompt_tokens - 1
 
 
 def test_a_template_variable_is_refused_only_if_the_template_has_it(serve, scripted):

@@ -93,7 +93,7 @@ def test_truncation_can_be_refused(serve, babbler):
     create = serve(babbler, context=256).client.responses.create
     long = [{"role": ("user", "assistant")[at % 2], "content": "word " * 10} for at in range(11)]
     assert create(model="", input=long, max_output_tokens=1).dropped_messages > 0
-    with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+    with pytest.raises(openai.BadRequestError, match="context holds 256"):
         create(model="", input=long, truncation="disabled")
 
 
@@ -126,8 +126,9 @@ def test_only_what_was_stored_can_be_fetched_until_it_is_deleted(serve, thinker)
     for gone in (kept, unkept):
         with pytest.raises(openai.NotFoundError):
             responses.retrieve(gone.id)
-        with pytest.raises(openai.BadRequestError, match="previous_response_not_found"):
+        with pytest.raises(openai.BadRequestError) as refused:
             responses.create(model="", input="hi", previous_response_id=gone.id)
+        assert refused.value.code == "previous_response_not_found"
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_RESPONSES", 2), ("MOST_BYTES", 2500)])

@@ -8,6 +8,7 @@ import pytest
 from fireside import FiresideError, Message
 from fireside.serving.request import chat_request
 from fireside.values.tools import CutCall, ToolCall, ToolChoice, ToolResult
+from tests.calling_models import write_calling
 
 HI = [{"role": "user", "content": "hi"}]
 LYON = {"city": "Lyon"}
@@ -99,7 +100,8 @@ def test_a_cut_call_is_never_presented_as_finished(serve, caller):
         assert (each.choices[0].finish_reason, each.cut_calls[0]["name"]) == ("length", "weather")
 
 
-def test_a_call_beside_a_response_format(serve, caller):
+def test_a_call_beside_a_response_format(serve, tmp_path):
+    caller = write_calling(tmp_path / "caller.gguf", then="[1]")
     wanted = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": [1]}}}
     served, fields = serve(caller), {"tools": [WEATHER], "response_format": wanted}
     message = served.chat(**fields).choices[0].message
