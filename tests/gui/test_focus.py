@@ -8,8 +8,10 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget
 
+from fireside.tools.mcp.store import ServerStore
 from fireside_gui.theme.colors import colors
 from fireside_gui.widgets.chips import ChipList
+from tests import mcp_server
 
 
 def opened(user, place):
@@ -26,6 +28,9 @@ def opened(user, place):
         user.state.collections.add(Path(__file__).with_name("puppet"))
         user.choose("Documents")
         user.wait(lambda: "Finished" in user.labels())
+    elif place == "tools":
+        ServerStore().save(mcp_server.config())
+        user.choose("Tools")
     elif place == "editor":
         window.editor.present()
     elif place == "format_editor":
@@ -45,7 +50,7 @@ def looks(widget):
 
 
 @pytest.mark.parametrize(
-    "place", ["panel", "browser", "editor", "format_editor", "preferences", "documents"]
+    "place", ["panel", "browser", "editor", "format_editor", "preferences", "documents", "tools"]
 )
 def test_tab_reaches_each_control_in_reading_order_and_shows_where_it_is(start, babbler, place):
     user = start(babbler)

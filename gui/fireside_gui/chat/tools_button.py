@@ -1,14 +1,17 @@
 """The composer's choice of the tools that the model may call."""
 
 import functools
+from typing import TYPE_CHECKING
 
 from fireside.values.wording import count
 from fireside_gui.documents.names import listed
 from fireside_gui.state.tool_costs import ToolCosts
 from fireside_gui.state.tools import Tools
 from fireside_gui.tools.names import tool_title
-from fireside_gui.tools.picker import ToolPicker
 from fireside_gui.widgets.basic import Button, tooltip
+
+if TYPE_CHECKING:
+    from fireside_gui.tools.picker import ToolPicker
 
 
 class ToolsButton(Button):
@@ -21,7 +24,9 @@ class ToolsButton(Button):
         self._refresh()
 
     @functools.cached_property
-    def picker(self) -> ToolPicker:
+    def picker(self) -> "ToolPicker":
+        from fireside_gui.tools.picker import ToolPicker
+
         return ToolPicker(self, self._tools, self._costs)
 
     def pop_up(self) -> None:

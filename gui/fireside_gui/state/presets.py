@@ -21,6 +21,7 @@ _WRITTEN_BY_HAND = {
     "stop": "reverse prompts",
     "format": "format",
     "template": "template",
+    "tools": "choice of tools",
 }
 
 

@@ -1,17 +1,18 @@
 """One of the user's MCP servers, as the window knows it."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from fireside.tools.mcp.config import ServerConfig, ServerTool
-from fireside.tools.mcp.connection import McpServer, State
-from fireside.tools.server_tools import offered_by
 from fireside.tools.toolbox import OfferedTool
+
+if TYPE_CHECKING:
+    from fireside.tools.mcp.config import ServerConfig, ServerTool
+    from fireside.tools.mcp.connection import McpServer, State
 
 
 class ToolServer:
     """It offers no tool, and never starts, until the user has confirmed its command."""
 
-    def __init__(self, connection: McpServer, *, is_trusted: bool) -> None:
+    def __init__(self, connection: "McpServer", *, is_trusted: bool) -> None:
         self.connection, self.is_trusted = connection, is_trusted
         self.to_confirm: ServerConfig | None = None
         """With its values from the keyring, once they have been read for the user to review."""
@@ -22,7 +23,7 @@ class ToolServer:
         self.follow_list()
 
     @property
-    def config(self) -> ServerConfig:
+    def config(self) -> "ServerConfig":
         return self.connection.config
 
     @property
@@ -30,7 +31,7 @@ class ToolServer:
         return self.config.name
 
     @property
-    def state(self) -> State | Literal["unconfirmed"]:
+    def state(self) -> "State | Literal['unconfirmed']":
         return self.connection.state if self.is_trusted else "unconfirmed"
 
     @property
@@ -43,6 +44,8 @@ class ToolServer:
 
     def follow_list(self) -> bool:
         """Take in the server's list of tools. Return whether it has changed."""
+        from fireside.tools.server_tools import offered_by
+
         listed = self.connection.tools if self.is_trusted else ()
         if listed is self._listed or listed == self._listed:
             return False

@@ -1,18 +1,22 @@
 """The user's MCP servers: adding, confirming, starting, stopping and removing them."""
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from fireside.tools.mcp.config import ServerConfig
-from fireside.tools.mcp.connection import McpServer
-from fireside.tools.mcp.store import NO_KEYRING, ServerStore
 from fireside.values.cancel import Cancel
 from fireside.values.errors import StorageError
 from fireside.values.work import Done, finishing
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.tool_server import ToolServer
+
+if TYPE_CHECKING:
+    from fireside.tools.mcp.config import ServerConfig
+    from fireside.tools.mcp.connection import McpServer
+    from fireside.tools.mcp.store import ServerStore
 
 Then = Callable[[Done], object]
 
@@ -32,7 +36,7 @@ class ToolServers(QObject):
         self.problem = self.notice = ""
         self.last_removed: ServerConfig | None = None
         """What Undo brings back, with its values from the keyring."""
-        self._backend, self._store = backend, ServerStore()
+        self._backend = backend
         self._all: dict[str, ToolServer] | None = None
         self._ending: list[McpServer] = []
         self._one_at_a_time = threading.Lock()
@@ -48,10 +52,12 @@ class ToolServers(QObject):
                 self._all, self.problem = {}, str(error)
         return self._all
 
-    def save(self, configs: Sequence[ServerConfig], then: Then = id) -> None:
+    def save(self, configs: Sequence["ServerConfig"], then: Then = id) -> None:
         """Add servers, or change those of these names. A change stops a server until confirmed."""
 
         def work(send: Listener) -> None:
+            from fireside.tools.mcp.store import NO_KEYRING
+
             for config in configs:
                 if not self._store.save(config):
                     send(NO_KEYRING)
@@ -103,7 +109,7 @@ class ToolServers(QObject):
             if done.error:
                 raise done.error
 
-        def listen(whole: ServerConfig) -> None:
+        def listen(whole: "ServerConfig") -> None:
             self.last_removed = whole
             self._replace(server.name, None)
             self.removed.emit(server.name)
@@ -128,12 +134,20 @@ class ToolServers(QObject):
         for each in connections:
             each.close()
 
-    def _server(self, config: ServerConfig) -> ToolServer:
+    @functools.cached_property
+    def _store(self) -> "ServerStore":
+        from fireside.tools.mcp.store import ServerStore
+
+        return ServerStore()
+
+    def _server(self, config: "ServerConfig") -> ToolServer:
+        from fireside.tools.mcp.connection import McpServer
+
         connection = McpServer(config, self._notified.emit, self._store)
         return ToolServer(connection, is_trusted=self._store.is_trusted(config))
 
     def _read_for_review(self, server: ToolServer) -> None:
-        def listen(whole: ServerConfig) -> None:
+        def listen(whole: "ServerConfig") -> None:
             server.to_confirm = whole
 
         self._spawn(

@@ -55,10 +55,13 @@ class ToolList(QTreeWidget):
     typed = Signal(QKeyEvent)
 
     def __init__(self, tools: Tools, costs: ToolCosts) -> None:
-        super().__init__(columnCount=2, headerHidden=True, uniformRowHeights=True, indentation=18)
+        super().__init__(columnCount=2)
         self._tools, self._costs = tools, costs
         self.headings: list[Row] = []
         self.setAccessibleName("Tools for this chat")
+        self.setHeaderHidden(True)
+        self.setUniformRowHeights(True)
+        self.setIndentation(18)
         self.setExpandsOnDoubleClick(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setMouseTracking(True)
