@@ -37,7 +37,9 @@ def result_line(result: Message) -> str:
 
 def cut_line(call: CutCall) -> str:
     what = f"The call of {call.name}" if call.name else "A call"
-    return visible(f"{what} is not whole, and cannot be run. {call.problem} {call.arguments}")
+    return visible(
+        f"{what} is not whole, and cannot be run. {call.problem} {call.arguments}".strip()
+    )
 
 
 def question_lines(call: ToolCall, server: str) -> Iterator[str]:

@@ -66,9 +66,9 @@ def _remarks(reply: Reply) -> Iterator[str]:
 
 
 def call_remarks(reply: Reply) -> Iterator[str]:
+    for call in reply.tool_calls if reply.finish != "tool_calls" else ():
+        yield f"The reply was cut short, so this call was not run: {calls.call_line(call)}"
     yield from map(calls.cut_line, reply.cut_calls)
-    if reply.tool_calls and reply.finish != "tool_calls":
-        yield "The reply was cut short, so none of its calls was run."
 
 
 def limit_remark(turn: Turn) -> str:

@@ -139,7 +139,7 @@ def test_a_cut_call_is_reported_as_cut(cli, model, run, tools):
     assert (result.out, "is not whole" in result.err) == ("", True)
 
 
-def test_with_no_terminal_only_harmless_and_allowed_tools_run(run, server, waiting, typing):
+def test_with_no_terminal_only_harmless_and_allowed_tools_run(run, server, waiting):
     calls = waiting(ECHO, ("getenv", {"text": "X"}), ("calculate", {"expression": "6*7"}))
     reply = run(*server, *calls, "--allow-tool", "echo", "--builtin-tool", "calculate")
     assert reply["steps"][0] == {
@@ -212,6 +212,11 @@ def test_our_calls_run_and_the_callers_are_returned(run, server, waiting, file):
     assert ([it["id"] for it in reply["tool_calls"]], statuses(reply)) == (["c0"], ["ok"])
 
 
+def test_a_call_is_required_of_the_first_reply_only(run):
+    reply = run("Go", "--builtin-tool", "current_time", "--tool-choice", "required")
+    assert (len(reply["steps"]), reply["text"]) == (1, "Done.")
+
+
 def test_a_saved_chat_keeps_its_built_in_tools(run, saved):
     first = run("Go", "--builtin-tool", "current_time", "--save")
     assert saved(first["chat"])[1].tool_calls[0].server == "builtin"
@@ -250,7 +255,7 @@ def test_grants_last_as_long_as_they_say(cli, model, typing, windows_server, mon
     def questions(*lines, flags=()):
         typing(*lines)
         said = cli("run", model, *flags).err
-        assert said.count("← ") == lines.count("Go")
+        assert said.count("← ") == lines.count("Go") + ("--chat" in flags)  # One is in the recap.
         return said.count("wants to call")
 
     assert questions("/tools echo", "Go", "c", "Go", "/new", "Go", "o") == 2
