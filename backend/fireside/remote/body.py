@@ -1,9 +1,9 @@
 """A turn, as the request that a remote server gets."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
+from fireside.prompt.turns import alternating
 from fireside.remote.formats import can_follow, format_fields, formats_followed
 from fireside.remote.service import GENERIC, Dialect, RemoteModel
 from fireside.values.errors import InputError
@@ -43,12 +43,12 @@ def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
 def reply_begun(turn: TurnRequest) -> Message | None:
     """Return the reply that a turn goes on with, if it is not to begin a new one."""
     last = turn.messages[-1] if turn.messages else None
-    return last if last and _is_open(last) and (last.full_text or last.reasoning) else None
+    return last if last and last.can_be_continued and (last.full_text or last.reasoning) else None
 
 
 def why_not_continued(dialect: Dialect, reply: Message, *, has_format: bool) -> str:
     """Return why a server cannot go on after a message, or an empty string if it can."""
-    if not (_is_open(reply) and (reply.content or reply.reasoning)):
+    if not (reply.can_be_continued and (reply.content or reply.reasoning)):
         return ""
     if not dialect.continues:
         return "This server cannot go on with a reply. Regenerate it, or ask for the rest."
@@ -59,46 +59,30 @@ def why_not_continued(dialect: Dialect, reply: Message, *, has_format: bool) -> 
     return ""
 
 
-def _is_open(message: Message) -> bool:
-    return message.role == "assistant" and not message.tool_calls
-
-
 def _messages(dialect: Dialect, turn: TurnRequest) -> Iterator[dict[str, Any]]:
-    """Many templates want roles that alternate, beginning with the user, so neighbours are joined.
-
-    Reasoning is sent back only since the user last spoke, which is what templates keep of it.
-    """
+    """Reasoning is sent back only since the user last spoke, which is what templates keep of it."""
     messages = well_paired(turn.messages)
-    if messages and _is_open(messages[-1]) and not reply_begun(turn):
+    if messages and messages[-1].can_be_continued and not reply_begun(turn):
         messages.pop()
-    if not messages or messages[0].role != "user":
-        messages.insert(0, Message("user", ""))
+    messages = alternating(messages or [Message("user", "")])
     if turn.system.strip():
         yield {"role": "system", "content": turn.system}
-    groups = [list(group) for _, group in itertools.groupby(messages, lambda it: it.role)]
-    asked_at = max(at for at, group in enumerate(groups) if group[0].role == "user")
-    for at, group in enumerate(groups):
-        if group[0].role == "tool":
-            yield from map(_result, group)
-        else:
-            yield _joined(group, dialect.thought if at > asked_at else "")
+    asked_at = max(at for at, each in enumerate(messages) if each.role == "user")
+    for at, each in enumerate(messages):
+        yield _message(each, dialect.thought if at > asked_at else "")
 
 
-def _joined(group: Sequence[Message], thought: str) -> dict[str, Any]:
-    texts = (each.full_text for each in group if each.full_text)
-    message: dict[str, Any] = {"role": group[0].role, "content": "\n\n".join(texts)}
-    if thought and (reasoning := "\n\n".join(it.reasoning for it in group if it.reasoning)):
-        message[thought] = reasoning
-    if calls := group[-1].tool_calls:  # Results follow a call, so it can only be in the last.
-        from fireside.values.openai_forms import call_as_json
+def _message(message: Message, thought: str) -> dict[str, Any]:
+    from fireside.values.openai_forms import call_as_json
 
-        message["tool_calls"] = list(map(call_as_json, calls))
-    return message
-
-
-def _result(message: Message) -> dict[str, Any]:
-    assert message.result
-    return {"role": "tool", "tool_call_id": message.result.call, "content": message.full_text}
+    fields: dict[str, Any] = {"role": message.role, "content": message.full_text}
+    if thought and message.reasoning:
+        fields[thought] = message.reasoning
+    if message.tool_calls:
+        fields["tool_calls"] = list(map(call_as_json, message.tool_calls))
+    if message.result:
+        fields["tool_call_id"] = message.result.call
+    return fields
 
 
 def _tools(dialect: Dialect, turn: TurnRequest) -> dict[str, Any]:

@@ -121,13 +121,13 @@ class RemoteTurn:
         reply.prompt_tokens = _count(usage, "prompt_tokens")
         reply.reused_tokens = _count(usage.get("prompt_tokens_details"), "cached_tokens")
         was_cut = finish != "end" or self._reason_to_end == "content_filter"
-        calls, cut_calls = self._calls.finish(was_cut=was_cut)
+        reply.tool_calls, reply.cut_calls = self._calls.finish(was_cut=was_cut)
         # Whatever the server says: several report `stop` after calls.
-        if calls and not was_cut:
+        if reply.tool_calls and not was_cut:
             finish, reply.problem = "tool_calls", ""
         elif finish == "end" and isinstance(constraint, Format):  # It may have ignored the format.
             reply.problem = mismatch(constraint, self._text_before + self._reader.text, Cancel())
-        return replace(reply.build(finish), tool_calls=calls, cut_calls=cut_calls)
+        return reply.build(finish)
 
     def _warnings(self, reply: Reply) -> Iterator[str]:
         if self._reason_to_end == "content_filter":

@@ -26,7 +26,7 @@ def formats_followed(dialect: Dialect) -> str:
 
 
 def format_fields(dialect: Dialect, of: Format) -> dict[str, Any]:
-    """Return the fields of a request that ask for a format, which the server must be able to."""
+    """Return the fields of a request that ask for a format, one that `can_follow` allows."""
     if is_json(of.kind):
         return {"response_format": _response_format(of)}
     if name := dialect.formats[of.kind]:
