@@ -14,6 +14,7 @@ PROSE_CHARACTERS = 160
 """A reply that has opened no call by then is ended, and counts as making none."""
 _OPENING, _CLOSING = "<tool_call>", "</tool_call>"
 _BARE_CALL = re.compile(r'(\[\s*)?\{\s*"name"\s*:\s*"[^"]*"\s*,\s*"(arguments|parameters)"')
+_PROSE_AFTER_CALL = re.compile(rf"{_CLOSING}(?=\s*[^\s<])")
 _JSON_START = re.compile(r"[\[{]")
 
 
@@ -40,6 +41,12 @@ class Streamed:
         opens = self.has_calls_in_text and (_OPENING in head or _BARE_CALL.search(head))
         return len(head) == PROSE_CHARACTERS and not (self.calls or opens)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the rest of the reply would not be read, and so need not be waited for."""
+        has_moved_on = self.has_calls_in_text and _PROSE_AFTER_CALL.search(self.text)
+        return self.is_prose or bool(has_moved_on)
+
     def read(self) -> tuple[list[Call | None], bool]:
         """Return the finished calls, with `None` for one that does not parse, and if one is cut."""
         if self.is_prose:
@@ -61,9 +68,9 @@ def stream(url: str, body: Json) -> Streamed:
         for line in got.iter_lines():
             if (line := line.removeprefix("data: ")).startswith("{"):
                 _take(reply, json.loads(line))
-            if reply.is_prose:
+            if reply.is_settled:
                 break
-    if not (reply.finish or reply.error or reply.is_prose):
+    if not (reply.finish or reply.error or reply.is_settled):
         raise SystemExit(f"{url} broke off its reply, with the status {got.status_code}.")
     reply.seconds = time.perf_counter() - began
     return reply
@@ -85,6 +92,7 @@ def _take(reply: Streamed, chunk: Json) -> None:
 
 def _calls_in(text: str) -> Iterator[Call | None]:
     """Lenient in all but the JSON: markers may be missing, and hold one call, several or a list."""
+    text = _PROSE_AFTER_CALL.split(text)[0]  # A model that explains its call may quote another.
     if _OPENING in text:
         sections = [each.partition(_CLOSING)[0] for each in text.split(_OPENING)[1:]]
     else:

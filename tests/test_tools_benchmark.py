@@ -17,6 +17,7 @@ RIGHT = '{"name": "weather", "arguments": {"city": "new-york"}}'
     ("text", "faults", "is_right", "declines"),
     [
         (f"<tool_call>[{RIGHT}]</tool_call>", [""], True, False),
+        (f"<tool_call>{RIGHT}</tool_call>\nCall it as <tool_call>f()", [""], True, False),
         (f"Sure.\n```json\n{RIGHT}\n```", [""], True, False),
         (f"<tool_call>{RIGHT}</tool_call><tool_call>{RIGHT}", ["", ""], False, False),
         (RIGHT.replace("new-york", "Oslo"), [""], False, False),
