@@ -72,8 +72,8 @@ class ToolLoop:
         """Run the call that is asked about. `scope` grants its tool for a chat, or `ALWAYS`."""
 
         def run() -> None:
-            self._live = self._last_step()[0]
             if scope is not None and (tool := self.toolbox.find(call)):
+                self._live = self._last_step()[0]  # The grant covers the calls in line too.
                 self._grant(tool, scope)
             self._run(call)
 

@@ -1,6 +1,7 @@
 """Text that must show as it is: a call's arguments, and what a tool has said."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
-_JSON_PIECE = re.compile(r"\\.?| {48,}|[^ -~]|.[!-\[\]-~]*")
+_JSON_PIECE = re.compile(r"(?P<escape>\\.?)|(?P<spaces> {48,})|(?:[^\\ ]++| (?! {47}))++")
 _KEY = re.compile(r' *"(?:[^"\\]|\\.)*+":')
 _LINE = re.compile(r"(?:[^\\]|\\[^n]|\\$)*+(?:\\n)?")
 
@@ -56,13 +57,16 @@ def _line(key: str, value: str, within: Within) -> list[Part]:
 
 
 def _spans(text: str, color: str) -> Iterator[Span]:
-    for piece in _JSON_PIECE.findall(text):
-        if piece.startswith("  "):  # Spaces at the end of a line take no room, however many.
-            yield styled("·" * len(piece), "accent")
+    for piece in _JSON_PIECE.finditer(text):
+        if piece["spaces"]:  # At the end of a line they take no room, however many they are.
+            yield styled("·" * len(piece[0]), "accent")
+        elif not piece["escape"] and _is_visible(piece[0]):
+            yield styled(piece[0], color)
         else:
-            shown = piece if piece.isascii() and piece.isprintable() else spelled_out(piece)
-            yield styled(shown, "accent" if shown[0] == "\\" else color)
+            for is_plain, run in itertools.groupby(piece[0], _is_visible):
+                is_marked = piece["escape"] or not is_plain
+                yield styled(spelled_out("".join(run)), "accent" if is_marked else color)
 
 
-def _is_visible(character: str) -> bool:
-    return character.isprintable() and not _BLANK.match(character)
+def _is_visible(text: str) -> bool:
+    return text.isprintable() and not _BLANK.search(text)
