@@ -98,13 +98,13 @@ def spoken(node: Node, calls: Calls) -> str:
     call, label = calls.answered, _STATUSES[_status(node)][0]
     lead = [f"{described(call) if call else 'A tool'}: {label}."] if node.role == "tool" else []
     open_calls = (f"Call to {described(it)}: {it.text}" for it in calls.unanswered)
-    cut = (f"A call to {shortened(it.name)} was cut short." for it in node.message.cut_calls)
+    cut = (f"A call was not run. {it.problem}" for it in node.message.cut_calls)
     return " ".join(filter(None, (*lead, node.text, *open_calls, *cut)))
 
 
 def _card(name: str, server: str, arguments: str) -> list[Part]:
     place = [styled(f" · {spelled_out(_server(server))}", "small")] if server else []
-    head = Part("call", (styled(spelled_out(name), "bold"), *place), within="call")
+    head = Part("call", (styled(spelled_out(name) or "A call", "bold"), *place), within="call")
     return [head, *argument_parts(arguments, "call")]
 
 

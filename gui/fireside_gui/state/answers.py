@@ -63,8 +63,9 @@ def showing(nodes: Sequence[Node], at: int, query: str) -> tuple[Node, str]:
         if later > at and nodes[later].role != "tool":
             break
         answered, unanswered = calls_at(nodes, later)
-        calls = (*filter(None, [answered]), *unanswered, *nodes[later].message.cut_calls)
-        texts = (f"{it.name} {it.arguments}" for it in calls)
+        calls = [answered, *unanswered] if answered else unanswered
+        texts = [f"{it.name} {it.text}" for it in calls]
+        texts += [f"{it.name} {it.arguments}" for it in nodes[later].message.cut_calls]
         for text in (nodes[at].text if later == at else "", *texts):
             if place := words.locate(text, query):
                 return nodes[later], text[place.start : place.stop]

@@ -1,0 +1,24 @@
+import json
+import random
+
+from fireside_gui.text.literal import argument_parts
+from fireside_gui.text.parts import text_of
+
+ALPHABET = [*'ab \n\r\t\\"n{}[],:é汉א\u202e\u200b\u2028\u00a0\ufe0f\x7f\x85\U000e0041', " " * 50]
+
+
+def test_the_arguments_can_be_read_back_from_what_is_shown():
+    rng = random.Random(0)
+
+    def text():
+        return "".join(rng.choices(ALPHABET, k=rng.randrange(12)))
+
+    for _ in range(300):
+        arguments = {text(): text(), text(): [text(), {text(): 1}, []]}
+        whole = json.dumps(arguments, ensure_ascii=False)
+        shown = "".join(text_of(part.spans) for part in argument_parts(whole, "call"))
+        assert shown.isprintable()
+        assert json.loads(f"{{{shown.replace('·', ' ')}}}") == arguments
+        start = whole[: rng.randrange(2, len(whole))]
+        so_far = "".join(text_of(part.spans) for part in argument_parts(start, "call"))
+        assert shown.replace("·", " ").startswith(so_far.replace("·", " ").rstrip())
