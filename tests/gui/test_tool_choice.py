@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 from PySide6.QtCore import Qt
 
-from fireside.values.cancel import Cancel
 from tests import mcp_server
 from tests.fake_remote import FakeRemote, calling, saying
 from tests.gui.test_never_wait import text_in_memory
@@ -95,7 +94,7 @@ def test_a_hundred_tools_by_keyboard(start, model):
         press(user, picker, *[Key.Key_Down] * 4, Key.Key_Space)
         assert len(tools.chosen) == 100
         assert picker.total.text().startswith("100 tools")
-        user.wait(picker.warning.isVisible)
+        user.wait(lambda: "do not fit" in picker.warning.text())
         press(user, picker, Key.Key_Return)
         assert picker.total.text() == "No tool is chosen"
         user.qtbot.keyClicks(picker.query, "many write_42")
@@ -122,9 +121,11 @@ def test_the_costs_are_the_models_own_count_and_the_meter_follows(start, model):
     added = len(preview.view.tokens) - before
     user.wait(lambda: picker.total.text() == f"1 tool · {added:,} of 4,096 tokens")
     assert user.window.composer.meter.label.text() == f"{before + added:,} / 4,096"
-    text = json.dumps(tool.as_json())
-    counted = user.state.backend.worker.measure(lambda it: it.count(text, Cancel()))
-    assert rows(picker)["Calculator"].text(1) == f"{counted:,}"
+    user.wait(lambda: "≈" not in rows(picker)["Date and time"].text(1))
+    click(user, picker, "Date and time")
+    user.wait(lambda: "current_time" in preview.view.text)
+    cost = len(preview.view.tokens) - before - added
+    assert rows(picker)["Date and time"].text(1) == f"{cost:,}"
 
 
 def test_a_remote_models_costs_are_marked_as_estimates(start):

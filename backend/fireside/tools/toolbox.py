@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from fireside.formats.check import UNCHECKED, violation
 from fireside.tools.outcome import Outcome
 from fireside.tools.shortening import shortened
 from fireside.values.cancel import Cancel
@@ -136,6 +135,8 @@ def declined(call: ToolCall) -> Message:
 
 def _check_arguments(tool: Tool, call: ToolCall, cancel: Cancel) -> Outcome:
     """No grammar holds a remote model. A schema that we cannot check is left to its server."""
+    from fireside.formats.check import UNCHECKED, violation  # The window starts without it.
+
     problem = violation(Format.json_schema(tool.schema), call.text, cancel)
     if problem and not problem.startswith(UNCHECKED):
         return Outcome(f"The arguments are not valid, so the tool was not run. {problem}", "error")

@@ -11,11 +11,15 @@ from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
+from fireside.values.template import Template
 from fireside.values.tools import Tool
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
+
+_OTHER = Tool("another.tool")  # No offered name has a dot.
+_SHOWN_AT_ONCE = 25
 
 
 class ToolCosts(QObject):
@@ -28,6 +32,7 @@ class ToolCosts(QObject):
         self._services, self._chats = services, chats
         self._backend, self._models = services.backend, services.models
         self._counted: dict[Tool, int] = {}
+        self._template: Template | None = None
         self._in_prompt: int | None = None
         self._ticket: Ticket | None = None
         self._is_watched = False
@@ -35,7 +40,9 @@ class ToolCosts(QObject):
         services.models.changed.connect(self._start_over)
 
     def of(self, tool: Tool) -> int:
-        return self._counted.get(tool) or estimated_tokens(_definition(tool))
+        return self._counted.get(tool) or estimated_tokens(
+            json.dumps(tool.as_json(), ensure_ascii=False)
+        )
 
     def is_estimate(self, tool: Tool) -> bool:
         return tool not in self._counted
@@ -69,36 +76,47 @@ class ToolCosts(QObject):
 
     def _measure(self) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
-            send({each: self._count(each, cancel) for each in uncounted})
-            send(self._length(probe, cancel) - self._length(replace(probe, tools=()), cancel))
+            try:
+                send(self._length(probe, probe.tools, cancel) - self._length(probe, (), cancel))
+            except FiresideError:  # As when the tools alone are more than the context holds.
+                send(None)
+            bare = replace(probe, system="")
+            before = self._length(bare, (_OTHER,), cancel)
+            for at in range(0, len(uncounted), _SHOWN_AT_ONCE):
+                send(self._count(bare, uncounted[at : at + _SHOWN_AT_ONCE], before, cancel))
 
         self._backend.abandon(self._ticket)
         if not (self._is_watched and self._models.is_ready) or self._models.remote:
             return
-        uncounted = {it.tool for it in self._services.tools.offered.values()} - self._counted.keys()
-        self._in_prompt, known = None, self._in_prompt
-        with suppress(FiresideError):  # The composer shows what is wrong with the chat's request.
+        try:
             probe = self._services.request(self._chats.current.record, [Message("user", "?")], None)
-            self._in_prompt = known  # It stands for a moment, so that the figure does not flicker.
-            self._ticket = self._backend.spawn(job, self._on_answer)
+        except FiresideError:  # The composer shows what is wrong with the chat's request.
+            self._on_answer(None)
+            return
+        if probe.template != self._template:
+            self._counted, self._template = {}, probe.template
+        offered = self._services.tools.offered.values()
+        uncounted = [each.tool for each in offered if each.tool not in self._counted]
+        self._ticket = self._backend.spawn(job, self._on_answer)
 
-    def _count(self, tool: Tool, cancel: Cancel) -> int:
-        """One at a time, so that a reply's prompt never waits for them all."""
-        raise_if_set(cancel)
-        return self._backend.worker.measure(lambda model: model.count(_definition(tool), cancel))
+    def _count(
+        self, probe: TurnRequest, tools: list[Tool], before: int, cancel: Cancel
+    ) -> dict[Tool, int]:
+        """Measure each beside another, so that the instructions for calling are not counted."""
+        counted = {}
+        for each in tools:
+            with suppress(FiresideError):  # One that does not fit keeps its estimate.
+                counted[each] = self._length(probe, (_OTHER, each), cancel) - before
+            raise_if_set(cancel)
+        return counted
 
-    def _length(self, request: TurnRequest, cancel: Cancel) -> int:
+    def _length(self, probe: TurnRequest, tools: tuple[Tool, ...], cancel: Cancel) -> int:
+        request = replace(probe, tools=tools)
         return len(self._backend.worker.measure(lambda model: model.view(request, cancel)).tokens)
 
-    def _on_answer(self, answer: dict[Tool, int] | int | Done) -> None:
+    def _on_answer(self, answer: dict[Tool, int] | int | Done | None) -> None:
         if isinstance(answer, dict):
             self._counted |= answer
-        elif isinstance(answer, int):
+        elif not isinstance(answer, Done):
             self._in_prompt = answer
-        elif answer.error:  # As when the tools alone are more than the context holds.
-            self._in_prompt = None
         self.changed.emit()
-
-
-def _definition(tool: Tool) -> str:
-    return json.dumps(tool.as_json(), ensure_ascii=False)

@@ -19,7 +19,7 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, is_enter,
 from fireside_gui.widgets.cards import facts, wrapping
 
 _WIDTH, _HEIGHTS, _GAP = 440, range(360, 561), 4
-_ABOUT_LINES = 2
+_ABOUT_LINES, _ROWS_PER_SERVER = 2, 4
 _Key = Qt.Key
 _MOVES = (_Key.Key_Up, _Key.Key_Down, _Key.Key_PageUp, _Key.Key_PageDown)
 _EDITS_OR_FOLDS = (_Key.Key_Left, _Key.Key_Right, _Key.Key_Space)
@@ -68,7 +68,7 @@ class ToolPicker(QFrame):
         self._fill()
         self.about.ensurePolished()
         self.about.setFixedHeight(_ABOUT_LINES * self.about.fontMetrics().lineSpacing())
-        rows = sum(1 + len(each.rows) * each.isExpanded() for each in self.list.headings)
+        rows = sum(1 + min(len(each.rows), _ROWS_PER_SERVER) for each in self.list.headings)
         around = self.sizeHint().height() - self.list.sizeHint().height()
         height = around + (rows + 1) * self.list.sizeHintForRow(0)
         corner, screen = self._button.mapToGlobal(QPoint()), self._button.screen()
