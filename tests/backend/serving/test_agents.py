@@ -7,10 +7,6 @@ import openai
 import pydantic
 import pytest
 
-from tests.calling_models import write_calling
-
-CLEAR = '{"sky": "clear"}'
-
 
 class Forecast(pydantic.BaseModel):
     sky: Literal["clear"]
@@ -22,11 +18,6 @@ def no_tracing(monkeypatch):
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
     for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
-
-
-@pytest.fixture
-def caller(tmp_path):
-    return write_calling(tmp_path / "caller.gguf", then=CLEAR)
 
 
 @pytest.fixture
@@ -49,14 +40,16 @@ def test_the_agents_sdk(serve, caller, weather, api):
         async with openai.AsyncOpenAI(base_url=url, api_key="-", max_retries=0) as client:
             model, tools = getattr(agents, api)("caller", client), [agents.function_tool(weather)]
             agent = agents.Agent("Forecaster", instructions="Help.", model=model, tools=tools)
-            typed = agent.clone(output_type=Forecast)
-            whole = await agents.Runner.run(typed, "hi", run_config=config)
+            whole, typed = [
+                await agents.Runner.run(each, "hi", run_config=config)
+                for each in (agent, agent.clone(tools=[], output_type=Forecast))
+            ]
             streamed = agents.Runner.run_streamed(agent, "hi", run_config=config)
             async for _ in streamed.stream_events():
                 pass
-            return whole.final_output, streamed.final_output
+            return [each.final_output for each in (whole, streamed, typed)]
 
-    assert asyncio.run(run(serve(caller).url)) == (Forecast(sky="clear"), CLEAR)
+    assert asyncio.run(run(serve(caller).url)) == ["Done.", "Done.", Forecast(sky="clear")]
     assert weather.asked == ["Lyon", "Lyon"]
 
 
@@ -77,7 +70,7 @@ def test_langchain(serve, caller, weather, use_responses_api):
     first, *rest = bound.stream("hi")
     for reply in (bound.invoke("hi"), sum(rest, first)):
         results = [tool(weather).invoke(each) for each in reply.tool_calls]
-        assert bound.invoke(["hi", reply, *results]).text == CLEAR
+        assert bound.invoke(["hi", reply, *results]).text == "Done."
     assert weather.asked == ["Lyon", "Lyon"]
     for method in ("function_calling", "json_schema"):
         structured = model.with_structured_output(Forecast, method=method, strict=True)

@@ -8,7 +8,7 @@ import pytest
 from fireside import FiresideError, Message
 from fireside.serving.request import chat_request
 from fireside.values.tools import CutCall, ToolCall, ToolChoice, ToolResult
-from tests.calling_models import write_calling
+from tests.calling_models import TEMPLATE
 
 HI = [{"role": "user", "content": "hi"}]
 LYON = {"city": "Lyon"}
@@ -100,15 +100,23 @@ def test_a_cut_call_is_never_presented_as_finished(serve, caller):
         assert (each.choices[0].finish_reason, each.cut_calls[0]["name"]) == ("length", "weather")
 
 
-def test_a_call_beside_a_response_format(serve, tmp_path):
-    caller = write_calling(tmp_path / "caller.gguf", then="[1]")
-    wanted = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": [1]}}}
+def test_a_call_beside_a_response_format(serve, scripted):
+    pieces = ("<tool_call>", "</tool_call>", "<|im_end|>", "<answer>", '{"sky": "clear"}')
+    caller = scripted(*pieces, chat_template="{% set answers = true %}" + TEMPLATE)
+    wanted = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"type": "object"}}}
     served, fields = serve(caller), {"tools": [WEATHER], "response_format": wanted}
     message = served.chat(**fields).choices[0].message
     assert calls(message) == [("weather", LYON)]
     result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Sunny"}
     answer = served.chat(messages=[*HI, message, result], **fields)
-    assert (answer.choices[0].message.content, answer.valid) == ("[1]", True)
+    assert (answer.choices[0].message.content, answer.valid) == ('{"sky": "clear"}', True)
+
+
+def test_a_call_after_reasoning(serve, scripted):
+    pieces = ("<think>", "Hmm", "</think>", "<tool_call>", "</tool_call>", "<|im_end|>")
+    served = serve(scripted(*pieces, chat_template=TEMPLATE))
+    message = served.chat(tools=[WEATHER]).choices[0].message
+    assert (message.reasoning_content, calls(message)) == ("Hmm", [("weather", LYON)])
 
 
 def test_a_bad_schema_is_blamed_on_its_field(serve, caller):
