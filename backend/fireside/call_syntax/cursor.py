@@ -43,16 +43,17 @@ class Cursor:
             raise MismatchError
         return found
 
-    def skip(self, text: str) -> Reading[None]:
-        """Pass just this text, if it comes next."""
+    def skip(self, text: str) -> Reading[bool]:
+        """Pass just this text if it comes next, and say whether it did."""
         while len(self.text) < len(text) and text.startswith(self.text):
             yield
-        self.text = self.text.removeprefix(text)
+        is_next, self.text = self.text.startswith(text), self.text.removeprefix(text)
+        return is_next
 
-    def until(self, closing: str, emit: Emit = id) -> Reading[str]:
-        """Read raw text and its closing marker, whose leading white space is optional."""
+    def until(self, closing: str, emit: Emit = id, padding: str = "") -> Reading[str]:
+        """Read raw text and its closing marker. Any `padding` and white space before that go."""
         marker, read = closing.strip(), []
-        space = closing[: closing.index(marker)]
+        space = padding + closing[: closing.index(marker)]
         while (end := self.text.find(marker)) < 0:
             held = max(_overlap(self.text, each) for each in (marker, space + marker))
             read.append(self._pass(len(self.text) - held, emit))

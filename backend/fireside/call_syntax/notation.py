@@ -2,6 +2,7 @@
 
 import ast
 import json
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ Sample = Callable[[Arguments], str]
 KEYS, TEXTS = ("probekey1", "probekey2"), ("probevalue1", "probevalue2")
 """For a `Sample`."""
 TWO_STRINGS = dict(zip(KEYS, TEXTS, strict=True))
+_LARGEST = sys.float_info.max
 PYTHON_WORDS = {"boolean": ("True", "False"), "null": ("None",)}
 
 
@@ -35,10 +37,15 @@ def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def loads(text: str) -> Any:
+    """Read JSON. Its grammar has numbers beyond any float, and those become the largest."""
+    return json.loads(text, parse_float=lambda it: max(-_LARGEST, min(float(it), _LARGEST)))
+
+
 def literal_value(text: str) -> Any:
     """Return the value that JSON or a Python literal stands for."""
     try:
-        return json.loads(text)
+        return loads(text)
     except ValueError:
         try:
             with warnings.catch_warnings(action="ignore"):  # Of escapes that Python lacks.
@@ -47,8 +54,8 @@ def literal_value(text: str) -> Any:
             raise MismatchError from error
 
 
-def read_string(cursor: Cursor, closing: str, emit: Emit) -> Reading[None]:
+def read_string(cursor: Cursor, closing: str, emit: Emit, padding: str = "") -> Reading[None]:
     """Read a string that has no escapes, and emit it as JSON."""
     emit('"')
-    yield from cursor.until(closing, lambda text: emit(dumps(text)[1:-1]))
+    yield from cursor.until(closing, lambda text: emit(dumps(text)[1:-1]), padding)
     emit('"')

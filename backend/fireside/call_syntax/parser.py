@@ -1,10 +1,10 @@
 """Parsing a reply's calls while they are written."""
 
 import itertools
-import json
 from collections.abc import Collection, Mapping, Sequence
 
 from fireside.call_syntax.cursor import Cursor, MismatchError, Reading
+from fireside.call_syntax.notation import loads
 from fireside.call_syntax.schema import Schema
 from fireside.call_syntax.syntax import CallSyntax
 from fireside.values.errors import InputError
@@ -75,9 +75,7 @@ class CallParser:
         self._pieces.append(CallPiece(self._id, self._name, ""))
         yield from self._syntax.notation.read(self._cursor, schema, self._emit)
         yield from self._cursor.expect(self._syntax.tail)
-        self.calls.append(
-            ToolCall(self._id, self._name, json.loads("".join(self._arguments or ())))
-        )
+        self.calls.append(ToolCall(self._id, self._name, loads("".join(self._arguments or ()))))
         self._arguments = None
 
     def _emit(self, text: str) -> None:

@@ -14,7 +14,7 @@ _AS_REGEX = {
     NAME: rf"(?P<name>[{NAME_CHARACTERS}]+)",
     ID: r"(?P<id>[\w-]+)",
     INDEX: r"\d+",
-    KEY: r"(?P<key>[^/\n].*?)",
+    KEY: r'(?P<key>[^/\n<>"][^\n<>"]*?)',
 }
 
 

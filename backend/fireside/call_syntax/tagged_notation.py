@@ -21,6 +21,7 @@ from fireside.call_syntax.notation import (
 from fireside.call_syntax.patterns import KEY, filled, shared_atoms
 from fireside.call_syntax.schema import TYPES, Schema, has_type, type_of
 
+_CDATA = "<![CDATA["
 _SAMPLES = dict(zip(TYPES, (TEXTS[0], 7, True, None, [TEXTS[0]], {KEYS[1]: TEXTS[0]}), strict=True))
 
 
@@ -34,6 +35,8 @@ class TaggedNotation:
     item: str = ""
     """The key of an array's items, where arrays and objects are made of tags too."""
     has_python_words: bool = False
+    has_cdata: bool = False
+    """Whether a string may stand in XML's `<![CDATA[` and `]]>`."""
 
     def write(self, arguments: Arguments) -> str:
         return "".join(self._write(key, value) for key, value in arguments.items())
@@ -106,7 +109,9 @@ class TaggedNotation:
     ) -> Reading[None]:
         closing = filled(self.closing, {KEY: key})
         types = {each for each in schema.types if self._opening(each) == opening} or {*TYPES}
-        if types == {"string"}:
+        if self.has_cdata and "string" in types and (yield from cursor.skip(_CDATA)):
+            yield from read_string(cursor, closing, emit, padding="]]>")
+        elif types == {"string"}:
             yield from read_string(cursor, closing, emit)
         elif (
             self.item and types & {"array", "object"} and (first := (yield from self._open(cursor)))
@@ -149,10 +154,11 @@ def learn(sample: Sample) -> TaggedNotation | None:
     rendered = {name: sample({KEYS[0]: it}).partition(KEYS[0])[2] for name, it in _SAMPLES.items()}
     item = re.match(rf"{re.escape(found[1] + before_key)}(\w+)", rendered["array"])
     return TaggedNotation(
-        tuple(before_key + _after_key(found[1], rendered[each]) for each in TYPES),
+        tuple(before_key + KEY + _after_key(found[1], rendered[each]) for each in TYPES),
         closing,
         item[1] if item else "",
         has_python_words="True" in rendered["boolean"],
+        has_cdata=_CDATA in sample({KEYS[0]: "<"}),
     )
 
 

@@ -34,7 +34,7 @@ class JinjaTemplate:
     ) -> None:
         self._markup, self._reasoning = markup, reasoning
         probe = Probe(template.text, markup, cancel)
-        probe = self._probe = replace(probe, shape=_find_shape(probe))
+        probe = self._probe = replace(probe, shape=find_shape(probe))
         self.controls = find_variables(probe)
         self.markers = learn_markers(probe, reasoning)
         self._variables = self.controls.for_choice(reasoning)
@@ -111,7 +111,7 @@ class JinjaTemplate:
 
 
 @functools.lru_cache(maxsize=8)
-def _find_shape(probe: Probe) -> MessageShape:
+def find_shape(probe: Probe) -> MessageShape:
     """Return the plainest shape that the template accepts, with reasoning where it looks for it."""
     plain = MessageShape()
     shapes = (

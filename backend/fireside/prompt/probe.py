@@ -1,5 +1,6 @@
 """Rendering stand-in conversations, to learn what a Jinja template puts around each part."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -31,6 +32,7 @@ class Probe:
     def render(self, messages: Sequence[Message], variables: Variables) -> str:
         """Return the prompt for a reply to `messages`, or raise the template's refusal."""
         now = datetime.now()
+        functions = json.dumps(variables.get("tools", []), ensure_ascii=False)
         given = {
             "messages": list(map(self.shape.mapping, messages)),
             "add_generation_prompt": True,
@@ -38,7 +40,7 @@ class Probe:
             "eos_token": self.markup.eos,
             "date_string": now.strftime("%d %b %Y"),
             "datetime": now.strftime("%b %d %Y"),
-            **({"functions": "[]"} if self.shape.needs_functions else {}),
+            **({"functions": functions} if self.shape.needs_functions else {}),
         }
         return sandbox.render(self.source, {**given, **variables}, self.cancel)
 

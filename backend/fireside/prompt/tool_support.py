@@ -17,6 +17,7 @@ from fireside.values.messages import Message
 from fireside.values.reasoning import COMMON_MARKERS, ReasoningChoice, ReplyMarkers, after_prefix
 from fireside.values.tools import ToolCall
 
+_LONGEST_MARKUP = 100
 _RESULT = "proberesult"
 
 
@@ -84,8 +85,15 @@ class _CallRenderer:
         """Return the markers of any empty answer, and the calls after it."""
         specials, own = self._probe.markup.specials, self._markers or ReplyMarkers()
         text = self._probe.finished(Message("assistant", "", parts=calls), self._variables)
-        text = text.removeprefix(shared_atoms(text, self._prompt, specials))
-        for each in (own, *COMMON_MARKERS):
+        shared = shared_atoms(text, self._prompt, specials)
+        text = text.removeprefix(shared)
+        unshared = self._prompt.removeprefix(shared)
+        if shared and len(unshared) > _LONGEST_MARKUP and unshared[:_LONGEST_MARKUP] in text:
+            # The prompt ends in an instruction, which the template repeats after any reply.
+            reply_start, turn_start = (atoms(it, specials)[-1] for it in (unshared, shared))
+            text = _without(text, reply_start).partition(turn_start)[0]
+        usual = learn_markers(self._probe, ReasoningChoice()) or own
+        for each in (own, usual, *COMMON_MARKERS):
             for marker in (each.opening, each.closing.removesuffix(each.answer)):
                 text = _without(text, marker)
         rest = _without(_without(text, own.answer), own.ending).lstrip()
