@@ -17,7 +17,6 @@ from peers_contestants import FiresideServer, LlamaServer, Server
 from tools_cases import Case, Json, held_out, sample
 from tools_replies import Streamed, stream
 from tools_report import OURS, Replies, report
-from tools_score import fault
 
 import fireside
 from fireside.models.locate import locate
@@ -79,7 +78,7 @@ class Contest:
                     reply = stream(server.url, self._body(name, case))
                     in_all = time.perf_counter() - began
                 print(f"{case.id}, {name}: {reply}", file=sys.stderr)
-                if case is not first and any(not fault(case, it) for it in reply.read()[0]):
+                if case is not first and any(reply.read()[0]):
                     times[name].append((reply.seconds, in_all))
         yield f"{RESTART_TOOLS} tools, {len(self._prompts[first.id].tokens):,} tokens of prompt"
         for name, pairs in times.items():
