@@ -87,7 +87,11 @@ def _read_answer(console: Console) -> str:
         console.say(_QUESTION)
         try:
             typed = input("? " if sys.stdout.isatty() else "")
+        except KeyboardInterrupt:
+            console.say("")
+            raise
         except EOFError:
+            console.say("")
             return "decline"
         if answer := _ANSWERS.get(typed.strip().lower()):
             return answer

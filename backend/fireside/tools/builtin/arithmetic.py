@@ -28,7 +28,7 @@ def bounded(value: Number | int) -> Number:
 def add(one: Number, other: Number) -> Number:
     """What is left of two rounded numbers that cancel, as in sqrt(2)^2 - 2, is noise."""
     total = one + other
-    return 0.0 if isinstance(total, float) and abs(total) < _NOISE * abs(one) else total
+    return 0.0 if isinstance(total, float) and abs(total) < _NOISE * math.fabs(one) else total
 
 
 def power(base: Number, exponent: Number) -> Number:
@@ -100,20 +100,25 @@ def _log(value: Number, base: Number = 10) -> Number:
     return whole if is_whole else result
 
 
+def _natural_log(value: Number, base: Number = math.e) -> Number:
+    """It stands for Python's `math.log` too, which takes a base."""
+    return _log(value, base)
+
+
 def _ln(value: Number) -> float:
     if isinstance(value, Fraction) and _bits(value) > 1000:  # It may not fit a float.
         return math.log(value.numerator) - math.log(value.denominator)
-    return math.log(value) if abs(value - 1) > 0.5 else math.log1p(value - 1)
+    return math.log(value) if math.fabs(value - 1) > 0.5 else math.log1p(value - 1)
 
 
 def _wave(function: Callable[[float], float]) -> Callable[[Number], float]:
     """Pi is rounded, so sin(pi) is not quite zero."""
 
     def of(angle: Number) -> float:
-        if abs(angle) > 1e6:
+        if math.fabs(angle) > 1e6:
             raise InputError("An angle is too large to be worked out.")
         result = function(float(angle))
-        return 0.0 if abs(result) < _NOISE * abs(angle) else result
+        return 0.0 if abs(result) < _NOISE * math.fabs(angle) else result
 
     return of
 
@@ -142,7 +147,7 @@ CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 OF_ONE: dict[str, Callable[[Number], Number | int]] = {
     "sqrt": lambda x: power(x, Fraction(1, 2)),
     "cbrt": lambda x: power(x, Fraction(1, 3)),
-    "abs": lambda x: abs(x),
+    "abs": lambda x: max(x, -x),
     "floor": _to_whole(math.floor),
     "ceil": _to_whole(math.ceil),
     "factorial": factorial,
@@ -164,7 +169,7 @@ OF_ONE: dict[str, Callable[[Number], Number | int]] = {
 OF_SEVERAL: dict[str, Callable[..., Number | int]] = {
     "pow": power,
     "log": _log,
-    "ln": lambda value, base=math.e: _log(value, base),  # Python's log takes a base too.
+    "ln": _natural_log,
     "round": _round,
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
