@@ -6,9 +6,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 
+from fireside.chats.records import Node
 from fireside.tools.loop import STEP_LIMIT
 from fireside.tools.outcome import Outcome
+from fireside.tools.toolbox import unfinished
 from fireside.values.errors import StorageError
+from fireside.values.messages import Message
+from fireside.values.tools import ToolCall
 from fireside_gui.state import tool_run
 from fireside_gui.state.branch import PAGE
 from tests.fake_remote import FakeRemote, calling, saying
@@ -357,3 +361,17 @@ def test_the_buttons_stay_in_view_and_in_their_card_in_a_narrow_window(user, rem
     bar, view = user.window.transcript.decision, user.window.transcript.viewport()
     assert bar.rect().contains(bar.childrenRect())
     assert view.rect().contains(bar.geometry())
+
+
+@pytest.mark.parametrize("server", ["", "another"])
+def test_a_call_never_goes_to_a_server_that_was_not_shown(user, notes, server):
+    call, chat = ToolCall("1", *note("a"), server=server), user.state.chat
+    for message in (Message("user", "Go"), Message("assistant", "", parts=[call])):
+        chat.branch.add(Node(message))
+    chat.stop()
+    assert f"note · {server or 'desk'}" in user.transcript
+    chat.branch.add(Node(unfinished(call)))
+    chat.stop()
+    user.choose("Run the call again")
+    user.wait_for_reply()
+    assert ("rerun" in links(user), notes.written, roles(user)[-1]) == (False, [], "unfinished")

@@ -47,7 +47,6 @@ class DecisionBar(QFrame):
         # The second half of a double click must not decide on the call that comes next.
         self._pause = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._pause.timeout.connect(lambda: self.setEnabled(True))
-        state.tools.changed.connect(self.follow)
         self.hide()
 
     def follow(self) -> None:

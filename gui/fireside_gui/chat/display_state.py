@@ -93,7 +93,9 @@ def _calls(chat: Chat, node: Node, decision_height: int) -> CallDisplay:
     if node is not nodes[-1]:
         return display
     if calls.asked:
-        return display._replace(state="asking", decision_height=decision_height)
+        # A call that was saved without a server must show the one that it would go to.
+        named = display.calls._replace(unanswered=calls.toolbox.labelled(calls.waiting))
+        return display._replace(calls=named, state="asking", decision_height=decision_height)
     return display._replace(state="writing" if chat.run else "waiting")
 
 

@@ -87,6 +87,7 @@ class Transcript(TranscriptView):
         signals.replied.connect(self._announce)
         state.models.changed.connect(self._on_status)
         state.models.changed.connect(self._later.start)  # Not every model can continue a reply.
+        state.tools.changed.connect(self._later.start)
         state.chats.hit_found.connect(self._show_hit)
 
     def target(self) -> Node | None:

@@ -53,14 +53,19 @@ class ToolLoop:
 
     @property
     def repeatable(self) -> list[Node]:
-        """The results that never came, for as long as the model has not been told so."""
+        """The results that never came, for as long as the model has not been told so.
+
+        The call must name its server, as an imported one may not, and the tool must be at hand.
+        """
         step = self._last_step() if self._is_idle else []
         return [
             node
             for at, node in enumerate(step)
             if (result := node.message.result)
             and result.status == "unfinished"
-            and calls_at(step, at).answered
+            and (call := calls_at(step, at).answered)
+            and call.server
+            and self.toolbox.find(call)
         ]
 
     def follow_reply(self) -> None:
