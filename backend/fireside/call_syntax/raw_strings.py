@@ -23,8 +23,8 @@ _FORMATS = {
     "uri": r"[A-Za-z][A-Za-z0-9+.-]*:(?:[A-Za-z0-9._~!$&'()*+,;=:@/?#-]|%[0-9A-Fa-f]{2})*",
     "uuid": "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",
 }
-_ANCHORED = re.compile(r"(\^?)(.*?)((?<!\\)\$)?", re.DOTALL)
-_ESCAPE_OR_CLASS = re.compile(r"\\[^bB]|\[(?:\\.|[^\]\\])*\]", re.DOTALL)
+_ANCHORED = re.compile(r"(\^?)(.*?)((?<!\\)(?:\$|\\z))?", re.DOTALL)
+_ESCAPE_OR_CLASS = re.compile(r"\\[^bBAz]|\[(?:\\.|[^\]\\])*\]", re.DOTALL)
 _GROUP = re.compile(r"\([^()]*\)")
 
 
@@ -45,7 +45,7 @@ def _whole(pattern: str | None) -> str:
         return ""
     start, middle, end = found.groups()
     outline = _ESCAPE_OR_CLASS.sub("x", middle)
-    if re.search(r"[$^]|\\[bB]", outline):
+    if re.search(r"[$^]|\\[bBAz]", outline):
         return ""
     while _GROUP.search(outline):
         outline = _GROUP.sub("x", outline)

@@ -77,6 +77,12 @@ class CallReader:
     def cut_calls(self) -> tuple[CutCall, ...]:
         return (cut,) if self._parser and (cut := self._parser.cut_call) else ()
 
+    @property
+    def rest_of_closing(self) -> str:
+        """As the reader has it, less what is held back here."""
+        held = b"".join(each.text for each in self._held).decode(errors="ignore")
+        return self._reader.rest_of_closing.removeprefix(held)
+
     def opened_by(self, token: int) -> Opening | None:
         """Return the opening that this token would complete. Nothing is changed."""
         found = self._find(b"".join(each.text for each in (*self._held, self._unit(token))))

@@ -114,7 +114,7 @@ class CallSampler:
         elif reader.is_reasoning:
             self._branches = []
         elif self._was_reasoning and not self._is_free:
-            self._branch(reader.rest_of_closing)
+            self._branch(self._calls.rest_of_closing)
         self._was_reasoning = reader.is_reasoning
 
     def _branch(self, header: str) -> None:

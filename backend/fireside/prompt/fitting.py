@@ -57,7 +57,9 @@ def joined(spans: Iterable[range]) -> list[range]:
     return result
 
 
-def fit(turns: list[TurnSpan], length: int, context: int, overflow: Overflow) -> Cut:
+def fit(
+    turns: list[TurnSpan], length: int, context: int, overflow: Overflow, *, has_tools: bool = False
+) -> Cut:
     """Cut a chat of `length` tokens. The last of `turns` ends where its reply begins."""
     current = turns[-1].tokens
     dropped = _drop_turns(turns, length, context, overflow.share) if overflow.mode != "stop" else []
@@ -65,7 +67,7 @@ def fit(turns: list[TurnSpan], length: int, context: int, overflow: Overflow) ->
     prompt = current.stop - gone
     too_long = length > context and overflow.mode == "stop"
     if prompt + SPARE_TOKENS > context or too_long:
-        raise _refusal(turns, length, context, overflow)
+        raise _refusal(turns, length, context, overflow, has_tools)
     step = max(1, int(overflow.share * (context - prompt)))
     excess = max(0, length - gone - context)
     lost = range(current.stop, current.stop + -(-excess // step) * step)
@@ -92,14 +94,16 @@ def _drop_turns(turns: list[TurnSpan], length: int, context: int, share: float) 
     return dropped
 
 
-def _refusal(turns: list[TurnSpan], length: int, context: int, overflow: Overflow) -> TooLongError:
+def _refusal(
+    turns: list[TurnSpan], length: int, context: int, overflow: Overflow, has_tools: bool
+) -> TooLongError:
     """Account for every token that needs room, and say which of them the user can do without."""
     *earlier, current = turns
     stops, head = overflow.mode == "stop", turns[0].tokens.start
     staying = sum(len(turn.tokens) for turn in earlier if stops or turn.is_pinned)
     reply = length - current.tokens.stop if stops else 0
     others = {
-        "for the system prompt and the template": head,
+        f"for the system prompt{', the tools' * has_tools} and the template": head,
         "for earlier messages" if stops else "for pinned messages": staying,
         "for the reply so far" if reply > SPARE_TOKENS else "to begin a reply": max(
             reply, SPARE_TOKENS
@@ -108,7 +112,7 @@ def _refusal(turns: list[TurnSpan], length: int, context: int, overflow: Overflo
     *firsts, last = (f"{count:,} {use}" for use, count in others.items() if count)
     advice = ["Shorten it"]
     if head > context // 4:
-        advice.append("shorten the system prompt")
+        advice.append("choose fewer tools" if has_tools else "shorten the system prompt")
     if staying:
         advice.append("let old turns be dropped" if stops else "unpin a message")
     return TooLongError(

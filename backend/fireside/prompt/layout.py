@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from fireside.prompt.chat_tokenizer import ChatTokenizer
 from fireside.prompt.fitting import SPARE_TOKENS, Cut, fit, joined
@@ -13,12 +14,15 @@ from fireside.prompt.render import Renderer
 from fireside.prompt.tokenized_chat import moved
 from fireside.values.errors import TemplateError
 from fireside.values.events import PromptView, Room
-from fireside.values.messages import Message
+from fireside.values.messages import Message, amended
 from fireside.values.request import TurnRequest
 from fireside.values.timeline import Timeline, common_prefix
+from fireside.values.tool_history import earlier_results
 
 _MOST_REREAD_TO_REGENERATE = 16
 _ROOM_FOR_A_QUESTION = 128
+_ROOM_FOR_A_STEP = 512
+_CLEARED = "(This result was dropped to make room.)"
 
 
 class Layout:
@@ -30,6 +34,8 @@ class Layout:
     def __init__(self, renderer: Renderer, chats: ChatTokenizer, request: TurnRequest) -> None:
         self._renderer, self._chats, self._request = renderer, chats, request
         self._chat = chats.tokenize(renderer, request.system, request.messages)
+        self._cleared: list[int] = []
+        self._clear_old_results()
         self.rendered, self.tokens = self._chat.rendered, self._chat.tokens
 
     def cut(self, reply: Sequence[int] = ()) -> Cut:
@@ -37,7 +43,8 @@ class Layout:
         context, length = self._chats.context, len(self.tokens) + len(reply)
         if max(length, len(self.tokens) + SPARE_TOKENS) <= context:
             return Cut()
-        cut = fit(self._chat.turns, length, context, self._request.overflow)
+        has_tools = bool(self._request.listed_tools)
+        cut = fit(self._chat.turns, length, context, self._request.overflow, has_tools=has_tools)
         return cut.sparing(self._marker_tokens(reply), length) if cut.of_reply else cut
 
     def find_turns(self) -> None:
@@ -55,7 +62,8 @@ class Layout:
 
     def dropped_messages(self, cut: Cut) -> tuple[int, ...]:
         messages, spans = self._request.messages, joined(turn.messages for turn in cut.turns)
-        return tuple([at for span in spans for at in span if messages[at].role != "system"])
+        gone = [at for span in spans for at in span if messages[at].role != "system"]
+        return (*gone, *self._cleared)
 
     @property
     def head_length(self) -> int:
@@ -81,10 +89,7 @@ class Layout:
     def room(self) -> Room:
         """Raises `TooLongError` if there is none."""
         context, dropped = self._chats.context, self.dropped_messages(self.cut())
-        staying = len(self.tokens) + SPARE_TOKENS
-        if self._request.overflow.mode != "stop":
-            staying -= sum(len(it.tokens) for it in self._chat.turns[:-1] if not it.is_pinned)
-        return Room(context, context - staying, dropped)
+        return Room(context, context - self._staying() - SPARE_TOKENS, dropped)
 
     def view(self) -> PromptView:
         cut, vocabulary = self.cut(), self._chats.tokenizer.vocabulary
@@ -103,6 +108,27 @@ class Layout:
             dropped_messages=self.dropped_messages(cut),
             context=self._chats.context,
         )
+
+    def _staying(self) -> int:
+        """Return how many tokens are left once every turn that may be dropped is."""
+        turns = [] if self._request.overflow.mode == "stop" else self._chat.turns[:-1]
+        return len(self._chat.tokens) - sum(len(it.tokens) for it in turns if not it.is_pinned)
+
+    def _clear_old_results(self) -> None:
+        """A turn of many tool calls can outgrow the context alone. Its oldest results make room."""
+        request, context = self._request, self._chats.context
+        most = context - min(_ROOM_FOR_A_STEP, context // 8)
+        if len(self._chat.tokens) <= most or request.overflow.mode == "stop":
+            return
+        messages = list(request.messages)
+        for at in earlier_results(messages):
+            if self._staying() <= most:
+                break
+            if len(messages[at].content) > len(_CLEARED):
+                messages[at] = amended(messages[at], content=_CLEARED)
+                self._cleared.append(at)
+                self._request = replace(request, messages=tuple(messages))
+                self._chat = self._chats.tokenize(self._renderer, request.system, tuple(messages))
 
     def _marker_tokens(self, more: Sequence[int]) -> list[range]:
         """Return where the reply opens and closes its thought, which a cut must leave it."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fireside.call_syntax.syntax import CallSyntax
 from fireside.prompt.tool_support import ToolSupport
 from fireside.values.messages import Message, amended
-from fireside.values.tool_history import well_paired
+from fireside.values.tool_history import result_as_text, well_paired
 from fireside.values.tools import ToolCall
 
 Definition = dict[str, Any]
@@ -25,7 +25,8 @@ _INSTRUCTION = (
     "When no tool fits the request, answer it yourself in plain text."
 )
 _EXAMPLE = ToolCall("call12345", "tool_name", {"parameter": "value"})
-_RESULT_END = "</tool_response>"
+# Without it, small models call again after a result. With tags around a result, they copy those.
+_AFTER_RESULTS = "If that is enough, tell me the answer in plain words."
 
 
 class Conversation(NamedTuple):
@@ -65,7 +66,8 @@ def _history(support: ToolSupport, messages: Sequence[Message]) -> list[Message]
     history: list[Message] = []
     for is_result, group in itertools.groupby(messages, lambda each: each.role == "tool"):
         if is_result and not support.renders_results:
-            history.append(Message("user", "\n".join(map(_result_as_text, group))))
+            texts = [*map(result_as_text, group), _AFTER_RESULTS]
+            history.append(amended(Message("user", ""), content="\n".join(texts)))
         else:
             history += (_reply(support, each) if each.tool_calls else each for each in group)
     return history
@@ -79,11 +81,6 @@ def _reply(support: ToolSupport, message: Message) -> Message:
     if text and thought and not support.takes_text_and_thought:
         return amended(message, content="", reasoning=f"{thought}\n\n{text}")
     return message
-
-
-def _result_as_text(result: Message) -> str:
-    text = result.content.replace(_RESULT_END, _RESULT_END.replace("/", "\\/"))
-    return f"<tool_response>\n{text}\n{_RESULT_END}"
 
 
 def _one_call_at_a_time(messages: Sequence[Message]) -> Iterator[Message]:

@@ -1,5 +1,6 @@
 """Pairing the calls in a conversation with their results."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from fireside.values.messages import Message, amended
@@ -15,6 +16,13 @@ def waiting_calls(messages: Sequence[Message]) -> tuple[ToolCall, ...]:
         at -= 1
     pairs = _paired(messages[at - 1].tool_calls, messages[at:]) if at else ()
     return tuple(call for call, result in pairs if result is None)
+
+
+def earlier_results(messages: Sequence[Message]) -> list[int]:
+    """Return the indexes of the last turn's results, but for those of its last calls."""
+    start = max((at for at, it in enumerate(messages) if it.role == "user"), default=0)
+    end = max((at for at, it in enumerate(messages) if it.tool_calls), default=0)
+    return [at for at in range(start, end) if messages[at].role == "tool"]
 
 
 def with_results(message: Message, later: Sequence[Message]) -> list[Message]:
@@ -50,6 +58,13 @@ def well_paired(messages: Sequence[Message]) -> list[Message]:
     return paired
 
 
+def result_as_text(result: Message) -> str:
+    """Return a result for a user's message, between quotes that it cannot close."""
+    name, text = result.result.name if result.result else "", result.full_text
+    quotes = '"' * max([3, *(len(run) + 1 for run in re.findall('"{3,}', text))])
+    return f"Result of {name or 'a tool'}:\n{quotes}\n{text}\n{quotes}"
+
+
 def _paired(
     calls: Sequence[ToolCall], results: Sequence[Message]
 ) -> Iterator[tuple[ToolCall, Message | None]]:
@@ -62,7 +77,7 @@ def _paired(
         yield call, None if at is None else unused.pop(at)
 
 
-def _as_text(message: Message) -> Message:
-    name = message.result.name if message.result else ""
-    text = f"Result of {name or 'a tool'}:\n{message.full_text}"
-    return amended(message, role="user", content=text, parts=(), parse_special=False)
+def _as_text(result: Message) -> Message:
+    return amended(
+        result, role="user", content=result_as_text(result), parts=(), parse_special=False
+    )
