@@ -59,8 +59,10 @@ def clean(option: Option, value: object) -> Any:
         raise FieldError(str(error)[:300], option.name) from error
 
 
-def _biases(given: schema.Json | list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+def _biases(given: schema.Json | list[Any]) -> list[tuple[Any, Any]]:
     """OpenAI has an object. llama-server also has a list of pairs, and false for "never"."""
     if isinstance(given, dict):
         given = [(int(it) if _TOKEN_ID.fullmatch(it) else it, bias) for it, bias in given.items()]
+    elif not all(isinstance(each, list) and len(each) == 2 for each in given):
+        raise FieldError("logit_bias must be an object, or a list of pairs.", "logit_bias")
     return [(token, -math.inf if bias is False else bias) for token, bias in given]

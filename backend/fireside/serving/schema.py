@@ -22,7 +22,7 @@ class Body(Struct, kw_only=True):
     max_completion_tokens: Annotated[int, Meta(ge=1)] | None = None
     max_output_tokens: Annotated[int, Meta(ge=1)] | None = None
     seed: int | None = None
-    logit_bias: Json | list[tuple[Any, Any]] | None = None
+    logit_bias: Json | list[Any] | None = None
     cache_prompt: bool = True
     response_format: Json = field(default_factory=dict)
     json_schema: Json | None = None

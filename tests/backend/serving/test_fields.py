@@ -81,6 +81,7 @@ def test_an_unknown_field_is_ignored_with_a_notice():
         ({"functions": [{"name": "f"}]}, "functions"),
         ({"previous_response_id": "resp_1"}, "previous_response_id"),
         ({"repetition_penalty": 0}, "repetition_penalty"),
+        ({"logit_bias": ["\ud83d"]}, "logit_bias"),
         ({"maxTokens": 5}, "maxTokens"),
         ({"json_schema": SCHEMA, "grammar": "x"}, "grammar"),
         ({"continue_final_message": True}, "continue_final_message"),
