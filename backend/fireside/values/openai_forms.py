@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from fireside.values.errors import InputError
 from fireside.values.json_fields import (
     FieldError,
+    Lacking,
     items,
     missing,
     present_fields,
@@ -32,7 +33,7 @@ from fireside.values.tools import (
 )
 
 Json = dict[str, Any]
-_LACKING_IN_MESSAGES = {"audio": (), "function_call": (), "images": ([],)}
+_LACKING_IN_MESSAGES: Lacking = {"audio": (), "function_call": (), "images": ([],)}
 
 
 class _Message(Struct):
