@@ -102,10 +102,10 @@ class Reply:
 
 def fields_of(reply: Reply) -> dict[str, Any]:
     """Return a reply as JSON has it: without the fields that do not apply."""
-    absent = {"valid": None, "problem": "", "tool_calls": [], "cut_calls": []}.items()
+    absent: dict[str, object] = {"valid": None, "problem": "", "tool_calls": [], "cut_calls": []}
     calls = [{"id": it.id, "name": it.name, "arguments": it.arguments} for it in reply.tool_calls]
     fields = vars(reply) | {"tool_calls": calls, "cut_calls": list(map(asdict, reply.cut_calls))}
-    return {name: value for name, value in fields.items() if (name, value) not in absent}
+    return {name: value for name, value in fields.items() if (name, value) not in absent.items()}
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def test_a_model_that_writes_at_random_makes_valid_calls(scripted, load, templat
     validator = jsonschema.Draft202012Validator(FIND, format_checker=jsonschema.FormatChecker())
     keys = set()
     for seed in range(6):
-        sampling = Sampling(seed=seed, samplers=[at_random], max_tokens=600)
+        sampling = Sampling(seed=seed, samplers=[at_random], max_tokens=2500)
         events = list(
             model.stream(
                 "Hi", tools=TOOLS, tool_choice="events.find", sampling=sampling, reasoning=False
@@ -125,7 +125,7 @@ def test_a_model_that_writes_at_random_makes_valid_calls(scripted, load, templat
 
 
 def at_random(ids, logits, _reply):
-    """Prefer what ends a value, and avoid bytes that begin a character of several."""
+    """Make all tokens equally likely, but for the bytes of longer characters."""
     is_wide = (ids >= 5 + 0x80) & (ids < 5 + 0x100)
     return 0 * logits - 9.0 * is_wide
 
