@@ -11,6 +11,7 @@ from fireside.values.messages import Message
 from fireside.values.tools import MAX_TOOL_BYTES, Tool, ToolChoice, check_tools
 
 _MAX_BYTES = 200_000_000
+_FIELDS_OF_CALLS = {"assistant": ("tool_calls",), "tool": ("tool_call_id", "name")}
 
 
 def read_messages(path: Path) -> list[Message]:
@@ -19,7 +20,21 @@ def read_messages(path: Path) -> list[Message]:
 
     entries = _read_list(path, "messages", _MAX_BYTES)
     with _naming(path):
-        return openai_forms.read_messages(entries)
+        return openai_forms.read_messages(list(map(_fields_in_use, entries)))
+
+
+def _fields_in_use(entry: object) -> object:
+    """A file may be another program's log, so its other fields are ignored, whatever they hold."""
+    if not isinstance(entry, dict):
+        return entry
+    role = entry.get("role")
+    of_calls = _FIELDS_OF_CALLS.get(str(role), ())
+    return {
+        "role": role,
+        "content": entry.get("content"),
+        "reasoning": entry.get("reasoning") or entry.get("reasoning_content") or "",
+        "pinned": entry.get("pinned") is True,
+    } | {name: entry[name] for name in of_calls if entry.get(name)}
 
 
 def read_tools(path: Path) -> tuple[Tool, ...]:

@@ -63,6 +63,25 @@ def test_parse_special_opts_in(cli, babbler):
     assert json.loads(result.out)["tokens"] == [1, 2]
 
 
+def test_other_fields_in_a_messages_file_change_nothing(cli, scripted, tmp_path):
+    template = "{% for m in messages %}{{ m.reasoning_content }}|{{ m.content }}|{% endfor %}"
+    model = scripted("x", chat_template=template)
+
+    def prompt(*messages):
+        (tmp_path / "m").write_text(json.dumps(messages))
+        result = cli("run", model, "Go", "--messages", tmp_path / "m", "--show-prompt")
+        assert result.status == 0, result.err
+        return json.loads(result.out)["text"]
+
+    asked = {"role": "user", "content": "Hi"}
+    said = {"role": "assistant", "content": "Ho", "reasoning": "Hm"}
+    others = {"name": "Ann", "pinned": "yes", "refusal": "No", "images": ["a"], "tool_call_id": 1}
+    assert prompt(asked, said) == prompt(
+        asked | others | {"reasoning": False},
+        said | others | {"reasoning_content": "Other", "tool_calls": {}},
+    )
+
+
 def test_a_warning_goes_to_standard_error(cli, scripted, tmp_path):
     (tmp_path / "t").write_text("Once")
     result = cli("run", scripted("upon"), "hi", "--template", tmp_path / "t")
