@@ -17,6 +17,14 @@ NAMES = (
     "echo", "result", "getenv", "hang", "slow", "exit", "huge", "say", "grow", "spawn", "fail",
     "malformed",
 )  # fmt: skip
+BAD_SCHEMAS = {
+    "no_type": {"type": "object", "properties": {"a": {"type": "strin"}}},
+    "no_target": {"type": "object", "properties": {"a": {"$ref": "#/lost"}}},
+    "no_pattern": {"type": "object", "properties": {"a": {"type": "string", "pattern": "("}}},
+    "no_properties": {"type": "object", "properties": ["a"]},
+    "no_object": {"type": "array"},
+    "no_schema": "text",
+}
 _PAGE = 4
 
 
@@ -42,7 +50,7 @@ def _text(text):
 class Server:
     def __init__(self, faults=()):
         self.faults = faults
-        """Any of: silent, junk, flood, stubborn, endless-list, broken, one-tool."""
+        """Any of: silent, junk, flood, stubborn, endless-list, broken, one-tool, bad-tools."""
         self.names, self.cancelled, self.calls = list(NAMES), [], []
 
     def answer(self, message):
@@ -69,6 +77,9 @@ class Server:
         if "one-tool" in self.faults:  # With no arguments, so that any model calls it well.
             schema = {"type": "object", "properties": {}, "additionalProperties": False}
             return {"tools": [{"name": "echo", "inputSchema": schema}]}
+        if "bad-tools" in self.faults:
+            bad = [{"name": name, "inputSchema": each} for name, each in BAD_SCHEMAS.items()]
+            return {"tools": [*bad, {"name": "echo", "outputSchema": 3}]}
         about = {
             "description": os.environ.get("ABOUT", "A tool"),
             "inputSchema": {"type": "object"},

@@ -57,6 +57,8 @@ class Servers:
                 with suppress(ServerError):
                     each.wait_until_ready(cancel)
             self._awaited.add(each)
+            for fault in each.faults:
+                console.warn(f"{each.config.name}: {visible(fault)}")
             if problem := each.problem:
                 console.warn(f"The server {each.config.name} did not start. {problem}")
                 for line in each.log.splitlines()[-_LOG_LINES:]:

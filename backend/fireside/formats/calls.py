@@ -32,6 +32,11 @@ def grammar_for_calls(
     return grammar
 
 
+def check_parameters(tool: Tool, cancel: Cancel) -> None:
+    """Raise the `FormatError` that a grammar with this tool would."""
+    shared_helper().call("calls.check_parameters", tool, cancel=cancel)
+
+
 def call_violation(calls: Sequence[ToolCall], tools: Sequence[Tool], cancel: Cancel) -> str:
     """Return how a call breaks its schema, in a keyword that no grammar can enforce."""
     schemas = {each.name: each.schema for each in tools}

@@ -57,7 +57,7 @@ class OfferedTool:
 
         Raises `InputError` if the schema is not that of an object.
         """
-        tool = Tool(_valid_name(name), description, schema)
+        tool = Tool(valid_name(name), description, schema)
         covered = json.dumps([origin, name, tool.description, tool.parameters], sort_keys=True)
         digest = hashlib.sha256(covered.encode()).hexdigest()
         return cls(key_of(server, name), server, tool, digest, run)
@@ -153,7 +153,8 @@ def _attempt(work: Callable[[], Outcome]) -> Outcome | None:
         return Outcome(str(for_user(error)), "error")
 
 
-def _valid_name(name: str) -> str:
+def valid_name(name: str) -> str:
+    """Return a server's name for a tool as one that any model can be given."""
     return _NOT_IN_NAME.sub("_", name)[:_LONGEST_NAME] or "_"
 
 
@@ -164,7 +165,7 @@ def _named_apart(tools: list[OfferedTool], reserved: Iterable[str]) -> Iterator[
     for each in tools:
         name = each.tool.name
         if uses[name] > 1:
-            name = stem = _valid_name(f"{each.server[:20]}_{name}")
+            name = stem = valid_name(f"{each.server[:20]}_{name}")
             number = 1
             while name in taken:
                 number += 1

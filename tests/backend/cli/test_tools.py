@@ -275,6 +275,16 @@ def test_grants_last_as_long_as_they_say(cli, model, typing, windows_server, mon
     assert "test/echo" in cli("tools").out
 
 
+def test_faulty_tools_are_named_and_the_others_still_work(cli, model, file):
+    entry = {"command": sys.executable, "args": mcp_server.config("bad-tools").args}
+    flags = ("--mcp-config", file({"mcpServers": {"x": entry}}), "--allow-tool", "echo", "--json")
+    result = cli("run", model, "Go", *flags)
+    assert result.status == 0, result.err
+    assert statuses(json.loads(result.out)) == ["ok"]
+    warnings = [line for line in result.err.splitlines() if "x: A tool is left out" in line]
+    assert all(name in it for name, it in zip(mcp_server.BAD_SCHEMAS, warnings, strict=True))
+
+
 def test_a_server_that_fails_is_a_warning_with_its_cause(cli, scripted, file):
     entry = {"command": sys.executable, "args": mcp_server.config("broken").args}
     result = cli("run", scripted("Hi"), "Go", "--mcp-config", file({"mcpServers": {"x": entry}}))

@@ -38,6 +38,10 @@ def compile_calls(
     return on_a_small_stack(compiled)
 
 
+def check_parameters(tool: Tool) -> None:
+    on_a_small_stack(lambda: _enforceable(tool.name, tool.schema))
+
+
 @functools.lru_cache(maxsize=1024)
 def _enforceable(name: str, schema: str) -> dict[str, Any]:
     try:

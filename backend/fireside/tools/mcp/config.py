@@ -34,6 +34,14 @@ class ServerTool:
 
 
 @dataclass(frozen=True)
+class ToolList:
+    """The tools of a server that can be used, and what is wrong with each of the others."""
+
+    usable: tuple[ServerTool, ...]
+    faults: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class ServerConfig:
     """A program to run or an address to connect to.
 

@@ -7,7 +7,7 @@ from concurrent import futures
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from fireside.tools.mcp.config import ServerConfig, ServerError, ServerTool
+from fireside.tools.mcp.config import ServerConfig, ServerError, ServerTool, ToolList
 from fireside.tools.mcp.log import Log, shortened
 from fireside.tools.mcp.store import ServerStore
 from fireside.tools.outcome import Outcome
@@ -48,6 +48,8 @@ class McpServer:
         self.config = config
         self._on_change, self._store = on_change, store or ServerStore()
         self.tools = self._store.known_tools(config)
+        self.faults: tuple[str, ...] = ()
+        """Why other tools that it lists are left out."""
         self._log = Log(self._notify)
         self._run = _Run("stopped")
         self._run.has_ended.set()
@@ -173,8 +175,11 @@ class McpServer:
             self._failed(run, "The connection to the server has ended.")
             run.has_ended.set()
 
-    def _listed(self, run: _Run, tools: tuple[ServerTool, ...]) -> None:
-        if tools != self.tools:
+    def _listed(self, run: _Run, listed: ToolList) -> None:
+        if (faults := tuple(map(self._log.redact, listed.faults))) != self.faults:
+            self.faults = faults
+            self._log.add("\n".join(faults))
+        if (tools := listed.usable) != self.tools:
             try:
                 self._store.remember_tools(self.config, tools)
             except StorageError as error:

@@ -18,16 +18,17 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from fireside.tools.mcp import limits
-from fireside.tools.mcp.config import ServerConfig, ServerError, ServerTool
+from fireside.tools.mcp.config import ServerConfig, ServerError, ToolList
 from fireside.tools.mcp.environment import expanded_config
 from fireside.tools.mcp.http import HttpTransport
 from fireside.tools.mcp.log import Log, shortened
 from fireside.tools.mcp.results import result_text
 from fireside.tools.mcp.secret_values import Redactor, keys_among, possible_keys_among
 from fireside.tools.mcp.stdio import StdioTransport
+from fireside.tools.mcp.tool_list import fetch_tools, spare_schemas
 from fireside.tools.outcome import Outcome
 from fireside.values.version import VERSION
-from fireside.values.wording import duration, size
+from fireside.values.wording import duration
 
 _SECONDS_BETWEEN_LISTS = 0.2
 
@@ -44,7 +45,7 @@ class Session:
         self,
         config: ServerConfig,
         log: Log,
-        on_tools: Callable[[tuple[ServerTool, ...]], object],
+        on_tools: Callable[[ToolList], object],
         on_failure: Callable[[str], object],
     ) -> None:
         config = expanded_config(config)
@@ -109,6 +110,7 @@ class Session:
             client_info=types.Implementation(name="Fireside", version=VERSION),
             message_handler=self._receive,
             log_level="info",
+            middleware=[spare_schemas],
             cache=None,
             validate_tool_results=False,
         )
@@ -117,7 +119,7 @@ class Session:
                 self._client = client
                 if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     tasks.start_soon(self._subscribe, client)
-                self._on_tools(await _listed_tools(client))
+                self._on_tools(await fetch_tools(client))
                 start_timer.cancel()
                 await self._follow_tools(client)
         except Exception as error:
@@ -131,7 +133,7 @@ class Session:
             await self._tools_changed.wait()
             self._tools_changed.clear()
             with anyio.fail_after(limits.CALL_SECONDS):
-                self._on_tools(await _listed_tools(client))
+                self._on_tools(await fetch_tools(client))
             await anyio.sleep(_SECONDS_BETWEEN_LISTS)
 
     async def _subscribe(self, client: Client) -> None:
@@ -196,26 +198,6 @@ class Session:
                 place = ".".join(map(str, first["loc"]))
                 return f"The server's answer does not follow the protocol. {place}: {first['msg']}."
         return f"The connection failed with {type(error).__name__}: {error}"
-
-
-async def _listed_tools(client: Client) -> tuple[ServerTool, ...]:
-    if client.server_capabilities.tools is None:
-        return ()
-    tools: dict[str, ServerTool] = {}
-    cursor, length = None, 0
-    for _ in range(limits.TOOL_LIST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        for each in page.tools:
-            tool = ServerTool(each.name, each.description or each.title or "", each.input_schema)
-            tools.setdefault(tool.name, tool)
-            length += len(tool.name) + len(tool.description) + len(json.dumps(tool.schema))
-        if length > limits.TOOL_LIST_BYTES:
-            raise ServerError(
-                f"The server's list of tools is over the limit of {size(limits.TOOL_LIST_BYTES)}."
-            )
-        if not (cursor := page.next_cursor):
-            return tuple(tools.values())
-    raise ServerError(f"The server's list of tools has over {limits.TOOL_LIST_PAGES} pages.")
 
 
 def _is_lost(error: Exception) -> bool:
