@@ -8,8 +8,13 @@ from fireside.call_syntax.patterns import ID, INDEX, PLACEHOLDER, filled
 from fireside.call_syntax.raw_strings import raw_string_regexes
 from fireside.call_syntax.schema import Schema
 
-ANY_KEY = r"/[A-Za-z_][A-Za-z0-9_-]{0,63}/"
-_MOST_IN_ANY_ORDER = 64  # A rule's parameter has that many bits.
+ANY_KEY = r'/[^\s\x00-\x1f<>"=:,(){}\/][^\x00-\x1f<>"=:,(){}]{0,63}/'
+"""A key that the model chooses. It has no sign that ends a key in any notation."""
+_ANY_TEXT = "/(?s:.*)/"
+# Only this spelling lets llguidance see at once that a complement of it is empty. With any text,
+# it would try each length that a string may have, and give up.
+_ANY_BYTES = r"(~/[^\s\S]/)"
+_MOST_COUNTED = 64  # A rule's parameter has that many bits.
 _WRITTEN_BY_THE_MODEL = {ID: "/[A-Za-z0-9]{9}/", INDEX: "/[0-9]{1,3}/"}
 
 
@@ -61,8 +66,8 @@ class Lark:
         if "enum" in schema.node:
             texts = [each for each in schema.node["enum"] if marker not in each] or [""]
             limits = [one_of(map(literal, texts))]
-        any_text = "/(?s:.*)/"
-        body = " & ".join([*(limits or [any_text]), f"~({any_text} {literal(marker)} {any_text})"])
+        unclosed = f"~({_ANY_TEXT} {literal(marker)} {_ANY_BYTES})"
+        body = " & ".join([*(limits or [_ANY_TEXT]), unclosed])
 
         def ending_in(text: str) -> str:
             # One terminal, since the lexer would otherwise take the marker's start for the string.
@@ -80,26 +85,31 @@ class Lark:
     def entries(
         self, schema: Schema, entry: Callable[[str | None, Schema], str], separator: str
     ) -> str:
-        """Return an object's parameters in any order, each once, and all that are required.
+        """Return an object's parameters in any order, with all that are required.
 
         `entry` gets a key, or `None` where the model may choose it, and the value's schema.
         """
-        parameters = sorted(schema.parameters, key=lambda each: not each.is_required)
-        between = self.markup(separator)
+        parameters, between = schema.parameters, self.markup(separator)
         if not parameters:
             others = schema.other_values
-            return listed(entry(None, others), between) if others else '""'
-        parameters = parameters[:_MOST_IN_ANY_ORDER]
-        entries = [entry(each.key, each.schema) for each in parameters]
-        required = sum(each.is_required for each in parameters)
+            return _repeated(entry(None, others), between) if others else '""'
+        required = [entry(it.key, it.schema) for it in parameters if it.is_required]
+        optional = [entry(it.key, it.schema) for it in parameters if not it.is_required]
+        # A bit for each keeps it from coming twice. Those that get none come last, or may repeat.
+        counted = [*required, *optional][:_MOST_COUNTED]
+        last = " ".join(f"{between} {each}" for each in required[_MOST_COUNTED:]) or '""'
+        uncounted = optional[max(0, _MOST_COUNTED - len(required)) :]
         name = self._names[f"entries {len(self._names)}"] = f"entries_{len(self._names)}"
-        end = f'"" %if is_ones([0:{required}])' if required else '""'
-        more = [
+        needed = min(len(required), _MOST_COUNTED)
+        rest = [f"{last} %if is_ones([0:{needed}])" if needed else last]
+        rest += (
             f"{between} {each} {name}::set_bit({bit}) %if bit_clear({bit})"
-            for bit, each in enumerate(entries)
-        ]
-        self._rules.append(f"{name}::_: " + "\n  | ".join([end, *more]))
-        firsts = [f"{each} {name}::{1 << bit:#x}" for bit, each in enumerate(entries)]
+            for bit, each in enumerate(counted)
+        )
+        rest += (f"{between} {each} {name}::_" for each in uncounted)
+        self._rules.append(f"{name}::_: " + "\n  | ".join(rest))
+        firsts = [f"{each} {name}::{1 << bit:#x}" for bit, each in enumerate(counted)]
+        firsts += (f"{each} {name}::0x0" for each in uncounted)
         return one_of(firsts) + "?" * (not required)
 
 
@@ -111,13 +121,21 @@ def one_of(expressions: Iterable[str]) -> str:
     return f"({' | '.join(dict.fromkeys(expressions))})"
 
 
-def listed(item: str, separator: str, schema: Schema | None = None) -> str:
-    """Return items with separators between them: as many as an array's `schema` allows."""
-    node = schema.node if schema else {}
-    fewest, most = int(node.get("minItems", 0)), node.get("maxItems")
-    if most == 0:
-        return '""'
-    count = f"{{{max(0, fewest - 1)},{'' if most is None else int(most) - 1}}}"
+def items(schema: Schema, item: Callable[[Schema], str], separator: str) -> str:
+    """Return an array's items with separators between them, as many as its schema allows."""
+    fewest, most = schema.node.get("minItems", 0), schema.node.get("maxItems")
+    firsts, others = schema.first_items[:most], schema.other_items
+    more = None if most is None else most - len(firsts)
+    rest = ""
+    if others and more != 0:
+        rest = _repeated(item(others), separator, max(1, fewest - len(firsts)), more)
+    for at, each in reversed(list(enumerate(firsts, 1))):
+        rest = item(each) + (f" ({separator} {rest}){'?' * (fewest <= at)}" if rest else "")
+    return f"({rest}){'?' * (not fewest)}" if rest else '""'
+
+
+def _repeated(item: str, separator: str, fewest: int = 0, most: int | None = None) -> str:
+    count = f"{{{max(0, fewest - 1)},{'' if most is None else most - 1}}}"
     return f"({item} {f'({separator} {item}){count}' * (most != 1)})" + "?" * (not fewest)
 
 

@@ -15,9 +15,9 @@ from fireside.call_syntax.notation import (
     dumps,
     literal_value,
 )
-from fireside.call_syntax.raw_strings import raw_string_regexes
 from fireside.call_syntax.schema import Schema
 
+_LIMITS = ("minLength", "maxLength", "pattern", "format")
 _IN_SINGLE_QUOTES = r"""/'(?:[^'\\\x00-\x1f]|\\['"\\nrt])*'/"""
 
 
@@ -57,7 +57,7 @@ class PythonNotation:
     def _python_values(self, schema: Schema) -> list[str]:
         if "enum" in schema.node:
             return [literal(self._write(each)) for each in schema.node["enum"]]
-        if schema.type == "string" and not raw_string_regexes(schema.node):
+        if schema.type == "string" and schema.node.keys().isdisjoint(_LIMITS):
             return [_IN_SINGLE_QUOTES]
         return list(map(literal, PYTHON_WORDS.get(schema.type, ())))
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from fireside.call_syntax.cursor import Cursor, Emit, Reading
-from fireside.call_syntax.lark import ANY_KEY, Lark, listed, literal, one_of
+from fireside.call_syntax.lark import ANY_KEY, Lark, items, literal, one_of
 from fireside.call_syntax.notation import (
     KEYS,
     TEXTS,
@@ -15,7 +15,10 @@ from fireside.call_syntax.notation import (
     literal_value,
     read_string,
 )
+from fireside.call_syntax.patterns import KEY, filled
 from fireside.call_syntax.schema import Schema
+
+_BARE_KEY = re.compile(r"[^\s:,}][^:]*(?<!\s)")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class QuotedNotation:
     quote: str
 
     def write(self, arguments: Arguments) -> str:
-        return f"{{{','.join(f'{key}:{self._write(it)}' for key, it in arguments.items())}}}"
+        entries = (
+            filled(self._key_pattern(key), {KEY: key}) + self._write(value)
+            for key, value in arguments.items()
+        )
+        return f"{{{','.join(entries)}}}"
 
     def rule(self, lark: Lark, schema: Schema) -> str:
         def options() -> str:
@@ -44,8 +51,7 @@ class QuotedNotation:
                 while (yield from cursor.take(closing)) is None:
                     emit(separator)
                     if opening == "{":
-                        key = yield from cursor.until(":")
-                        emit(f"{dumps(key.replace(self.quote, '').strip())}: ")
+                        emit(dumps((yield from self._read_key(cursor))) + ": ")
                     yield from self.read(cursor, schema, emit)
                     yield from cursor.take(",")
                     separator = ", "
@@ -60,10 +66,24 @@ class QuotedNotation:
             return self.write(value)
         return f"{self.quote}{value}{self.quote}" if isinstance(value, str) else dumps(value)
 
+    def _key_pattern(self, key: str) -> str:
+        return f"{KEY}:" if _BARE_KEY.fullmatch(key) else f"{self.quote}{KEY}{self.quote}:"
+
+    def _key_rule(self, lark: Lark, key: str | None) -> str:
+        if key is None:
+            return f'{ANY_KEY} ":"'
+        return lark.markup(self._key_pattern(key), {KEY: key})
+
+    def _read_key(self, cursor: Cursor) -> Reading[str]:
+        if (yield from cursor.take(self.quote)) is None:
+            return (yield from cursor.until(":")).strip()
+        key = yield from cursor.until(self.quote)
+        yield from cursor.expect(":")
+        return key
+
     def _typed_rule(self, lark: Lark, schema: Schema) -> str:
         def entry(key: str | None, value: Schema) -> str:
-            name = f'{ANY_KEY} ":"' if key is None else literal(f"{key}:")
-            return f"{name} {self.rule(lark, value)}"
+            return f"{self._key_rule(lark, key)} {self.rule(lark, value)}"
 
         match schema.type:
             case "string":
@@ -71,7 +91,8 @@ class QuotedNotation:
             case "object":
                 return f'"{{" {lark.entries(schema, entry, ",")} "}}"'
             case "array":
-                return f'"[" {listed(self.rule(lark, schema.items), literal(","), schema)} "]"'
+                listed = items(schema, lambda item: self.rule(lark, item), literal(","))
+                return f'"[" {listed} "]"'
         return lark.json(schema)
 
 

@@ -47,25 +47,32 @@ class Schema:
         return {each.type for each in self.options()}
 
     @property
-    def items(self) -> "Schema":
-        return self._child(self.node.get("items"))
+    def first_items(self) -> list["Schema"]:
+        """Those of a tuple. Older drafts list them under `items`."""
+        nodes = self.node.get("prefixItems", self.node.get("items"))
+        return list(map(self._child, _as(list, nodes)))
+
+    @property
+    def other_items(self) -> "Schema | None":
+        is_old_tuple = isinstance(self.node.get("items"), list)
+        return self._possible(self.node.get("additionalItems" if is_old_tuple else "items"))
 
     @property
     def parameters(self) -> list[Parameter]:
         required = _as(list, self.node.get("required"))
         nodes = _as(dict, self.node.get("properties"))
-        nodes = nodes | {key: True for key in required if key not in nodes}
+        others = self.node.get("additionalProperties") or True
+        nodes = nodes | {key: others for key in required if key not in nodes}
         return [
-            Parameter(key, self._child(node), key in required)
+            Parameter(key, schema, key in required)
             for key, node in nodes.items()
-            if node is not False
+            if (schema := self._possible(node))
         ]
 
     @property
     def other_values(self) -> "Schema | None":
         """The schema for keys that are not listed. Models invent keys, so it must be explicit."""
-        others = self.node.get("additionalProperties", "properties" not in self.node)
-        return None if others is False else self._child(others)
+        return self._possible(self.node.get("additionalProperties", "properties" not in self.node))
 
     @property
     def is_plain_object(self) -> bool:
@@ -79,6 +86,10 @@ class Schema:
             for each in self.options()
         ]
         return self._child({"anyOf": [it.node for it in found if it] or [{}]})
+
+    def item_at(self, index: int) -> "Schema":
+        firsts = self.first_items
+        return firsts[index] if index < len(firsts) else self.other_items or self._child({})
 
     def options(self, depth: int = 0) -> list["Schema"]:
         """Return schemas of one type each, without references, which together allow the same."""
@@ -121,6 +132,11 @@ class Schema:
 
     def _child(self, node: object) -> "Schema":
         return Schema(_as(dict, node), self.root)
+
+    def _possible(self, node: object) -> "Schema | None":
+        """Return a child, unless no value fits it, as when its `enum` has none of its `type`."""
+        child = self._child(node)
+        return child if node is not False and child.options() else None
 
     def _target(self, reference: str) -> dict[str, Any]:
         """A reference by name or address gives a schema that allows anything."""

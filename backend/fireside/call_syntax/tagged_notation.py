@@ -1,12 +1,13 @@
 """Arguments with a pair of tags around each, and strings as they are."""
 
+import itertools
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from fireside.call_syntax.cursor import Cursor, Emit, MismatchError, Reading
-from fireside.call_syntax.lark import Lark, listed, literal, one_of
+from fireside.call_syntax.lark import Lark, items, literal, one_of
 from fireside.call_syntax.notation import (
     KEYS,
     PYTHON_WORDS,
@@ -22,6 +23,7 @@ from fireside.call_syntax.patterns import KEY, filled, shared_atoms
 from fireside.call_syntax.schema import TYPES, Schema, has_type, type_of
 
 _CDATA = "<![CDATA["
+_LIKE_MARKUP = re.compile(r'[<>"\n]|^[/\s]|\s$')
 _SAMPLES = dict(zip(TYPES, (TEXTS[0], 7, True, None, [TEXTS[0]], {KEYS[1]: TEXTS[0]}), strict=True))
 
 
@@ -47,7 +49,7 @@ class TaggedNotation:
     def read(self, cursor: Cursor, schema: Schema, emit: Emit) -> Reading[None]:
         emit("{")
         separator = ""
-        while entry := (yield from self._open(cursor)):
+        while entry := (yield from self._open(cursor, schema)):
             key, opening = entry
             emit(f"{separator}{dumps(key)}: ")
             yield from self._read_value(cursor, key, opening, schema.value_of(key), emit)
@@ -87,7 +89,7 @@ class TaggedNotation:
         if schema.type == "string":
             return lark.raw_string(schema, self.closing, values)
         if self.item and schema.type == "array":
-            value = listed(self._entry(lark, self.item, schema.items), "", schema)
+            value = items(schema, lambda item: self._entry(lark, self.item, item), "")
         elif self.item and schema.type == "object":
             value = self._entries(lark, schema)
         else:
@@ -96,8 +98,12 @@ class TaggedNotation:
             value = one_of([lark.json(schema), *map(literal, words)])
         return f"{value} {lark.markup(self.closing, values)}"
 
-    def _open(self, cursor: Cursor) -> Reading[tuple[str, str] | None]:
+    def _open(self, cursor: Cursor, schema: Schema) -> Reading[tuple[str, str] | None]:
         """Read a parameter's opening tag if one comes next, and return its key and its pattern."""
+        for key in _keys_like_markup(schema):
+            for opening in self.openings:
+                if (yield from cursor.skip(filled(opening, {KEY: key}))):
+                    return key, opening
         for opening in dict.fromkeys(self.openings):
             if found := (yield from cursor.take(opening)):
                 yield from cursor.skip(opening[len(opening.rstrip()) :])
@@ -109,30 +115,32 @@ class TaggedNotation:
     ) -> Reading[None]:
         closing = filled(self.closing, {KEY: key})
         types = {each for each in schema.types if self._opening(each) == opening} or {*TYPES}
+        may_nest = self.item and types & {"array", "object"}
         if self.has_cdata and "string" in types and (yield from cursor.skip(_CDATA)):
             yield from read_string(cursor, closing, emit, padding="]]>")
         elif types == {"string"}:
             yield from read_string(cursor, closing, emit)
-        elif (
-            self.item and types & {"array", "object"} and (first := (yield from self._open(cursor)))
-        ):
+        elif may_nest and (first := (yield from self._open(cursor, schema))):
             yield from self._read_nested(cursor, first, schema, emit)
             yield from cursor.expect(closing)
         else:
-            emit(dumps(_typed((yield from cursor.until(closing)), types)))
+            # A string within JSON may hold the closing tag.
+            text = "" if "string" in types else (yield from cursor.balanced(closing.lstrip()[0]))
+            text += yield from cursor.until(closing)
+            emit(dumps(text if "string" in types and _lists(schema, text) else _typed(text, types)))
 
     def _read_nested(
         self, cursor: Cursor, entry: tuple[str, str] | None, schema: Schema, emit: Emit
     ) -> Reading[None]:
         arrays = [each for each in schema.options() if each.type == "array"]
         is_array = bool(arrays and entry and entry[0] == self.item)
-        separator = "[" if is_array else "{"
+        separator, indexes = "[" if is_array else "{", itertools.count()
         while entry:
             key, opening = entry
             emit(separator if is_array else f"{separator}{dumps(key)}: ")
-            value = arrays[0].items if is_array else schema.value_of(key)
+            value = arrays[0].item_at(next(indexes)) if is_array else schema.value_of(key)
             yield from self._read_value(cursor, key, opening, value, emit)
-            separator, entry = ", ", (yield from self._open(cursor))
+            separator, entry = ", ", (yield from self._open(cursor, schema))
         emit("]" if is_array else "}")
 
 
@@ -166,6 +174,16 @@ def _after_key(for_a_string: str, rendered: str) -> str:
     """Return the rest of an opening tag, in which a word such as `string` may be another."""
     found = re.match(re.sub(r"\w+", r"\\w+", re.escape(for_a_string)), rendered)
     return found[0] if found else for_a_string
+
+
+def _keys_like_markup(schema: Schema) -> list[str]:
+    """Return the keys that no pattern could tell from the tag around them, longest first."""
+    keys = (it.key for each in schema.options() for it in each.parameters)
+    return sorted(filter(_LIKE_MARKUP.search, keys), key=len, reverse=True)
+
+
+def _lists(schema: Schema, text: str) -> bool:
+    return any(text in each.node.get("enum", ()) for each in schema.options())
 
 
 def _typed(text: str, types: set[str]) -> Any:
