@@ -1,22 +1,23 @@
 """A chat in the terminal, and its commands."""
 
 import dataclasses
+import functools
 import os
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from fireside.chats.records import Node, draft_of
-from fireside.cli import calls, turn_report
-from fireside.cli.agent import Agent, Turn
+from fireside.chats.records import Node
+from fireside.cli.agent import Agent
 from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
+from fireside.cli.chat_recap import recap_lines
+from fireside.cli.chat_turns import ChatTurns
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.replier import Replier
 from fireside.cli.retrieval import (
     TerminalRetrieval,
-    Treatment,
     last_sources,
     listed,
     reading_remarks,
@@ -25,15 +26,11 @@ from fireside.files.paths import expanded
 from fireside.models import listing
 from fireside.models.locate import locate
 from fireside.readers.read import read_file
-from fireside.values import narration, wording
+from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
-from fireside.values.events import Piece, Reply
-from fireside.values.messages import Message, as_written
-from fireside.values.parts import Document
 from fireside.values.spelling import did_you_mean
 from fireside.values.tool_history import waiting_calls
-from fireside.values.work import Answer
 
 _GREETING = (
     f"End a line with \\, or put text between {FENCE} lines, to write several lines.\n"
@@ -42,7 +39,6 @@ _GREETING = (
 _ALIASES = {"/": "/help", "/?": "/help", "/bye": "/exit", "/quit": "/exit"}
 _REPLYING = ("/retry", "/read-all", "/result")
 _ESCAPE = "To send it as a message, put a space before it."
-_RECAP_MESSAGES, _RECAP_CHARACTERS = 2, 600
 
 
 class _Handler(NamedTuple):
@@ -62,12 +58,10 @@ class TerminalChat:
         retrieval: TerminalRetrieval,
         encoding: str,
     ) -> None:
-        self._replier, self._retrieval, self._encoding = replier, retrieval, encoding
-        self._agent, self._conversation = agent, conversation
+        self._replier, self._encoding = replier, encoding
+        self._turns_of = functools.partial(ChatTurns, replier, agent, retrieval)
+        self._turns = self._turns_of(conversation)
         self._console = Console()
-        self._attached: list[Document] = []
-        self._refused: int | None = None
-        """The id of a message that drew only an error. The next takes its place and its files."""
         self._commands = {
             "/help": _Handler(self._help, "", "list these commands"),
             "/model": _Handler(self._model, "[MODEL]", "list the models, or go on with another"),
@@ -83,6 +77,10 @@ class TerminalChat:
             "/exit": _Handler(self._exit, "", "leave"),
         }
 
+    @property
+    def _conversation(self) -> Conversation:
+        return self._turns.conversation
+
     def run(self) -> None:
         enable_line_editing()
         self._say(f"{_GREETING}\n/help lists the commands.")
@@ -91,8 +89,7 @@ class TerminalChat:
             self._recap(f"{self._conversation.record.title} · {count}", self._conversation.nodes)
             if waiting_calls(self._conversation.messages()):
                 self._say("[A call has not been run. An empty line goes on with it.]")
-            if self._replier.refuses_last_message(self._conversation, self._console):
-                self._refused = self._conversation.nodes[-1].id
+            self._turns.note_refusal(self._console)
         try:
             while True:
                 self._handle(read_entry(self._commands))
@@ -112,7 +109,7 @@ class TerminalChat:
                 if isinstance(entry, Command):
                     self._obey(entry)
                 else:
-                    self._send(entry)
+                    self._turns.send(entry, self._console)
             except FiresideError as error:
                 self._say(f"fireside: {error}")
             if failure := self._conversation.error:
@@ -127,72 +124,12 @@ class TerminalChat:
             raise InputError(f"{name} takes nothing after it. {_ESCAPE}")
         handler.run(command.argument)
 
-    def _send(self, text: str, treatment: Treatment = "search") -> None:
-        """With no text and no attachment, go on from the last message."""
-        conversation = self._conversation
-        is_new = text or self._attached or treatment == "read_all"
-        if conversation.last and conversation.last.id == self._refused:
-            kept = as_written(conversation.nodes.pop().message).documents
-            self._attached[:0] = (each for each in kept if each not in self._attached)
-        message = draft_of(text, self._attached) if is_new else None
-        self._replier.adopt(conversation, self._console)  # A window may have used another.
-        try:
-            if message:
-                self._attached = []
-                self._retrieval.add(conversation, message, treatment, self._console)
-            elif conversation.is_unanswered:
-                self._retrieval.renew(conversation, treatment, self._console)
-            if conversation.last:
-                self._reply()
-        except FiresideError as error:
-            # One that was stopped stays, so that its attachments do.
-            is_refused = message and not isinstance(error, CancelledError)
-            if is_refused and conversation.last and conversation.last.role == "user":
-                self._refused = conversation.last.id
-            raise
-
-    def _reply(self) -> None:
-        def show(answer: Answer) -> None:
-            if isinstance(answer, Piece):
-                self._console.piece(answer)
-            elif isinstance(answer, Reply) and answer.finish != "tool_calls":
-                for remark in turn_report.call_remarks(answer):
-                    self._console.warn(remark)
-                lost = answer.dropped_messages
-                unseen = f" · {wording.count(lost, 'message')} out of view" if lost else ""
-                problem = f" · {answer.problem}" if answer.problem else ""
-                if sources := last_sources(self._conversation):
-                    self._say("\n".join(listed(sources)))
-                self._say(f"[{narration.outcome(answer)}{unseen}{problem}]")
-
-        turn = Turn()
-        try:
-            self._agent.take(turn, self._conversation, self._console, show)
-        except CancelledError:
-            self._say("[Stopped. An empty line goes on.]")
-        if turn.limit_reached:
-            self._say(f"[{turn_report.limit_remark(turn)} An empty line continues.]")
-        for call in turn.returned:
-            self._console.result(calls.call_line(call))
-        if turn.returned:
-            self._say("[Give each call’s result with /result TEXT.]")
-
     def _catch_up(self) -> None:
         if added := self._conversation.catch_up():
             self._recap(f"{wording.count(len(added), 'message')} from the window", added)
 
     def _recap(self, heading: str, nodes: Sequence[Node]) -> None:
-        self._say(f"[{heading}]")
-        for node in nodes[-_RECAP_MESSAGES:]:
-            files = "".join(f"[{each.name}] " for each in node.message.documents)
-            cut = "…" * (len(node.text) > _RECAP_CHARACTERS)
-            prompt = "> " * (node.role == "user")
-            if node.role == "tool":
-                self._say(calls.result_line(node.message))
-            elif node.text or files:
-                self._say(f"{prompt}{files}{cut}{node.text[-_RECAP_CHARACTERS:]}")
-            for call in node.message.tool_calls:
-                self._say(calls.step_line(call))
+        self._say("\n".join((f"[{heading}]", *recap_lines(nodes))))
 
     def _help(self, _argument: str) -> None:
         for name, each in self._commands.items():
@@ -230,18 +167,19 @@ class TerminalChat:
         except KeyboardInterrupt:
             self._say("Stopped.")
             return
-        self._attached.append(document)
-        names = ", ".join(f"{each.name} ({wording.size(each.size)})" for each in self._attached)
+        attached = self._turns.attached
+        attached.append(document)
+        names = ", ".join(f"{each.name} ({wording.size(each.size)})" for each in attached)
         remarks = reading_remarks(document, is_guessed=not self._encoding)
         self._say(" ".join((f"Your next message takes {names}.", *remarks)))
 
     def _read_all(self, text: str) -> None:
         """With no text, the last question is asked again or, if a file is new, its summary."""
         is_asked = self._conversation.is_unanswered or last_sources(self._conversation)
-        if text or self._attached or not is_asked:
-            self._send(text, "read_all")
+        if text or self._turns.attached or not is_asked:
+            self._turns.send(text, self._console, "read_all")
         else:
-            self._ask_again("read_all")
+            self._turns.ask_again(self._console, "read_all")
 
     def _sources(self, _argument: str) -> None:
         if not (sources := last_sources(self._conversation)):
@@ -256,35 +194,10 @@ class TerminalChat:
             self._say(line)
 
     def _result(self, text: str) -> None:
-        conversation = self._conversation
-        waiting = list(
-            filter(self._replier.tools.is_callers, waiting_calls(conversation.messages()))
-        )
-        if not waiting:
-            raise InputError("No call of a tool from --tools is waiting for its result.")
-        conversation.add(Node(Message.result_of(waiting[0], text)))
-        if waiting[1:]:
-            self._say(f"[Next: {calls.call_line(waiting[1])}]")
-        else:
-            self._reply()
+        self._turns.give_result(text, self._console)
 
     def _retry(self, _argument: str) -> None:
-        self._ask_again("search")
-
-    def _ask_again(self, treatment: Treatment) -> None:
-        conversation, nodes = self._conversation, self._conversation.nodes
-        if not any(node.role == "user" for node in nodes):
-            raise InputError("There is no message to answer yet.")
-        asked = max(at for at, node in enumerate(nodes) if node.role == "user")
-        self._replier.adopt(conversation, self._console)
-        question, *answers = nodes[asked:]
-        del nodes[asked + 1 :]
-        try:
-            self._retrieval.renew(conversation, treatment, self._console)
-            self._reply()
-        finally:
-            if nodes[asked:] == [question]:  # No new version came.
-                nodes += answers
+        self._turns.ask_again(self._console)
 
     def _save(self, title: str) -> None:
         conversation = self._conversation
@@ -304,7 +217,7 @@ class TerminalChat:
                 return
             fresh.save()
         self._leave_conversation()
-        self._conversation, self._attached = fresh, []
+        self._turns = self._turns_of(fresh)
         self._say(f"This is a new chat{', which is saved too' * fresh.is_saved}.")
 
     def _exit(self, _argument: str) -> None:

@@ -1,0 +1,20 @@
+"""The end of a saved chat, as a terminal shows it before the chat goes on."""
+
+from collections.abc import Iterator, Sequence
+
+from fireside.chats.records import Node
+from fireside.cli import calls
+
+_MESSAGES, _CHARACTERS = 2, 600
+
+
+def recap_lines(nodes: Sequence[Node]) -> Iterator[str]:
+    for node in nodes[-_MESSAGES:]:
+        files = "".join(f"[{each.name}] " for each in node.message.documents)
+        cut = "…" * (len(node.text) > _CHARACTERS)
+        prompt = "> " * (node.role == "user")
+        if node.role == "tool":
+            yield calls.result_line(node.message)
+        elif node.text or files:
+            yield f"{prompt}{files}{cut}{node.text[-_CHARACTERS:]}"
+        yield from map(calls.step_line, node.message.tool_calls)
