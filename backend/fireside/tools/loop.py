@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fireside.tools.toolbox import OfferedTool, Toolbox
 from fireside.values.messages import Message
-from fireside.values.tool_history import waiting_calls
+from fireside.values.tool_history import waiting_calls, well_paired
 from fireside.values.tools import ToolCall, ToolChoice
 
 STEP_LIMIT = 10
@@ -80,11 +80,27 @@ def next_step(
             return Finished()
         if not (tool := toolbox.find(call)):
             return Answer(call, toolbox.unknown(call))
-        return Run(call, tool) if is_live and is_allowed(tool) else Ask(call, tool)
+        is_risky = tool.needs_approval and may_have_run(messages, call)
+        return Run(call, tool) if is_live and is_allowed(tool) and not is_risky else Ask(call, tool)
     if not messages or messages[-1].role not in ("user", "tool"):
         return Finished()
     steps = steps_taken(messages[continued_at:])
     return AtLimit(steps) if steps >= limit else AskModel()
+
+
+def may_have_run(messages: Sequence[Message], call: ToolCall) -> bool:
+    """Return whether no result came when a call just like this one was last started.
+
+    A model that is told so will often make the call again.
+    """
+    paired, is_unfinished = well_paired(messages), False
+    for at, reply in enumerate(paired):
+        for place, other in enumerate(reply.tool_calls, at + 1):
+            result = paired[place].result
+            is_same = (other.name, other.arguments) == (call.name, call.arguments)
+            if is_same and result and result.status != "declined":
+                is_unfinished = result.status == "unfinished"
+    return is_unfinished
 
 
 def steps_taken(messages: Sequence[Message]) -> int:

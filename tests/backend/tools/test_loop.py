@@ -14,7 +14,7 @@ from fireside.tools.loop import (
     next_step,
 )
 from fireside.tools.outcome import Outcome
-from fireside.tools.toolbox import OfferedTool, Toolbox, unfinished
+from fireside.tools.toolbox import OfferedTool, Toolbox, declined, unfinished
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, StorageError
 from fireside.values.messages import Message
@@ -52,6 +52,14 @@ def test_a_call_that_was_started_or_cut_is_not_run():
     assert step(USER, calling(CALL, second), unfinished(CALL)) == Run(second, tool())
     assert step(USER, calling(CALL), unfinished(CALL)) == AskModel()
     assert step(USER, calling(CutCall("send", "{"))) == Finished()
+
+
+def test_a_grant_does_not_cover_a_repeat_of_a_call_that_may_have_run():
+    again = ToolCall("b", "send", {"n": 1})
+    lost = (USER, calling(CALL), unfinished(CALL), USER, calling(again))
+    assert step(*lost) == Ask(again, tool())
+    assert step(*lost, declined(again), calling(again)) == Ask(again, tool())
+    assert step(*lost, Message.result_of(again, "sent"), calling(again)) == Run(again, tool())
 
 
 @pytest.mark.parametrize("call", [ToolCall("a", "sned", {}), ToolCall("a", "send", {}, server="x")])
