@@ -14,6 +14,10 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
+# Control characters, marks that reorder text, and tags, which a model reads and a person does not.
+_DISGUISING = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]+"
+)
 _JSON_PIECE = re.compile(r"(?P<escape>\\.?)|(?P<spaces> {48,})|(?:[^\\ ]++| (?! {47}))++")
 _KEY = re.compile(r' *"(?:[^"\\]|\\.)*+":')
 _LINE = re.compile(r"(?:[^\\]|\\[^n]|\\$)*+(?:\\n)?")
@@ -34,7 +38,8 @@ def argument_parts(text: str, within: Within) -> list[Part]:
 
 def plain_parts(text: str, within: Within) -> list[Part]:
     """Lay out a text with no markup at all."""
-    chunks = plain_chunks(text.replace("\r\n", "\n").rstrip("\n"))
+    text = text.replace("\r\n", "\n").rstrip("\n")
+    chunks = plain_chunks(_DISGUISING.sub(lambda found: spelled_out(found[0]), text))
     return [it for each in chunks for it in pieces(Part("literal", (styled(each),), within=within))]
 
 
