@@ -215,3 +215,12 @@ def test_starting_imports_nothing_that_only_a_server_needs():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "fireside_gui.state.tools" in modules
     assert not {"mcp", "keyring", "fireside.tools.mcp"} & {*modules}
+
+
+def test_under_a_search_a_heading_counts_only_what_it_would_tick(start):
+    user = start()
+    picker = opened(user)
+    picker.query.setText("calculator")
+    click(user, picker, "Built in")
+    heading, found = rows(picker).values()
+    assert (heading.text(1), heading.checkState(0)) == (found.text(1), Check.Checked)

@@ -95,14 +95,14 @@ class ToolList(QTreeWidget):
         """Show the ticks and the costs, or the state of a server that has no working tools."""
         chosen, offered, costs = set(self._tools.chosen), self._tools.offered, self._costs
         for row in self.rows():
-            if row.keys:
-                some = _Check.PartiallyChecked if chosen & {*row.keys} else _Check.Unchecked
-                row.setCheckState(_NAME, _Check.Checked if chosen >= {*row.keys} else some)
+            if keys := set(row.shown_keys):
+                some = _Check.PartiallyChecked if chosen & keys else _Check.Unchecked
+                row.setCheckState(_NAME, _Check.Checked if chosen >= keys else some)
             if server := row.server:
                 row.describe(server.problem or server.config.description)
             if server and (server.problem or not server.offered):
                 row.setText(_COST, state_of(server))
-            elif tools := [offered[key].tool for key in row.keys if key in offered]:
+            elif tools := [offered[key].tool for key in keys if key in offered]:
                 sign = "≈ " if any(map(costs.is_estimate, tools)) else ""
                 row.setText(_COST, f"{sign}{sum(map(costs.of, tools)):,}")
 
@@ -114,6 +114,7 @@ class ToolList(QTreeWidget):
                 row.setHidden(not row.matches(words, heading.text(_NAME)))
             heading.setHidden(bool(words) and all(map(Row.isHidden, heading.rows)))
             heading.setExpanded(bool(words) or len(heading.rows) <= _MOST_UNFOLDED)
+        self.refresh()
         found = [row for it in self.headings for row in it.rows if not row.isHidden()]
         if words and found:
             named = (it for it in found if words[0] in it.text(_NAME).casefold())
