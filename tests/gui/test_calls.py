@@ -59,6 +59,7 @@ def test_a_call_waits_until_it_is_allowed_and_once_means_once(user, remote, note
     user.ask("Shop")
     assert 'note · desk\n"text": "milk"' in user.transcript
     assert (notes.written, len(remote.bodies)) == ([], 1)
+    assert "has changed" not in user.transcript
     decide(user, "Allow once")
     assert remote.bodies[-1]["messages"][-1]["content"] == "Noted."
     decide(user, "Decline")
@@ -86,6 +87,7 @@ def test_a_grant_holds_as_far_as_it_says_until_the_tool_changes(
     user.ask("Again")
     assert user.has_button(label)
     assert "d" not in notes.written
+    assert "has changed since you allowed it" in user.transcript
 
 
 def test_nothing_in_the_arguments_is_hidden_or_disguised(user, remote):
@@ -178,6 +180,51 @@ def test_stop_while_a_tool_runs_says_that_it_may_have_run(user, remote, notes):
     user.choose("Run the call again")
     user.wait_for_reply()
     assert (notes.written, roles(user)[2:]) == (["a", "a"], ["ok", "declined", "assistant"])
+
+
+def test_a_repeat_of_a_call_that_may_have_run_asks_despite_a_grant(user, remote, notes):
+    notes.gate.clear()
+    remote.script = calling(note("a"))
+    user.ask("Go")
+    user.click("Always allow")
+    user.wait(lambda: notes.written)
+    user.click("Stop")
+    user.follow("continue", -1)
+    user.wait(lambda: "it may have run already" in user.transcript)
+    assert (notes.written, user.has_button("Allow once")) == (["a"], True)
+
+
+def test_a_result_cannot_be_edited_before_it_has_come(user, remote, notes):
+    notes.gate.clear()
+    remote.scripts = [calling(note("a"))]
+    user.ask("Go")
+    user.click("Allow once")
+    user.keys("Ctrl+E")
+    assert (user.window.message_editor.isVisible(), "still running" in user.alerts) == (False, True)
+
+
+def test_a_call_to_a_tool_that_is_gone_can_only_be_declined(user, remote, notes, start):
+    remote.scripts = [calling(note("a"))]
+    user.ask("Go")
+    user.window.close()
+    user = start()
+    assert "does not have this tool" in user.transcript
+    user.keys("Ctrl+Shift+Y")
+    assert QApplication.focusWidget() is user.button("Decline")
+    assert not user.has_button("Allow once")
+    notes.offer_in(user.state)
+    decide(user, "Allow once")
+    assert notes.written == ["a"]
+
+
+def test_a_long_result_opens_at_its_start(user, remote, notes):
+    notes.answer, remote.scripts = Outcome("A line\n" * 200), [calling(note("a"))]
+    user.ask("Go")
+    decide(user, "Allow once")
+    user.follow("fold", 2)
+    assert is_in_view(user, "Call to note")
+    user.follow("fold", 2)
+    assert user.window.transcript.follows
 
 
 def test_stop_while_the_result_is_read_keeps_it(user, remote, notes):

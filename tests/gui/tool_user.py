@@ -18,6 +18,7 @@ class Notes:
 
     def offer_in(self, state):
         state.tools.toolbox_for = lambda *_, **__: Toolbox([self.tool])
+        state.tools.changed.emit()
 
     @property
     def tool(self):

@@ -43,12 +43,11 @@ class Grants:
 
     def allows(self, tool: OfferedTool, chat: str) -> bool:
         """Return whether a tool may run unasked in a chat. An unreadable file allows none."""
-        if not tool.needs_approval:
-            return True
-        try:
-            return any(it.covers(tool) and it.chat in (ALWAYS, chat) for it in self.listing())
-        except StorageError:
-            return False
+        return not tool.needs_approval or any(it.covers(tool) for it in self._given(tool, chat))
+
+    def has_lapsed(self, tool: OfferedTool, chat: str) -> bool:
+        """Return whether a tool could run unasked in a chat, had it not changed."""
+        return bool(self._given(tool, chat)) and not self.allows(tool, chat)
 
     def grant(self, tool: OfferedTool, chat: str) -> None:
         """Allow a tool in one chat, or `ALWAYS`. It replaces such a grant that has lapsed."""
@@ -62,6 +61,12 @@ class Grants:
         """Withdraw the grants of a chat that has been deleted."""
         if grants := [it for it in self.listing() if it.chat == chat != ALWAYS]:
             self.withdraw(*grants)
+
+    def _given(self, tool: OfferedTool, chat: str) -> list[Grant]:
+        try:
+            return [it for it in self.listing() if it.key == tool.key and it.chat in (ALWAYS, chat)]
+        except StorageError:
+            return []
 
     def _replace(self, is_old: Callable[[Grant], bool], *new: Grant) -> None:
         def change(data: Json) -> None:

@@ -10,6 +10,7 @@ from fireside.tools.toolbox import UNFINISHED
 from fireside.values.tools import CutCall, Status, ToolCall
 from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.answers import Calls
+from fireside_gui.state.tool_loop import Caution
 from fireside_gui.text.literal import argument_parts, plain_parts, spelled_out
 from fireside_gui.text.parts import Part, Span, styled
 
@@ -21,6 +22,11 @@ _STATUSES: dict[Status, tuple[str, str]] = {
     "unfinished": ("No result", "accent"),
 }
 _MAY_HAVE_RUN = "This call was started and no result came, so it may have run."
+_CAUTIONS: dict[Caution, str] = {
+    "missing": "This chat does not have this tool, so it cannot be run.",
+    "repeat": "The same call gave no result before, so it may have run already.",
+    "changed": "The tool or its server has changed since you allowed it.",
+}
 
 
 class CallDisplay(NamedTuple):
@@ -32,6 +38,7 @@ class CallDisplay(NamedTuple):
     is_repeatable: bool = False
     servers: tuple[str, ...] = ()
     """Those of the calls that are not finished, which have none saved."""
+    caution: Caution = ""
     decision_height: int = 0
     """The room to leave for the buttons, under the call that is asked about."""
 
@@ -78,6 +85,8 @@ def open_call_parts(node: Node, display: CallDisplay) -> Iterator[Part]:
             continue
         yield from _card(call.name, call.server, call.text)
         if display.state == "asking":
+            if display.caution:
+                yield _note(styled(_CAUTIONS[display.caution], "accent"))
             yield Part("gap", level=display.decision_height, within="call")
         elif display.state != "writing":
             yield _note(styled("Waits its turn" if display.state else "Not run"))

@@ -62,6 +62,7 @@ class DecisionBar(QFrame):
         self.setVisible(gap is not None)
         if call and gap is not None:
             tool = chat.calls.toolbox.find(call)
+            self._once.setVisible(tool is not None)
             for each in self._grants:
                 each.setVisible(bool(tool and tool.needs_approval))
             self.setGeometry(gap)
@@ -74,7 +75,7 @@ class DecisionBar(QFrame):
         bar = self._view.verticalScrollBar()
         bar.setValue(bar.value() + min(0, self.y() - self._view.height() // 3))
         self.setEnabled(True)
-        self._once.setFocus()
+        next(each for each in self._buttons if not each.isHidden()).setFocus()
 
     def _introduce(self, call: ToolCall) -> None:
         question = f"The model asks to run {described(call)}, with {call.text}"

@@ -95,7 +95,9 @@ def _calls(chat: Chat, node: Node, decision_height: int) -> CallDisplay:
     if calls.asked:
         # A call that was saved without a server must show the one that it would go to.
         named = display.calls._replace(unanswered=calls.toolbox.labelled(calls.waiting))
-        return display._replace(calls=named, state="asking", decision_height=decision_height)
+        return display._replace(
+            calls=named, state="asking", caution=calls.caution, decision_height=decision_height
+        )
     return display._replace(state="writing" if chat.run else "waiting")
 
 

@@ -309,7 +309,11 @@ class Transcript(TranscriptView):
 
     def _fold(self, node: Node) -> None:
         self._pages.unfolded ^= {node.id}
-        self._refresh()
+        if self._state.chat.run:  # Reasoning that is being written is followed.
+            self._refresh()
+        else:
+            with self.staying_in_place():
+                self._refresh()
 
     def _copy_block(self, node: Node, link: str) -> None:
         if data := block_data(self.parts_of(node), link):

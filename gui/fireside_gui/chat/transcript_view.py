@@ -92,6 +92,13 @@ class TranscriptView(QTextBrowser):
         finally:
             self._is_updating = was_updating
 
+    @contextmanager
+    def staying_in_place(self) -> Iterator[None]:
+        """Keep what shows where it is while text is added, even if the view follows the end."""
+        self.follows = False
+        yield
+        self._on_scroll(self.verticalScrollBar().value())
+
     def set_messages(self, messages: Messages, *, new_styles: TextStyles | None = None) -> None:
         """Show these messages. What is being read stays where it is on the screen."""
         anchor, self._messages = self.anchor(), messages

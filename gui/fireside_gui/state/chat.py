@@ -231,6 +231,9 @@ class Chat(QObject):
         self._sender.with_model(begin)
 
     def begin_edit(self, node: Node, changes: Edit | None = None) -> None:
+        if (running := self.calls.running) and running.result is node:
+            self._services.alerts.show(Alert("The tool is still running.", is_error=False))
+            return
         if earlier := self.outbox.edit:
             if earlier.node.id == node.id:
                 return

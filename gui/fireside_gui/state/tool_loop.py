@@ -1,6 +1,7 @@
 """Taking one chat through the agent loop: asking the user, running tools, and asking the model."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from fireside.chats.records import Node
 from fireside.tools import loop
@@ -14,6 +15,8 @@ from fireside_gui.state.branch import Branch
 from fireside_gui.state.reply_control import Idle, ReplyControl, RunningTool
 from fireside_gui.state.services import Services
 from fireside_gui.state.tool_run import start_tool
+
+Caution = Literal["", "missing", "repeat", "changed"]
 
 
 class ToolLoop:
@@ -40,6 +43,18 @@ class ToolLoop:
     def asked(self) -> ToolCall | None:
         """The call that the user is to decide on now."""
         return next(iter(self.waiting), None) if self._is_idle else None
+
+    @property
+    def caution(self) -> Caution:
+        """What the user should know about the call that is asked about."""
+        if not (call := self.asked):
+            return ""
+        if not (tool := self.toolbox.find(call)):
+            return "missing"
+        if loop.may_have_run([each.message for each in self._branch.nodes], call):
+            return "repeat"
+        has_lapsed = self._services.tools.grants.has_lapsed(tool, self._branch.record.id)
+        return "changed" if has_lapsed else ""
 
     @property
     def running(self) -> RunningTool | None:
