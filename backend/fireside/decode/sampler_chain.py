@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fireside.decode.stages import Centred, Custom, Exempting, Masking, Stage, TailFree
 from fireside.native import samplers
 from fireside.native.vocabulary import Vocabulary
-from fireside.values.errors import InputError
+from fireside.values.errors import FieldError
 from fireside.values.sampling import CUTTING_STAGES, Sampling, is_greedy, uses_mirostat
 
 # The infill sampler compares every pair of candidates.
@@ -53,13 +53,13 @@ class SamplerChain:
     def _token(self, token: int | str) -> int:
         if isinstance(token, int):
             if token >= self._vocabulary.size:
-                raise InputError(
-                    f"Logit bias: ids go up to {self._vocabulary.size - 1:,}, not {token}."
-                )
+                message = f"Logit bias: ids go up to {self._vocabulary.size - 1:,}, not {token}."
+                raise FieldError(message, "logit_bias")
             return token
         tokens = self._vocabulary.tokenize(token)
         if len(tokens) != 1:
-            raise InputError(f"Logit bias: {token!r} is not one token but {tokens}. Give an id.")
+            message = f"Logit bias: {token!r} is not one token but {tokens}. Give an id."
+            raise FieldError(message, "logit_bias")
         return tokens[0]
 
     def _penalties(self) -> Stage | None:

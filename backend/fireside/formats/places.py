@@ -10,6 +10,23 @@ JsonPath = tuple[str | int, ...]
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
+class JsonValueError(FormatError):
+    """An error about one value of a JSON text. Its message gives the line and the column."""
+
+    by_path = ""
+    """The message with the value's path instead, for someone who has not seen the text."""
+
+
+def fault_in_value(text: str, path: Iterable[str | int], message: str) -> JsonValueError:
+    """Return an error located at the value that `path` leads to."""
+    path = tuple(path)
+    located = fault_at(text, offset_of(text, path), message)
+    fault = JsonValueError(str(located), located.line)
+    place = f"At {'.'.join(map(str, path))}: " if path else ""
+    fault.by_path = f"{place}{message.rstrip('.')}."
+    return fault
+
+
 def fault_at(text: str, offset: int, message: str) -> FormatError:
     """Return an error located at a character offset of `text`."""
     line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)

@@ -4,6 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fireside.values.errors import (
+    FieldError,
     FiresideError,
     FormatError,
     InputError,
@@ -11,7 +12,6 @@ from fireside.values.errors import (
     TooLongError,
     UnavailableError,
 )
-from fireside.values.json_fields import FieldError
 
 
 class ApiError(FiresideError):

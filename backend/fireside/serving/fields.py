@@ -7,7 +7,8 @@ ours. Any other is ignored, since clients add fields of their own.
 import difflib
 from collections.abc import Collection
 
-from fireside.values.json_fields import FieldError, Lacking, Shape, present_fields, read_object
+from fireside.values.errors import FieldError
+from fireside.values.json_fields import Lacking, Shape, present_fields, read_object
 
 # These belong to OpenAI's API, and to those of llama-server, vLLM, Ollama and OpenRouter.
 _LACKING: Lacking = {

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fireside.serving import schema
-from fireside.values.errors import FormatError
+from fireside.values.errors import FieldError, FormatError
 from fireside.values.format import Format
-from fireside.values.json_fields import FieldError, missing, read_object, unsupported
+from fireside.values.json_fields import missing, read_object, unsupported
 
 _ANY_OBJECT = {"type": "object"}
 

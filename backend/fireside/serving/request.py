@@ -7,7 +7,15 @@ from typing import Any
 from fireside.serving import schema
 from fireside.serving.reply_format import ReplyFormat, reply_format
 from fireside.serving.sampling_fields import clean, split_body
-from fireside.values.json_fields import FieldError, present_fields, read_object, unsupported
+from fireside.values.errors import (
+    FieldError,
+    FiresideError,
+    FormatError,
+    TemplateError,
+    TooLongError,
+    ToolSchemaError,
+)
+from fireside.values.json_fields import present_fields, read_object, unsupported
 from fireside.values.messages import Message
 from fireside.values.openai_forms import read_messages, read_tool_choice, read_tools
 from fireside.values.reasoning import BUDGET, EFFORTS
@@ -41,6 +49,19 @@ class CompletionRequest:
     unset_variables: tuple[str, ...] = ()
     """Those in `chat_template_kwargs` that we cannot set, which matters if a template has them."""
     may_truncate: bool = True
+    prompt_param: str = "messages"
+    """The field that gave the turn's messages."""
+
+    def field_at_fault(self, error: FiresideError) -> str | None:
+        """Return the field that caused one of the engine's errors, if any did."""
+        match error:
+            case ToolSchemaError():
+                return "tools"
+            case FormatError():
+                return self.format_param or "tools"
+            case TooLongError() | TemplateError():
+                return self.prompt_param
+        return None
 
 
 def chat_request(value: object) -> CompletionRequest:
@@ -69,7 +90,7 @@ def text_request(value: object) -> CompletionRequest:
     turn = TurnRequest(messages=(prompt,), template=Template("%1"), is_plain_text=True)
     sampling = {"max_tokens": _COMPLETION_TOKENS} | sampling
     request = _completion(body, turn, sampling, reply_format(body))
-    return replace(request, suffix=body.suffix, notices=tuple(notices))
+    return replace(request, suffix=body.suffix, notices=tuple(notices), prompt_param="prompt")
 
 
 def conversation_request(

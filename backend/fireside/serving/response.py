@@ -13,10 +13,10 @@ from starlette.types import Receive, Scope, Send
 from fireside.engine.inbox import Inbox
 from fireside.models.listing import LocalModel
 from fireside.serving.encoders import Encoder
-from fireside.serving.errors import ApiError, api_error_for, queue_full
+from fireside.serving.errors import api_error_for, queue_full
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_models import ServedModels
-from fireside.values.errors import FiresideError, FormatError, UnavailableError
+from fireside.values.errors import FiresideError, UnavailableError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
@@ -51,18 +51,15 @@ class CompletionResponse(Response):
             raise queue_full()
         try:
             await unless_hung_up(self._answer(scope, receive, send), receive)
-        except FormatError as error:
-            raise ApiError(str(error), self._field_at_fault(error)) from error
+        except FiresideError as error:
+            refusal = api_error_for(error)
+            refusal.param = refusal.param or self._completion.field_at_fault(error)
+            raise refusal from None
         finally:
             self._served.worker.withdraw(self._client)
 
     def _turn(self, info: ModelInfo) -> TurnRequest:
         return self._served.turn(self._completion, info, lambda text: self._post(Notice(text)))
-
-    def _field_at_fault(self, error: FormatError) -> str:
-        """The error about a tool's schema names the tool."""
-        names_tool = any(tool.name in str(error).split() for tool in self._completion.turn.tools)
-        return "tools" if names_tool else self._completion.format_param or "tools"
 
     def _post(self, answer: Answer) -> None:
         """Take an answer, on the engine's thread."""

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from fireside.serving import schema
 from fireside.serving.fields import read_body
 from fireside.values.domains import Number
-from fireside.values.errors import InputError
-from fireside.values.json_fields import FieldError, present_fields
+from fireside.values.errors import FieldError, InputError
+from fireside.values.json_fields import present_fields
 from fireside.values.options import Option, declared
 from fireside.values.sampling import MAX_SEED, Sampling
 

@@ -58,6 +58,14 @@ class InputError(FiresideError):
     """A message, an option or one of the user's files cannot be used."""
 
 
+class FieldError(InputError):
+    """A fault in one field of a request or a file. `param` is its path, and `code` is OpenAI's."""
+
+    def __init__(self, message: str, param: str | None, code: str | None = "invalid_value") -> None:
+        super().__init__(message)
+        self.param, self.code = param, code
+
+
 class TooLongError(InputError):
     """A prompt does not fit the context, even with all droppable messages dropped."""
 
@@ -68,6 +76,10 @@ class FormatError(FiresideError):
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
         self.line = line
+
+
+class ToolSchemaError(FormatError):
+    """The schema of a tool's parameters cannot be used."""
 
 
 class UsageError(FiresideError):

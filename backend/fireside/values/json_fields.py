@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from fireside.values.errors import InputError
+from fireside.values.errors import FieldError
 from fireside.values.text import well_formed
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -15,14 +15,6 @@ Lacking = Mapping[str, tuple[object, ...]]
 # msgspec gives the field and the cause only as text.
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
 _FAULT = re.compile(r"(?P<cause>.*) - at `\$\.(?P<field>[^`]*)`", re.DOTALL)
-
-
-class FieldError(InputError):
-    """A fault in a JSON document. `param` is the path of the field, and `code` is OpenAI's."""
-
-    def __init__(self, message: str, param: str | None, code: str | None = "invalid_value") -> None:
-        super().__init__(message)
-        self.param, self.code = param, code
 
 
 def missing(param: str) -> FieldError:
@@ -75,7 +67,8 @@ def _field_error(message: str, prefix: str) -> FieldError:
         return missing(prefix + absent[1])
     fault = _FAULT.fullmatch(message)
     assert fault, message
-    param, cause = prefix + fault["field"], fault["cause"][:300].replace("`", "")
+    param = prefix + fault["field"].removesuffix("[...]")  # That stands for any key of an object.
+    cause = fault["cause"][:300].replace("`", "")
     if (value := cause.removeprefix("Invalid enum value ")) != cause:
         return unsupported(f"{value} as {param}", param)
     code = "invalid_type" if ", got " in cause else "invalid_value"

@@ -10,9 +10,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from fireside.values.errors import InputError
+from fireside.values.errors import FieldError, InputError
 from fireside.values.json_fields import (
-    FieldError,
     Lacking,
     items,
     missing,

@@ -123,7 +123,9 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
     for words, cause in ((100, "This message takes"), (10_000, "many times what fits")):
         with pytest.raises(openai.BadRequestError, match=cause) as refused:
             served.chat("word " * words, stream=True)
-        assert refused.value.code == "context_length_exceeded"
+        assert (refused.value.code, refused.value.param) == ("context_length_exceeded", "messages")
+    for route, name in (("responses", "input"), ("completions", "prompt")):
+        assert served.http.post(route, json={name: "word " * 100}).json()["error"]["param"] == name
 
 
 @pytest.mark.parametrize(
@@ -145,6 +147,7 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
             "messages[0].content[0].text",
         ),
         ({"stream": "yes"}, "stream"),
+        ({"logit_bias": {"99999": 1}}, "logit_bias"),
         ({"stop": [1]}, "stop"),
         ({"stop": "x", "response_format": {"type": "json_object"}}, "stop"),
         ({"response_format": {"type": "xml"}}, "response_format.type"),

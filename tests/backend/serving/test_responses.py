@@ -236,6 +236,7 @@ def test_a_request_as_codex_makes_it():
     ("fields", "param"),
     [
         ({"input": []}, "input"),
+        ({"metadata": {"a": 1}}, "metadata"),
         ({"input": [{"type": "web_search_call"}]}, "input[0].type"),
         ({"input": [{"type": "function_call_output", "output": ""}]}, "input[0].call_id"),
         (

@@ -120,12 +120,15 @@ def test_a_call_after_reasoning(serve, scripted):
 
 
 def test_a_bad_schema_is_blamed_on_its_field(serve, caller):
-    served, bad = serve(caller), {"properties": {"a": {"type": 1}}}
+    served, bad = serve(caller), {"properties": {"a": {"$ref": "#/b"}}}
     broken = {"type": "function", "function": {"name": "broken", "parameters": bad}}
-    for tools, schema, param in (([broken], {}, "tools"), ([WEATHER], bad, "response_format")):
+    for tools, schema, param, words in (
+        ([broken], {}, "tools", "broken cannot be used. At properties.a.$ref: #/b does not exist."),
+        ([tool("does")], bad, "response_format", "#/b does not exist."),
+    ):
         with pytest.raises(openai.BadRequestError) as refused:
             served.chat(tools=tools, response_format={"type": "json_object", "schema": schema})
-        assert refused.value.param == param
+        assert (refused.value.param, words in str(refused.value)) == (param, True)
 
 
 @pytest.mark.parametrize(

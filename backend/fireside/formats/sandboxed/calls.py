@@ -1,7 +1,6 @@
 """Compiling the grammar for a reply's tool calls, and checking the calls that it led to."""
 
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,9 +8,10 @@ from llguidance import LLMatcher
 
 from fireside.call_syntax.grammar import call_grammar
 from fireside.call_syntax.syntax import CallSyntax
+from fireside.formats.places import JsonValueError
 from fireside.formats.sandboxed.grammar import on_a_small_stack
 from fireside.formats.sandboxed.schema_mask import enforceable
-from fireside.values.errors import FormatError
+from fireside.values.errors import FormatError, ToolSchemaError
 from fireside.values.tools import Tool
 
 
@@ -32,7 +32,7 @@ def compile_calls(
             hard = {name: _outline(it) for name, it in schemas.items() if grammar({name: it})[1]}
             text, fault = grammar(schemas | hard)
         if fault:
-            raise FormatError(f"The tools cannot be used: {fault}.")
+            raise ToolSchemaError(f"The tools cannot be used: {fault}.")
         return text
 
     return on_a_small_stack(compiled)
@@ -45,9 +45,10 @@ def check_parameters(tool: Tool) -> None:
 @functools.lru_cache(maxsize=1024)
 def _enforceable(name: str, schema: str) -> dict[str, Any]:
     try:
-        return enforceable(json.dumps(json.loads(schema), indent=1))[0]
+        return enforceable(schema)[0]
     except FormatError as error:
-        raise FormatError(f"The parameters of the tool {name} cannot be used. {error}") from None
+        why = error.by_path if isinstance(error, JsonValueError) else error
+        raise ToolSchemaError(f"The parameters of the tool {name} cannot be used. {why}") from None
 
 
 def _outline(schema: dict[str, Any]) -> dict[str, Any]:

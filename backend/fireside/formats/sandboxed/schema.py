@@ -13,7 +13,7 @@ from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from fireside.formats import json_text
-from fireside.formats.places import fault_at, offset_of
+from fireside.formats.places import fault_at, fault_in_value
 from fireside.formats.sandboxed import ecma_pattern
 from fireside.formats.sandboxed.string_formats import format_checker
 
@@ -50,7 +50,7 @@ def validator(text: str) -> Any:
             return _extended(draft, schema)
     # Where the meta-schema has alternatives, the first is the usual form, so report its error.
     fault = next(iter(faults[0].context), faults[0])
-    raise fault_at(text, offset_of(text, fault.absolute_path), _shortened(fault.message))
+    raise fault_in_value(text, fault.absolute_path, _shortened(fault.message))
 
 
 def violation(schema: str, document: str) -> str:

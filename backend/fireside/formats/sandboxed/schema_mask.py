@@ -8,7 +8,7 @@ from typing import Any
 import regex
 from llguidance import LLMatcher
 
-from fireside.formats.places import JsonPath, fault_at, offset_of
+from fireside.formats.places import JsonPath, fault_in_value
 from fireside.formats.sandboxed.ecma_pattern import portable
 from fireside.formats.sandboxed.schema import named_draft, validator
 from fireside.formats.sandboxed.schema_recursion import Untangled
@@ -140,9 +140,9 @@ def _require_sound_pattern(text: str, path: JsonPath, part: Schema) -> None:
     try:
         regex.compile(str(part.get("pattern", "")))
     except regex.error as error:
-        at = offset_of(text, (*path, "pattern"))
         cause = str(error).partition(" at position")[0]  # That is in the translated pattern.
-        raise fault_at(text, at, f"This is not a regular expression: {cause}") from None
+        message = f"This is not a regular expression: {cause}"
+        raise fault_in_value(text, (*path, "pattern"), message) from None
 
 
 def _relax(part: Schema) -> Iterator[str]:
@@ -169,11 +169,11 @@ def _refusal(text: str, parts: list[tuple[JsonPath, Schema]], message: str) -> F
             why = (
                 "is outside this schema, and nothing is fetched" if is_remote else "does not exist"
             )
-            return fault_at(text, offset_of(text, (*path, "$ref")), f"{target} {why}")
+            return fault_in_value(text, (*path, "$ref"), f"{target} {why}")
     for path, part in reversed(parts):  # The last that fails alone is one of the innermost.
         failed, messages = _try(part)
         if failed and messages[0].partition(":")[0] == cause.partition(":")[0]:
-            return fault_at(text, offset_of(text, path), messages[0].partition("\n")[0])
+            return fault_in_value(text, path, messages[0].partition("\n")[0])
     return FormatError(f"The schema cannot be used: {cause}.")
 
 

@@ -63,7 +63,7 @@ def response_request(value: object, store: ResponseStore) -> ResponseRequest:
         notices + tools.notices,
     )
     return ResponseRequest(
-        replace(completion, may_truncate=body.truncation != "disabled"),
+        replace(completion, may_truncate=body.truncation != "disabled", prompt_param="input"),
         [item for item, _ in placed],
         tools.by_name,
         _settings(body, sampling),
