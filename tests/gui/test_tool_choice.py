@@ -217,8 +217,8 @@ def test_starting_imports_nothing_that_only_a_server_needs():
     assert not {"mcp", "keyring", "fireside.tools.mcp"} & {*modules}
 
 
-def test_under_a_search_a_heading_counts_only_what_it_would_tick(start):
-    user = start()
+def test_under_a_search_a_heading_counts_only_what_it_would_tick(start, model):
+    user = start(model)
     picker = opened(user)
     picker.query.setText("calculator")
     click(user, picker, "Built in")
