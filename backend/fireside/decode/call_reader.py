@@ -29,6 +29,8 @@ class CallOptions:
     """Whether the reply may be a document instead."""
     has_text: bool = False
     """Whether it continues an answer."""
+    is_required: bool = False
+    """Whether it must call, so that what could begin a call does."""
 
 
 class Opening(NamedTuple):
@@ -96,8 +98,10 @@ class CallReader:
         return [it for part in _AFTER_A_TAG.split(unit.text) for it in self._feed(_Unit(part))]
 
     def finish(self) -> list[Piece]:
-        """Release what was held back."""
-        return self._release(sum(len(each.text) for each in self._held))
+        """Release what was held back, unless it is a call that was cut within its opening."""
+        if self._options.is_required and any(each.text.strip() for each in self._held):
+            self._parser, self._held = CallParser(self._options.syntax, self._options.tools), []
+        return self._release_all()
 
     def _feed(self, unit: _Unit) -> list[Piece | CallPiece]:
         if self._parser:
@@ -136,8 +140,11 @@ class CallReader:
             length -= len(unit.text)
             pieces += self._pass(unit)
         if self._reader.is_reasoning and self._held:
-            pieces += self.finish()
+            pieces += self._release_all()
         return pieces
+
+    def _release_all(self) -> list[Piece]:
+        return self._release(sum(len(each.text) for each in self._held))
 
     def _pass(self, unit: _Unit) -> list[Piece]:
         reader, token = self._reader, unit.control

@@ -35,6 +35,7 @@ class ToolCalling:
             used_ids={call.id for each in request.messages for call in each.tool_calls},
             is_beside_json=request.constraint is not None,
             has_text=bool(request.reply_so_far.full_text) and request.tool_choice.mode == "auto",
+            is_required=request.tool_choice.mode == "required",
         )
         return CallReader(reader, vocabulary.piece, vocabulary.specials, options)
 

@@ -141,6 +141,13 @@ def test_a_call_that_is_cut_short_is_not_among_the_calls(writer):
     assert reply.cut_calls == (CutCall("weather", '{"city": "Ly'),)
 
 
+@pytest.mark.parametrize("name", ["markers", "bare"])
+def test_a_required_call_that_is_cut_within_its_opening_leaves_no_text(writer, name):
+    reply = writer(FAMILIES[name], as_tokens=False).reply(TIME, max_tokens=3, choice="required")
+
+    assert (reply.finish, reply.text, reply.cut_calls) == ("length", "", (CutCall("", ""),))
+
+
 def test_a_reverse_prompt_does_not_end_a_call(writer):
     assert called(writer().reply(LYON, stop=("Lyon",))) == [("weather", {"city": "Lyon"})]
 
