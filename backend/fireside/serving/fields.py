@@ -4,11 +4,9 @@ One that would change the answer elsewhere is refused by name, and so is a missp
 ours. Any other is ignored, since clients add fields of their own.
 """
 
-import difflib
 from collections.abc import Collection
 
-from fireside.values.errors import FieldError
-from fireside.values.json_fields import Lacking, Shape, present_fields, read_object
+from fireside.values.json_fields import Lacking, Shape, present_fields, read_object, refuse_misspelt
 
 # These belong to OpenAI's API, and to those of llama-server, vLLM, Ollama and OpenRouter.
 _LACKING: Lacking = {
@@ -38,7 +36,6 @@ _IGNORED = {
     *("prediction", "parallel_tool_calls", "max_tool_calls", "keep_alive", "id_slot"),
     *("timings_per_token", "return_progress"),
 }
-_MISSPELT_FROM = 0.88
 _MOST_UNKNOWN, _LONGEST_NAME = 64, 64
 
 
@@ -47,12 +44,9 @@ def read_body(
 ) -> tuple[Shape, list[str]]:
     """Return a request's body as `shape`, and a notice if it has unknown fields."""
     body = read_object(value, shape, lacking=_LACKING)
-    ours = {*shape.__struct_fields__, *also_known}
-    known = ours | _IGNORED | _LACKING.keys()
-    unknown = [name[:_LONGEST_NAME] for name in present_fields(value) if name not in known]
-    for name in unknown[:_MOST_UNKNOWN]:
-        if meant := difflib.get_close_matches(name.lower(), ours, 1, _MISSPELT_FROM):
-            message = f"Fireside does not support {name}. Did you mean {meant[0]}?"
-            raise FieldError(message, name, "unsupported_parameter")
+    ours, of_others = {*shape.__struct_fields__, *also_known}, _IGNORED | _LACKING.keys()
+    given = [name for name in present_fields(value) if name in ours or name not in of_others]
+    refuse_misspelt(given, ours)
+    unknown = [name[:_LONGEST_NAME] for name in given if name not in ours]
     notice = f"Fireside ignored fields that it does not know: {', '.join(unknown[:_MOST_UNKNOWN])}."
     return body, [notice] if unknown else []

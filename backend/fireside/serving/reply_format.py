@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fireside.serving import schema
 from fireside.values.errors import FieldError, FormatError
 from fireside.values.format import Format
-from fireside.values.json_fields import missing, read_object, unsupported
+from fireside.values.json_fields import missing, read_options, unsupported
 
 _ANY_OBJECT = {"type": "object"}
 
@@ -21,7 +21,7 @@ class ReplyFormat(NamedTuple):
 
 def reply_format(body: schema.Body, text_format: schema.Json | None = None) -> ReplyFormat:
     """Return the one format of a request. `text_format` is the `text.format` of a response."""
-    outputs = read_object(
+    outputs = read_options(
         body.structured_outputs,
         schema.StructuredOutputs,
         "structured_outputs",
@@ -53,12 +53,12 @@ def reply_format(body: schema.Body, text_format: schema.Json | None = None) -> R
 
 
 def _openai_format(value: schema.Json, place: str) -> ReplyFormat:
-    wanted = read_object(value, schema.ResponseFormat, place)
+    wanted = read_options(value, schema.ResponseFormat, place)
     given, description, inner = wanted.schema, wanted.description, f"{place}.json_schema"
     if wanted.json_schema is not None:
         if wanted.type != "json_schema":
             raise unsupported(f"{inner} unless {place}.type is 'json_schema'", inner)
-        about = read_object({"schema": given} | wanted.json_schema, schema.JsonSchema, inner)
+        about = read_options({"schema": given} | wanted.json_schema, schema.JsonSchema, inner)
         given, description = about.schema, about.description
     if given is None and wanted.type == "json_schema":
         raise missing(f"{inner if place == 'response_format' else place}.schema")

@@ -15,7 +15,7 @@ from fireside.values.errors import (
     TooLongError,
     ToolSchemaError,
 )
-from fireside.values.json_fields import present_fields, read_object, unsupported
+from fireside.values.json_fields import present_fields, read_object, read_options, unsupported
 from fireside.values.messages import Message
 from fireside.values.openai_forms import read_messages, read_tool_choice, read_tools
 from fireside.values.reasoning import BUDGET, EFFORTS
@@ -104,8 +104,8 @@ def conversation_request(
     """Complete a turn with what chat completions and responses have in common."""
     place = "chat_template_kwargs"
     variables = read_object(body.chat_template_kwargs, schema.TemplateVariables, place)
-    reasoning = read_object(body.reasoning, schema.Reasoning, "reasoning")
-    thinking = read_object(body.thinking, schema.Thinking, "thinking")
+    reasoning = read_options(body.reasoning, schema.Reasoning, "reasoning")
+    thinking = read_options(body.thinking, schema.Thinking, "thinking")
     asked = body.reasoning_effort or reasoning.effort
     effort = asked or variables.reasoning_effort
     switches = (
@@ -162,7 +162,7 @@ def _completion(
     )
     if turn.stop and turn.constraint:
         raise unsupported(f"stop together with {wanted.param}", "stop")
-    streaming = read_object(body.stream_options, schema.StreamOptions, "stream_options")
+    streaming = read_options(body.stream_options, schema.StreamOptions, "stream_options")
     return CompletionRequest(
         body.model, turn, sampling, body.stream, streaming.include_usage, wanted.param
     )

@@ -39,7 +39,7 @@ def split_body(value: object, shape: type[Body]) -> tuple[Body, dict[str, Any], 
     options |= {name: replace(options[name], domain=domain) for name, domain in _RANGES.items()}
     options |= {other: replace(options[name], name=other) for other, name in _OUR_NAMES.items()}
     names = [name for name in options if name in given and name not in shape.__struct_fields__]
-    sampling = {name: given.pop(name) for name in names}
+    sampling = {name: given[name] for name in names}
     body, notices = read_body(given, shape, options)
     if body.seed is not None:  # OpenAI takes any integer as a seed, even a negative one.
         sampling["seed"] = body.seed % (MAX_SEED + 1)

@@ -1,7 +1,8 @@
 """Checking JSON objects with msgspec, and reporting a fault by the name of its field."""
 
+import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,8 @@ Lacking = Mapping[str, tuple[object, ...]]
 # msgspec gives the field and the cause only as text.
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
 _FAULT = re.compile(r"(?P<cause>.*) - at `\$\.(?P<field>[^`]*)`", re.DOTALL)
+_MISSPELT_FROM = 0.88
+_MOST_COMPARED, _LONGEST_NAME = 64, 64
 
 
 def missing(param: str) -> FieldError:
@@ -53,6 +56,26 @@ def read_object(
             param = prefix + name
             raise unsupported(f"{param} above 1" if name in ("n", "best_of") else param, param)
     return converted
+
+
+def read_options(
+    value: object, shape: type[Shape], place: str, lacking: Lacking | None = None
+) -> Shape:
+    """Like `read_object`, for optional fields, where a misspelt one would go unnoticed."""
+    converted = read_object(value, shape, place, lacking)
+    refuse_misspelt(present_fields(value, place), shape.__struct_fields__, place)
+    return converted
+
+
+def refuse_misspelt(given: Collection[str], names: Collection[str], place: str = "") -> None:
+    """Raise an error for a given name that is nearly one of `names`, unless that is given too."""
+    absent = [name for name in names if name not in given]
+    unknown = [name[:_LONGEST_NAME] for name in given if name not in names]
+    for name in unknown[:_MOST_COMPARED]:
+        if meant := difflib.get_close_matches(name.lower(), absent, 1, _MISSPELT_FROM):
+            param = f"{place}.{name}" if place else name
+            message = f"Fireside does not support {param}. Did you mean {meant[0]}?"
+            raise FieldError(message, param, "unsupported_parameter")
 
 
 def items(value: object, place: str) -> list[tuple[Any, str]]:

@@ -17,6 +17,7 @@ from fireside.values.json_fields import (
     missing,
     present_fields,
     read_object,
+    read_options,
     unsupported,
 )
 from fireside.values.messages import Message
@@ -124,7 +125,7 @@ def read_tools(value: object, place: str = "tools") -> tuple[Tool, ...]:
 def read_tool(value: object, place: str) -> Tool:
     """Read one function tool. Its schema may be in `inputSchema`, as MCP has it."""
     fields, place = _unwrapped(value, place)
-    function = read_object({"parameters": fields.get("inputSchema")} | fields, _Function, place)
+    function = read_options({"parameters": fields.get("inputSchema")} | fields, _Function, place)
     try:
         return Tool(function.name, function.description, function.parameters)
     except InputError as error:

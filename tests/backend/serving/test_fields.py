@@ -70,6 +70,7 @@ def test_an_unknown_field_is_ignored_with_a_notice():
     request = read(chat_id="7", tool_ids=[])
     assert (request.turn, request.sampling) == (plain.turn, {})
     assert request.notices == ("Fireside ignored fields that it does not know: chat_id, tool_ids.",)
+    assert read(model="tiny", mode="chat").notices[0].endswith("know: mode.")
 
 
 @pytest.mark.parametrize(
@@ -83,6 +84,10 @@ def test_an_unknown_field_is_ignored_with_a_notice():
         ({"repetition_penalty": 0}, "repetition_penalty"),
         ({"logit_bias": ["\ud83d"]}, "logit_bias"),
         ({"maxTokens": 5}, "maxTokens"),
+        ({"structured_outputs": {"regx": "a"}}, "structured_outputs.regx"),
+        ({"response_format": {"type": "json_object", "shema": SCHEMA}}, "response_format.shema"),
+        ({"reasoning": {"efort": "low"}}, "reasoning.efort"),
+        ({"tools": [{"function": {"name": "f", "paramters": {}}}]}, "tools[0].function.paramters"),
         ({"json_schema": SCHEMA, "grammar": "x"}, "grammar"),
         ({"continue_final_message": True}, "continue_final_message"),
         ({"messages": [HI[0] | {"images": ["AAAA"]}]}, "messages[0].images"),

@@ -17,7 +17,13 @@ from fireside.serving.responses.store import ResponseStore
 from fireside.serving.responses.tools import ClientTool, ClientTools
 from fireside.serving.sampling_fields import split_body
 from fireside.serving.schema import Json
-from fireside.values.json_fields import items, present_fields, read_object, unsupported
+from fireside.values.json_fields import (
+    items,
+    present_fields,
+    read_object,
+    read_options,
+    unsupported,
+)
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 
@@ -53,7 +59,7 @@ def response_request(value: object, store: ResponseStore) -> ResponseRequest:
         tool_choice=tools.choice(body.tool_choice, is_parallel=body.parallel_tool_calls),
         tools=tuple(tools.definitions),
     )
-    text = read_object(body.text, schema.Text, "text")
+    text = read_options(body.text, schema.Text, "text")
     completion = conversation_request(
         body,
         turn,
