@@ -106,10 +106,11 @@ def conversation_request(
     variables = read_object(body.chat_template_kwargs, schema.TemplateVariables, place)
     reasoning = read_options(body.reasoning, schema.Reasoning, "reasoning")
     thinking = read_options(body.thinking, schema.Thinking, "thinking")
-    asked = body.reasoning_effort or reasoning.effort
+    think_effort, think = (body.think, None) if isinstance(body.think, str) else ("", body.think)
+    asked = body.reasoning_effort or reasoning.effort or think_effort
     effort = asked or variables.reasoning_effort
     switches = (
-        *(reasoning.enabled, body.enable_thinking, body.think),
+        *(reasoning.enabled, body.enable_thinking, think),
         {"enabled": True, "disabled": False}.get(thinking.type),
         *(variables.enable_thinking, variables.thinking),
     )

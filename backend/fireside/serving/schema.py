@@ -43,9 +43,10 @@ class ConversationBody(Body, kw_only=True):
     """llama-server has both names for the budget."""
     chat_template_kwargs: Json = field(default_factory=dict)
     enable_thinking: bool | None = None
-    think: bool | None = None
+    think: bool | str | None = None
     thinking: Json = field(default_factory=dict)
-    """These three are the switch for reasoning at Qwen, Ollama and DeepSeek."""
+    """These three are the switch for reasoning at Qwen, Ollama and DeepSeek. Ollama's may be
+    an effort instead."""
 
 
 class ChatBody(ConversationBody, kw_only=True):

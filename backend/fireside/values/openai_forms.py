@@ -34,6 +34,8 @@ from fireside.values.tools import (
 
 Json = dict[str, Any]
 _LACKING_IN_MESSAGES: Lacking = {"audio": (), "function_call": (), "images": ([],)}
+_UNREADABLE = ("image_url", "file", "input_image", "input_file")
+_UNSEEN = {"type": "text", "text": "(A picture or a file, which this model cannot read.)"}
 
 
 class _Message(Struct):
@@ -94,7 +96,11 @@ def read_message(value: object, place: str, waiting: dict[str, str]) -> Message:
     message = read_object(value, _Message, place, _LACKING_IN_MESSAGES)
     if message.content is None and message.role not in ("assistant", "tool"):
         raise missing(f"{place}.content")
-    content = read_text(message.content, f"{place}.content") + message.refusal
+    read = read_result if message.role == "tool" else read_text
+    content = read(message.content, f"{place}.content") + message.refusal
+    # Continue sends a space for no text. The model wrote none, so it would cost the cached call.
+    if message.tool_calls and content.isspace():
+        content = ""
     # Templates have no place for a name. It is kept for users, since several may share a chat.
     if message.name and message.role == "user":
         content = f"{message.name}: {content}"
@@ -115,6 +121,19 @@ def read_text(content: str | list[Any] | None, place: str) -> str:
     if not isinstance(content, list):
         return content or ""
     return "\n".join(_part_text(each, at) for each, at in items(content, place))
+
+
+def read_result(content: str | list[Any] | None, place: str) -> str:
+    """Read a tool's result, with a sentence in place of each picture or file.
+
+    The model itself asked for it, so refusing it would end the client's conversation for good.
+    """
+    if isinstance(content, list):
+        content = [
+            _UNSEEN if isinstance(it, dict) and it.get("type") in _UNREADABLE else it
+            for it in content
+        ]
+    return read_text(content, place)
 
 
 def read_tools(value: object, place: str = "tools") -> tuple[Tool, ...]:

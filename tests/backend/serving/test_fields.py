@@ -56,6 +56,7 @@ def test_each_way_to_speak_of_reasoning():
     for fields in (
         {"chat_template_kwargs": {"reasoning_effort": "high"}},
         {"reasoning": {"effort": "high"}},
+        {"think": "high"},
     ):
         assert read(**fields).turn.reasoning_effort == "high"
     switches = {"think": False, "enable_thinking": False, "thinking": {"type": "disabled"}}

@@ -169,6 +169,18 @@ def test_earlier_calls_and_results_as_clients_send_them():
     assert last == Message("system", "Go on.")
 
 
+def test_a_blank_beside_a_call_is_no_text_and_a_picture_in_its_result_is_a_sentence():
+    call = {"id": "a", "function": {"name": "f", "arguments": "{}"}}
+    picture = {"type": "image_url", "image_url": {"url": "data:"}}
+    messages = [
+        {"role": "assistant", "content": " ", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "a", "content": [picture]},
+    ]
+    _, reply, result = chat_request({"messages": HI + messages}).turn.messages
+    assert reply.content == ""
+    assert result.content == "(A picture or a file, which this model cannot read.)"
+
+
 @pytest.mark.parametrize(
     ("fields", "param"),
     [

@@ -10,10 +10,8 @@ from fireside.serving.responses.tools import CUSTOM_INPUT, name_for_model
 from fireside.serving.schema import Json
 from fireside.values.json_fields import read_object
 from fireside.values.messages import Message
-from fireside.values.openai_forms import call_from, read_message, read_text
+from fireside.values.openai_forms import call_from, read_message, read_result, read_text
 from fireside.values.tools import ToolResult
-
-_UNSEEN = {"type": "input_text", "text": "(A picture or a file, which this model cannot read.)"}
 
 
 class _Item(Struct):
@@ -73,19 +71,9 @@ def _message(item: Json, place: str, names: dict[str, str]) -> Message:
             return Message("assistant", "", parts=[call_from(call.call_id, name, arguments)])
         case _:
             result = read_object(item, _Output, place)
-            text = read_text(_readable(result.output), f"{place}.output")
+            text = read_result(result.output, f"{place}.output")
             answered = ToolResult(result.call_id, names.get(result.call_id, ""))
             return Message("tool", text, parts=[answered])
-
-
-def _readable(output: str | list[Any]) -> str | list[Any]:
-    """The model itself asked for this output, so refusing it would end the client's session."""
-    if isinstance(output, str):
-        return output
-    unreadable = ("input_image", "input_file")
-    return [
-        _UNSEEN if isinstance(it, dict) and it.get("type") in unreadable else it for it in output
-    ]
 
 
 def _joined(pieces: list[Message]) -> Message:
