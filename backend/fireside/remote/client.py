@@ -42,7 +42,7 @@ def with_models(service: Service, key: str, cancel: Cancel) -> Service:
 
 
 def _context(model: Json) -> int:
-    """These are the fields of llama-server, vLLM and OpenRouter."""
+    """These are the fields of llama-server, vLLM, and OpenRouter or Fireside."""
     own = _count(model.get("meta"), "n_ctx")
     return max(0, own or _count(model, "max_model_len") or _count(model, "context_length"))
 

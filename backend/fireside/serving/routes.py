@@ -29,6 +29,7 @@ from fireside.serving.responses.store import ResponseStore
 from fireside.serving.schema import Json
 from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, for_user
+from fireside.values.info import ModelInfo
 from fireside.values.json_fields import unsupported
 from fireside.values.wording import size
 
@@ -71,12 +72,12 @@ def _routes(served: ServedModels) -> ASGIApp:
 
     async def models(_request: Request) -> Response:
         offers = await asyncio.to_thread(lambda: [*served.offers(), *served.embeddings.offers()])
-        return _json({"object": "list", "data": list(map(_model_object, offers))})
+        listed = [_model_object(each, served.worker.info) for each in offers]
+        return _json({"object": "list", "data": listed})
 
     async def one_model(request: Request) -> Response:
-        return _json(
-            _model_object(await asyncio.to_thread(served.find_any, request.path_params["name"]))
-        )
+        model = await asyncio.to_thread(served.find_any, request.path_params["name"])
+        return _json(_model_object(model, served.worker.info))
 
     async def find(name: str) -> LocalModel:
         return served.known(name) or await asyncio.to_thread(served.find, name)
@@ -169,9 +170,10 @@ def _json(content: Json, status: int = 200) -> Response:
     return Response(json.dumps(content), status, _HEADERS.get(status), "application/json")
 
 
-def _model_object(model: LocalModel) -> Json:
+def _model_object(model: LocalModel, loaded: ModelInfo | None) -> Json:
     created = 0
     with suppress(OSError):
         created = int(model.path.stat().st_mtime)
     known = {"id": model.name, "object": "model", "created": created, "owned_by": "fireside"}
-    return known | {"use": model.use}
+    context = {"context_length": loaded.context} if loaded and loaded.path == model.path else {}
+    return known | {"use": model.use} | context

@@ -37,3 +37,7 @@ def test_a_call_and_its_result(serve, tmp_path):
     assert ([(call.name, call.text)], reply.finish) == (BOTH[:1], "tool_calls")
     history = (QUESTION, Message("assistant", "", parts=(call,)), Message.result_of(call, "Rain"))
     assert events_of(model, *history, tools=TOOLS)[-1].text == "Done."
+
+
+def test_the_context_is_known_so_that_results_can_be_cut_to_fit(serve, babbler):
+    assert model_of(serve(babbler, context=512)).context == 512
