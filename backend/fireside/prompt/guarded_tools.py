@@ -24,13 +24,13 @@ def guarded_json(value: Any, protect: Protect) -> Any:
 def guarded_parts(message: Message, protect: Protect) -> tuple[ToolCall | ToolResult, ...]:
     """Return a message's calls, or what it says of the call that it answers."""
     if result := message.result:
-        return (ToolResult(_accepted(result.call), protect(result.name)),)
+        return (ToolResult(accepted_id(result.call), protect(result.name)),)
     return tuple(
-        ToolCall(_accepted(each.id), protect(each.name), guarded_json(each.arguments, protect))
+        ToolCall(accepted_id(each.id), protect(each.name), guarded_json(each.arguments, protect))
         for each in message.tool_calls
     )
 
 
-def _accepted(id_: str) -> str:
+def accepted_id(id_: str) -> str:
     """Return an id that every template accepts. A client's ids can be any text."""
     return id_ if _ACCEPTED_ID.fullmatch(id_) else hashlib.sha256(id_.encode()).hexdigest()[:9]

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fireside.call_syntax.syntax import CallSyntax
+from fireside.prompt.guarded_tools import accepted_id
 from fireside.prompt.tool_support import ToolSupport
 from fireside.values.messages import Message, amended
 from fireside.values.tool_history import result_as_text, well_paired
-from fireside.values.tools import ToolCall
+from fireside.values.tools import ToolCall, ToolResult
 
 Definition = dict[str, Any]
 """A tool in OpenAI's form."""
@@ -41,7 +42,8 @@ def forms(support: ToolSupport, whole: Conversation) -> Iterator[Conversation]:
 
     Templates raise errors on schemas that are legal, and on orders of roles that are too.
     """
-    system, messages, tools = whole.system, well_paired(whole.messages), whole.tools
+    system, tools = whole.system, whole.tools
+    messages = list(_with_unique_ids(well_paired(whole.messages)))
     described = _with_tools(system, tools, support.syntax)
     in_text = replace(support, renders_calls=False, renders_results=False)
     for each in dict.fromkeys([support, in_text]):
@@ -58,6 +60,23 @@ def _with_tools(system: str, tools: list[Definition], syntax: CallSyntax) -> str
     listed = json.dumps([each["function"] for each in tools], ensure_ascii=False)
     start = f"{system}\n\n{_AFTER_A_SYSTEM_PROMPT}" if system else _INTRODUCTION
     return start + _INSTRUCTION.format(tools=listed, example=syntax.write([_EXAMPLE]))
+
+
+def _with_unique_ids(messages: Sequence[Message]) -> Iterator[Message]:
+    """Some servers reuse an id, and Cohere's templates show only the first result that has it.
+
+    Each reply is followed by its results in the order of its calls.
+    """
+    used: set[str] = set()
+    remaining = iter(messages)
+    for message in remaining:
+        calls, results = [], []
+        for call, result in zip(message.tool_calls, remaining, strict=False):
+            id_ = accepted_id(f"{call.id} {len(used)}") if call.id in used else call.id
+            used.add(id_)
+            calls.append(replace(call, id=id_))
+            results.append(amended(result, parts=(ToolResult(id_, call.name),)))
+        yield from (amended(message, parts=tuple(calls)), *results) if calls else (message,)
 
 
 def _history(support: ToolSupport, messages: Sequence[Message]) -> list[Message]:

@@ -204,6 +204,18 @@ def test_a_template_may_keep_a_list_and_insist_on_ids_of_nine_characters():
     assert "<|im_start|>tool:Done." in rendering.render("", after_calls([call])).guarded.text
 
 
+def test_calls_that_share_an_id_get_one_each():
+    shown = "{% for m in messages %}{% for c in m.tool_calls %}{{ c.id }} {% endfor %}"
+    shown += "{{ m.tool_call_id }} {% endfor %}"
+    call = ToolCall("a12345678", "events", {})
+    chat = [*after_calls([call, call]), *after_calls([call])]
+    text = renderer(family("<do>NAME<args>JSON</do>", head=shown)).render("", chat).guarded.text
+    ids = text.partition("<|im_start|>")[0].split()
+
+    assert [ids.index(each) for each in ids] == [0, 1, 0, 1, 4, 4]
+    assert ids[0] == call.id
+
+
 def test_a_family_that_drops_calls_is_known_by_its_token():
     template = "{{ tools | tojson if tools }}" + CHATML
     markup = Markup(specials=frozenset({"<|tool_call_start|>"}))
