@@ -50,7 +50,7 @@ def literal_value(text: str) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):  # Of escapes that Python lacks.
                 return json.loads(json.dumps(ast.literal_eval(text.strip())))
-        except (ValueError, SyntaxError, TypeError) as error:
+        except (ValueError, SyntaxError, TypeError, MemoryError) as error:
             raise MismatchError from error
 
 

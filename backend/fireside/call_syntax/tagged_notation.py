@@ -24,6 +24,8 @@ from fireside.call_syntax.schema import TYPES, Schema, has_type, type_of
 
 _CDATA = "<![CDATA["
 _LIKE_MARKUP = re.compile(r'[<>"\n]|^[/\s]|\s$')
+# Python would also read "1,000" as a tuple, and "12 # left" as a number.
+_LIKE_A_VALUE = re.compile(r"(?s:\[.*\]|\{.*\})|[-0-9.eE+]+|[Tt]rue|[Ff]alse|None|null")
 _SAMPLES = dict(zip(TYPES, (TEXTS[0], 7, True, None, [TEXTS[0]], {KEYS[1]: TEXTS[0]}), strict=True))
 
 
@@ -127,7 +129,7 @@ class TaggedNotation:
             # A string within JSON may hold the closing tag.
             text = "" if "string" in types else (yield from cursor.balanced(closing.lstrip()[0]))
             text += yield from cursor.until(closing)
-            emit(dumps(text if "string" in types and _lists(schema, text) else _typed(text, types)))
+            emit(dumps(_typed(text, schema, types)))
 
     def _read_nested(
         self, cursor: Cursor, entry: tuple[str, str] | None, schema: Schema, emit: Emit
@@ -182,16 +184,16 @@ def _keys_like_markup(schema: Schema) -> list[str]:
     return sorted(filter(_LIKE_MARKUP.search, keys), key=len, reverse=True)
 
 
-def _lists(schema: Schema, text: str) -> bool:
-    return any(text in each.node.get("enum", ()) for each in schema.options())
-
-
-def _typed(text: str, types: set[str]) -> Any:
+def _typed(text: str, schema: Schema, types: set[str]) -> Any:
     """Return the value that a parameter's text stands for. Only the schema can tell its type."""
-    with suppress(MismatchError):
-        value = literal_value(text)
-        if "string" not in types or any(has_type(value, each) for each in types - {"string"}):
-            return value
-    if "string" in types or text.strip():
-        return text
-    return [] if "array" in types else {} if "object" in types else None
+    if "string" not in types:
+        if text.strip():
+            return literal_value(text)
+        return [] if "array" in types else {} if "object" in types else None
+    is_listed = any(text in each.node.get("enum", ()) for each in schema.options())
+    if not is_listed and _LIKE_A_VALUE.fullmatch(text.strip()):
+        with suppress(MismatchError):
+            value = literal_value(text)
+            if any(has_type(value, each) for each in types):
+                return value
+    return text

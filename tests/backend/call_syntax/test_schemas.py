@@ -87,6 +87,11 @@ def test_a_string_within_json_may_hold_the_closing_tag(name):
     assert read_back(name, one({"type": "array"}), arguments) == arguments
 
 
+@pytest.mark.parametrize("text", ["1,000", "12 # left", "0x10", "NaN", "-" * 9000 + "1"], ids=len)
+def test_tagged_text_that_only_python_would_read_as_a_value_stays_text(text):
+    assert read_back("tagged", one({}), {"a": text}) == {"a": text}
+
+
 @pytest.mark.parametrize("name", ["markers", "tagged", "typed", "python", "quoted"])
 def test_the_model_may_choose_keys_that_are_no_identifiers(name):
     arguments = {"Content Type": 1, "a.b[0]": 2, "größe": 3, "404": 4}
