@@ -21,7 +21,7 @@ def event(data: Json) -> bytes:
 
 
 def is_cut(reply: Reply) -> bool:
-    """Return whether a reply is unfinished. A stop string can cut a call too."""
+    """Return whether a reply or one of its calls is unfinished."""
     return reply.finish in ("length", "context") or bool(reply.cut_calls)
 
 

@@ -142,9 +142,10 @@ def read_tools(value: object, place: str = "tools") -> tuple[Tool, ...]:
 
 
 def read_tool(value: object, place: str) -> Tool:
-    """Read one function tool. Its schema may be in `inputSchema`, as MCP has it."""
+    """Read one function tool. Its schema may be where MCP or Anthropic's API has it."""
     fields, place = _unwrapped(value, place)
-    function = read_options({"parameters": fields.get("inputSchema")} | fields, _Function, place)
+    schema = fields.get("inputSchema") or fields.get("input_schema")
+    function = read_options({"parameters": schema} | fields, _Function, place)
     try:
         return Tool(function.name, function.description, function.parameters)
     except InputError as error:

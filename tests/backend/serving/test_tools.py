@@ -146,6 +146,13 @@ def test_each_form_of_choice(fields, choice):
     assert (turn.tool_choice, len(turn.tools)) == (choice, 2)
 
 
+@pytest.mark.parametrize("name", ["parameters", "inputSchema", "input_schema"])
+def test_each_name_for_a_schema(name):
+    schema = WEATHER["function"]["parameters"]
+    [read] = chat_request({"messages": HI, "tools": [{"name": "f", name: schema}]}).turn.tools
+    assert read.parameters == schema
+
+
 def test_earlier_calls_and_results_as_clients_send_them():
     def call(call_id, arguments):
         return {"id": call_id, "index": 0, "function": {"name": "f", "arguments": arguments}}
