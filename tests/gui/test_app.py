@@ -19,7 +19,7 @@ def open_and_chat(*arguments, open_window=app.open_window):
     chat = window.state.chat
     leave = lambda: window.isVisible() and window.close() and print("closed")
     chat.signals.changed.connect(lambda: chat.branch.nodes[1:] and QTimer.singleShot(0, leave))
-    chat.type("Write a very long story.")
+    chat.drafting.type("Write a very long story.")
     chat.send()
     return window
 

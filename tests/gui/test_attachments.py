@@ -104,7 +104,7 @@ def test_a_drafts_encoding_can_be_corrected_but_not_a_sent_ones(start, scripted,
 def test_all_of_a_long_text_can_be_read_a_part_at_a_time(start):
     text = "".join(f"Line {number}\n" for number in range(9000)) + "word " * 12_000
     user = start()
-    user.state.chat.attach(Document("long.txt", text))
+    user.state.chat.drafting.attach(Document("long.txt", text))
     user.click("Open long.txt")
     dialog, parts = user.window.findChild(AttachmentDialog), []
     for _ in range(3):

@@ -369,7 +369,7 @@ def test_an_answer_is_regenerated_deleted_and_brought_back_whole(answered, remot
 def test_an_edit_inside_an_answer_is_a_version_and_runs_nothing(answered, notes):
     user, texts = answered, answered.texts
     for at, expected in ((2, "ok"), (1, "assistant")):
-        user.window.transcript.act("edit", user.nodes[at])
+        user.window.transcript.message_actions.do("edit", user.nodes[at])
         user.window.message_editor.box.setPlainText("Changed")
         user.click("Save")
         assert (user.texts[at:], roles(user)[-1]) == (["Changed"], expected)

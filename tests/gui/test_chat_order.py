@@ -95,10 +95,10 @@ def test_an_empty_folder_stays_and_a_new_chat_can_start_in_it(user):
     context(user, "Ideas", "New chat in this folder")
     context(user, "Ideas", "Rename")
     name_it(user, "Plans")
-    user.state.chat.type("draft")
+    user.state.chat.drafting.type("draft")
     assert "Ideas" not in user.titles
     context(user, "Plans", "New chat in this folder")
-    user.state.chat.type("inside")
+    user.state.chat.drafting.type("inside")
     assert user.titles[:3] == ["Folders", "Plans", "inside"]
 
 
@@ -263,7 +263,7 @@ def test_a_copy_has_every_branch_and_a_life_of_its_own(start, babbler, database)
     user.follow("again", 1)
     user.wait_for_reply()
     user.follow("previous", 1)
-    user.state.chat.type("draft")
+    user.state.chat.drafting.type("draft")
     original, texts = user.state.chat.record.id, user.texts
     user.choose("Duplicate")
     assert user.titles == ["Today", "one (copy)", "one"]

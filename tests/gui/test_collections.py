@@ -78,7 +78,7 @@ def test_a_dropped_folder_is_used_by_this_chat_alone_and_says_when_it_is_done(
     start, babbler, folder, held
 ):
     user = start(babbler)
-    user.state.chat.type("A draft")
+    user.state.chat.drafting.type("A draft")
     drop(user.window, folder)
     user.wait(lambda: "Still indexing “Flat”" in user.labels())
     assert choices(user)["Flat (being indexed)"].isChecked()

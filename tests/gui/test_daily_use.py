@@ -302,7 +302,9 @@ def test_loading_a_model_ends_every_chats_errors_but_no_offer_to_undo(user, babb
 def test_a_dropped_attachment_is_named_by_the_composer_and_can_be_kept(user):
     user.state.models.set_engine("context", 512)
     user.state.models.reload()
-    user.wait_for_model().state.chat.attach(Document("<b>lease</b>.txt", "The rent is 900."))
+    user.wait_for_model().state.chat.drafting.attach(
+        Document("<b>lease</b>.txt", "The rent is 900.")
+    )
     user.ask("Read this")
     user.ask("x" * 100)
     assert "no longer sees all of" not in user.labels()

@@ -16,7 +16,7 @@ OLD, KEPT = Document("old.txt", "Old text"), Document("kept.txt", "<i>Kept</i> t
 def user(start, scripted):
     user = start(scripted("Yes.", name="first"))
     for each in (OLD, KEPT):
-        user.state.chat.attach(each)
+        user.state.chat.drafting.attach(each)
     user.ask("Compare")
     user.ask("Thanks")
     return user
@@ -94,7 +94,7 @@ def test_removing_an_attachment_is_change_enough_for_a_new_version(user):
 
 def test_a_file_added_to_an_unsaved_edit_is_in_the_composer_after_a_restart(user, start):
     user.follow("edit", 2)
-    user.state.chat.attach(added := Document("added.txt", "Added"), to_edit=True)
+    user.state.chat.drafting.attach(added := Document("added.txt", "Added"), to_edit=True)
     user.window.close()
     assert start().state.chat.outbox.draft.documents == (added,)
 

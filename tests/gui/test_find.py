@@ -117,6 +117,6 @@ def test_deleting_the_current_match_leaves_the_others(start):
 
 def test_an_attachments_name_is_found(start, scripted):
     user = start(scripted("Yes."))
-    user.state.chat.attach(Document("invoice-2026.txt", "Total 900"))
+    user.state.chat.drafting.attach(Document("invoice-2026.txt", "Total 900"))
     user.ask("Read this")
     assert (find(user, "invoice"), highlighted(user)) == ("1 of 1", ["[invoice]"])

@@ -84,7 +84,7 @@ def test_a_result_that_does_not_fit_says_what_to_do_and_is_kept(calling_user, no
     user.ask("Shop")
     decide(user, "Allow once")
     for result in ("long " * 2000, "short"):
-        user.window.transcript.act("edit", user.nodes[2])
+        user.window.transcript.message_actions.do("edit", user.nodes[2])
         user.window.message_editor.box.setPlainText(result)
         user.click("Save")
         user.follow("continue", -1)
@@ -97,7 +97,9 @@ def test_a_result_that_does_not_fit_says_what_to_do_and_is_kept(calling_user, no
 
 def test_the_sources_of_a_question_are_listed_once_under_its_answer(calling_user):
     user = calling_user()
-    user.state.chat.attach(Document("lease.txt", "The rent is 900. Pets may stay.\n\n" * 400))
+    user.state.chat.drafting.attach(
+        Document("lease.txt", "The rent is 900. Pets may stay.\n\n" * 400)
+    )
     user.ask("What is the rent?")
     decide(user, "Allow once")
     assert user.texts[-1] == "Done."

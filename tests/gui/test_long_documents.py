@@ -17,7 +17,7 @@ from tests.long_documents import FACTS, lease
 @pytest.fixture
 def user(start, scripted):
     user = start(scripted("Hello"))
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     return user
 
 
@@ -97,9 +97,9 @@ def test_regenerating_keeps_the_passages_and_editing_finds_new_ones(user):
     user.follow("again", 1)
     user.wait_for_reply()
     assert (user.nodes[0], len(chat.branch.siblings(user.nodes[1]))) == (asked, 2)
-    chat.begin_edit(asked)
+    chat.drafting.begin_edit(asked)
     assert not chat.outbox.edit.is_worth_saving
-    chat.set_edit(chat.outbox.edit._replace(text="Which animals may a tenant keep?"))
+    chat.drafting.set_edit(chat.outbox.edit._replace(text="Which animals may a tenant keep?"))
     chat.save_edit()
     user.wait_for_reply()
     assert (pages(user.nodes[0]), pages(asked), len(user.nodes)) == ([5], [2], 2)
@@ -159,7 +159,7 @@ def test_reading_all_shows_its_progress_and_its_prompts_and_can_be_stopped(user,
 
 def test_a_document_that_drops_out_is_announced_and_searched(start, scripted):
     user = start(scripted("Hello"))
-    user.state.chat.attach(lease(pages=6))
+    user.state.chat.drafting.attach(lease(pages=6))
     user.ask("Read this.")
     user.ask(f"Which animals may a tenant keep? {'.' * 1200}")
     assert "no longer sees all of “lease.pdf”" in user.labels()
@@ -173,7 +173,7 @@ def test_a_document_that_drops_out_is_announced_and_searched(start, scripted):
 def test_a_remote_model_gets_what_fits_its_context(start, remote, listed, is_searched):
     remote.listed = listed
     user = connect(start(), remote.host)
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     user.ask("What is the deposit?")
     [message] = remote.bodies[0]["messages"]
     assert FACTS[2] in message["content"]
@@ -183,7 +183,7 @@ def test_a_remote_model_gets_what_fits_its_context(start, remote, listed, is_sea
 def test_a_remote_model_reads_all_of_it(start, remote):
     user = connect(start(), remote.host)
     log = "".join(f"{number}: A line of the log.\n" for number in range(8000))
-    user.state.chat.attach(Document("log.txt", log))
+    user.state.chat.drafting.attach(Document("log.txt", log))
     user.ask("What is this about?")
     user.state.chat.read_all(user.nodes[0])
     user.wait_for_reply()
@@ -196,8 +196,8 @@ def test_an_edit_without_a_model_leaves_a_long_file_searched(user, scripted):
     user.ask("What is the deposit?")
     chat = user.state.chat
     user.state.models.unload()
-    chat.begin_edit(user.nodes[0])
-    chat.set_edit(chat.outbox.edit._replace(text="Here is my lease."))
+    chat.drafting.begin_edit(user.nodes[0])
+    chat.drafting.set_edit(chat.outbox.edit._replace(text="Here is my lease."))
     chat.save_edit()
     user.state.models.open(scripted("Hello"))
     user.wait_for_model().ask("Which animals may a tenant keep?")
@@ -207,10 +207,10 @@ def test_an_edit_without_a_model_leaves_a_long_file_searched(user, scripted):
 def test_the_search_for_one_edit_does_not_save_another(user, held):
     user.ask("What is the deposit?")
     chat, before, gate = user.state.chat, list(user.nodes), held(Retriever, "prepare")
-    chat.begin_edit(before[0])
-    chat.set_edit(chat.outbox.edit._replace(text="Which animals?"))
+    chat.drafting.begin_edit(before[0])
+    chat.drafting.set_edit(chat.outbox.edit._replace(text="Which animals?"))
     chat.save_edit()
-    chat.begin_edit(before[1])
+    chat.drafting.begin_edit(before[1])
     gate.set()
     user.wait_for_reply()
     assert (user.nodes, chat.outbox.edit.node, user.draft) == (before, before[1], "Which animals?")
@@ -219,7 +219,7 @@ def test_the_search_for_one_edit_does_not_save_another(user, held):
 def test_a_reading_stops_when_its_server_is_left(start, remote, scripted, held):
     remote.listed = {"max_model_len": 1024}
     user = connect(start(), remote.host)
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     user.ask("What is the deposit?")
     held(ServerModel, "reply")
     user.state.chat.read_all(user.nodes[0])
@@ -232,7 +232,7 @@ def test_a_reading_stops_when_its_server_is_left(start, remote, scripted, held):
 
 def test_the_sources_can_be_opened_while_the_reply_is_written(start, endless):
     user = start(endless)
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     user.send("What is the deposit?")
     user.wait(lambda: "tick" in user.transcript)
     assert "The model saw passages only, from lease.pdf" in user.labels()
@@ -245,7 +245,7 @@ def test_the_sources_can_be_opened_while_the_reply_is_written(start, endless):
 
 def test_what_the_model_sees_during_a_reply_is_what_it_was_sent(start, endless):
     user = start(endless)
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     user.send("What is the deposit?")
     user.wait(lambda: "tick" in user.transcript)
     user.choose("What the model sees")

@@ -193,8 +193,8 @@ def test_two_windows_keep_each_others_drafts_and_what_they_show(start, scripted,
     one.ask("start")
     one.state.settings.save()
     two = start(model)
-    one.state.chat.type("typed in one")
-    two.state.chat.type("typed in two")
+    one.state.chat.drafting.type("typed in one")
+    two.state.chat.drafting.type("typed in two")
     assert "typed in one" in [each.title for each in ChatReader(database).listing()]
     two.state.chats.delete(two.state.chat.record.id)
     two.window.close()
@@ -217,7 +217,7 @@ def test_closing_after_the_warning_still_saves_if_there_is_room_by_then(start, d
     user = start()
     own = user.state.repository._store._disk
     own.rows("PRAGMA max_page_count = 1")
-    user.state.chat.type("word " * 5000)
+    user.state.chat.drafting.type("word " * 5000)
     assert not user.window.close()
     own.rows("PRAGMA max_page_count = 99999")
     assert user.window.close()

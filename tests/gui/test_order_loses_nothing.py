@@ -69,7 +69,7 @@ def test_clearing_the_only_draft_keeps_the_chats_set_up(start):
     user.window.composer.box.insertPlainText("draft")
     user.click("New chat")
     user.open_chat("draft")
-    user.state.chat.type("")
+    user.state.chat.drafting.type("")
     user.window.close()
     assert start().window.panel.system.text() == "Long thought."
 
@@ -78,11 +78,11 @@ def test_a_cleared_draft_does_not_hold_on_to_an_outdated_default(start):
     user = start()
     presets = user.state.presets
     user.window.panel.system.setPlainText("First.")
-    user.state.chat.type("kept")
+    user.state.chat.drafting.type("kept")
     presets.use_for_new_chats()
     user.click("New chat")
     for text in ("x", ""):
-        user.state.chat.type(text)
+        user.state.chat.drafting.type(text)
     user.open_chat("kept")
     user.window.panel.system.setPlainText("Second.")
     presets.update(presets.origin)
@@ -170,8 +170,8 @@ def test_a_long_name_leaves_its_menu_narrow_and_on_one_line(start):
 def test_a_named_chat_outlasts_its_draft_and_can_be_copied(start):
     user = start()
     chats = user.state.chats
-    chats.current.type("draft")
+    chats.current.drafting.type("draft")
     chats.rename(chats.current.record.id, "Plans")
-    chats.current.type("")
+    chats.current.drafting.type("")
     user.choose("Duplicate")
     assert user.titles == ["Today", "Plans (copy)", "Plans"]

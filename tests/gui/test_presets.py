@@ -25,7 +25,7 @@ def face(user):
 def test_the_models_defaults_return_after_a_preset_of_ones_own(start, babbler):
     user = start(babbler)
     user.wait(lambda: user.state.templates.reasoning)
-    before = user.state.chat.next_request()
+    before = user.state.chat.upcoming.now()
     user.window.panel.system.setPlainText("Only this.")
     save_as(user, "Short")
     change_everything(user)
@@ -34,7 +34,7 @@ def test_the_models_defaults_return_after_a_preset_of_ones_own(start, babbler):
         pick(user, name)
         assert face(user) == name
         pick(user, "Model’s defaults")
-        assert (face(user), user.state.chat.next_request()) == ("Model’s defaults", before)
+        assert (face(user), user.state.chat.upcoming.now()) == ("Model’s defaults", before)
 
 
 def test_replacing_what_no_preset_holds_can_be_undone(start, babbler):
@@ -90,14 +90,14 @@ def test_a_preset_travels_in_a_file(start, babbler, tmp_path, monkeypatch):
     change_everything(user)
     save_as(user, "Mine")
     user.wait(lambda: user.state.templates.reasoning)
-    expected = user.state.chat.next_request()
+    expected = user.state.chat.upcoming.now()
     pick(user, "Export “Mine”…")
     pick(user, "Model’s defaults")
     for _ in range(2):
         pick(user, "Import…")
     assert list(user.state.presets.stored.own) == ["Mine", "Mine 2"]
     user.state.alerts.shown[-1].remedy.run()
-    assert (user.state.chat.next_request(), user.state.models.coming) == (expected, "")
+    assert (user.state.chat.upcoming.now(), user.state.models.coming) == (expected, "")
     file.write_text("{}")
     pick(user, "Import…")
     assert user.window.panel.presets.problem.text() == "mine.json is not a Fireside preset."

@@ -120,7 +120,7 @@ def test_search_jumps_to_a_hit_far_back_and_scrolling_reaches_the_rest(start, qt
 def test_search_finds_a_message_on_another_branch(start, scripted):
     user = start(scripted("Hello"))
     user.ask("walrus")
-    user.state.chat.begin_edit(user.nodes[0])
+    user.state.chat.drafting.begin_edit(user.nodes[0])
     user.window.message_editor.box.setPlainText("otter")
     user.state.chat.save_edit()
     user.wait_for_reply()

@@ -9,7 +9,7 @@ from fireside.chats.reader import ChatReader
 from fireside.values import messages
 from fireside.values.errors import RemoteError
 from fireside.values.work import Done, Ticket
-from fireside_gui.state.reply_control import Idle, Replying, Stopping
+from fireside_gui.state.reply_states import Idle, Replying, Stopping
 from fireside_gui.state.services import Services
 from tests.helpers import save_chat
 
@@ -65,7 +65,7 @@ def test_each_failed_chat_withdraws_its_own_offer_to_send_again(start, babbler, 
         listener(Done(RemoteError(cause)))
     user.state.chats.open(first.record.id)
     assert "First failed." in [each.text for each in user.state.alerts.shown]
-    user.state.chat.type("one, and half a wor")
+    user.state.chat.drafting.type("one, and half a wor")
     assert not user.state.alerts.shown
     user.state.chats.open(second.record.id)
     assert [each.text for each in user.state.alerts.shown] == ["Second failed."]
@@ -92,7 +92,7 @@ def test_typing_and_sending_rebuild_no_message_and_read_no_document(
     user.state.settings.set("read_ahead", False)
     user.open_chat("Long")
     chat, document = user.state.chat, Document("big.txt", "word " * 100)
-    chat.attach(document)
+    chat.drafting.attach(document)
     earlier = chat.branch.messages()
     built = calls_on_this_thread(monkeypatch, messages, "_normalize")
     hashed = calls_on_this_thread(monkeypatch, Document, "__post_init__")

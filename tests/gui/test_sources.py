@@ -149,7 +149,7 @@ def test_a_document_is_opened_but_a_program_only_shown(start, tmp_path, launched
 
 def test_a_long_attachment_is_marked_as_searched_and_can_be_read_in_full(start, scripted):
     user = start(scripted("Hello"))
-    user.state.chat.attach(lease())
+    user.state.chat.drafting.attach(lease())
     user.wait(lambda: "will be searched" in user.button("Open lease.pdf").text())
     user.ask("What is the deposit?")
     assert "Attached: lease.pdf (searched)" in shown(user)

@@ -115,4 +115,4 @@ class AttachmentChips(QFrame):
         return frame(row(opener, remove, spacing=0), "chips")
 
     def _detach(self, file: Document) -> None:
-        self._state.chat.detach(file, from_edit=self._is_of_edit)
+        self._state.chat.drafting.detach(file, from_edit=self._is_of_edit)

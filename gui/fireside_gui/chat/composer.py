@@ -53,10 +53,10 @@ class Composer(QFrame):
         )
         self.setFocusProxy(self.box)
         self.box.entered.connect(self._send)
-        self.box.textChanged.connect(lambda: state.chat.type(self.box.text()))
+        self.box.textChanged.connect(lambda: state.chat.drafting.type(self.box.text()))
         self.box.files_given.connect(state.take_files)
         self.box.long_text_pasted.connect(
-            lambda text: state.chat.attach(Document("Pasted text", text))
+            lambda text: state.chat.drafting.attach(Document("Pasted text", text))
         )
         state.chats.signals.draft_changed.connect(self._show_draft)
         for signal in (

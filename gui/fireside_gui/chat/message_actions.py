@@ -45,7 +45,7 @@ def message_actions(
 
     chat = state.chat
     return {
-        "edit": lambda: chat.begin_edit(node),
+        "edit": lambda: chat.drafting.begin_edit(node),
         "again": lambda: chat.regenerate(node),
         "with": offer_other_setups,
         "continue": chat.continue_reply,

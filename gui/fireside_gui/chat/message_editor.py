@@ -40,7 +40,7 @@ class MessageEditor(QFrame):
         self.box.textChanged.connect(self._on_typed)
         self.box.files_given.connect(self.attach)
         self.box.long_text_pasted.connect(
-            lambda text: state.chat.attach(Document("Pasted text", text), to_edit=True)
+            lambda text: state.chat.drafting.attach(Document("Pasted text", text), to_edit=True)
         )
         state.chats.signals.draft_changed.connect(self._refresh)
         transcript.moved.connect(self._place)
@@ -71,7 +71,7 @@ class MessageEditor(QFrame):
 
     def _on_typed(self) -> None:
         if edit := self._state.chat.outbox.edit:
-            self._state.chat.set_edit(edit._replace(text=self.box.text()))
+            self._state.chat.drafting.set_edit(edit._replace(text=self.box.text()))
             self._transcript.reveal(edit.node.id)
 
     def _save(self) -> None:

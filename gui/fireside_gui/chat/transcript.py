@@ -1,45 +1,29 @@
-"""The transcript of the open chat, and the actions on its messages."""
+"""The transcript of the open chat."""
 
 import time
-from collections.abc import Callable
 
-from PySide6.QtCore import QMimeData, QPoint, QRect, Qt, QTimer, QUrl, Signal
+from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
-    QCursor,
-    QDesktopServices,
-    QGuiApplication,
     QKeyEvent,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QToolTip
 
-from fireside.chats.links import is_web_address
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
 from fireside_gui.chat.call_parts import spoken
-from fireside_gui.chat.copying import COPIED_BLOCKS, block_data, plain
 from fireside_gui.chat.decision_bar import DecisionBar
 from fireside_gui.chat.finder import Finder
-from fireside_gui.chat.message_actions import (
-    actions_without_object,
-    message_actions,
-    reply_at,
-    text_to_copy,
-)
-from fireside_gui.chat.message_layout import HINTS
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
-from fireside_gui.chat.reply_details import details_text
-from fireside_gui.chat.sources import preview
+from fireside_gui.chat.transcript_actions import TranscriptActions
 from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.answers import calls_at, is_only_calls, showing
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
-from fireside_gui.text.parts import Part
-from fireside_gui.widgets.basic import Button, tooltip
+from fireside_gui.widgets.basic import Button
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
@@ -48,7 +32,7 @@ _IDLE_PER_REFRESH = 4  # So a slow refresh happens less often.
 
 
 class Transcript(TranscriptView):
-    """Keeps a `TranscriptView` in step with the open chat, and handles clicks on its links."""
+    """Keeps a `TranscriptView` in step with the open chat, and moves through its messages."""
 
     moved = Signal()
     """The text has scrolled, or has been laid out anew."""
@@ -63,6 +47,7 @@ class Transcript(TranscriptView):
         self._left_at: dict[str, tuple[Anchor | None, set[int]]] = {}
         """By chat: where it was being read, and which messages were unfolded."""
         self.finder = Finder(state, self, self._lay_out_message)
+        self.message_actions = TranscriptActions(state, self, self._fold)
         self.decision = DecisionBar(state, self)
         self._next_refresh_at = 0.0
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
@@ -74,8 +59,6 @@ class Transcript(TranscriptView):
         self._paging = QTimer(self, singleShot=True, interval=60)
         self._paging.timeout.connect(self._turn_page)
         self.setAccessibleName("Conversation")
-        self.anchorClicked.connect(self._follow_link)
-        self.highlighted.connect(self._explain_link)
         self.assets.arrived.connect(self._on_assets)
         self.verticalScrollBar().valueChanged.connect(self.moved)
         self.moved.connect(self.decision.follow)
@@ -144,10 +127,6 @@ class Transcript(TranscriptView):
                 bar.value() + max(below + _AROUND_A_GAP, min(0, gap.top() - _AROUND_A_GAP))
             )
 
-    def mark(self, message: int | None) -> None:
-        self.selected = message
-        self.viewport().update()
-
     def move_mark(self, distance: int) -> None:
         """Mark the message before or after, for the keyboard. Past the last, none is marked.
 
@@ -170,27 +149,6 @@ class Transcript(TranscriptView):
         if self.selected is not None:
             self._go_to(self.selected)
             self._announce(spoken(branch.nodes[at], calls_at(branch.nodes, at)))
-
-    def parts_of(self, node: Node) -> list[Part]:
-        return [self.typesetter.placed[at].part for at in self.typesetter.indexes_of(node.id)]
-
-    def useless_actions(self, node: Node) -> set[str]:
-        """Return the actions that would do nothing to a message that is laid out."""
-        links = {span.link for part in self.parts_of(node) for span in part.spans}
-        absent = {"previous", "next", "fold", "details"} - links
-        return absent | actions_without_object(self._state.chat, node)
-
-    def act(self, action: str, node: Node) -> None:
-        """Do an action on a message. `action` is the scheme of one of its links."""
-        name, _, number = action.partition(".")
-        actions: dict[str, Callable[[], object]] = {
-            "copy": lambda: self._copy(plain(text_to_copy(self._state.chat, node))),
-            **dict.fromkeys(COPIED_BLOCKS, lambda: self._copy_block(node, action)),
-            "previous": lambda: self._step(node, -1),
-            "next": lambda: self._step(node, 1),
-            "fold": lambda: self._fold(node),
-        }
-        (actions | message_actions(self._state, node, number, self, self._popup_place()))[name]()
 
     def on_scrolled(self) -> None:
         self.follows &= not self._pages.has_later
@@ -300,13 +258,6 @@ class Transcript(TranscriptView):
             self.setTextCursor(found)
             self.bring_into_view(found.selectionStart(), found.selectionEnd())
 
-    def _step(self, node: Node, distance: int) -> None:
-        node = self._state.chat.branch.last_with_versions(node)
-        self._state.chat.step(node, distance)
-        if self.selected is not None:
-            nodes = self._state.chat.branch.nodes
-            self.mark(next((each.id for each in nodes if each.parent == node.parent), None))
-
     def _fold(self, node: Node) -> None:
         self._pages.unfolded ^= {node.id}
         if self._state.chat.run:  # Reasoning that is being written is followed.
@@ -314,39 +265,6 @@ class Transcript(TranscriptView):
         else:
             with self.staying_in_place():
                 self._refresh()
-
-    def _copy_block(self, node: Node, link: str) -> None:
-        if data := block_data(self.parts_of(node), link):
-            self._copy(data)
-
-    def _copy(self, data: QMimeData) -> None:
-        QGuiApplication.clipboard().setMimeData(data)
-        QToolTip.showText(self._popup_place(), "Copied", self)
-
-    def _popup_place(self) -> QPoint:
-        return QCursor.pos() if self.underMouse() else self.mapToGlobal(self.rect().center())
-
-    def _resolve(self, link: QUrl) -> Node | None:
-        return self._state.chat.branch.find(int(link.path())) if link.path().isdecimal() else None
-
-    def _follow_link(self, link: QUrl) -> None:
-        self.clear_selection()  # Qt selects a link that is clicked.
-        if is_web_address(link.toString()):
-            QDesktopServices.openUrl(link)
-        elif node := self._resolve(link):
-            self.act(link.scheme(), node)
-
-    def _explain_link(self, link: QUrl) -> None:
-        action, _, number = link.scheme().partition(".")
-        text = (HINTS | COPIED_BLOCKS).get(action, "")
-        if is_web_address(link.toString()):
-            text = link.toString(QUrl.ComponentFormattingOption.FullyEncoded)
-        elif action == "details" and (node := self._resolve(link)):
-            text = details_text(reply_at(self._state.chat.branch, node))
-        elif action == "source" and (node := self._resolve(link)):
-            sources = self._state.chat.branch.sources_of(node)
-            text = preview(sources.passages[int(number)]) if sources else ""
-        QToolTip.showText(QCursor.pos(), tooltip(text), self)
 
     def _announce(self, text: str) -> None:
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import (
-    QColor,
     QFocusEvent,
     QImage,
     QKeyEvent,
@@ -19,18 +18,17 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
-from fireside_gui.chat.backdrop import paint_focus_ring, paint_mark
-from fireside_gui.chat.card import Card
-from fireside_gui.chat.card_bars import STEP, CardBars
+from fireside_gui.chat.backdrop import paint_focus_ring
+from fireside_gui.chat.card_scrolling import CardScrolling
 from fireside_gui.chat.document_layout import DocumentLayout
+from fireside_gui.chat.foreground import cover_actions, paint_caret, paint_greeting, paint_marked
 from fireside_gui.chat.geometry import TOP_MARGIN
 from fireside_gui.chat.text_painter import Highlight, paint_text
 from fireside_gui.chat.text_styles import TextStyles
 from fireside_gui.chat.typesetter import Messages, Typesetter
 from fireside_gui.text.assets import Assets
-from fireside_gui.text.parts import Within
-from fireside_gui.theme.colors import colors
-from fireside_gui.theme.style import COLUMN_WIDTH, font
+from fireside_gui.text.parts import Part, Within
+from fireside_gui.theme.style import COLUMN_WIDTH
 
 SIDE_MARGIN = 24
 _FOOTER_GAP, _BOTTOM_MARGIN = 12, 10
@@ -38,7 +36,6 @@ _REPAINTED_ABOVE = 20
 _CLEAR_OF_EDGES = 80
 _TABBING = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason)
 _RETURNING = (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason)
-_ARROWS = {Qt.Key.Key_Left.value: -STEP, Qt.Key.Key_Right.value: STEP}
 
 
 class Anchor(NamedTuple):
@@ -68,7 +65,7 @@ class TranscriptView(QTextBrowser):
         self.typesetter = Typesetter(self.document(), TextStyles(COLUMN_WIDTH, 0), assets, 1)
         self._layout = DocumentLayout(self.document(), self.typesetter.geometry)
         self.document().setDocumentLayout(self._layout)
-        self._bars = CardBars(self, self.viewport())
+        self._cards = CardScrolling(self, lambda: self.typesetter.geometry)
         self._top_bar: QWidget | None = None
         self._footer = footer
         footer.setParent(self.viewport())
@@ -152,17 +149,12 @@ class TranscriptView(QTextBrowser):
 
     def bring_into_view(self, start: int, end: int) -> None:
         """Scroll to a range of the document, sideways too if it is in a card."""
-        geometry, bar = self.typesetter.geometry, self.verticalScrollBar()
+        bar = self.verticalScrollBar()
         first, last = (self.cursorRect(self._cursor_at(position)) for position in (start, end))
-        index = geometry.index_at(start)
-        if card := geometry.boxes[index].card:
-            room, wanted = geometry.shape(index), first.united(last)
-            if wanted.left() < room.left() or wanted.right() > room.right():
-                centre = wanted if wanted.width() < room.width() else first
-                card.scroll_right(centre.center().x() - room.center().x())
         if not _CLEAR_OF_EDGES <= first.top() <= self.viewport().height() - _CLEAR_OF_EDGES:
             bar.setValue(bar.value() + first.top() - self.viewport().height() // 3)
-        self._show_cards()
+        self._cards.reveal(start, first, last)
+        self.viewport().update()
 
     def gap_in(self, message: int, within: Within) -> QRect | None:
         """Return the place in the viewport that a message leaves for a widget, if any."""
@@ -172,6 +164,13 @@ class TranscriptView(QTextBrowser):
                 box, top = self.typesetter.shape(index).toRect(), self.verticalScrollBar().value()
                 return QRect(box.x(), box.y() - top, box.width(), part.level)
         return None
+
+    def mark(self, message: int | None) -> None:
+        self.selected = message
+        self.viewport().update()
+
+    def parts_of(self, message: int) -> list[Part]:
+        return [self.typesetter.placed[at].part for at in self.typesetter.indexes_of(message)]
 
     def message_at(self, point: QPoint) -> int | None:
         geometry = self.typesetter.geometry
@@ -191,33 +190,17 @@ class TranscriptView(QTextBrowser):
         return data
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _ARROWS and self._bars.cards:
-            for card in self._bars.cards:
-                card.scroll_right(_ARROWS[event.key()])
-            self._show_cards()
-        else:
+        if not self._cards.take_key(event):
             super().keyPressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        pixels = event.pixelDelta() if not event.pixelDelta().isNull() else event.angleDelta() / 2
-        is_sideways = abs(pixels.x()) > abs(pixels.y())
-        is_shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-        card = self._card_at(event.position().y())
-        if card and card.overflow and (is_sideways or is_shifted):
-            card.scroll_right(-(pixels.x() if is_sideways else pixels.y()))
-            self._show_cards()
-        else:
+        if not self._cards.take_wheel(event):
             super().wheelEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point = event.position()
-        card = self._card_at(point.y())
-        if card and card.overflow and event.buttons() & Qt.MouseButton.LeftButton:
-            room = self.typesetter.shape(card.head)  # A selection pulls hidden text into view.
-            card.scroll_right(max(0, point.x() - room.right()) + min(0, point.x() - room.left()))
-            self._show_cards()
+        self._cards.follow_drag(event)
         super().mouseMoveEvent(event)
-        self._hover(self.message_at(point.toPoint()))
+        self._hover(self.message_at(event.position().toPoint()))
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         """After a click the focus needs no ring, and it mostly goes on to the composer."""
@@ -244,10 +227,7 @@ class TranscriptView(QTextBrowser):
             painter.setRenderHints(
                 QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
             )
-            if self.greeting:
-                painter.setFont(font(8))
-                painter.setPen(QColor(colors().quiet))
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.greeting)
+            paint_greeting(painter, self.rect(), self.greeting)
             painter.translate(0, -top)
             area = QRectF(event.rect().translated(0, top))
             indexes = paint_text(painter, self.typesetter.geometry, area, self._highlights)
@@ -278,25 +258,14 @@ class TranscriptView(QTextBrowser):
             yield Highlight(cursor.selectionStart(), cursor.selectionEnd(), is_strong=True)
 
     def _paint_over(self, painter: QPainter, indexes: range) -> None:
-        typesetter, shown = self.typesetter, (self._hovered, self.selected)
-        for index in indexes:
-            message, part, _ = typesetter.placed[index]
-            if part.kind == "tools" and not part.level and message not in shown:
-                box = typesetter.shape(index).adjusted(0, -1, 2, 2)
-                painter.fillRect(box, QColor(colors().page))
-        if self.selected is not None and (parts := typesetter.indexes_of(self.selected)):
-            top, bottom = (
-                typesetter.geometry.boxes[parts[0]].top,
-                typesetter.shape(parts[-1]).bottom(),
-            )
-            paint_mark(painter, QRectF(self._footer.x() - 13, top - 4, 3, bottom - top + 8))
+        typesetter = self.typesetter
+        cover_actions(painter, typesetter.geometry, indexes, but=(self._hovered, self.selected))
+        if self.selected is not None:
+            paint_marked(painter, typesetter.geometry, typesetter.indexes_of(self.selected))
         if self.has_caret and typesetter.placed:
-            place = self.cursorRect(typesetter.end()).translated(
-                3, self.verticalScrollBar().value()
-            )
-            self._caret_top = place.top()
-            if -SIDE_MARGIN < place.x() - self._footer.x() < self._footer.width() + 4:
-                paint_mark(painter, QRectF(place.x(), place.y(), 4, place.height()))
+            end = self.cursorRect(typesetter.end()).translated(0, self.verticalScrollBar().value())
+            self._caret_top = end.top()
+            paint_caret(painter, typesetter.geometry, end)
 
     def _hover(self, message: int | None) -> None:
         if message != self._hovered:
@@ -307,15 +276,6 @@ class TranscriptView(QTextBrowser):
         cursor = QTextCursor(self.document())
         cursor.setPosition(position)
         return cursor
-
-    def _card_at(self, height: float) -> Card | None:
-        geometry = self.typesetter.geometry
-        index = geometry.index_at_height(height + geometry.view_top)
-        return geometry.boxes[index].card if geometry.boxes else None
-
-    def _show_cards(self) -> None:
-        self._bars.arrange(self.typesetter.geometry)
-        self.viewport().update()
 
     def _lay_out(self) -> None:
         """Centre the reading column."""
@@ -345,7 +305,7 @@ class TranscriptView(QTextBrowser):
         geometry.view_top = self.verticalScrollBar().value()
         top = geometry.height + _FOOTER_GAP - geometry.view_top if self._messages else TOP_MARGIN
         self._footer.move(self._footer.x(), round(top))
-        self._bars.arrange(geometry)
+        self._cards.place_bars()
 
     def _on_scroll(self, value: int) -> None:
         if not self._is_updating:

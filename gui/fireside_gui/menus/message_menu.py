@@ -51,7 +51,7 @@ class MessageMenu(QObject):
 
     def _act(self, action: str) -> None:
         if node := self._transcript.target():
-            self._transcript.act(action, node)
+            self._transcript.message_actions.do(action, node)
 
     def _list_contents(self) -> None:
         transcript, menu = self._transcript, self._inside
@@ -60,7 +60,7 @@ class MessageMenu(QObject):
         for number, file in enumerate(node.message.documents if node else ()):
             open_ = functools.partial(self._act, f"file.{number}")
             add(menu, f"Open {literal(file.name[:80])}", open_)
-        parts = transcript.parts_of(node) if node else []
+        parts = transcript.parts_of(node.id) if node else []
         for link, title in copy_items(parts):
             add(menu, literal(title), functools.partial(self._act, link))
         for address in web_links(parts):
@@ -80,7 +80,7 @@ class MessageMenu(QObject):
         menu.aboutToHide.connect(lambda: QTimer.singleShot(0, self, lambda: transcript.mark(None)))
         if transcript.textCursor().hasSelection():
             add(menu, "Copy &selection", transcript.copy)
-        useless = transcript.useless_actions(node)
+        useless = transcript.message_actions.useless(node)
         menu.addActions([it for name, it in self._on_a_message.items() if name not in useless])
         menu.addActions([self._inside.menuAction()])
         menu.popup(transcript.viewport().mapToGlobal(point))

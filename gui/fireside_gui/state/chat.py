@@ -6,17 +6,18 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.chats.records import ChatRecord, Node
 from fireside.remote.body import why_not_continued
-from fireside.values.messages import Message, amended
+from fireside.values.messages import Message
 from fireside.values.parts import Document
-from fireside.values.request import TurnRequest
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
-from fireside_gui.state.outbox import Edit, Outbox
+from fireside_gui.state.drafting import Drafting
+from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.read_all import ReadingAll
-from fireside_gui.state.reply_control import Action, Idle, WaitingForDocuments
 from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.reply_states import Action, Idle, WaitingForDocuments
 from fireside_gui.state.sender import Sender, SenderHooks
 from fireside_gui.state.services import ChatSignals, Services
+from fireside_gui.state.upcoming_request import UpcomingRequest
 
 
 class Chat(QObject):
@@ -43,6 +44,8 @@ class Chat(QObject):
         self._sender = Sender(services, branch, self.outbox, signals, hooks)
         self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
         self.calls = self._sender.calls
+        self.drafting = Drafting(self.outbox, branch, self._replies, services.alerts)
+        self.upcoming = UpcomingRequest(services, branch, self.outbox, self._sender)
         self._reading_all = ReadingAll(services, record, self._replies)
         services.models.changed.connect(self._on_model)
 
@@ -87,33 +90,6 @@ class Chat(QObject):
             return self.run.node is None and not self.run.ticket.cancel.is_set()
         return bool(self.outbox.queued)
 
-    def type(self, text: str) -> None:
-        """Replace the draft's text."""
-        if text != self.outbox.draft.content:
-            self._write(amended(self.outbox.draft, content=text))
-
-    def attach(self, document: Document, *, to_edit: bool = False) -> None:
-        """Add a file to the draft, or to the user's message that is being edited, if one is."""
-        if to_edit and (edit := self.outbox.edit) and edit.node.role == "user":
-            self.set_edit(edit._replace(parts=(*edit.parts, document)))
-        else:
-            self._write(amended(self.outbox.draft, parts=(*self.outbox.draft.parts, document)))
-
-    def detach(self, document: Document, *, from_edit: bool = False) -> None:
-        if from_edit and (edit := self.outbox.edit):
-            self.set_edit(edit._replace(parts=tuple(it for it in edit.parts if it is not document)))
-        else:
-            others = [each for each in self.outbox.draft.parts if each is not document]
-            self._write(amended(self.outbox.draft, parts=others))
-
-    def replace_attachment(self, old: Document, new: Document) -> None:
-        """Put a file that was read again in its place, in the draft or the edit that has it."""
-        draft = self.outbox.draft
-        if edit := self.outbox.edit:
-            parts = tuple(new if each is old else each for each in edit.parts)
-            self.outbox.edit = edit._replace(parts=parts)
-        self._write(amended(draft, parts=[new if each is old else each for each in draft.parts]))
-
     def send(self) -> None:
         """Queue the draft. It is sent at once, unless a reply is running or a model is loading.
 
@@ -128,10 +104,7 @@ class Chat(QObject):
             self._sender.send_next()
 
     def withdraw(self, queued: Message) -> None:
-        """Move a queued message back into the composer."""
-        self.outbox.queued.remove(queued)
-        self.outbox.return_to_draft(queued)
-        self._write(self.outbox.draft)
+        self.drafting.take_back(queued)
         self._emit_status()
 
     def stop(self, then: Action | None = None) -> None:
@@ -230,20 +203,6 @@ class Chat(QObject):
             models.open(models.suspect)
         self._sender.with_model(begin)
 
-    def begin_edit(self, node: Node, changes: Edit | None = None) -> None:
-        if (running := self.calls.running) and running.result is node:
-            self._services.alerts.show(Alert("The tool is still running.", is_error=False))
-            return
-        if earlier := self.outbox.edit:
-            if earlier.node.id == node.id:
-                return
-            self.outbox.return_to_draft(earlier.unsaved)
-        self.set_edit(changes or Edit.of(node))
-
-    def set_edit(self, edit: Edit | None) -> None:
-        self.outbox.edit = edit
-        self._write(self.outbox.draft)
-
     def save_edit(self) -> None:
         """Start a new branch with the changed copy of a message."""
 
@@ -252,7 +211,7 @@ class Chat(QObject):
             if (edit := self.outbox.edit) and saved and edit.node is saved.node:
                 self.branch.reach(edit.node.id)
                 if not self.branch.find(edit.node.id):  # It has been deleted meanwhile.
-                    self._return_edit_to_draft(edit)
+                    self.drafting.return_edit_to_draft(edit)
                     return
                 changed: Message | None = edit.changed
                 if edit.node.role == "user" and self._services.models.is_ready:
@@ -265,7 +224,7 @@ class Chat(QObject):
         if (saved := self.outbox.edit) and saved.is_worth_saving:
             self.stop(then=branch_off)
         else:
-            self.set_edit(None)
+            self.drafting.set_edit(None)
 
     def delete(self, node: Node) -> None:
         def remove() -> None:
@@ -289,26 +248,6 @@ class Chat(QObject):
             self.branch.set_pinned(each, not pinned)
         self.signals.changed.emit()
 
-    def next_request(self, ask_again: Action = lambda: None) -> TurnRequest | None:
-        """Return what would be asked if the draft were sent now, as `request_with` does."""
-        if self.documents and self.documents.request:
-            return self.documents.request
-        draft, named = self.outbox.draft, self._services.format_for(self.record)
-        if draft.is_blank and (messages := self.calls.history_up_to_result()):
-            return self._services.request(self.record, messages, named)
-        if draft.is_blank and not named and (messages := self.branch.messages()):
-            return self._services.request(self.record, messages, None)
-        return self.request_with(draft, ask_again)
-
-    def request_with(self, draft: Message, ask_again: Action) -> TurnRequest | None:
-        """Return the request for a reply to the branch followed by `draft`.
-
-        If documents must be searched first, return nothing, and call `ask_again` after that.
-        """
-        history, named = self.calls.history_if_declined(), self._services.format_for(self.record)
-        found = self.retrieval.prepared(history, draft, ask_again)
-        return self._services.request(self.record, [*history, found], named) if found else None
-
     def mark_dropped(self, indexes: tuple[int, ...]) -> None:
         """Note which of a request's messages did not fit the context."""
         nodes = self.branch.prompted() if indexes else []
@@ -317,22 +256,13 @@ class Chat(QObject):
             self.dropped = dropped
             self.signals.changed.emit()
 
-    def _write(self, draft: Message) -> None:
-        self.outbox.draft = draft
-        self.outbox.save(relists=not self.branch.nodes)
-        self.signals.draft_changed.emit()
-
     def _on_model(self) -> None:
         self._reading_all.follow_model()
         self._sender.send_next()  # As a method of this object, it is disconnected with it.
 
-    def _return_edit_to_draft(self, edit: Edit) -> None:
-        self.outbox.return_to_draft(edit.unsaved)
-        self.set_edit(None)
-
     def _emit_status(self) -> None:
         # The editor stands in its message's place, so it cannot outlast that on the branch.
         if (edit := self.outbox.edit) and not self.branch.may_hold(edit.node.id):
-            self._return_edit_to_draft(edit)
+            self.drafting.return_edit_to_draft(edit)
         self.signals.status_changed.emit()
         self.busy_changed.emit()

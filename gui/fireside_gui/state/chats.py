@@ -130,10 +130,10 @@ class Chats(QObject):
         def undo() -> None:
             self.open(chat)
             if edit and self.current.record.id == chat:
-                self.current.begin_edit(edit.node, edit)
+                self.current.drafting.begin_edit(edit.node, edit)
 
         chat, edit = self.current.record.id, self.current.outbox.edit
-        self.current.set_edit(None)
+        self.current.drafting.set_edit(None)
         if edit and not edit.unsaved.is_blank:
             self._services.alerts.show(
                 Alert("Discarded the edit.", AlertAction("Undo", undo), is_error=False)

@@ -76,10 +76,10 @@ class FileReading(QObject):
                 reading.progress = answer
                 self.progressed.emit()
             case Document() if old:
-                chat.replace_attachment(old, answer)
+                chat.drafting.replace_attachment(old, answer)
                 self.read_again.emit(old, answer)
             case Document():
-                chat.attach(answer, to_edit=reading.to_edit)
+                chat.drafting.attach(answer, to_edit=reading.to_edit)
                 if answer.note:
                     self._alerts.show(Alert(answer.note, is_error=False), chat.record.id)
             case Done(error):

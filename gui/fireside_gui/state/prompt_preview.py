@@ -80,7 +80,7 @@ class PromptPreview(QObject):
             if not remote:
                 self._count(chat.outbox.draft.documents)
             try:
-                request = chat.next_request(self._on_searched)
+                request = chat.upcoming.now(self._on_searched)
                 if request and remote:
                     body = body_for(remote, request)
                     self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))

@@ -24,7 +24,6 @@ class ReadingAhead(QObject):
         self, parent: QObject, services: Services, chats: Chats, settings: Settings
     ) -> None:
         super().__init__(parent)
-        self._services = services
         self._backend, self._models = services.backend, services.models
         self._chats, self._settings = chats, settings
         self._settled: object = None
@@ -79,17 +78,16 @@ class ReadingAhead(QObject):
         is_whole = to_the_reply and not draft.is_blank
         text = draft.content if is_whole else finished_words(draft.content)
         try:
-            request = chat.request_with(amended(draft, content=text), self._on_searched)
+            request = chat.upcoming.with_draft(amended(draft, content=text), self._on_searched)
         except FiresideError:
             return  # The composer already shows this error.
         if request:
             self._backend.read_ahead(ReadAhead(request, is_whole))
 
     def _read_up_to_result(self, chat: Chat) -> None:
-        services, history = self._services, chat.calls.history_up_to_result()
         with suppress(FiresideError):  # The next reply reports it.
-            request = services.request(chat.record, history, services.format_for(chat.record))
-            self._backend.read_ahead(ReadAhead(request, is_whole=False))
+            if request := chat.upcoming.up_to_result():
+                self._backend.read_ahead(ReadAhead(request, is_whole=False))
 
     def _on_searched(self) -> None:
         self._read(to_the_reply=not self._pause.isActive())

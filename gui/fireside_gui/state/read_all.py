@@ -11,7 +11,8 @@ from fireside.values.request import TurnRequest
 from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.backend import Listener
-from fireside_gui.state.reply_control import ReplyControl, WaitingForDocuments
+from fireside_gui.state.reply_control import ReplyControl
+from fireside_gui.state.reply_states import WaitingForDocuments
 from fireside_gui.state.services import Services
 
 _MODEL_IS_GONE = "Its model was changed or unloaded."

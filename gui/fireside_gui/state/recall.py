@@ -25,7 +25,7 @@ class Recall:
         at = (sent.index(self._recalled) if text and self._recalled else len(sent)) + distance
         if 0 <= at <= len(sent):
             self._recalled = sent[at] if at < len(sent) else None
-            chat.type(self._recalled.text if self._recalled else "")
+            chat.drafting.type(self._recalled.text if self._recalled else "")
         return True
 
 

@@ -1,89 +1,27 @@
-"""The state machine of one chat's replies: starting, stopping, and waiting for a model.
+"""The state machine of one chat's replies. `reply_states.py` has its states and a diagram."""
 
-    Idle ──start──▶ Replying ──stop──▶ Stopping ──the engine's `Done`──▶ Idle
-    Idle ──an action needs a model that is loading──▶ WaitingForModel ──loaded──▶ Idle
-    Idle ──an action needs documents searched or read──▶ WaitingForDocuments ──done──▶ Idle
-    Idle ──a call is allowed──▶ RunningTool ──its result, or stop──▶ Idle
-
-A reply that ends by itself goes from Replying to Idle. So does one whose calls wait for the user:
-that they wait is known from the branch alone, and so outlasts a restart. Each chat has its own
-machine and its own ticket, so any number of chats can be replying at once.
-"""
-
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
-from fireside.values.request import TurnRequest
-from fireside.values.tools import ToolCall
-from fireside.values.work import Answer, Done, Ticket
+from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.reply_states import (
+    Action,
+    Idle,
+    Replying,
+    RunningTool,
+    State,
+    Stopping,
+    WaitingForDocuments,
+    WaitingForModel,
+)
 from fireside_gui.state.services import ChatSignals, Services
-
-Action = Callable[[], object]
-
-
-@dataclass(frozen=True)
-class Idle:
-    """No reply is running, and no action is waiting."""
-
-
-@dataclass(frozen=True)
-class WaitingForModel:
-    """`action`, such as Regenerate, runs once the model that is loading is ready."""
-
-    action: Action
-
-
-@dataclass
-class WaitingForDocuments:
-    """Documents are searched for a message, or read in full. `action` runs once that is done."""
-
-    action: Action | None
-    reading: Ticket | None = None
-    """That of "Read all of it". Stop leaves a search running, since its index is needed again."""
-    progress: Progress | None = None
-    request: TurnRequest | None = None
-    """What the model is reading."""
-
-
-@dataclass(frozen=True)
-class RunningTool:
-    """A job runs `call`. Until that ends, `result` says that no result came."""
-
-    call: ToolCall
-    result: Node
-    ticket: Ticket
-    began: float = field(default_factory=time.monotonic)
-
-
-@dataclass
-class Replying:
-    """The engine or a remote server has the request."""
-
-    run: ReplyRun
-    rollback: Action | None
-    """Undoes what was prepared for the reply, if the reply produces no message."""
-    retry_from: Node | None
-    """What "Try again" regenerates in that case. With none, it sends the draft again."""
-    next_state: Idle | WaitingForModel = field(default_factory=Idle)
-
-
-@dataclass
-class Stopping:
-    """The reply is cancelled. Its last text is awaited, and then `actions` run in order."""
-
-    reply: Replying
-    actions: list[Action] = field(default_factory=list)
-
-
-State = Idle | WaitingForModel | WaitingForDocuments | RunningTool | Replying | Stopping
 
 
 @dataclass(frozen=True)

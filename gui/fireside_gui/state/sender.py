@@ -16,7 +16,8 @@ from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.chat_retrieval import ChatRetrieval
 from fireside_gui.state.outbox import Outbox
-from fireside_gui.state.reply_control import Action, ReplyControl, ReplyHooks, WaitingForDocuments
+from fireside_gui.state.reply_control import ReplyControl, ReplyHooks
+from fireside_gui.state.reply_states import Action, WaitingForDocuments
 from fireside_gui.state.services import ChatSignals, Services
 from fireside_gui.state.tool_loop import ToolLoop
 

@@ -12,7 +12,8 @@ from fireside.values.tools import ToolCall
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.answers import calls_at, step_up_to
 from fireside_gui.state.branch import Branch
-from fireside_gui.state.reply_control import Idle, ReplyControl, RunningTool
+from fireside_gui.state.reply_control import ReplyControl
+from fireside_gui.state.reply_states import Idle, RunningTool
 from fireside_gui.state.services import Services
 from fireside_gui.state.tool_run import start_tool
 
@@ -122,17 +123,6 @@ class ToolLoop:
     def lift_limit(self) -> None:
         """Count the steps anew from here."""
         self._continued_after = self._branch.nodes[-1].id
-
-    def history_if_declined(self) -> list[Message]:
-        """Return the messages as they would stand if the user sent another now."""
-        return [*self._branch.messages(), *map(declined, self.waiting)]
-
-    def history_up_to_result(self) -> list[Message]:
-        """Return the messages up to the result that is awaited, which is empty; or else none."""
-        if running := self.running:
-            return [*self._branch.messages(running.result), Message.result_of(running.call, "")]
-        call = self.asked
-        return [*self._branch.messages(), Message.result_of(call, "")] if call else []
 
     @property
     def _is_idle(self) -> bool:

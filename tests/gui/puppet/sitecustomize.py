@@ -131,7 +131,7 @@ def look_and_die(window):
 def carry_on(window):
     yield from look(window)
     window.state.options.set_sampling("max_tokens", 20)
-    window.transcript.act("continue", window.state.chat.branch.nodes[-1])
+    window.transcript.message_actions.do("continue", window.state.chat.branch.nodes[-1])
     yield from until(lambda: not window.state.chat.is_working)
     report(window)
 
@@ -199,7 +199,7 @@ def rest_and_run_again(window):
     yield from until(lambda: window.state.models.is_ready)
     yield from [None] * 50
     report(window, notes=Path(os.environ["FIRESIDE_HOME"], "notes").read_text())
-    window.transcript.act("rerun", chat.branch.nodes[-1])
+    window.transcript.message_actions.do("rerun", chat.branch.nodes[-1])
     yield from until(lambda: not chat.is_working)
     report(window, notes=Path(os.environ["FIRESIDE_HOME"], "notes").read_text())
 
