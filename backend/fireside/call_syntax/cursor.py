@@ -22,6 +22,10 @@ class MismatchError(ValueError):
     """The text does not follow the syntax."""
 
 
+def _discard(_text: str) -> None:
+    pass
+
+
 class Cursor:
     """`text` is what has arrived and is not read yet."""
 
@@ -50,7 +54,7 @@ class Cursor:
         is_next, self.text = self.text.startswith(text), self.text.removeprefix(text)
         return is_next
 
-    def until(self, closing: str, emit: Emit = id, padding: str = "") -> Reading[str]:
+    def until(self, closing: str, emit: Emit = _discard, padding: str = "") -> Reading[str]:
         """Read raw text and its closing marker. Any `padding` and white space before that go."""
         marker, read = closing.strip(), []
         space = padding + closing[: closing.index(marker)]
@@ -63,7 +67,7 @@ class Cursor:
         emit(last := before.removesuffix(space))
         return "".join([*read, last])
 
-    def balanced(self, stops: str, emit: Emit = id) -> Reading[str]:
+    def balanced(self, stops: str, emit: Emit = _discard) -> Reading[str]:
         """Read JSON or Python up to one of the `stops` that is outside brackets and quotes."""
         depth, quote, is_escaped, read = 0, "", False, list[str]()
         while True:

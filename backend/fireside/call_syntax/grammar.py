@@ -1,6 +1,7 @@
 """The grammar for a reply's calls: listed names, each with the arguments of its own schema."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from fireside.call_syntax.lark import Lark, one_of
@@ -23,7 +24,7 @@ def call_grammar(
     """Return Lark for llguidance. `schemas` are by the tools' names."""
     lark = Lark(specials)
     arguments = {
-        name: lark.rule(f"tool {name}", lambda it=schema: syntax.notation.rule(lark, Schema.of(it)))  # type: ignore[misc]
+        name: lark.rule(f"tool {name}", partial(syntax.notation.rule, lark, Schema.of(schema)))
         for name, schema in schemas.items()
     }
 

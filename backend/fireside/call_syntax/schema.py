@@ -72,6 +72,8 @@ class Schema:
     @property
     def other_values(self) -> "Schema | None":
         """The schema for keys that are not listed. Models invent keys, so it must be explicit."""
+        if patterns := _as(dict, self.node.get("patternProperties")):
+            return self._possible({"anyOf": list(patterns.values())})
         return self._possible(self.node.get("additionalProperties", "properties" not in self.node))
 
     @property
@@ -136,6 +138,8 @@ class Schema:
     def _possible(self, node: object) -> "Schema | None":
         """Return a child, unless no value fits it, as when its `enum` has none of its `type`."""
         child = self._child(node)
+        if child.node.get("properties") == {}:  # Only at the root does that mean no keys.
+            child = self._child({key: it for key, it in child.node.items() if key != "properties"})
         return child if node is not False and child.options() else None
 
     def _target(self, reference: str) -> dict[str, Any]:

@@ -97,3 +97,13 @@ def test_the_model_may_choose_keys_that_are_no_identifiers(name):
     arguments = {"Content Type": 1, "a.b[0]": 2, "größe": 3, "404": 4}
 
     assert read_back(name, {"additionalProperties": WHOLE}, arguments) == arguments
+
+
+@pytest.mark.parametrize("name", ["markers", "tagged", "python", "quoted"])
+@pytest.mark.parametrize(
+    "keys",
+    [{"properties": {}}, {"patternProperties": {"^.*$": WHOLE}, "additionalProperties": False}],
+    ids=["none listed", "by pattern"],
+)
+def test_a_parameter_may_be_an_object_with_any_keys(name, keys):
+    assert read_back(name, one({"type": "object", **keys}), {"a": {"b": 1}}) == {"a": {"b": 1}}
