@@ -1,5 +1,6 @@
 """What a schema asks of a string, for syntaxes that write it without JSON's quotes and escapes."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -26,6 +27,8 @@ _FORMATS = {
     "uri": r"[A-Za-z][A-Za-z0-9+.-]*:(?:[A-Za-z0-9._~!$&'()*+,;=:@/?#-]|%[0-9A-Fa-f]{2})*",
     "uuid": "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",
 }
+_LONGEST_COUNTED = 4096
+"""Counting takes llguidance some states for each character, and it has only 250,000."""
 _ANCHORED = re.compile(r"(\^?)(.*?)((?<!\\)(?:\$|\\z))?", re.DOTALL)
 _ESCAPE_OR_CLASS = re.compile(r"\\[^bBAz]|\[(?:\\.|[^\]\\])*\]", re.DOTALL)
 _GROUP = re.compile(r"\([^()]*\)")
@@ -34,8 +37,11 @@ _GROUP = re.compile(r"\([^()]*\)")
 def raw_string_regexes(schema: Mapping[str, Any]) -> list[str]:
     """Return Lark's regular expressions that a string must all match, from its start to its end."""
     expressions = [_FORMATS.get(str(schema.get("format"))), _whole(schema.get("pattern"))]
-    if schema.keys() & {"minLength", "maxLength"}:
-        expressions.append(f"(?s:.{{{schema.get('minLength', 0)},{schema.get('maxLength', '')}}})")
+    fewest, most = schema.get("minLength", 0), schema.get("maxLength", math.inf)
+    if most <= _LONGEST_COUNTED:
+        expressions.append(f"(?s:.{{{fewest},{most}}})")
+    elif fewest:
+        expressions.append(f"(?s:.{{{fewest},}})")
     return [f"/{_escaped(each)}/" for each in expressions if each]
 
 

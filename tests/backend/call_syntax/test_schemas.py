@@ -21,7 +21,7 @@ def one(schema, key="a"):
 # A schema, arguments that follow it, and arguments that do not.
 CASES = {
     "a longest length": (one(TEXT | {"maxLength": 255}), {"a": "x" * 255}, {"a": "x" * 256}),
-    "a length without end": (one(TEXT | {"maxLength": 10**6}), {"a": "<b>"}, {}),
+    "a shortest length": (one(TEXT | {"minLength": 3}), {"a": "<b>"}, {"a": "<b"}),
     "a duration": (one(TEXT | {"format": "duration"}), {"a": "P1DT2H"}, {"a": "soon"}),
     "a parameter that nothing fits": (
         {"properties": {"a": {"enum": ["x"]}, "b": {"type": "object", "enum": ["y"]}}},
@@ -65,8 +65,9 @@ def read_back(name, schema, arguments):
     matcher.compute_bitmask()
     assert not matcher.is_error()
     parser = CallParser(syntax, tools)
-    for character in written:
-        parser.feed(character)
+    step = 1 + len(written) // 5000
+    for at in range(0, len(written), step):
+        parser.feed(written[at : at + step])
     [call] = parser.calls
     return call.arguments
 
@@ -78,6 +79,12 @@ def test_the_grammar_admits_just_what_follows_the_schema(case, name):
 
     assert read_back(name, schema, right) == right
     assert read_back(name, schema, wrong) is None
+
+
+def test_a_long_string_does_not_use_up_the_lexers_states():
+    arguments = {"a": "x" * 300_000}
+
+    assert read_back("quoted", one(TEXT | {"maxLength": 10**6}), arguments) == arguments
 
 
 @pytest.mark.parametrize("name", ["tagged", "typed"])

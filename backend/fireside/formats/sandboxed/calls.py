@@ -1,4 +1,4 @@
-"""Compiling the grammar for a reply's tool calls, and checking the calls that it led to."""
+"""Compiling the grammar for a reply's tool calls."""
 
 import functools
 from collections.abc import Mapping, Sequence
