@@ -45,6 +45,14 @@ def power(base: Number, exponent: Number) -> Number:
     return result
 
 
+def quotient(one: Number, other: Number) -> Number:
+    return bounded(_floor(one / other))
+
+
+def remainder(one: Number, other: Number) -> Number:
+    return add(one, -quotient(one, other) * other)
+
+
 def factorial(value: Number) -> Number:
     if (whole := _whole(value)) > MOST_DIGITS:
         raise OverflowError
@@ -133,22 +141,28 @@ def _counting(function: Callable[[int, int], int]) -> Callable[[Number, Number],
 
 
 def _to_whole(function: Callable[[Number], int]) -> Callable[[Number], Number | int]:
-    """The last digits of a large rounded number are noise, so it stays marked as rounded."""
-    return lambda it: it if isinstance(it, float) and abs(it) > 1 / _NOISE else function(it)
+    """The last digits of a rounded number are noise, which must not move it to the next whole."""
+
+    def of(value: Number) -> Number | int:
+        if isinstance(value, float) and abs(value) > 1 / _NOISE:
+            return value  # It stays marked as rounded.
+        return function(value) if add(value, Fraction(-round(value))) else round(value)
+
+    return of
 
 
 def _folded(join: Callable[[Number, Number], Number | int]) -> Callable[..., Number]:
     return lambda *values: functools.reduce(lambda one, other: bounded(join(one, other)), values)
 
 
-_sum = _folded(add)
+_sum, _floor = _folded(add), _to_whole(math.floor)
 _sin, _cos = _wave(math.sin), _wave(math.cos)
 CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 OF_ONE: dict[str, Callable[[Number], Number | int]] = {
     "sqrt": lambda x: power(x, Fraction(1, 2)),
     "cbrt": lambda x: power(x, Fraction(1, 3)),
     "abs": lambda x: max(x, -x),
-    "floor": _to_whole(math.floor),
+    "floor": _floor,
     "ceil": _to_whole(math.ceil),
     "factorial": factorial,
     "exp": lambda x: power(math.e, x),

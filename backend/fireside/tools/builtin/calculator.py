@@ -59,9 +59,9 @@ class _Parser:
             if self._take("/"):
                 value /= self._signed()
             elif self._take("//"):
-                value //= self._signed()
+                value = arithmetic.quotient(value, self._signed())
             elif self._take("%", "mod"):
-                value %= self._signed()
+                value = arithmetic.remainder(value, self._signed())
             elif self._take("*", "of") or self._is_implied_factor():
                 value *= self._signed()
             else:
