@@ -37,6 +37,9 @@ def test_the_calculator_answers_or_says_why_not():
     [
         ("Asia/Tokyo", "Thursday, 2026-07-02 07:30:00 (Asia/Tokyo, UTC+09:00)"),
         ("São Paulo", "Wednesday, 2026-07-01 19:30:00 (America/Sao_Paulo, UTC-03:00)"),
+        ("India", "Thursday, 2026-07-02 04:00:00 (Asia/Kolkata, UTC+05:30)"),
+        ("Asia/Beijing", "Thursday, 2026-07-02 06:30:00 (Asia/Shanghai, UTC+08:00)"),
+        ("Australia/Central", "Thursday, 2026-07-02 08:00:00 (Australia/Adelaide, UTC+09:30)"),
         ("GMT +5:30", "Thursday, 2026-07-02 04:00:00 (UTC+05:30)"),
         ("-0800", "Wednesday, 2026-07-01 14:30:00 (UTC-08:00)"),
         *(
@@ -54,7 +57,13 @@ def test_with_no_zone_the_time_is_the_computers():
     assert run("current_time")[1] == "ok"
 
 
-@pytest.mark.parametrize(("zone", "hint"), [("Tokio", "Asia/Tokyo"), ("../../x", "such as")])
+@pytest.mark.parametrize(
+    ("zone", "hint"),
+    [
+        ("Tokio", "Asia/Tokyo"),
+        *((it, "such as") for it in ("../../x", "IST", "Portland", "Georgia")),
+    ],
+)
 def test_an_unknown_zone_is_not_guessed(zone, hint):
     with pytest.raises(InputError, match=hint):
         current_time(zone)

@@ -1,25 +1,28 @@
 """The date and time, here or in a zone that a model names as best it can."""
 
 import datetime
+import difflib
 import functools
 import re
 import unicodedata
 import zoneinfo
 
 from fireside.values.errors import InputError
-from fireside.values.spelling import nearest
 
 _LOCAL = ("", "local", "local_time", "here", "now", "current", "default", "none", "null")
 _OFFSET = re.compile(r"(?:utc|gmt)?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?")
 # People who write these mean the region's time, in summer too. IST and BST name several regions.
-_ABBREVIATIONS = {
-    "America/New_York": "et est edt eastern",
+_OTHER_NAMES = {
+    "America/New_York": "et est edt eastern washington_dc boston miami",
     "America/Chicago": "ct cst cdt central",
     "America/Denver": "mt mst mdt mountain",
-    "America/Los_Angeles": "pt pst pdt pacific",
-    "Europe/Paris": "cet cest",
+    "America/Los_Angeles": "pt pst pdt pacific san_francisco seattle",
+    "Europe/Paris": "cet cest central_european",
+    "Asia/Kolkata": "india delhi new_delhi mumbai bangalore bengaluru",
+    "Asia/Shanghai": "china beijing",
     "Asia/Tokyo": "jst",
-    "Australia/Sydney": "aest aedt",
+    "Australia/Sydney": "aest aedt australia/eastern",
+    "Australia/Adelaide": "acst acdt australia/central",
     "UTC": "z",
 }
 
@@ -47,7 +50,9 @@ def _zone(given: str) -> datetime.tzinfo | None:
     place = re.sub(r"(_standard|_daylight)?_time$", "", name.rpartition("/")[2].partition(",")[0])
     if key := _keys().get(name) or _keys().get(place):
         return zoneinfo.ZoneInfo(key)
-    like = nearest(place, _keys(), cutoff=0.8)
+    # Only a slip is worth a hint. A model would take up Istanbul for IST, or Poland for Portland.
+    names = [each for each in _keys() if abs(len(each) - len(place)) <= 1]
+    like = next(iter(difflib.get_close_matches(place, names, 1, 0.8)), None)
     hint = f"Did you mean {_keys()[like]}?" if like else "Name one such as Europe/Paris or UTC+2."
     raise InputError(f"There is no time zone {given[:100]!r}. {hint}")
 
@@ -59,5 +64,5 @@ def _keys() -> dict[str, str]:
     return (
         {each.rpartition("/")[2].lower(): each for each in zones}
         | {each.lower(): each for each in zones}
-        | {name: zone for zone, names in _ABBREVIATIONS.items() for name in names.split()}
+        | {name: zone for zone, names in _OTHER_NAMES.items() for name in names.split()}
     )
