@@ -66,8 +66,7 @@ class Agent:
             while True:
                 match step := self._next_step(conversation, toolbox, turn, start):
                     case loop.Ask() | loop.Run() | loop.Answer():
-                        result = self._settle(step, toolbox, conversation, console)
-                        turn.steps.append((step.call, result))
+                        self._settle(step, turn, toolbox, conversation, console)
                     case loop.AtLimit(steps):
                         turn.limit_reached = steps
                         return
@@ -107,10 +106,11 @@ class Agent:
     def _settle(
         self,
         step: loop.Ask | loop.Run | loop.Answer,
+        turn: Turn,
         toolbox: Toolbox,
         conversation: Conversation,
         console: Console,
-    ) -> Message:
+    ) -> None:
         """Give a call its result."""
         call = step.call
         may_run = isinstance(step, loop.Run)
@@ -122,13 +122,16 @@ class Agent:
         if self._shows_steps:
             console.say(calls.step_line(call))
         if may_run:
-            result = self._run(call, toolbox, conversation)
+            turn.steps.append((call, unfinished(call)))  # It stands if a signal ends the command.
+            with console.waiting(f"Running {calls.visible(call.name)}…"):
+                result = self._run(call, toolbox, conversation)
+            turn.steps[-1] = (call, result)
         else:
             result = step.result if isinstance(step, loop.Answer) else declined(call)
             conversation.add(Node(result))
+            turn.steps.append((call, result))
         if self._shows_steps:
             console.say(calls.result_line(result))
-        return result
 
     def _run(self, call: ToolCall, toolbox: Toolbox, conversation: Conversation) -> Message:
         conversation.add(node := Node(unfinished(call)))

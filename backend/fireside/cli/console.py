@@ -3,7 +3,10 @@
 import re
 import shutil
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self, TextIO
 
 from fireside.values.events import Piece, Progress
@@ -55,6 +58,20 @@ class Console:
         line = line[: shutil.get_terminal_size().columns - 1]
         print(f"\r{line:{self._progress_width}}", end="", file=sys.stderr, flush=True)
         self._progress_width = len(line)
+
+    @contextmanager
+    def waiting(self, line: str) -> Iterator[None]:
+        """Show a line if the block, which reports no progress of its own, takes long."""
+        on_terminal = sys.stderr.isatty()
+        seconds = _QUIET_SECONDS if on_terminal else _LOG_EVERY_SECONDS
+        timer = threading.Timer(seconds, self.status if on_terminal else self.say, [line])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            self._erase_progress()
 
     def say(self, text: str) -> None:
         """Print a line to standard error."""

@@ -244,6 +244,8 @@ def _take_turn(
             )
             given = {"sources": as_json(sources)} if sources else {}
             console.result(_as_json(fields | ({"chat": chat} if chat else {}) | given))
+            for remark in turn_report.unrun_remarks(turn.reply) if turn.reply else ():
+                console.warn(remark)
         if turn.limit_reached:
             console.warn(f"{turn_report.limit_remark(turn)} --max-steps sets it.")
         if chat and not (arguments.chat or arguments.json):

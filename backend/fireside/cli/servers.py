@@ -10,12 +10,14 @@ from fireside.cli.console import Console
 from fireside.files.text import read_text
 from fireside.tools.mcp.config import ServerConfig, ServerError, ServerTool
 from fireside.tools.mcp.connection import McpServer
+from fireside.tools.mcp.limits import START_SECONDS
 from fireside.tools.mcp.pasted import MAX_CHARACTERS, parse_servers
 from fireside.tools.mcp.store import ServerStore
 from fireside.tools.server_tools import offered_by
 from fireside.tools.toolbox import OfferedTool, key_of
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
+from fireside.values.wording import duration
 
 _LOG_LINES = 5
 
@@ -53,8 +55,8 @@ class Servers:
         """Wait for the first start of each server that is needed. One that fails is a warning."""
         for each in (it for it in self.start(keys, console) if it not in self._awaited):
             if each.state == "starting":
-                console.status(f"Waiting for {each.config.name}…")
-                with suppress(ServerError):
+                line = f"Waiting up to {duration(START_SECONDS)} for {each.config.name} to start…"
+                with console.waiting(line), suppress(ServerError):
                     each.wait_until_ready(cancel)
             self._awaited.add(each)
             for fault in each.faults:

@@ -34,7 +34,7 @@ class TerminalTools:
         self.toolbox = Toolbox()
         """Those that are run here, as of the last `prepare`."""
         self._callers = read_tools(arguments.tools) if arguments.tools else ()
-        self._choice = ToolChoice.of(arguments.tool_choice)
+        self._given_choice = ToolChoice.of(arguments.tool_choice)
         self._config = arguments.mcp_config
         self._servers: Servers | None = None
         if self._config:
@@ -106,6 +106,16 @@ class TerminalTools:
     def _choosable(self, setup: ChatSetup, *, with_servers: bool = True) -> list[OfferedTool]:
         of_window = self._opened_servers().of_window() if with_servers else ()
         return [*builtin_tools(self._search, setup.collections), *of_window]
+
+    @property
+    def _choice(self) -> ToolChoice:
+        """As in `--allow-tool`, a tool that is run here may be named as `SERVER/NAME`."""
+        names = tuple(map(self._name_for_model, self._given_choice.names))
+        return dataclasses.replace(self._given_choice, names=names)
+
+    def _name_for_model(self, name: str) -> str:
+        is_callers = any(each.name == name for each in self._callers)
+        return found.tool.name if not is_callers and (found := self.toolbox.named(name)) else name
 
     def _check_choice(self) -> None:
         names = [each.name for each in self.definitions]

@@ -66,9 +66,13 @@ def _remarks(reply: Reply) -> Iterator[str]:
 
 
 def call_remarks(reply: Reply) -> Iterator[str]:
+    yield from unrun_remarks(reply)
+    yield from map(calls.cut_line, reply.cut_calls)
+
+
+def unrun_remarks(reply: Reply) -> Iterator[str]:
     for call in reply.tool_calls if reply.finish != "tool_calls" else ():
         yield f"The reply was cut short, so this call was not run: {calls.call_line(call)}"
-    yield from map(calls.cut_line, reply.cut_calls)
 
 
 def limit_remark(turn: Turn) -> str:

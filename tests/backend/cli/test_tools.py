@@ -9,7 +9,7 @@ import pytest
 
 from fireside.chats.reader import ChatReader
 from fireside.chats.store import Store
-from fireside.cli import standard_input
+from fireside.cli import console, standard_input
 from fireside.tools.builtin import calculator
 from fireside.tools.mcp.connection import McpServer
 from fireside.tools.mcp.store import ServerStore
@@ -185,6 +185,43 @@ def test_a_tool_that_was_stopped_is_not_run_again(run, server, waiting, saved, m
     assert saved(reply["chat"])[-1].result.status == "unfinished"
     again = run(*flags, "--chat", reply["chat"])
     assert (again["steps"], again["text"]) == ([], "Done.")
+
+
+def test_a_slow_tool_is_shown_and_is_a_step_even_if_the_command_is_ended(
+    cli, model, waiting, monkeypatch
+):
+    def slow(_expression):
+        assert is_shown.wait(10)
+        signal.raise_signal(signal.SIGTERM)
+
+    def say(self, text):
+        real(self, text)
+        is_shown.set()
+
+    is_shown, real = threading.Event(), console.Console.say
+    monkeypatch.setattr(console, "_LOG_EVERY_SECONDS", 0)
+    monkeypatch.setattr(console.Console, "say", say)
+    monkeypatch.setattr(calculator, "calculate", slow)
+    flags = (*waiting(("calculate", {"expression": "1"})), "--builtin-tool", "calculate", "--json")
+    result = cli("run", model, *flags)
+    assert (result.status, statuses(json.loads(result.out))) == (130, ["error"])
+    assert "Running calculate…" in result.err
+
+
+def test_a_choice_may_name_a_tool_with_its_server(run, file):
+    entry = {"command": sys.executable, "args": mcp_server.config("one-tool").args}
+    flags = ("--mcp-config", file({"mcpServers": {"a": entry, "b": entry}}))
+    assert run("Go", *flags, "--tool-choice", "b/echo")["steps"][0]["name"] == "b_echo"
+
+
+def test_a_whole_call_of_a_cut_reply_is_mentioned_beside_json(cli, babbler, file):
+    entry = {"command": sys.executable, "args": mcp_server.config("one-tool").args}
+    flags = ("--mcp-config", file({"a": entry}), "--tool-choice", "echo", "--max-steps", 1)
+    command = ("run", babbler, "Go", "--json", "--seed", 1, "--context", 2048, *flags)
+    length = json.loads(cli(*command).out)["generated_tokens"]
+    result = cli(*command, "--max-tokens", length - 2)  # Within the closing marker.
+    assert json.loads(result.out)["finish"] == "length"
+    assert "cut short, so this call was not run: echo {}" in result.err
 
 
 def test_a_tool_starts_only_once_that_is_on_the_disk(run, waiting, saved, database, monkeypatch):
