@@ -10,6 +10,7 @@ import psutil
 
 from fireside.files import gpu_record, journal
 from fireside.native import graphics_cards
+from fireside.process import own_module
 from fireside.values.version import VERSION
 
 TRIAL_SECONDS = 30
@@ -76,14 +77,12 @@ def _conditions(backends: list[Path]) -> str:
 
 def _try_in_child() -> str:
     """Start the driver in a process that may die of it. Return what went wrong, if anything."""
-    is_bundle = getattr(sys, "frozen", False)
-    paths = {} if is_bundle else {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "fireside.native.gpu_trial"],
+        own_module.command("fireside.native.gpu_trial"),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=os.environ | paths,
+        env=own_module.environment(),
         start_new_session=True,  # Ctrl-C must not pass for a crash.
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )

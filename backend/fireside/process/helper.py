@@ -1,6 +1,5 @@
 """The parent's side of a helper process, which works under limits of time and memory."""
 
-import os
 import pickle
 import queue
 import subprocess
@@ -15,6 +14,7 @@ from typing import IO, Any, NamedTuple
 
 import psutil
 
+from fireside.process import own_module
 from fireside.process.priority import Priority, set_priority
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import FiresideError
@@ -126,15 +126,12 @@ class HelperProcess:
 
 class _Child:
     def __init__(self, limits: Limits) -> None:
-        is_bundle = getattr(sys, "frozen", False)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fireside.process.serve"],
+            own_module.command("fireside.process.serve"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=None
-            if is_bundle
-            else os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=own_module.environment(),
             start_new_session=True,  # Ctrl-C is for the parent.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

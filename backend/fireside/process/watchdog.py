@@ -9,6 +9,8 @@ from contextlib import suppress
 
 import psutil
 
+from fireside.process import own_module
+
 _VARIABLE = "FIRESIDE_CHILD"
 _GRACE_SECONDS = 1
 _POLL_SECONDS = 0.02
@@ -30,15 +32,12 @@ class Watchdog:
     def __init__(self) -> None:
         self._token, self._group = secrets.token_hex(16), 0
         self.mark = {_VARIABLE: self._token}
-        is_bundle = getattr(sys, "frozen", False)
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "sh", sys.executable, "-P", "-m", __name__, self._token],
+            ["/bin/sh", "-c", _SCRIPT, "sh", *own_module.command(__name__), self._token],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env=None
-            if is_bundle
-            else os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=own_module.environment(),
             bufsize=0,
             start_new_session=True,
         )
