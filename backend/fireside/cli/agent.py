@@ -16,6 +16,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError, StorageError
 from fireside.values.events import Reply
 from fireside.values.messages import Message
+from fireside.values.text import spelled_out
 from fireside.values.tool_history import NOT_RUN, waiting_calls
 from fireside.values.tools import ToolCall
 
@@ -123,7 +124,7 @@ class Agent:
             console.say(calls.step_line(call))
         if may_run:
             turn.steps.append((call, unfinished(call)))  # It stands if a signal ends the command.
-            with console.waiting(f"Running {calls.visible(call.name)}…"):
+            with console.waiting(f"Running {spelled_out(call.name)}…"):
                 result = self._run(call, toolbox, conversation)
             turn.steps[-1] = (call, result)
         else:

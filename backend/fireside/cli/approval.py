@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from fireside.cli import standard_input
-from fireside.cli.calls import question_lines, visible
+from fireside.cli.calls import question_lines
 from fireside.cli.console import Console
 from fireside.cli.conversation import Conversation
 from fireside.cli.session import Session
@@ -13,6 +13,7 @@ from fireside.tools.loop import Ask
 from fireside.tools.toolbox import OfferedTool, Toolbox
 from fireside.values.errors import StorageError
 from fireside.values.spelling import did_you_mean
+from fireside.values.text import spelled_out
 
 _QUESTION = "Allow it [o]nce, in this [c]hat or [a]lways, or [d]ecline?"
 _ANSWERS = {
@@ -39,7 +40,9 @@ class Approval:
     def warn_of_unknown_names(self, toolbox: Toolbox, console: Console) -> None:
         for name in (it for it in self._allowed_names if not toolbox.named(it)):
             hint = did_you_mean(name, (each.tool.name for each in toolbox))
-            console.warn(visible(f"--allow-tool names {name}, which is no tool that runs.{hint}"))
+            console.warn(
+                spelled_out(f"--allow-tool names {name}, which is no tool that runs.{hint}")
+            )
 
     def is_allowed(self, tool: OfferedTool, toolbox: Toolbox, chat: str) -> bool:
         """Return whether a call that the model has just made runs unasked."""

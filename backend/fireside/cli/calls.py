@@ -4,48 +4,46 @@ import json
 from collections.abc import Iterator
 
 from fireside.values.messages import Message
+from fireside.values.text import spelled_out
 from fireside.values.tools import CutCall, Tool, ToolCall
 
 _PREVIEW, _SUMMARY = 300, 100
 
 
-def visible(text: str) -> str:
-    """Spell out what would not show or would move other text, so that none hides from the user."""
-    if text.isprintable():
-        return text
-    return "".join(it if it.isprintable() else json.dumps(it)[1:-1] for it in text)
-
-
 def tool_line(name: str, tool: Tool) -> str:
-    return visible(f"{name:26} {_start(tool.description, _SUMMARY)}")
+    return spelled_out(f"{name:26} {_start(tool.description, _SUMMARY)}")
 
 
 def call_line(call: ToolCall) -> str:
     """Return the name and the whole arguments, which are still valid JSON."""
-    return visible(f"{call.name} {call.text}")
+    return spelled_out(f"{call.name} {call.text}")
 
 
 def step_line(call: ToolCall) -> str:
-    return f"→ {visible(call.server)}: {call_line(call)}" if call.server else f"→ {call_line(call)}"
+    return (
+        f"→ {spelled_out(call.server)}: {call_line(call)}"
+        if call.server
+        else f"→ {call_line(call)}"
+    )
 
 
 def result_line(result: Message) -> str:
     status = result.result.status if result.result else "ok"
     text = _start(result.content, _PREVIEW)
-    return visible(f"← {text}" if status == "ok" else f"← [{status}] {text}")
+    return spelled_out(f"← {text}" if status == "ok" else f"← [{status}] {text}")
 
 
 def cut_line(call: CutCall) -> str:
     what = f"The call of {call.name}" if call.name else "A call"
-    return visible(
+    return spelled_out(
         f"{what} is not whole, and cannot be run. {call.problem} {call.arguments}".strip()
     )
 
 
 def question_lines(call: ToolCall, server: str) -> Iterator[str]:
-    yield visible(f"The model wants to call {call.name}, from {server}, with:")
+    yield spelled_out(f"The model wants to call {call.name}, from {server}, with:")
     for line in json.dumps(call.arguments, indent=2, ensure_ascii=False).split("\n"):
-        yield f"  {visible(line)}"
+        yield f"  {spelled_out(line)}"
 
 
 def _start(text: str, length: int) -> str:

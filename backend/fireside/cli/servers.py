@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from fireside.cli.calls import visible
 from fireside.cli.console import Console
 from fireside.files.text import read_text
 from fireside.tools.mcp.config import ServerConfig, ServerError, ServerTool
@@ -17,6 +16,7 @@ from fireside.tools.server_tools import offered_by
 from fireside.tools.toolbox import OfferedTool, key_of
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
+from fireside.values.text import spelled_out
 from fireside.values.wording import duration
 
 _LOG_LINES = 5
@@ -60,12 +60,12 @@ class Servers:
                     each.wait_until_ready(cancel)
             self._awaited.add(each)
             for fault in each.faults:
-                console.warn(f"{each.config.name}: {visible(fault)}")
+                console.warn(f"{each.config.name}: {spelled_out(fault)}")
             if problem := each.problem:
                 console.warn(f"The server {each.config.name} did not start. {problem}")
                 for line in each.log.splitlines()[-_LOG_LINES:]:
                     if line not in problem:
-                        console.say(f"  {visible(line)}")
+                        console.say(f"  {spelled_out(line)}")
 
     def close(self) -> None:
         for each in self._started:  # First, so that they end side by side.

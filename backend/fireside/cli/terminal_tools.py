@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fireside.chats.chat_setup import ChatSetup
 from fireside.chats.records import Node
-from fireside.cli.calls import tool_line, visible
+from fireside.cli.calls import tool_line
 from fireside.cli.console import Console
 from fireside.cli.json_files import read_tools
 from fireside.cli.session import Session
@@ -20,6 +20,7 @@ from fireside.tools.toolbox import OfferedTool, Toolbox
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError, UsageError
 from fireside.values.spelling import did_you_mean
+from fireside.values.text import spelled_out
 from fireside.values.tools import Tool, ToolCall, ToolChoice
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class TerminalTools:
         self.toolbox = Toolbox(chosen, reserved=(each.name for each in self._callers))
         for key in sorted({*setup.tools} - {each.key for each in chosen} - self._missed):
             self._missed.add(key)
-            console.warn(visible(f"The tool {key} is not there now, so it is left out."))
+            console.warn(spelled_out(f"The tool {key} is not there now, so it is left out."))
         self._check_choice()
         return self.toolbox
 

@@ -4,12 +4,13 @@ import argparse
 import json
 from datetime import datetime
 
-from fireside.cli.calls import tool_line, visible
+from fireside.cli.calls import tool_line
 from fireside.tools.builtin.catalogue import builtin_tools
 from fireside.tools.grants import Grant, Grants
 from fireside.tools.toolbox import OfferedTool
 from fireside.values.errors import InputError, UsageError
 from fireside.values.spelling import did_you_mean
+from fireside.values.text import spelled_out
 from fireside.values.wording import count
 
 _FORMS = {"list": "[--json]", "grants": "[--json]", "withdraw": "TOOL|--all [--chat ID]"}
@@ -58,7 +59,7 @@ def _list_grants(as_json: bool) -> None:
         return
     for each in grants:
         scope = f"in chat {each.chat}" if each.chat else "always"
-        print(visible(f"{_granted(each):%Y-%m-%d %H:%M}  {each.key}  {scope}"))
+        print(spelled_out(f"{_granted(each):%Y-%m-%d %H:%M}  {each.key}  {scope}"))
     if not grants:
         print("No tool has a grant to run unasked.")
 

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 from fireside.chats.records import Node
 from fireside.tools.builtin.catalogue import SERVER
 from fireside.tools.toolbox import UNFINISHED
+from fireside.values.text import spelled_out
 from fireside.values.tools import CutCall, Status, ToolCall
 from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.answers import Calls
 from fireside_gui.state.tool_loop import Caution
-from fireside_gui.text.literal import argument_parts, plain_parts, spelled_out
+from fireside_gui.text.literal import argument_parts, plain_parts
 from fireside_gui.text.parts import Part, Span, styled
 
 _LONGEST_PREVIEW = 40

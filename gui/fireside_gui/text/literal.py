@@ -2,18 +2,13 @@
 
 import functools
 import itertools
-import json
 import re
 from collections.abc import Iterator
 
 from fireside.formats.json_text import indented
+from fireside.values.text import is_visible, spelled_out
 from fireside_gui.text.parts import Part, Span, Within, pieces, plain_chunks, styled
 
-# `str.isprintable` passes these, but they leave no mark: fillers, variation selectors and the like.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
-    "\U0001d159\U000e0100-\U000e01ef]"
-)
 # Control characters, marks that reorder text, and tags, which a model reads and a person does not.
 _DISGUISING = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]+"
@@ -43,11 +38,6 @@ def plain_parts(text: str, within: Within) -> list[Part]:
     return [it for each in chunks for it in pieces(Part("literal", (styled(each),), within=within))]
 
 
-def spelled_out(text: str) -> str:
-    """Return text on one line, with each character that cannot be seen as its JSON escape."""
-    return "".join(each if _is_visible(each) else json.dumps(each)[1:-1] for each in text)
-
-
 def _argument(line: str, within: Within) -> Iterator[Part]:
     """A line break in a value shows as its escape, and breaks the line too."""
     key = found[0] if (found := _KEY.match(line)) else ""
@@ -65,13 +55,9 @@ def _spans(text: str, color: str) -> Iterator[Span]:
     for piece in _JSON_PIECE.finditer(text):
         if piece["spaces"]:  # At the end of a line they take no room, however many they are.
             yield styled("·" * len(piece[0]), "accent")
-        elif not piece["escape"] and _is_visible(piece[0]):
+        elif not piece["escape"] and is_visible(piece[0]):
             yield styled(piece[0], color)
         else:
-            for is_plain, run in itertools.groupby(piece[0], _is_visible):
+            for is_plain, run in itertools.groupby(piece[0], is_visible):
                 is_marked = piece["escape"] or not is_plain
                 yield styled(spelled_out("".join(run)), "accent" if is_marked else color)
-
-
-def _is_visible(text: str) -> bool:
-    return text.isprintable() and not _BLANK.search(text)

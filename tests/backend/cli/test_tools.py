@@ -154,7 +154,7 @@ def test_with_no_terminal_only_harmless_and_allowed_tools_run(run, server, waiti
 
 def test_a_question_hides_nothing_and_has_no_default(cli, model, server, waiting, typing):
     typing("", "sure", "o", "d")
-    text = "\x1b[2J\x9b\u202e" + "x" * 500
+    text = "\x1b[2J\x9b\u202e\u3164\U000e0100" + "x" * 500
     calls = waiting(("echo", {"text": text}), ECHO)
     result = cli("run", model, *server, *calls, "--json")
     assert statuses(json.loads(result.out)) == ["ok", "declined"]

@@ -112,9 +112,9 @@ def test_any_json_gives_servers_or_a_message(value):
 @pytest.mark.skipif(sys.platform == "win32", reason="it quotes in another way")
 def test_the_description_shows_all_but_keys():
     env = {"NODE_OPTIONS": "-r x.js", "API_KEY": KEY, "DB": f"pg://me:{KEY}@db", "KEPT": None}
-    config = ServerConfig("a", "sh", ("-c", "KEY=1; rm x\n\u202e"), env, cwd="/tmp")
+    config = ServerConfig("a", "sh", ("-c", "KEY=1; rm x\n\u202e\u3164"), env, cwd="/tmp")
     assert config.description.splitlines() == [
-        "sh -c 'KEY=1; rm x\\n\\u202e'",
+        "sh -c 'KEY=1; rm x\\n\\u202e\\u3164'",
         "Folder: /tmp",
         "NODE_OPTIONS=-r x.js",
         "API_KEY=•••",

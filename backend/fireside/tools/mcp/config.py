@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from fireside.tools.mcp.secret_values import HIDDEN, Values, is_reference, moved_out, shown
 from fireside.values.errors import FiresideError, InputError
-from fireside.values.text import checked_text
+from fireside.values.text import checked_text, spelled_out
 
 _LONGEST_NAME = 64
 _VARIABLE = re.compile(r"[^=\s]+")
@@ -83,7 +83,7 @@ class ServerConfig:
             f"{name}: {value if value and is_reference(value) else HIDDEN}"
             for name, value in self.headers.items()
         )
-        return "\n".join(map(_visible, lines))
+        return "\n".join(map(spelled_out, lines))
 
     @property
     def digest(self) -> str:
@@ -147,8 +147,3 @@ def _is_web_address(url: str) -> bool:
     except ValueError:
         return False
     return has_host and parts.scheme in ("http", "https") and not re.search(r"\s", url)
-
-
-def _visible(line: str) -> str:
-    """Spell out line breaks and marks of direction, which could hide part of a command."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
