@@ -43,7 +43,7 @@ def test_the_chat_goes_on_after_a_server_exits_or_hangs(start, remote):
     remote.scripts = [calling(("exit", {})), calling(("hang", {}))]
     user.ask("Go")
     decide(user, "Allow once")
-    assert roles(user)[2:] == ["error", "assistant"]
+    assert roles(user)[2:] == ["unfinished", "assistant"]
     assert remote.bodies[-1]["messages"][-1]["content"] == user.texts[2]
     connection = user.state.tools.servers.all["test"].connection
     user.wait(user.button("Allow once").isEnabled)

@@ -6,7 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Outcome:
-    """A tool's result, or for an `error` its cause. Either way, the model is given `text`."""
+    """A tool's result, or why there is none. Either way, the model is given `text`."""
 
     text: str
-    status: Literal["ok", "error"] = "ok"
+    status: Literal["ok", "error", "unfinished"] = "ok"
+    """`unfinished` is a tool that was started and gave no result, so it may have had effects."""

@@ -126,7 +126,7 @@ def test_a_call_that_hangs_ends_and_the_next_works(server, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(limits, "CALL_SECONDS", 0.2)
         outcome = call(server, "hang")
-    assert outcome.status == "error"
+    assert outcome.status == "unfinished"
     assert "did not answer within 1 s. The call gave no result, but it may have" in outcome.text
     assert call(server, "echo", text="back").text == "back"
 
@@ -157,7 +157,7 @@ def test_an_exit_in_mid_call_is_explained_and_the_call_is_not_repeated(connect):
     server = connect(mcp_server.config())
     outcome = call(server, "exit")
     assert outcome.text.startswith("The server exited with code 3. It last said: “Out of cheese”")
-    assert (outcome.status, server.state) == ("error", "failed")
+    assert (outcome.status, server.state) == ("unfinished", "failed")
     assert call(server, "echo", text="back").text == "back"
     assert server.log.splitlines().count("Out of cheese") == 1
 
@@ -193,7 +193,7 @@ def test_100_megabytes_are_refused_without_being_held(server):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert outcome.status == "error"
+    assert outcome.status == "unfinished"
     assert outcome.text.startswith("The server's answer is over the limit of 8 MB. The call gave")
     assert peak < 3 * limits.MESSAGE_BYTES
     assert len(call(server, "echo", text="x" * 2_000_000).text) == 2_000_000

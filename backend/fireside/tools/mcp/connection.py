@@ -125,7 +125,8 @@ class McpServer:
             raise_if_set(cancel)
             time.sleep(_POLL_SECONDS)
         cause = run.problem or "The server was stopped."
-        return Outcome(f"{cause} The call gave no result, but it may have had effects.", "error")
+        text = f"{cause} The call gave no result, but it may have had effects."
+        return Outcome(text, "unfinished")
 
     def _tool(self, name: str) -> ServerTool | None:
         return next((each for each in self.tools if each.name == name), None)
