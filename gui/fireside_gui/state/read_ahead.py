@@ -8,7 +8,6 @@ from fireside.values.errors import FiresideError
 from fireside.values.messages import amended
 from fireside.values.text import finished_words
 from fireside.values.work import ReadAhead
-from fireside_gui.state.chat import Chat
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
@@ -70,24 +69,14 @@ class ReadingAhead(QObject):
         is_wanted = to_the_reply or not draft.is_blank
         if not (is_local and is_wanted and self._settings.get("read_ahead", True)):
             return
-        if chat.calls.running or (chat.calls.asked and draft.is_blank):
-            self._read_up_to_result(chat)
-            return
-        if chat.is_working or chat.outbox.edit:
-            return
-        is_whole = to_the_reply and not draft.is_blank
-        text = draft.content if is_whole else finished_words(draft.content)
-        try:
-            request = chat.upcoming.with_draft(amended(draft, content=text), self._on_searched)
-        except FiresideError:
-            return  # The composer already shows this error.
-        if request:
-            self._backend.read_ahead(ReadAhead(request, is_whole))
-
-    def _read_up_to_result(self, chat: Chat) -> None:
-        with suppress(FiresideError):  # The next reply reports it.
+        with suppress(FiresideError):  # The composer shows it, or the next reply reports it.
             if request := chat.upcoming.up_to_result():
                 self._backend.read_ahead(ReadAhead(request, is_whole=False))
+            elif not (chat.is_working or chat.outbox.edit):
+                is_whole = to_the_reply and not draft.is_blank
+                typed = draft if is_whole else amended(draft, content=finished_words(draft.content))
+                if request := chat.upcoming.with_draft(typed, self._on_searched):
+                    self._backend.read_ahead(ReadAhead(request, is_whole))
 
     def _on_searched(self) -> None:
         self._read(to_the_reply=not self._pause.isActive())

@@ -21,12 +21,11 @@ class UpcomingRequest:
         """Return what would be asked if the draft were sent now, as `with_draft` does."""
         if (waiting := self._replies.documents) and waiting.request:
             return waiting.request
-        if (draft := self._outbox.draft).is_blank:
-            if request := self.up_to_result():
-                return request
-            messages = self._branch.messages()
-            if messages and not self._services.format_for(self._branch.record):
-                return self._request(messages)
+        if request := self.up_to_result():
+            return request
+        draft, has_format = self._outbox.draft, self._services.format_for(self._branch.record)
+        if draft.is_blank and not has_format and (messages := self._branch.messages()):
+            return self._request(messages)
         return self.with_draft(draft, ask_again)
 
     def with_draft(self, draft: Message, ask_again: Action) -> TurnRequest | None:
@@ -39,9 +38,13 @@ class UpcomingRequest:
         return self._request([*history, found]) if found else None
 
     def up_to_result(self) -> TurnRequest | None:
-        """Return the request that follows the result that is awaited, with that left empty."""
+        """Return the request that follows a result that is awaited, with that left empty.
+
+        A draft would wait for a tool that runs, but would take the place of a decision.
+        """
         running = self._calls.running
-        if not (call := running.call if running else self._calls.asked):
+        asked = self._calls.asked if self._outbox.draft.is_blank else None
+        if not (call := running.call if running else asked):
             return None
         history = self._branch.messages(before=running.result if running else None)
         return self._request([*history, Message.result_of(call, "")])
