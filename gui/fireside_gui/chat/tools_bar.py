@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame
 from fireside_gui.documents.names import listed, one_line
 from fireside_gui.state.tool_server import ToolServer
 from fireside_gui.state.tools import Tools
-from fireside_gui.widgets.basic import Button, row
+from fireside_gui.widgets.basic import STRETCH, Button, column, row
 from fireside_gui.widgets.cards import wrapping
 
 _LONGEST_PROBLEM = 240
@@ -29,9 +29,9 @@ class ToolsBar(QFrame):
         self._retry = Button("Try again", self._start, "link", name="Start the server again")
         self._forget = Button("", lambda: tools.choose(self._trouble.keys, False), "link")
         manage = Button("Tools…", tools.dialog_requested.emit, "link")
-        parts = (self._text, self._retry, self._forget, manage)
-        self.setLayout(layout := row(*parts, spacing=4, margins=(14, 8, 6, 8)))
-        layout.setStretch(0, 1)
+        # Below the text, since beside it they would leave a narrow window a word on each line.
+        buttons = row(STRETCH, self._retry, self._forget, manage, spacing=4)
+        self.setLayout(column(self._text, buttons, spacing=0, margins=(14, 10, 6, 4)))
         self.setProperty("look", "alert")
         tools.changed.connect(self._refresh)
         tools.servers.changed.connect(self._refresh)

@@ -18,6 +18,7 @@ class SourceBox(TextBox):
         super().__init__(name)
         self.marked_line = 0
         self.setFont(font(-1, fixed=True))
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)  # Lines wrap.
         self._numbers = _LineNumbers(self)
         self.updateRequest.connect(lambda: self._numbers.update())
         self.blockCountChanged.connect(self._make_room)
