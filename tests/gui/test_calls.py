@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -20,6 +21,8 @@ from tests.gui.reading import is_in_view
 from tests.gui.test_find import find, highlighted
 from tests.gui.test_remote import connect
 from tests.gui.tool_user import Notes, decide, links, note, roles
+
+EXPORTS = Path(__file__).parents[1] / "backend/chats/version_3/exports"
 
 
 @pytest.fixture
@@ -268,6 +271,16 @@ def test_a_message_that_is_sent_while_calls_wait_declines_them(user, remote, not
     assert (notes.written, remote.bodies[-1]["messages"]) == ([], previewed["messages"])
 
 
+def test_while_a_tool_runs_the_preview_does_not_say_that_no_result_came(user, remote, notes):
+    notes.gate.clear()
+    remote.scripts = [calling(note("a"))]
+    user.ask("Go")
+    user.click("Allow once")
+    user.window.composer.box.insertPlainText("Next")
+    last = user.state.chat.upcoming.now().messages[-1]
+    assert (last.role, last.content) == ("tool", "")
+
+
 def test_a_queued_message_waits_for_the_whole_answer(user, remote, notes):
     notes.gate.clear()
     remote.scripts = [calling(note("a")), calling(note("b"))]
@@ -422,3 +435,11 @@ def test_a_call_never_goes_to_a_server_that_was_not_shown(user, notes, server):
     user.choose("Run the call again")
     user.wait_for_reply()
     assert ("rerun" in links(user), notes.written, roles(user)[-1]) == (False, [], "unfinished")
+
+
+def test_an_imported_call_belongs_to_the_answer_that_announces_it(user, notes):
+    user.state.take_files([EXPORTS / "chatgpt.json"])
+    user.wait(lambda: "ChatGPT" in user.titles)
+    user.open_chat("ChatGPT")
+    assert "I will look.\n forecast (Lyon) · Done: dry" in user.transcript
+    assert (links(user).count("again"), "rerun" in links(user)) == (2, False)

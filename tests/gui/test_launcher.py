@@ -81,7 +81,7 @@ def remote_in_use(start):
 def test_a_call_that_may_have_run_is_run_again_only_on_request(launch, remote_in_use):
     remote_in_use.scripts = [calling(note("a"), note("b"))]
     back, later = launch("die_in_a_tool rest_and_run_again").reports()
-    assert "no result came, so it may have run." in back["transcript"]
+    assert "this call may have run." in back["transcript"]
     assert (back["notes"], later["notes"]) == ("a\n", "a\na\n")
     assert later["texts"][2:] == ["Noted."]
     assert len(remote_in_use.bodies) == 1

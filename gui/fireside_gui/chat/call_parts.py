@@ -22,7 +22,7 @@ _STATUSES: dict[Status, tuple[str, str]] = {
     "declined": ("Declined", "quiet"),
     "unfinished": ("No result", "accent"),
 }
-_MAY_HAVE_RUN = "This call was started and no result came, so it may have run."
+_MAY_HAVE_RUN = "No result is known, but this call may have run."
 _CAUTIONS: dict[Caution, str] = {
     "missing": "This chat does not have this tool, so it cannot be run.",
     "repeat": "The same call gave no result before, so it may have run already.",

@@ -73,5 +73,7 @@ def showing(nodes: Sequence[Node], at: int, query: str) -> tuple[Node, str]:
 
 
 def _leads_to(before: Node, node: Node) -> bool:
-    roles = {before.role, node.role}
-    return "tool" in roles and "user" not in roles
+    roles, it = {before.role, node.role}, node.message
+    # ChatGPT keeps a call apart from the text that announces it.
+    is_imported_call = "imported_from" in node.setup and bool(it.tool_calls) and not it.content
+    return ("tool" in roles or is_imported_call) and "user" not in roles
