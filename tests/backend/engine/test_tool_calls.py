@@ -5,7 +5,18 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fireside import Cancel, FiresideError, Format, Message, Piece, Reply, Sampling, Tool, ToolCall
+from fireside import (
+    CallPiece,
+    Cancel,
+    FiresideError,
+    Format,
+    Message,
+    Piece,
+    Reply,
+    Sampling,
+    Tool,
+    ToolCall,
+)
 from fireside.engine.job import Job, Priority
 from fireside.values.request import TurnRequest
 from fireside.values.tools import CutCall, ToolChoice
@@ -146,6 +157,18 @@ def test_a_required_call_that_is_cut_within_its_opening_leaves_no_text(writer, n
     reply = writer(FAMILIES[name], as_tokens=False).reply(TIME, max_tokens=3, choice="required")
 
     assert (reply.finish, reply.text, reply.cut_calls) == ("length", "", (CutCall("", ""),))
+
+
+def test_stop_in_the_middle_of_a_call_leaves_it_cut(tmp_path, load):
+    model, cancel, streamed = load(write_calling(tmp_path / "calling.gguf")), Cancel(), ""
+    tools = [Tool("weather", "", {"properties": {"city": {"const": "Lyon"}}, "required": ["city"]})]
+    for event in model.stream("Hi", tools=tools, cancel=cancel):
+        streamed += event.arguments if isinstance(event, CallPiece) else ""
+        if streamed.endswith("Ly"):
+            cancel.set()
+
+    assert (event.finish, event.tool_calls) == ("cancelled", ())
+    assert event.cut_calls == (CutCall("weather", '{"city": "Ly'),)
 
 
 def test_a_reverse_prompt_does_not_end_a_call(writer):
