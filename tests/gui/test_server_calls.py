@@ -44,6 +44,7 @@ def test_the_chat_goes_on_after_a_server_exits_or_hangs(start, remote):
     user.ask("Go")
     decide(user, "Allow once")
     assert roles(user)[2:] == ["unfinished", "assistant"]
+    assert "No result: The server exited with code 3" in user.transcript
     assert remote.bodies[-1]["messages"][-1]["content"] == user.texts[2]
     connection = user.state.tools.servers.all["test"].connection
     user.wait(user.button("Allow once").isEnabled)

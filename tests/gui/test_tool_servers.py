@@ -291,3 +291,10 @@ def test_a_damaged_list_of_servers_is_kept_and_reported(start, home):
     (user := start()).choose("Tools")
     assert "mcp-servers.json was damaged" in user.labels()
     assert [each.read_text() for each in home.glob("mcp-servers.json.damaged-*")] == ["{"]
+
+
+def test_a_card_says_which_tools_are_left_out(start):
+    user, faulty = with_server(start(), "bad-tools"), mcp_server.BAD_SCHEMAS
+    assert user.button("Show the tools of test").text() == f"1 tool, {len(faulty)} left out "
+    user.click("Show the tools of test")
+    assert all(name in card(user).details.text() for name in faulty)

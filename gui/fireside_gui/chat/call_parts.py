@@ -123,7 +123,8 @@ def _summary(node: Node, call: ToolCall | None, *, is_open: bool, is_running: bo
     label, color = ("Running…", "accent") if is_running else _STATUSES[status]
     name = shortened(result.name if result else "") or "A tool"
     about = ("" if is_open else _given(call)) + _from(call) if call else ""
-    said = _preview(node.text) if status in ("ok", "error") and not is_open else ""
+    says_more = status != "declined" and node.text != UNFINISHED
+    said = _preview(node.text) if says_more and not is_open else ""
     return Part(
         "toggle",
         (

@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QCheckBox, QFrame
 
-from fireside.tools.toolbox import key_of
 from fireside.values.wording import count
 from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.tool_server import ToolServer
@@ -23,7 +22,6 @@ _RUNS = (
     "Confirm it only if you trust where it comes from."
 )
 _CONNECTS = "Fireside connects to this address, and sends it each call that you allow."
-_UNUSABLE = "It cannot be used, since its definition is not valid."
 _LOOKS = {"ready": "good", "failed": "problem", "unconfirmed": "badge"}
 _LONGEST_DESCRIPTION = 2000
 
@@ -122,7 +120,8 @@ class ServerCard(QFrame):
     def _show_details(self) -> None:
         """A log that is scrolled to its end stays there as it grows."""
         server, is_log, bar = self._server, self._shown == "log", self.details.verticalScrollBar()
-        self._label(self._listing, "tools", count(len(server.offered), "tool"))
+        left_out = f", {len(faults)} left out" if (faults := server.connection.faults) else ""
+        self._label(self._listing, "tools", count(len(server.offered), "tool") + left_out)
         self._label(self._log, "log", "Log")
         self.details.setVisible(bool(self._shown))
         if not self._shown or (self._details and self.details.textCursor().hasSelection()):
@@ -148,11 +147,8 @@ def _output(name: str, most_lines: int) -> GrowingBox:
 
 
 def _listing(server: ToolServer) -> str:
-    def entry(name: str, description: str) -> str:
-        is_offered = key_of(server.name, name) in keys
-        about = description[:_LONGEST_DESCRIPTION] if is_offered else _UNUSABLE
-        return f"{shortened(name, 128)}\n{one_line(about)}".strip()
-
-    keys = {each.key for each in server.offered}
-    entries = (entry(each.name, each.description) for each in server.connection.tools)
-    return "\n\n".join(entries) or "It lists no tools."
+    entries = (
+        f"{shortened(each.name, 128)}\n{one_line(each.description[:_LONGEST_DESCRIPTION])}".strip()
+        for each in server.connection.tools
+    )
+    return "\n\n".join((*map(one_line, server.connection.faults), *entries)) or "It lists no tools."
