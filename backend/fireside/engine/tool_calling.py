@@ -6,7 +6,7 @@ from fireside.decode.constrained import marker_spellings
 from fireside.decode.reader import ReplyReader
 from fireside.decode.sampling import Sampler
 from fireside.formats.calls import grammar_for_calls
-from fireside.formats.matchers import GrammarMatcher, LlguidanceMatcher
+from fireside.formats.matchers import CallMatcher, GrammarMatcher
 from fireside.formats.table import TokenTable
 from fireside.prompt.render import Renderer
 from fireside.values.cancel import Cancel
@@ -25,7 +25,7 @@ class ToolCalling:
         grammar = grammar_for_calls(
             self._syntax, self._tools, specials, cancel, is_parallel=is_parallel
         )
-        self.matcher = LlguidanceMatcher(table, grammar)
+        self.matcher = CallMatcher(table, grammar)
 
     def reader(self, reader: ReplyReader) -> CallReader:
         request, vocabulary = self._request, self._table.vocabulary

@@ -59,13 +59,13 @@ def matcher_for(
     """Return a matcher for one reply. Close it when the reply has ended."""
     if isinstance(constraint, Format):
         grammar = check(constraint, cancel).grammar
-        return LlguidanceMatcher(table, grammar) if grammar else _Gbnf(table, constraint, cancel)
+        return _Llguidance(table, grammar) if grammar else _Gbnf(table, constraint, cancel)
     if isinstance(constraint, Constraint):
         return _Custom(table, constraint)
     raise FormatError(f"A constraint is a Format or a Constraint, not {type(constraint).__name__}.")
 
 
-class LlguidanceMatcher(GrammarMatcher):
+class _Llguidance(GrammarMatcher):
     def __init__(self, table: TokenTable, grammar: str) -> None:
         super().__init__(table)
         self._grammar = grammar
@@ -102,6 +102,30 @@ class LlguidanceMatcher(GrammarMatcher):
         # NoExtension means that no token is allowed, which an empty mask already says.
         if cause and "NoExtension" not in cause:
             raise FormatError(f"The format cannot be followed: {cause[:200]}.")
+
+
+class CallMatcher(_Llguidance):
+    """Leaves it to the model how the brackets at the end of a call are cut into tokens.
+
+    That is how it says whether another call follows: `"}` `},` goes on, and `"` `}}` `]` ends.
+    """
+
+    def forced(self) -> list[int]:
+        tokens = super().forced()
+        while tokens and tokens[-1] in self._table.signs and self._ends_in_a_bracket():
+            tokens.pop()
+        return tokens
+
+    def mask(self, logits: Logits, enough: int) -> Mask:
+        mask = super().mask(logits, enough)
+        if self._ends_in_a_bracket():  # llguidance allows only the token that it would force.
+            first, pieces = self._matcher.compute_ff_bytes()[:1], self._table.pieces
+            tried = (each for each in self._table.signs if pieces[each].startswith(first))
+            mask[[each for each in tried if self._matcher.validate_tokens([each])]] = True
+        return mask
+
+    def _ends_in_a_bracket(self) -> bool:
+        return self._matcher.compute_ff_bytes().endswith((b"}", b"]", b")"))
 
 
 class _Gbnf(GrammarMatcher):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from llguidance import LLMatcher, LLTokenizer
 
 _SPECIAL = b"\xff"  # How llguidance tells a control token from its spelling.
+_SIGNS = re.compile(rb"[!-/:-@[-`{-~]+\n*")
 _LONGEST_PIECE = 16
 _LONGEST_TEXT = 4000  # Some tokenizers overflow the stack on one huge word.
 
@@ -50,6 +51,11 @@ class TokenTable:
     def breaks(self) -> list[int]:
         """The tokens that models put between their reasoning and their answer."""
         return [self._ids[each] for each in (b"\n", b"\n\n") if each in self._ids]
+
+    @functools.cached_property
+    def signs(self) -> frozenset[int]:
+        """The tokens of several signs of punctuation, and the usual one for each single sign."""
+        return frozenset(token for piece, token in self._ids.items() if _SIGNS.fullmatch(piece))
 
     def take_matcher(self, grammar: str) -> "LLMatcher":
         """Return a matcher for one reply: the spare one, with the tables it has built, or a new."""

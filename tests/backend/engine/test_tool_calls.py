@@ -17,7 +17,10 @@ from fireside import (
     Tool,
     ToolCall,
 )
+from fireside.call_syntax.syntax import GENERAL
 from fireside.engine.job import Job, Priority
+from fireside.formats.calls import grammar_for_calls
+from fireside.formats.matchers import CallMatcher
 from fireside.values.request import TurnRequest
 from fireside.values.tools import CutCall, ToolChoice
 from fireside.values.work import ReadAhead
@@ -379,6 +382,19 @@ def test_the_library_returns_calls_and_takes_their_results(tmp_path, load):
     assert isinstance(second, Reply)
     assert second.text == "Done."
     assert "tool\nSun" in model.prompt(chat, tools=tools).text
+
+
+def test_a_real_model_can_close_a_call_in_the_tokens_that_lead_to_another(real_model, load_inner):
+    table = load_inner(real_model).table
+    tool = Tool("go", "", {"properties": {"by": {"enum": ["bus", "train"]}}, "required": ["by"]})
+    grammar = grammar_for_calls(GENERAL, (tool,), {}, Cancel(), is_parallel=True)
+    matcher = CallMatcher(table, grammar)
+    for token in table.tokenize(b'<tool_call>[{"name": "go", "arguments": {"by": "bus'):
+        assert matcher.accept(token)
+    mask = matcher.mask(np.zeros(table.vocabulary.size, np.float32), 0)
+
+    assert matcher.forced() == []
+    assert {table.pieces[each] for each in mask.nonzero()[0]} == {b'"', b'"}'}
 
 
 def test_a_real_model_fills_in_a_call(real_model, load):
