@@ -27,7 +27,9 @@ class ToolsBar(QFrame):
         self._tools, self._trouble = tools, _Trouble()
         self._text = wrapping("", "")
         self._retry = Button("Try again", self._start, "link", name="Start the server again")
-        self._forget = Button("", lambda: tools.choose(self._trouble.keys, False), "link")
+        self._forget = Button(
+            "Stop using it", lambda: tools.choose(self._trouble.keys, False), "link"
+        )
         manage = Button("Tools…", tools.dialog_requested.emit, "link")
         # Below the text, since beside it they would leave a narrow window a word on each line.
         buttons = row(STRETCH, self._retry, self._forget, manage, spacing=4)
