@@ -47,7 +47,7 @@ def _compile(
     with tempfile.TemporaryDirectory() as scratch:
         include = Path(scratch, "settings.cmake")
         include.write_text(settings)
-        flags = f"-DCMAKE_PROJECT_INCLUDE={include.as_posix()} -DLLAVA_BUILD=OFF {cmake_args}"
+        flags = f"-DCMAKE_PROJECT_INCLUDE={include.as_posix()} {cmake_args}"
         # pip's own cache knows nothing of these flags, and could return another build.
         options = ["--verbose", "--no-deps", "--no-cache-dir", "--no-binary", "llama-cpp-python"]
         duration = "up to half an hour" if "ALL_VARIANTS" in settings else "a few minutes"
