@@ -11,7 +11,7 @@ from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progres
 from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
-from fireside.values.parts import Document, Text
+from fireside.values.parts import Document, Image, Text
 from fireside.values.sampling import Sampling
 from fireside.values.template import Template
 from fireside.values.tools import Tool, ToolCall
@@ -27,6 +27,7 @@ __all__ = [
     "Engine",
     "FiresideError",
     "Format",
+    "Image",
     "Message",
     "Model",
     "Notice",

@@ -128,7 +128,7 @@ class ModelRunner:
     def preview(self, request: ShowPrompt | Count, cancel: Cancel, send: Send) -> None:
         def measure() -> PromptView | int:
             if isinstance(request, Count):
-                return self.model.count(request.text, cancel)
+                return self.model.count(request.subject, cancel)
             return self.model.view(request.turn, cancel)
 
         self._prepare(self._window_thread, measure, functools.partial(_send_result, send))

@@ -90,6 +90,13 @@ class Engine(Options):
         "A much smaller model with the same vocabulary, which guesses too.",
         unset="None",
     )
+    mmproj: str | os.PathLike[str] | None = option(
+        None,
+        Named(),
+        "Projector",
+        "The file that lets the model see pictures, where it is not found beside the model.",
+        unset="Automatic",
+    )
     lora: Sequence[File | tuple[File, float]] = option(
         (), Many(ScaledFile()), "LoRA adapters", "GGUF adapters, each as FILE or FILE:SCALE."
     )

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from fireside.values.parts import Image
 from fireside.values.tools import CutCall, ToolCall
 
 Stage = Literal[
@@ -16,6 +17,7 @@ Stage = Literal[
     "queue",
     "resize",
     "restore",
+    "encode",
     "read",
     "recalculate",
     "extract",
@@ -32,7 +34,7 @@ class Progress:
 
     A turn that must wait for a slot reports the stage queue: 0 of 1, and 1 of 1 once it has one.
     The stage resize goes from 0 to 1 too. For documents, extract counts pages, index files,
-    embed passages, and read_all the parts of a document.
+    embed passages, and read_all the parts of a document. For pictures, encode counts tiles.
     """
 
     stage: Stage
@@ -110,10 +112,17 @@ def fields_of(reply: Reply) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Prompt:
-    """Exactly what the model is given."""
+    """Exactly what the model is given. A picture is a label in `text`, and negative `tokens`."""
 
     text: str
     tokens: tuple[int, ...]
+
+
+class PlacedImage(NamedTuple):
+    """A picture in a prompt, and the characters of the label that stands for it in the text."""
+
+    span: range
+    image: Image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +138,9 @@ class PromptView:
     dropped_messages: tuple[int, ...]
     context: int
     """How many tokens the model can see."""
+    images: tuple[PlacedImage, ...] = ()
+    image_tokens: tuple[int, ...] = ()
+    """What each of the `images` costs."""
 
     def kept(self) -> Prompt:
         starts = (0, *(span.stop for span in self.dropped))

@@ -31,6 +31,11 @@ class ModelInfo:
     markup: Markup
     tuning: Tuning | None = None
     """What was found, if this load was asked to tune."""
+    projector: Path | None = None
+
+    @property
+    def can_see(self) -> bool:
+        return self.projector is not None
 
 
 def context_warning(context: int, trained_context: int) -> str:

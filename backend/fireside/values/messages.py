@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
 from fireside.values.errors import InputError
-from fireside.values.parts import Document, Part, TextPart
+from fireside.values.parts import Document, Image, Part, TextPart
 from fireside.values.sources import Sources
 from fireside.values.text import checked_text
 from fireside.values.tools import CutCall, Status, ToolCall, ToolResult
@@ -45,15 +45,35 @@ class Message:
 
     @functools.cached_property
     def full_text(self) -> str:
-        """The message as a template gets it: each part, then `content`, between blank lines."""
+        """The message as text: each part, then `content`, between blank lines."""
         check_size(self)
-        if not (parts := [part for part in self.parts if isinstance(part, TextPart)]):
-            return self.content
-        texts = [part.for_model() for part in parts]
-        # The blank line after an instruction or passages is there before the first key is pressed.
-        if self.content or not isinstance(parts[-1], Document):
-            texts.append(self.content)
-        return "\n\n".join(texts)
+        return _joined([part for part in self.parts if isinstance(part, TextPart)], self.content)
+
+    @property
+    def segments(self) -> list[str | Image]:
+        """The message for a model that can see: its pictures, and any text around them."""
+        if not self.shown_images:
+            return [self.full_text]
+        check_size(self)
+        segments: list[str | Image] = []
+        texts: list[TextPart] = []
+        for part in self.parts:
+            if isinstance(part, Image):
+                segments += ["\n\n".join(each.for_model() for each in texts), part]
+                texts = []
+            elif isinstance(part, TextPart):
+                texts.append(part)
+        return list(filter(None, [*segments, _joined(texts, self.content)]))
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        """The parts that are pictures."""
+        return tuple(part for part in self.parts if isinstance(part, Image))
+
+    @property
+    def shown_images(self) -> tuple[Image, ...]:
+        """Those that a model is shown. Models take none in their own replies or a system prompt."""
+        return self.images if self.parts and self.role in ("user", "tool") else ()
 
     @property
     def documents(self) -> tuple[Document, ...]:
@@ -157,13 +177,25 @@ def with_reply(messages: Sequence[Message], text: str, reasoning: str) -> tuple[
     return (*messages, Message("assistant", text, reasoning=reasoning))
 
 
+def _joined(parts: Sequence[TextPart], content: str) -> str:
+    if not parts:
+        return content
+    texts = [part.for_model() for part in parts]
+    # The blank line after an instruction or passages is there before the first key is pressed.
+    if content or not isinstance(parts[-1], Document | Image):
+        texts.append(content)
+    return "\n\n".join(texts)
+
+
 def _normalize(message: Message) -> None:
     """Check the fields' types, clean the text, and make `parts` a hashable tuple."""
     if message.role not in _ROLES:
         raise InputError(f"The role must be system, user, assistant or tool, not {message.role!r}.")
     parts = message.parts
     if not isinstance(parts, list | tuple) or not all(isinstance(each, Part) for each in parts):
-        raise InputError("A message's parts must be a list of Text, Document and ToolCall objects.")
+        raise InputError(
+            "A message's parts must be a list of Text, Document, Image and ToolCall objects."
+        )
     vars(message).update(
         content=checked_text(message.content, "A message"),
         reasoning=checked_text(message.reasoning, "A message"),
@@ -172,7 +204,7 @@ def _normalize(message: Message) -> None:
 
 
 def _size_in_prompt(part: Part) -> int:
-    if isinstance(part, CutCall | ToolResult):
+    if isinstance(part, CutCall | ToolResult | Image):
         return 0
     return 0 if isinstance(part, Document) and part.is_searched else part.size
 

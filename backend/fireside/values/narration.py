@@ -16,6 +16,7 @@ _VERBS: dict[Stage, str] = {
     "queue": "Waiting for another chat’s reply",
     "resize": "Making room for a longer chat",
     "restore": "Restoring",
+    "encode": "Encoding pictures",
     "read": "Reading",
     "recalculate": "Recalculating context",
     "extract": "Reading the file",
@@ -26,6 +27,7 @@ _VERBS: dict[Stage, str] = {
 _UNITS = {
     "tune": "trial",
     "restore": "token",
+    "encode": "tile",
     "read": "token",
     "recalculate": "token",
     "extract": "page",

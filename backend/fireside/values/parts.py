@@ -75,6 +75,35 @@ class Document:
         return changed
 
 
-TextPart = Text | Document | Sources
-"""The parts that stand in the prompt as text, before the message's own."""
+@dataclass(frozen=True)
+class Image:
+    """A picture as `read_image` gives it: an upright, opaque PNG or JPEG file with no metadata.
+
+    `note` tells the user what of the original is not in `data`.
+    """
+
+    name: str
+    data: bytes = field(repr=False, compare=False)
+    width: int
+    height: int
+    note: str = ""
+    digest: str = field(init=False, repr=False)
+    """The SHA-256 of `data`, under which the database stores it."""
+
+    def __post_init__(self) -> None:
+        for name in ("name", "note"):
+            vars(self)[name] = checked_text(getattr(self, name), f"A picture's {name}")
+        vars(self).update(digest=hashlib.sha256(self.data).hexdigest())
+
+    @property
+    def media_type(self) -> str:
+        return "image/png" if self.data.startswith(b"\x89PNG") else "image/jpeg"
+
+    def for_model(self) -> str:
+        """Return what stands in the prompt of a model that cannot see."""
+        return f"Picture: {self.name} (you cannot see it)"
+
+
+TextPart = Text | Document | Sources | Image
+"""The parts that stand in the prompt before the message's own text. Each has a form as text."""
 Part = TextPart | ToolCall | CutCall | ToolResult

@@ -54,6 +54,10 @@ class LoadPlan:
     need: int
     """All the memory that a short chat takes, or a context of the size that the user has set."""
     fit: Fit
+    projector_bytes: int = 0
+    """Its weights and its compute buffer. They are allocated at the first picture."""
+    projector_gpu: str = ""
+    """The name of the GPU that encodes pictures. With none, the CPU does."""
     summary: tuple[str, ...] = ()
     """All this in plain sentences."""
     advice: tuple[str, ...] = ()

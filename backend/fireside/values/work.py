@@ -9,6 +9,7 @@ from fireside.values.engine import Engine
 from fireside.values.errors import FiresideError, for_user
 from fireside.values.events import Event, PromptView
 from fireside.values.info import ModelInfo
+from fireside.values.parts import Image
 from fireside.values.request import TurnRequest
 
 
@@ -42,9 +43,9 @@ class ShowPrompt:
 
 @dataclass(frozen=True)
 class Count:
-    """Answered with the number of tokens in the text."""
+    """Answered with the number of tokens that a text or a picture takes."""
 
-    text: str
+    subject: str | Image
 
 
 @dataclass(frozen=True)
