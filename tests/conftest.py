@@ -22,7 +22,7 @@ from fireside.files import keys, other_apps
 from fireside.models.inspect import inspect_model
 from fireside.native import cpu
 from fireside.values.events import ignore_progress
-from tests import tiny_models
+from tests import tiny_models, tiny_vision
 from tests.fake_hub import FakeHub
 from tests.fake_remote import FakeRemote
 
@@ -128,6 +128,23 @@ def babbler(babblers):
 @pytest.fixture(params=tiny_models.KINDS)
 def any_babbler(request, babblers):
     return babblers[request.param]
+
+
+@pytest.fixture(scope="session")
+def seeing_babblers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("seeing")
+    return {kind: tiny_vision.write_seeing(folder / kind, kind) for kind in tiny_vision.KINDS}
+
+
+@pytest.fixture
+def seeing_babbler(seeing_babblers):
+    """A model that never ends its turn, with a projector beside it."""
+    return seeing_babblers["tiles"]
+
+
+@pytest.fixture(params=tiny_vision.KINDS)
+def any_seeing_babbler(request, seeing_babblers):
+    return seeing_babblers[request.param]
 
 
 @pytest.fixture

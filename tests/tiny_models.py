@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 Kind = Literal["attention", "sliding", "recurrent", "hybrid"]
 Tensors = dict[str, NDArray[np.float64]]
+Shapes = dict[str, tuple[int, ...]]
 Vocabulary = dict[bytes, TokenType]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -39,14 +40,30 @@ _RESERVED = 1 + len(_SPOKEN)
 
 
 def write_random(
-    path: str | Path, kind: Kind, seed: int = 0, *, chat_template: str | None = CHATML
+    path: str | Path,
+    kind: Kind,
+    seed: int = 0,
+    *,
+    chat_template: str | None = CHATML,
+    vocabulary: Vocabulary | None = None,
 ) -> Path:
     """Write a model that babbles lower-case letters and spaces, and never ends its turn.
 
     Each character is one token, so a reply tokenizes back to the ids that were sampled.
     """
+    vocabulary = vocabulary or base_vocabulary()
+    layers = [layer_shapes(kind, layer) for layer in range(_LAYERS)]
+    tensors = random_tensors(kind, seed, vocabulary, layers)
+    if kind == "hybrid":
+        tensors = {name.replace("output_norm", "token_embd_norm"): t for name, t in tensors.items()}
+    return _write(path, kind, _LAYERS, vocabulary, tensors, chat_template)
+
+
+def random_tensors(
+    kind: Kind, seed: int, vocabulary: Vocabulary, layers: Sequence[Shapes]
+) -> Tensors:
+    """Return the weights of a babbling model whose layers have the given tensors."""
     rng = np.random.default_rng(seed)
-    vocabulary = base_vocabulary()
     embedding = rng.normal(size=(len(vocabulary), _WIDTH))
     output = rng.normal(size=embedding.shape) * 3 / np.sqrt(_WIDTH)
     # No layer writes to the reserved channels. The first bans all unspoken tokens;
@@ -59,16 +76,15 @@ def write_random(
     if kind == "sliding":
         embedding /= np.sqrt(_WIDTH)  # Gemma scales its embeddings back up.
 
-    final_norm = "token_embd_norm" if kind == "hybrid" else "output_norm"
     tensors = {
         "token_embd.weight": embedding,
-        f"{final_norm}.weight": np.ones(_WIDTH),
+        "output_norm.weight": np.ones(_WIDTH),
         "output.weight": output,
     }
-    for layer in range(_LAYERS):
-        for name, shape in _layer_shapes(kind, layer, _WIDTH).items():
+    for layer, shapes in enumerate(layers):
+        for name, shape in shapes.items():
             tensors[f"blk.{layer}.{name}"] = _random_tensor(rng, kind, name, shape)
-    return _write(path, kind, _LAYERS, vocabulary, tensors, chat_template)
+    return tensors
 
 
 def write_scripted(
@@ -77,6 +93,7 @@ def write_scripted(
     *,
     loop: bool = False,
     chat_template: str | None = CHATML,
+    vocabulary: Vocabulary | None = None,
 ) -> Path:
     """Write a model that replies with `pieces`, one token each, then EOS (or again, if `loop`).
 
@@ -92,7 +109,7 @@ def write_scripted(
     ]
     if len(set(texts)) < len(texts) or any(not text or _SPACE in text for text in texts):
         raise ValueError("pieces must be distinct, non-empty and free of U+2581")
-    vocabulary = base_vocabulary()
+    vocabulary = dict(vocabulary or base_vocabulary())
     for piece, text in zip(pieces, texts, strict=True):
         token_type = TokenType.CONTROL if re.fullmatch(rb"<\S+>", piece) else TokenType.NORMAL
         vocabulary.setdefault(text, TokenType.BYTE if len(piece) == 1 else token_type)
@@ -111,7 +128,7 @@ def write_scripted(
         "output_norm.weight": np.ones(width),
         "output.weight": output,
     }
-    for name, shape in _layer_shapes("attention", 0, width).items():
+    for name, shape in layer_shapes("attention", 0, width).items():
         tensors[f"blk.0.{name}"] = np.zeros(shape)
     return _write(path, "attention", 1, vocabulary, tensors, chat_template)
 
@@ -127,10 +144,10 @@ def base_vocabulary() -> Vocabulary:
     }
 
 
-def _layer_shapes(kind: Kind, layer: int, width: int) -> dict[str, tuple[int, ...]]:
+def layer_shapes(kind: Kind, layer: int, width: int = _WIDTH) -> Shapes:
     """Return one layer's tensor names, with shapes in NumPy order (outputs, inputs)."""
     inner, heads = 2 * _WIDTH, _HEADS * _HEAD
-    shapes: dict[str, tuple[int, ...]] = {"attn_norm": (width,)}
+    shapes: Shapes = {"attn_norm": (width,)}
     if kind == "recurrent":
         shapes |= {"ssm_in": (2 * inner, width), "ssm_out": (width, inner)}
         shapes |= {"ssm_conv1d": (inner, _CONV), "ssm_dt": (inner, _RANK)}
