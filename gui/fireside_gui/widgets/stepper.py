@@ -26,9 +26,11 @@ class Stepper(QWidget):
         self.setVisible(self.total > 1)
         self._show(self._index)
 
+    def step(self, distance: int) -> None:
+        if self.total > 1:
+            self.go_to(self._index + distance)
+
     def _button(self, name: str, step: int, icon_name: str, keys: str) -> Button:
-        button = Button(
-            "", lambda: self.go_to(self._index + step), "flat", icon_name=icon_name, name=name
-        )
+        button = Button("", lambda: self.step(step), "flat", icon_name=icon_name, name=name)
         button.setShortcut(QKeySequence(keys))
         return button
