@@ -14,6 +14,7 @@ from fireside.values.errors import CancelledError, ModelError
 from fireside.values.events import Reply, Room
 from fireside.values.info import ModelInfo
 from fireside.values.messages import Message
+from fireside.values.parts import Image
 from fireside.values.reasoning import ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
@@ -23,6 +24,8 @@ from fireside.values.work import Answer, ClientTurn, Done
 _POLL_SECONDS = 0.05
 _BYTES_PER_TOKEN = 3.5
 """For a remote model, whose tokenizer is unknown. English prose has 4 to 5, and Chinese 3 to 4."""
+_PIXELS_PER_TOKEN, _IMAGE_TOKENS = 750, range(256, 2048)
+"""Most models take a token for each square of 28 pixels or so, and scale a picture into a range."""
 _WITHOUT_REASONING = ReasoningChoice(False, "low", 0)
 
 
@@ -95,6 +98,8 @@ class ServerModel:
         """Every message is sent, so none is dropped, and a new one gets what the others leave."""
         texts = (self.setup.system, *(each.full_text for each in messages))
         context, used = self.remote.context, sum(self.count(each, cancel) for each in texts)
+        if self.remote.can_see is not False:
+            used += sum(estimated_image_tokens(it) for each in messages for it in each.shown_images)
         # A chat that seems to fill the context goes on, since the server may drop its start.
         return Room(context, max(context - used, context // 4), ())
 
@@ -117,6 +122,11 @@ class ServerModel:
 
 def estimated_tokens(text: str) -> int:
     return round(len(text.encode()) / _BYTES_PER_TOKEN)
+
+
+def estimated_image_tokens(image: Image) -> int:
+    tokens = image.width * image.height // _PIXELS_PER_TOKEN
+    return min(max(tokens, _IMAGE_TOKENS.start), _IMAGE_TOKENS.stop)
 
 
 def _next(answers: queue.SimpleQueue[Answer], cancel: Cancel) -> Answer:

@@ -4,6 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from fireside.prompt.turns import alternating
+from fireside.remote.content import (
+    ImageUrl,
+    content_of,
+    data_url,
+    shortened_url,
+    with_images_after_results,
+    with_questions_joined,
+)
 from fireside.remote.formats import can_follow, format_fields, formats_followed
 from fireside.remote.service import GENERIC, Dialect, RemoteModel
 from fireside.values.errors import InputError
@@ -17,8 +25,13 @@ from fireside.values.tool_history import well_paired
 _NEUTRAL = {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
 
-def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
-    """Return the request, or raise an `InputError` if the server would not honour all of it."""
+def body_for(
+    model: RemoteModel, turn: TurnRequest, url: ImageUrl | None = data_url
+) -> dict[str, Any]:
+    """Return the request, or raise an `InputError` if the server would not honour all of it.
+
+    With no `url`, or for a model that cannot see, it has the pictures' names in their place.
+    """
     dialect, begun = model.service.dialect, reply_begun(turn)
     if not can_follow(dialect, turn.constraint, turn.triggers):
         raise InputError(formats_followed(dialect))
@@ -26,7 +39,7 @@ def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
         raise InputError(why)
     body = {
         "model": model.name,
-        "messages": list(_messages(dialect, turn)),
+        "messages": list(_messages(dialect, turn, None if model.can_see is False else url)),
         **_tools(dialect, turn),
         **_sampling(model, turn.sampling or Sampling()),
         **_reasoning(dialect, turn),
@@ -38,6 +51,11 @@ def body_for(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
     elif turn.stop:
         body["stop"] = list(turn.stop)
     return body | {"stream": True, "stream_options": {"include_usage": True}}
+
+
+def body_to_show(model: RemoteModel, turn: TurnRequest) -> dict[str, Any]:
+    """Return the request for a person to read, with the pictures' data left out."""
+    return body_for(model, turn, shortened_url)
 
 
 def reply_begun(turn: TurnRequest) -> Message | None:
@@ -59,23 +77,27 @@ def why_not_continued(dialect: Dialect, reply: Message, *, has_format: bool) -> 
     return ""
 
 
-def _messages(dialect: Dialect, turn: TurnRequest) -> Iterator[dict[str, Any]]:
+def _messages(
+    dialect: Dialect, turn: TurnRequest, url: ImageUrl | None
+) -> Iterator[dict[str, Any]]:
     """Reasoning is sent back only since the user last spoke, which is what templates keep of it."""
     messages = well_paired(turn.messages)
     if messages and messages[-1].can_be_continued and not reply_begun(turn):
         messages.pop()
-    messages = alternating(messages or [Message("user", "")])
+    if url and not dialect.has_images_in_results:
+        messages = with_images_after_results(messages)
+    messages = alternating(with_questions_joined(messages) or [Message("user", "")])
     if turn.system.strip():
         yield {"role": "system", "content": turn.system}
     asked_at = max(at for at, each in enumerate(messages) if each.role == "user")
     for at, each in enumerate(messages):
-        yield _message(each, dialect.thought if at > asked_at else "")
+        yield _message(each, dialect.thought if at > asked_at else "", url)
 
 
-def _message(message: Message, thought: str) -> dict[str, Any]:
+def _message(message: Message, thought: str, url: ImageUrl | None) -> dict[str, Any]:
     from fireside.values.openai_forms import call_as_json
 
-    fields: dict[str, Any] = {"role": message.role, "content": message.full_text}
+    fields: dict[str, Any] = {"role": message.role, "content": content_of(message, url)}
     if thought and message.reasoning:
         fields[thought] = message.reasoning
     if message.tool_calls:

@@ -12,33 +12,44 @@ from fireside.remote.body import body_for, reply_begun
 from fireside.remote.calls import CallAssembler
 from fireside.remote.connection import CONNECT_SECONDS, Connection, Json
 from fireside.remote.service import DIALECTS, RemoteModel, Service
+from fireside.remote.vision import refuses_images, stated_vision
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, RemoteError
 from fireside.values.events import Event, Finish, Notice, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
+from fireside.values.seeing import missing_images
 from fireside.values.text import well_formed
 
 # Before its first word, a server may be loading the model or reading a long chat.
 FIRST_WORD_SECONDS, STALL_SECONDS = 600, 60
+_CHAT = "chat/completions"
 
 
 def with_models(service: Service, key: str, cancel: Cancel) -> Service:
     """Ask a server what it has, and so what it is."""
 
-    def take(answer: Json) -> None:
-        listed.update((each["id"] + "", each) for each in answer["data"] or ())
+    def take(received: Json) -> None:
+        listed.update((each["id"] + "", each) for each in received["data"] or ())
+        answer.update(received)
 
+    answer: Json = {}
     listed: dict[str, Json] = {}
-    Connection(service, key, cancel).request("models", None, take)
+    connection = Connection(service, key, cancel)
+    connection.request("models", None, take)
     if not listed:
         raise RemoteError(f"{service.host} answers, but has no models.")
     # `owned_by` identifies the kind of server. A gateway lists several, and counts as generic.
     owners = (str(each.get("owned_by")) for each in listed.values())
     kinds = {"openai" if it.startswith(("openai", "system")) else it for it in owners}
     kind = "library" if "library" in kinds else kinds.pop() if len(kinds) == 1 else ""
-    models, contexts = tuple(listed), tuple(map(_context, listed.values()))
-    return replace(service, kind=kind if kind in DIALECTS else "", models=models, contexts=contexts)
+    return replace(
+        service,
+        kind=kind if kind in DIALECTS else "",
+        models=tuple(listed),
+        contexts=tuple(map(_context, listed.values())),
+        vision=tuple(map(stated_vision(connection, answer).get, listed)),
+    )
 
 
 def _context(model: Json) -> int:
@@ -73,7 +84,7 @@ class RemoteTurn:
     def run(self) -> None:
         failure = None
         try:
-            is_over = self._connection.request("chat/completions", self._body, self._take)
+            is_over = self._ask()
             if self._reason_to_end in ("error", "abort") or not (is_over or self._reason_to_end):
                 raise self._connection.broken()
             finish = self._finish
@@ -87,6 +98,27 @@ class RemoteTurn:
         self._send(reply)
         if failure:
             raise failure
+
+    def _ask(self) -> bool:
+        """Return whether the response was complete. Refused old pictures go again as text."""
+        messages = self._request.messages
+        missing = missing_images(messages)
+        if missing and self._model.can_see is not False:
+            try:
+                return self._connection.request(_CHAT, self._body, self._take)
+            except RemoteError as error:
+                if self._reply.timer.tokens or not refuses_images(error, self._model):
+                    raise
+                if messages[-1].role == "user" and (new := messages[-1].images):
+                    raise RemoteError(
+                        f"{self._model.title} did not take {new[0].name}. Choose a model that can "
+                        f"see, or remove the picture. {error}"
+                    ) from None
+                missing = f"The server refused the pictures, so the model gets their names. {error}"
+                self._body = body_for(self._model, self._request, None)
+        if missing:
+            self._send(Notice(missing))
+        return self._connection.request(_CHAT, self._body, self._take)
 
     @property
     def _finish(self) -> Finish:
@@ -132,7 +164,7 @@ class RemoteTurn:
     def _warnings(self, reply: Reply) -> Iterator[str]:
         if self._reason_to_end == "content_filter":
             yield "The server's content filter ended this reply."
-        words = sum(len(each["content"].split()) for each in self._body["messages"])
+        words = sum(len(_text(each["content"]).split()) for each in self._body["messages"])
         # Fewer tokens than words means that the server cut the prompt, as Ollama does silently.
         if 0 < (seen := reply.prompt_tokens) < words:
             yield f"The server left out part of this chat: it read only {seen:,} tokens."

@@ -42,6 +42,7 @@ class Dialect:
     continues: tuple[Continuation, ...] = ()
     has_tools_in_formats: bool = False
     """Whether a reply that is held to a format may call tools instead."""
+    has_images_in_results: bool = False
 
     @property
     def reasoning(self) -> ReasoningSupport:
@@ -77,6 +78,7 @@ DIALECTS = {
         thought="reasoning_content",
         formats={"choice": "", "gbnf": ""},  # Lark needs a special build, and aborts some others.
         continues=("answer", "reasoning"),
+        has_images_in_results=True,
     ),
     "vllm": Dialect(
         "vLLM",
@@ -99,6 +101,7 @@ DIALECTS = {
         formats=_STRUCTURED | {"lark": "lark"},
         continues=("answer", "reasoning", "format"),
         has_tools_in_formats=True,
+        has_images_in_results=True,
     ),
 }
 
@@ -113,6 +116,8 @@ class Service:
     models: tuple[str, ...] = ()
     contexts: tuple[int, ...] = ()
     """Each model's context in tokens, or 0 where the server does not say."""
+    vision: tuple[bool | None, ...] = ()
+    """Whether each model can see, or `None` where the server does not say."""
 
     @property
     def host(self) -> str:
@@ -145,6 +150,11 @@ class RemoteModel:
         """How many tokens it can see, which is a guess unless the server has said."""
         stated = dict(zip(self.service.models, self.service.contexts, strict=False))
         return stated.get(self.name) or (128_000 if self.service.kind == "openai" else 32_768)
+
+    @property
+    def can_see(self) -> bool | None:
+        """Whether it takes pictures. `None` means that only trying can tell."""
+        return dict(zip(self.service.models, self.service.vision, strict=False)).get(self.name)
 
     @property
     def title(self) -> str:

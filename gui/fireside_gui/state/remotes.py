@@ -39,7 +39,10 @@ class Remotes(QObject):
                     str(stored[it]) for it in ("address", "key_variable", "kind")
                 )
                 models, contexts = map(str, stored["models"]), map(int, stored.get("contexts", ()))
-                services.append(Service(address, variable, kind, (*models,), (*contexts,)))
+                vision = (it if isinstance(it, bool) else None for it in stored.get("vision", ()))
+                services.append(
+                    Service(address, variable, kind, (*models,), (*contexts,), (*vision,))
+                )
         return services
 
     def open_last(self) -> bool:
@@ -111,7 +114,8 @@ class Remotes(QObject):
 
     def _save(self, services: list[Service]) -> None:
         stored = [
-            dataclasses.asdict(it) | {"models": list(it.models), "contexts": list(it.contexts)}
+            dataclasses.asdict(it)
+            | {"models": list(it.models), "contexts": list(it.contexts), "vision": list(it.vision)}
             for it in services
         ]
         self._settings.set("remotes", stored)
