@@ -4,17 +4,22 @@ import dataclasses
 import functools
 import json
 import sqlite3
-from collections.abc import Sequence
-from typing import Any, NamedTuple, assert_never
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, assert_never
+from weakref import WeakValueDictionary
 
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.events import Reply, fields_of
 from fireside.values.messages import amended
-from fireside.values.parts import Document, Part, Text
+from fireside.values.parts import Document, Image, Part, Text
 from fireside.values.sources import Passage, Sources
 from fireside.values.tools import CutCall, ToolCall, ToolResult
 
+_Stored = TypeVar("_Stored", Document, Image)
 _IF_SET = ("pages", "encoding", "path", "is_searched")
+_IMAGE = ("name", "width", "height", "note")
+# By hash and fields. Reading a chat again then neither copies nor hashes its pictures.
+_images_in_use: WeakValueDictionary[tuple[str, str], Image] = WeakValueDictionary()
 
 
 class PartRow(NamedTuple):
@@ -28,7 +33,7 @@ class PartRow(NamedTuple):
 
 
 def encode_part(part: Part) -> PartRow:
-    """Return a part's row. This does not read a document's text."""
+    """Return a part's row. This does not read a document's text or a picture's bytes."""
     match part:
         case Text():
             return PartRow("text", json.dumps({"text": part.text}))
@@ -36,6 +41,9 @@ def encode_part(part: Part) -> PartRow:
             optional = {name: value for name in _IF_SET if (value := getattr(part, name))}
             fields = json.dumps({"name": part.name, "note": part.note, **optional})
             return PartRow("document", fields, part.digest)
+        case Image():
+            fields = json.dumps({name: getattr(part, name) for name in _IMAGE})
+            return PartRow("image", fields, part.digest)
         case Sources():
             found = dataclasses.asdict(part)
             del found["size"]
@@ -53,12 +61,12 @@ def encode_part(part: Part) -> PartRow:
 
 def blob_of(part: Part) -> bytes:
     """Return the bytes to store for a part whose row names a blob."""
-    assert isinstance(part, Document)
-    return part.text.encode()
+    assert isinstance(part, Document | Image)
+    return part.data if isinstance(part, Image) else part.text.encode()
 
 
-def decode_part(row: sqlite3.Row) -> Part:
-    """Return the part in a row of `parts` joined with `blobs`. It raises as `decode_node` does."""
+def decode_part(row: sqlite3.Row, read_blob: Callable[[str], bytes]) -> Part:
+    """Return the part in a row of `parts`. It raises as `decode_node` does."""
     fields = dict(json.loads(row["fields"]))
     match row["kind"]:
         case "text":
@@ -74,11 +82,20 @@ def decode_part(row: sqlite3.Row) -> Part:
             return Sources(**fields, passages=passages)
         case "document":
             pages = tuple(fields.pop("pages", ()))
-            document = Document(text=str(row["bytes"], "utf-8"), pages=pages, **fields)
-            if document.digest != row["blob"]:
-                raise ValueError("a document does not match its hash")
-            return document
+            text = str(read_blob(row["blob"]), "utf-8")
+            return _intact(Document(text=text, pages=pages, **fields), row)
+        case "image":
+            key = row["blob"], row["fields"]
+            return _images_in_use.get(key) or _images_in_use.setdefault(
+                key, _intact(Image(data=read_blob(row["blob"]), **fields), row)
+            )
     raise ValueError("a part is of no known kind")
+
+
+def _intact(part: _Stored, row: sqlite3.Row) -> _Stored:
+    if part.digest != row["blob"]:
+        raise ValueError("a part does not match its hash")
+    return part
 
 
 def encode_outcome(outcome: Reply | None) -> str | None:

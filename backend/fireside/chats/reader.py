@@ -188,8 +188,14 @@ class ChatReader:
         return list(nodes.values())
 
     def _parts(self, owner: Literal["message", "draft"], id_: int | str) -> list[Part]:
-        query = f"SELECT * FROM parts LEFT JOIN blobs ON hash = blob WHERE {owner} = ?"
-        return list(map(decode_part, self._database.rows(f"{query} ORDER BY number", id_)))
+        rows = self._database.rows(f"SELECT * FROM parts WHERE {owner} = ? ORDER BY number", id_)
+        return [decode_part(row, self._blob) for row in rows]
+
+    def _blob(self, digest: str) -> bytes:
+        data = self._database.value("SELECT bytes FROM blobs WHERE hash = ?", digest)
+        if not isinstance(data, bytes):
+            raise ValueError("a part's bytes are missing")
+        return data
 
     def _first_of_each_chat(
         self, query: str, expression: str, limit: int

@@ -10,7 +10,7 @@ from typing import Any
 
 from fireside.values.events import Reply
 from fireside.values.messages import Message, Role, amended
-from fireside.values.parts import Part
+from fireside.values.parts import Document, Image, Part
 from fireside.values.tools import CutCall, ToolCall
 
 EMPTY_DRAFT = Message("user", "")
@@ -163,7 +163,8 @@ def duplicate(
 def title_for(message: Message) -> str:
     """Return a chat's title from its first message: the first line, or else the files' names."""
     first_line = message.content.strip()[:400].partition("\n")[0]
-    title = " ".join(first_line.split()) or ", ".join(each.name for each in message.documents)
+    files = (each.name for each in message.parts if isinstance(each, Document | Image))
+    title = " ".join(first_line.split()) or ", ".join(files)
     if len(title) <= TITLE_LENGTH:
         return title
     cut = title[:TITLE_LENGTH]

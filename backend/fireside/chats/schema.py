@@ -149,10 +149,15 @@ def _admit_tool_calls(_connection: sqlite3.Connection) -> None:
     """No table changes. But to an older Fireside, a chat with calls would look damaged."""
 
 
+def _admit_pictures(_connection: sqlite3.Connection) -> None:
+    """No table changes. But to an older Fireside, a chat with pictures would look damaged."""
+
+
 MIGRATIONS = (
     _create_tables,
     _move_attachments_to_parts,
     _add_setups_and_folders,
     _admit_tool_calls,
+    _admit_pictures,
 )
 """The migration at index N takes a database from version N to N + 1."""

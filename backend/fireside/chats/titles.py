@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 from fireside.chats import words
-from fireside.chats.records import TITLE_LENGTH
+from fireside.chats.reader import ChatReader
+from fireside.chats.records import TITLE_LENGTH, draft_of
 from fireside.values.events import Reply
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
@@ -33,6 +34,21 @@ _TALK = re.compile(
     re.IGNORECASE,
 )
 _STEM = 4
+
+
+def title_subject(reader: ChatReader, chat: str) -> Message | None:
+    """Return what a title is written for: the latest version of the first message.
+
+    The writer of a title is shown no picture. For one without words, it gets the reply's.
+    """
+    for root in reader.children(chat, None)[-1:]:
+        first = reader.path(chat, root)[0].message
+        if not first.images or first.content.strip():
+            return first
+        for reply in reader.children(chat, root)[-1:]:
+            return draft_of(reader.path(chat, reply, 1)[0].text, first.parts)
+        return first
+    return None
 
 
 def title_request(first: Message, template: Template | None) -> TurnRequest:
@@ -73,7 +89,7 @@ def _asking(text: str) -> Message:
 def _gist(message: Message) -> str:
     """Return the start and the end of a message. It is cut by bytes, which bound its tokens."""
     parts = [message.content, *(f"{it.name}: {it.text[:_START_BYTES]}" for it in message.documents)]
-    data = " ".join(parts).encode()
+    data = (" ".join(parts).strip() or " ".join(it.name for it in message.images)).encode()
     if len(data) > _START_BYTES + _END_BYTES:
         data = data[:_START_BYTES] + b" ... " + data[-_END_BYTES:]
     return " ".join(data.decode(errors="ignore").split())
