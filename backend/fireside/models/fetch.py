@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -116,13 +117,13 @@ def _download_and_convert(
     cached = {it: stores.in_hugging_face_cache(repository.name, it.sha256, it.size) for it in files}
     needed = [file for file in files if not cached[file]]
     Downloader(repository, scratch, cancel, progress).download(needed, scratch, headroom=headroom)
-    converted = scratch / "converted.part"
-    try:
-        weights = [cached[file] or scratch / file.name for file in files]
-        converter.convert(weights, converted, cancel, progress)
-        rename(converted, target)
-    finally:
-        converted.unlink(missing_ok=True)
+    weights = [cached[file] or scratch / file.name for file in files]
+    with TemporaryDirectory(dir=scratch) as folder:
+        converted = converter.convert(
+            weights, Path(folder, f"{target.name}.part"), cancel, progress
+        )
+        for part in reversed(converted):  # The model comes last, so it never lacks its projector.
+            rename(part, target.with_name(part.stem))
     return target
 
 

@@ -1,4 +1,4 @@
-"""Converting Llama and BERT models from safetensors to GGUF, without PyTorch."""
+"""Converting Llama, SmolVLM and BERT models from safetensors to GGUF, without PyTorch."""
 
 from typing import Any
 

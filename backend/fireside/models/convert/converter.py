@@ -1,19 +1,19 @@
-"""Writing the GGUF file, a tensor at a time."""
+"""Writing the GGUF files, a tensor at a time."""
 
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType
 from numpy.typing import NDArray
 
-from fireside.models.convert import UnsupportedError, bert
+from fireside.models.convert import UnsupportedError, bert, idefics3
 from fireside.models.convert.llama import Llama
 from fireside.models.convert.pipeline import PIPELINE_FILES
 from fireside.models.convert.safetensors import StoredTensor, read_tensors
@@ -28,12 +28,14 @@ DESCRIPTION_FILES = (
     "tokenizer_config.json",
     "chat_template.jinja",
     "chat_template.json",
+    idefics3.PREPROCESSOR_FILE,
     *PIPELINE_FILES,
 )
 _Q8_BLOCK = 32
+_MATRIX = 2
 _WEIGHTS_AT_ONCE = 1 << 21
 # llama.cpp adds these to activations, which it cannot do with quantized rows.
-_KEPT_EXACT = ("position_embd.weight", "token_types.weight")
+_KEPT_EXACT = ("position_embd.weight", "token_types.weight", "v.position_embd.weight")
 
 
 class Architecture(Protocol):
@@ -55,7 +57,7 @@ class Architecture(Protocol):
 
 
 class Converter:
-    """Converts a checkpoint to a Q8_0 GGUF file."""
+    """Converts a checkpoint to a Q8_0 GGUF file, and to a second one if it holds a projector."""
 
     def __init__(self, folder: Path, repository: str) -> None:
         """Read the `DESCRIPTION_FILES` in `folder`, and refuse what would convert wrongly."""
@@ -64,35 +66,37 @@ class Converter:
             if not (folder / "config.json").exists():
                 raise UnsupportedError("it has no config.json")
             config = json.loads((folder / "config.json").read_bytes())
-            kind = bert.Bert if config.get("model_type") in bert.MODEL_TYPES else Llama
-            self._model: Architecture = kind(folder, config)
+            self._parts = [kind(folder, config) for kind in _kinds(config.get("model_type"))]
 
     def convert(
         self, weights: Sequence[Path], target: Path, cancel: Cancel, progress: OnProgress
-    ) -> None:
-        with self._refusing(), closing(gguf.GGUFWriter(target, self._model.name)) as writer:
+    ) -> list[Path]:
+        """Write the model to `target`, and any projector beside it. Return them in that order."""
+        paths = [target, target.with_name(f"mmproj-{target.name}")][: len(self._parts)]
+        with self._refusing():
             stored = {name: each for path in weights for name, each in read_tensors(path).items()}
-            tensors, computed = self._model.select(stored), self._model.computed_tensors()
-            self._write_header(writer, tensors, computed)
-            for values in computed.values():
-                writer.write_tensor_data(values)
-            done, total = 0, sum(tensor.size for tensor in tensors.values())
-            for name, tensor in tensors.items():
-                progress(Progress("convert", done, total))
-                writer.write_tensor_data(self._encode(name, tensor, cancel))
-                done += tensor.size
+            selected = [part.select(stored) for part in self._parts]
+            done, total = 0, sum(each.size for tensors in selected for each in tensors.values())
+            for part, tensors, path in zip(self._parts, selected, paths, strict=True):
+                with closing(gguf.GGUFWriter(path, part.name)) as writer:
+                    self._begin(writer, part, tensors)
+                    for name, tensor in tensors.items():
+                        progress(Progress("convert", done, total))
+                        order = part.row_order(name, tensor.shape[0])
+                        writer.write_tensor_data(_encode(name, tensor, cancel)[order])
+                        done += tensor.size
             progress(Progress("convert", total, total))
+        return paths
 
-    def _write_header(
-        self,
-        writer: gguf.GGUFWriter,
-        tensors: dict[str, StoredTensor],
-        computed: dict[str, NDArray[np.float32]],
+    def _begin(
+        self, writer: gguf.GGUFWriter, part: Architecture, tensors: dict[str, StoredTensor]
     ) -> None:
-        writer.add_name(re.sub(r"[-_]+", " ", self._repository.partition("/")[2]))
+        """Write all that comes before the data of the stored tensors."""
+        writer.add_name(re.sub(r"[-_]+", " ", self._repository.rpartition("/")[2]))
         writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-        self._model.write(writer)
+        part.write(writer)
+        computed = part.computed_tensors()
         for name, values in computed.items():
             writer.add_tensor_info(name, values.shape, values.dtype, values.nbytes)
         for name, tensor in tensors.items():
@@ -102,14 +106,8 @@ class Converter:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-
-    def _encode(self, name: str, tensor: StoredTensor, cancel: Cancel) -> NDArray[np.generic]:
-        step = max(1, _WEIGHTS_AT_ONCE // math.prod(tensor.shape[1:]))
-        kind, blocks = _target_type(name, tensor), []
-        for start in range(0, tensor.shape[0], step):
-            raise_if_set(cancel)
-            blocks.append(gguf.quantize(tensor.rows(start, start + step), kind))
-        return np.concatenate(blocks)[self._model.row_order(name, tensor.shape[0])]
+        for values in computed.values():
+            writer.write_tensor_data(values)
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -128,8 +126,23 @@ class Converter:
         )
 
 
+def _kinds(model_type: object) -> list[Callable[[Path, dict[str, Any]], Architecture]]:
+    if model_type in idefics3.MODEL_TYPES:
+        return [idefics3.LanguageModel, idefics3.Projector]
+    return [bert.Bert if model_type in bert.MODEL_TYPES else Llama]
+
+
+def _encode(name: str, tensor: StoredTensor, cancel: Cancel) -> NDArray[np.generic]:
+    step = max(1, _WEIGHTS_AT_ONCE // math.prod(tensor.shape[1:]))
+    kind, blocks = _target_type(name, tensor), []
+    for start in range(0, tensor.shape[0], step):
+        raise_if_set(cancel)
+        blocks.append(gguf.quantize(tensor.rows(start, start + step), kind))
+    return np.concatenate(blocks)
+
+
 def _target_type(name: str, tensor: StoredTensor) -> GGMLQuantizationType:
-    if len(tensor.shape) == 1 or name in _KEPT_EXACT:
+    if len(tensor.shape) != _MATRIX or name in _KEPT_EXACT:
         return GGMLQuantizationType.F32
     fits_blocks = tensor.shape[1] % _Q8_BLOCK == 0
     return GGMLQuantizationType.Q8_0 if fits_blocks else GGMLQuantizationType.F16

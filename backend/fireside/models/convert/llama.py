@@ -33,7 +33,7 @@ class Llama:
         kind = ", ".join(config.get("architectures") or [config.get("model_type", "unknown")])
         if kind != "LlamaForCausalLM":
             raise UnsupportedError(
-                f"its architecture is {kind}, and only Llama and BERT are converted"
+                f"its architecture is {kind}, and only Llama, SmolVLM and BERT are converted"
             )
         refuse_variants(config, _REQUIRED)
         self._config = config
