@@ -30,7 +30,7 @@ REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _REAL_ENDPOINT = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 _OF_OTHER_APPS = (
     *("HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "LMSTUDIO_HOME", "OLLAMA_MODELS"),
-    *("XDG_CACHE_HOME", "XDG_DATA_HOME"),
+    *("LLAMA_CACHE", "XDG_CACHE_HOME", "XDG_DATA_HOME"),
 )
 
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"

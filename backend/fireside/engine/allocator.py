@@ -46,10 +46,12 @@ class Allocator:
         self, planning: Planning, cancel: Cancel, progress: OnProgress, *, tunes: bool = False
     ) -> None:
         about_gpu = runtime.gpu_notice() if planning.engine.gpu_layers != 0 else ""
-        self.notices = [about_gpu] if about_gpu else []
+        self.notices = list(filter(None, [about_gpu, planning.projector_problem]))
         """What the user has yet to be told."""
         self.on_change: Callable[[], object] = lambda: None
         self.tuning: Tuning | None = None
+        self.has_projector = False
+        """Whether the projector has been loaded. Until then, its room is only kept free."""
         self._planning = planning
         self._gpu_ceilings: dict[str, int] = {}
         """The most that each GPU is trusted to give, since an allocation failed on it."""

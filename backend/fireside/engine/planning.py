@@ -7,6 +7,8 @@ from fireside.engine.tuning import remembered
 from fireside.kv_cache.fingerprint import fingerprint
 from fireside.models.inspect import ModelFile, inspect_adapter, inspect_model
 from fireside.models.locate import locate
+from fireside.models.projector import ProjectorFile, choose_projector, named_projector
+from fireside.models.projector_search import ProjectorSearch
 from fireside.native.tensor_limit import largest_tensor
 from fireside.sizing.defaults import with_defaults
 from fireside.sizing.explain import explained
@@ -29,13 +31,21 @@ class Planning:
     is_for_server: bool = False
     draft: ModelFile | None = field(init=False, default=None)
     adapters: list[tuple[Path, float]] = field(init=False, default_factory=list)
+    projector: ProjectorFile | None = field(init=False, default=None)
+    projector_problem: str = field(init=False, default="")
+    """Why a projector that was found cannot be used."""
 
     def __post_init__(self) -> None:
         self.identity = identity_of(*self.file.shards)
 
     def find_companions(self, cancel: Cancel, progress: OnProgress) -> None:
-        """Check the adapters and the draft model, which may have to be downloaded."""
+        """Check the projector, the adapters and the draft model, which may need a download."""
         engine = self.engine
+        if engine.mmproj is not None:
+            self.projector = named_projector(Path(engine.mmproj), self.file)
+        else:
+            candidates = ProjectorSearch(cancel).candidates(self.file.path)
+            self.projector, self.projector_problem = choose_projector(self.file, candidates)
         self.adapters = [(inspect_adapter(Path(it)), scale) for it, scale in adapters_of(engine)]
         if engine.draft_model is not None and engine.speculate != "off":
             self.draft = inspect_model(locate(engine.draft_model, cancel, progress))

@@ -44,6 +44,11 @@ def jan() -> list[Path]:
     return _folders(platformdirs.user_data_path(roaming=True) / "Jan" / "data")
 
 
+def llama_cpp() -> list[Path]:
+    """Return the folders that exist of those where llama.cpp has kept its downloads."""
+    return _folders(os.environ.get("LLAMA_CACHE"), platformdirs.user_cache_path() / "llama.cpp")
+
+
 def _caches() -> list[Path]:
     return _folders(os.environ.get("XDG_CACHE_HOME"), "~/.cache")
 

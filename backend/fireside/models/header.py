@@ -5,7 +5,7 @@ import os
 import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGUFValueType
 
@@ -51,8 +51,16 @@ class Header:
     """Long arrays are `None`, and so are arrays of strings."""
     tensors: dict[str, int]
     """The bytes of each, by name."""
+    shapes: dict[str, tuple[int, ...]]
     vocabulary_size: int
     file_size: int
+
+
+class _Tensor(NamedTuple):
+    start: int
+    end: int
+    name: str
+    shape: tuple[int, ...]
 
 
 def read_header(path: Path) -> Header:
@@ -99,7 +107,7 @@ def _parse(path: Path, reader: "_Reader") -> Header:
         if key == "tokenizer.ggml.tokens":
             vocabulary_size = reader.last_array_length
     tensors = sorted(reader.tensor() for _ in range(tensor_count))
-    data_size = max((end for _, end, _ in tensors), default=0)
+    data_size = max((each.end for each in tensors), default=0)
     padding = -reader.offset % metadata.get("general.alignment", GGUF_DEFAULT_ALIGNMENT)
     needed, present = reader.offset + padding + data_size, reader.size
     if tensor_count and present < needed:
@@ -108,9 +116,10 @@ def _parse(path: Path, reader: "_Reader") -> Header:
             "Download it again."
         )
     # From one start to the next, which holds for tensor types that `gguf` does not know, too.
-    ends = [*(start for start, _, _ in tensors[1:]), present - reader.offset - padding]
-    sizes = {name: end - start for (start, _, name), end in zip(tensors, ends, strict=False)}
-    return Header(metadata, sizes, vocabulary_size, present)
+    ends = [*(each.start for each in tensors[1:]), present - reader.offset - padding]
+    sizes = {each.name: end - each.start for each, end in zip(tensors, ends, strict=False)}
+    shapes = {each.name: each.shape for each in tensors}
+    return Header(metadata, sizes, shapes, vocabulary_size, present)
 
 
 class _Reader:
@@ -148,14 +157,14 @@ class _Reader:
             self._file.seek(self._within_file(count * _SCALARS[kind].size), os.SEEK_CUR)
         return None
 
-    def tensor(self) -> tuple[int, int, str]:
-        """Read one tensor's description. Return where its data starts and ends, and its name."""
+    def tensor(self) -> _Tensor:
+        """Read one tensor's description."""
         name = self.text()
-        weights = math.prod(self.number(_U64) for _ in range(min(self.number(_U32), 8)))
+        shape = tuple(self.number(_U64) for _ in range(min(self.number(_U32), 8)))
         kind, start = self.number(_U32), self.number(_U64)
         # The engine may know types that this table does not; it checks those itself.
         block_weights, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
-        return start, int(start + weights // block_weights * block_bytes), name
+        return _Tensor(start, start + math.prod(shape) // block_weights * block_bytes, name, shape)
 
     def _skip_texts(self, count: int) -> None:
         """A vocabulary has up to a million, so they are skipped within chunks."""

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.models import names, owned, stores
+from fireside.models.projector_search import ProjectorSearch
 from fireside.models.stores import Found
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError, ModelError, StorageError
@@ -41,6 +42,13 @@ class LocalModel:
     can_be_deleted: bool = False
     stamp: str = ""
     """Each shard's size and modification time, which tell when to read the header again."""
+    projector: Path | None = None
+    projector_stamp: str = ""
+    """The same for the files that may be its projector."""
+
+    @property
+    def can_see(self) -> bool:
+        return self.projector is not None
 
     @property
     def is_usable(self) -> bool:
@@ -72,14 +80,14 @@ def scan(
         *(each.path for each in known.values() if each.source == stores.OPENED),
     )
     singles = (Found(path, stores.OPENED, names.stem(path.name)) for path in opened_paths)
+    search = ProjectorSearch(cancel)
     for found in (*stores.everywhere(_folders(data), cancel), *singles):
         raise_if_set(cancel)
         real, earlier = os.path.realpath(found.path), known.get(found.path)
         if real not in listed and (stamp := _size_and_mtime(found.path)):
             is_current = earlier and earlier.stamp == stamp
-            listed[real] = _with_location(
-                earlier if earlier and is_current else _read_entry(found, stamp), found
-            )
+            entry = earlier if earlier and is_current else _read_entry(found, stamp)
+            listed[real] = _with_projector(_with_location(entry, found), search)
             if not is_current and listed[real].use in uses:
                 on_new(listed[real])
     entries = [*listed.values(), *_missing(known.values(), listed.values())]
@@ -151,6 +159,24 @@ def _with_location(entry: LocalModel, found: Found) -> LocalModel:
     )
 
 
+def _with_projector(entry: LocalModel, search: ProjectorSearch) -> LocalModel:
+    """Headers are read only when a candidate has come, gone or changed."""
+    candidates = search.candidates(entry.path) if entry.is_for_chat and entry.is_usable else []
+    if not candidates:
+        return replace(entry, projector=None, projector_stamp="")
+    stamp = ascii([(str(path), is_own, _size_and_mtime(path)) for path, is_own in candidates])
+    if stamp == entry.projector_stamp:
+        return entry
+    from fireside.models.inspect import inspect_file
+    from fireside.models.projector import choose_projector
+
+    with suppress(ModelError):
+        chosen, problem = choose_projector(inspect_file(entry.path), candidates)
+        if not problem:  # A file that could not be read is tried again next time.
+            return replace(entry, projector=chosen.path if chosen else None, projector_stamp=stamp)
+    return replace(entry, projector=None, projector_stamp="")
+
+
 def _missing(known: Iterable[LocalModel], present: Iterable[LocalModel]) -> Iterator[LocalModel]:
     """Yield the known models whose files are gone, unless their app has updated them."""
     there = {(it.repository, it.name) for it in present if it.source in ("Hugging Face", "Ollama")}
@@ -206,9 +232,14 @@ def _drop(data: Json, is_unwanted: Callable[[LocalModel], bool]) -> None:
 def _stored(entry: LocalModel) -> Json:
     stored = dataclasses.asdict(entry) | {"path": str(entry.path)}
     size, trained = stored.pop("size"), stored.pop("trained_context")
-    if entry.is_for_chat:  # Earlier versions drop an entry that has a field which they lack.
+    footprint = {"weights": size, "trained_context": trained}
+    # Earlier versions drop an entry that has a field which they lack, but not for its footprint.
+    if entry.is_for_chat:
         del stored["is_for_embedding"]
-    return stored | {"footprint": {"weights": size, "trained_context": trained}}
+    projector, stamp = str(stored.pop("projector") or ""), stored.pop("projector_stamp")
+    if stamp and _is_storable(Path(projector)):
+        footprint |= {"projector": projector, "projector_stamp": stamp}
+    return stored | {"footprint": footprint}
 
 
 def _cached_entries(data: Json) -> dict[Path, LocalModel]:
@@ -220,7 +251,11 @@ def _cached_entries(data: Json) -> dict[Path, LocalModel]:
                 fields["stamp"] = ""  # An earlier version did not ask, so the header is read again.
             sizes = fields.pop("footprint")
             entry = LocalModel(
-                **fields, size=int(sizes["weights"]), trained_context=int(sizes["trained_context"])
+                **fields,
+                size=int(sizes["weights"]),
+                trained_context=int(sizes["trained_context"]),
+                projector=Path(sizes["projector"]) if sizes.get("projector") else None,
+                projector_stamp=sizes.get("projector_stamp", ""),
             )
             entries[entry.path] = entry
     return entries

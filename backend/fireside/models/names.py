@@ -17,6 +17,8 @@ _EMBEDDING_TABLE = re.compile(r"ple-", re.IGNORECASE)
 # Words that the names of whole models and of their companion files both have.
 _AMBIGUOUS = re.compile(r"(?<![a-z])(?:mtp|draft|assistant|imatrix)(?![a-z])", re.IGNORECASE)
 _LARGEST_COMPANION_SHARE = 1 / 3
+# Words that say what kind of file it is, and not which model it is of.
+_NOT_OF_THE_SUBJECT = {"MMPROJ", "PROJECTOR", "MODEL", "GGUF", "GGML", "HF", "UD", "I1", "IMATRIX"}
 # The usual balance of size and quality first, then its nearest neighbours.
 _PREFERRED = (
     *("Q4_K_M", "Q4_K_S", "Q4_K", "Q4_K_XL", "Q4_K_L", "Q5_K_M", "Q5_K_S", "IQ4_XS", "IQ4_NL"),
@@ -41,6 +43,16 @@ def quantization(name: str) -> str:
     """Return the quantization in a file's name, such as `Q4_K_M`, or an empty string."""
     found = _QUANTIZATION.findall(_SHARD.sub("", name).upper())
     return found[-1].replace("FP16", "F16").replace("FP32", "F32") if found else ""
+
+
+def subject(name: str) -> str:
+    """Return what the names of all a model's quantizations and projectors have in common."""
+    words = re.findall(r"[^\W_]+", _QUANTIZATION.sub("", stem(name).upper()))
+    return "".join(word for word in words if word not in _NOT_OF_THE_SUBJECT)
+
+
+def is_projector(name: str) -> bool:
+    return "mmproj" in name.lower() and name.lower().endswith(".gguf")
 
 
 def companion_kind(name: str) -> str:

@@ -1,5 +1,6 @@
 """Finding model files in Fireside's and other apps' folders, without reading the models."""
 
+import glob
 import json
 import os
 import re
@@ -33,6 +34,37 @@ class Found:
     repository: str = ""
     """Where on Hugging Face it came from, if the store says."""
     licence: str = ""
+    projector: Path | None = None
+    """The one that the app has noted for it."""
+
+
+class Repositories:
+    """The stores that keep a folder for each repository on Hugging Face."""
+
+    def __init__(self) -> None:
+        self._hubs = [*other_apps.hugging_face(), *other_apps.llama_cpp()]
+        self._by_owner = [
+            models_folder(),
+            *(home / "models" for home in other_apps.lm_studio()),
+            *(home / "llamacpp" / "models" for home in other_apps.jan()),
+        ]
+
+    def folders_like(self, model: Path) -> list[Path]:
+        """Return the folders, in every store, of the repository that a model is from."""
+        if not (repository := self._repository_of(model)):
+            return []
+        snapshots = f"models--{glob.escape(repository.replace('/', '--'))}/snapshots/*"
+        cached = sorted(folder for hub in self._hubs for folder in hub.glob(snapshots))
+        return [*(store / repository for store in self._by_owner), *cached]
+
+    def _repository_of(self, model: Path) -> str:
+        for hub in filter(model.parent.is_relative_to, self._hubs):
+            if (folder := model.relative_to(hub).parts[0]).startswith("models--"):
+                return _cached_repository(folder)
+        for store in filter(model.is_relative_to, self._by_owner):
+            if len(parts := model.relative_to(store).parts) > 2:
+                return "/".join(parts[:2])
+        return ""
 
 
 def everywhere(added: list[Path], cancel: Cancel) -> Iterator[Found]:
@@ -48,6 +80,9 @@ def everywhere(added: list[Path], cancel: Cancel) -> Iterator[Found]:
         yield from _ggufs_under(home, "GPT4All", cancel)
     for home in other_apps.jan():
         yield from _jan(home, cancel)
+    for cache in other_apps.llama_cpp():
+        yield from _hugging_face(cache, cancel, "llama.cpp")
+        yield from _ggufs_under(cache, "llama.cpp", cancel)  # As older versions kept them.
     for folder in added:
         yield from _ggufs_under(folder, ADDED, cancel)
 
@@ -60,6 +95,17 @@ def in_hugging_face_cache(repository: str, sha256: str | None, size: int) -> Pat
             if blob.stat().st_size == size:
                 return blob
     return None
+
+
+def ollama_projectors(store: Path, cancel: Cancel) -> dict[Path, Path]:
+    """Return the projector of each model in this store that has one."""
+    return {each.path: each.projector for each in _ollama(store, cancel) if each.projector}
+
+
+def jan_projectors(cancel: Cancel) -> dict[Path, Path]:
+    """Return the projector of each of Jan's models that has one."""
+    models = (each for home in other_apps.jan() for each in _configured_in_jan(home, cancel))
+    return {each.path: each.projector for each in models if each.projector}
 
 
 def _ggufs_under(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]:
@@ -77,10 +123,14 @@ def _by_repository(folder: Path, source: str, cancel: Cancel) -> Iterator[Found]
         yield replace(found, repository="/".join(parents[:2]) if len(parents) > 1 else "")
 
 
-def _hugging_face(hub: Path, cancel: Cancel) -> Iterator[Found]:
+def _cached_repository(folder: str) -> str:
+    return folder.removeprefix("models--").replace("--", "/", 1)
+
+
+def _hugging_face(hub: Path, cancel: Cancel, source: str = "Hugging Face") -> Iterator[Found]:
     for folder in sorted(hub.glob("models--*")):
-        repository = folder.name.removeprefix("models--").replace("--", "/", 1)
-        for found in _ggufs_under(folder / "snapshots", "Hugging Face", cancel):
+        repository = _cached_repository(folder.name)
+        for found in _ggufs_under(folder / "snapshots", source, cancel):
             is_commit = re.fullmatch("[0-9a-f]{40}", found.name)
             name = repository.rpartition("/")[2] if is_commit else found.name
             yield replace(found, name=name, repository=repository)
@@ -101,6 +151,7 @@ def _ollama(store: Path, cancel: Cancel) -> Iterator[Found]:
                 f"{model}:{tag}" if namespace == "library" else f"{namespace}/{model}:{tag}",
                 f"{namespace}/{model}" if host in ("hf.co", "huggingface.co") else "",
                 _title_of(blobs["license"]) if "license" in blobs else "",
+                blobs.get("projector"),
             )
 
 
@@ -112,14 +163,21 @@ def _title_of(licence: Path) -> str:
 
 
 def _jan(home: Path, cancel: Cancel) -> Iterator[Found]:
+    yield from _configured_in_jan(home, cancel)
+    yield from _by_repository(home / "llamacpp" / "models", "Jan", cancel)
+    yield from _ggufs_under(home / "models", "Jan", cancel)  # Where older versions kept them.
+
+
+def _configured_in_jan(home: Path, cancel: Cancel) -> Iterator[Found]:
     import yaml
 
     models = home / "llamacpp" / "models"
     for config in (each for each in files_under(models, cancel) if each.name == "model.yml"):
         with suppress(*_MALFORMED, yaml.YAMLError):
-            given = yaml.safe_load(read_text(config, _LONGEST_MANIFEST))["model_path"]
-            if os.path.isfile(path := home / given):  # An absolute path replaces `home`.
+            given = yaml.safe_load(read_text(config, _LONGEST_MANIFEST))
+            if os.path.isfile(
+                path := home / given["model_path"]
+            ):  # An absolute path replaces `home`.
                 repository = "/".join(config.relative_to(models).parts[:-1])
-                yield Found(path, "Jan", config.parent.name, repository)
-    yield from _by_repository(models, "Jan", cancel)
-    yield from _ggufs_under(home / "models", "Jan", cancel)  # Where older versions kept them.
+                projector = home / given["mmproj_path"] if given.get("mmproj_path") else None
+                yield Found(path, "Jan", config.parent.name, repository, projector=projector)
