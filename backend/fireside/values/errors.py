@@ -66,6 +66,14 @@ class FieldError(InputError):
         self.param, self.code = param, code
 
 
+class NoTextError(InputError):
+    """A PDF has no text that can be read, but its `pages` can be sent as pictures."""
+
+    def __init__(self, message: str, pages: int = 0) -> None:
+        super().__init__(message)
+        self.pages = pages
+
+
 class TooLongError(InputError):
     """A prompt does not fit the context, even with all droppable messages dropped."""
 

@@ -44,7 +44,7 @@ def test_a_web_page_that_came_in_place_of_a_file_is_read_as_one(read, name):
     [
         (pdf("", ""), "scanned PDF"),
         (pdf("one")[:60], "damaged PDF"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary data"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "is a picture"),
         (b" \n", "holds no text"),
         (b"x" * 100_000_001, "limit of 100 MB"),
     ],

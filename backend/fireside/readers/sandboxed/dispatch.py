@@ -5,13 +5,14 @@ from pathlib import Path, PurePath
 from typing import Literal
 
 from fireside.process.helper import OnReport
+from fireside.readers.image_formats import IMAGE_SUFFIXES, is_image
 from fireside.readers.sandboxed import text
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_DOCUMENT_BYTES
 from fireside.values.parts import Document
 from fireside.values.wording import size
 
-Kind = Literal["pdf", "package", "old office", "rtf", "html", "notebook", "text"]
+Kind = Literal["pdf", "package", "old office", "rtf", "html", "notebook", "image", "text"]
 
 _SIGNATURE_BYTES = 1024
 _SIGNATURES: dict[bytes, Kind] = {
@@ -46,6 +47,8 @@ def kind_of(path: Path, name: str) -> Kind:
         if start.startswith(signature):
             return kind
     suffix = PurePath(name).suffix.lower()
+    if is_image(start) or (suffix in IMAGE_SUFFIXES and b"\0" in start):
+        return "image"
     if suffix == ".pdf" and (b"%PDF-" in start or b"\0" in start):
         return "pdf"
     if suffix in _OFFICE and b"\0" in start:
@@ -57,6 +60,8 @@ def kind_of(path: Path, name: str) -> Kind:
 
 def _read(path: Path, name: str, encoding: str, report: OnReport) -> Document:
     kind = kind_of(path, name)
+    if kind == "image":
+        raise InputError(f"{name} is a picture, and holds no text.")
     if kind == "text":
         return text.read(path, name, encoding)
     if kind == "pdf":

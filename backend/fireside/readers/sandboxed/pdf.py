@@ -18,7 +18,7 @@ from fireside.readers.sandboxed.pdf_bidi import is_right_to_left
 from fireside.readers.sandboxed.pdf_headings import mark_headings
 from fireside.readers.sandboxed.pdf_lines import LINE_END_HYPHEN, lines_of
 from fireside.readers.sandboxed.pdf_tables import Row, rows_of
-from fireside.values.errors import InputError
+from fireside.values.errors import InputError, NoTextError
 from fireside.values.parts import Document
 
 # For each fault of a page: what is said if no page has text, and if only some lack it.
@@ -60,9 +60,10 @@ def read(path: Path, name: str, report: OnReport) -> Document:
         has_attachments = document.count_attachments() > 0
     if not any(pages):
         commonest = max(faults, key=lambda fault: len(faults[fault]), default=None)
-        raise InputError(
-            _FAULTS[commonest][0].format(name=name) if commonest else f"{name} holds no text."
-        )
+        if commonest is None:
+            raise InputError(f"{name} holds no text.")
+        message = _FAULTS[commonest][0].format(name=name)
+        raise InputError(message) if commonest == "damage" else NoTextError(message, len(pages))
     notes = [_FAULTS[it][1].format(name=name, pages=_listed(faults[it])) for it in faults]
     notes += [f"The files attached to {name} are left out."] * has_attachments
     return paged(name, _unhyphenated([_text(rows) for rows in pages]), " ".join(notes))

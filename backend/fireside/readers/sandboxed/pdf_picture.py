@@ -19,6 +19,11 @@ _DISTINCT_LETTERS = 12  # A shorter piece could be anywhere, so it must be near 
 _NEAR_LETTERS = 80
 
 
+def count_pages(path: Path, name: str) -> int:
+    with opened(path, name) as document:
+        return len(document)
+
+
 def render(path: Path, name: str, number: int, width: int, marking: str) -> bytes:
     """Return it in PPM format, `width` pixels wide unless a side would be too long."""
     with opened(path, name) as document:

@@ -1,0 +1,1 @@
+"""Decoding a picture, and making a clean file of it."""
