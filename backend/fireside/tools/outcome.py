@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from fireside.values.parts import Image
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -11,3 +13,4 @@ class Outcome:
     text: str
     status: Literal["ok", "error", "unfinished"] = "ok"
     """`unfinished` is a tool that was started and gave no result, so it may have had effects."""
+    images: tuple[Image, ...] = ()

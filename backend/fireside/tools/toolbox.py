@@ -117,7 +117,9 @@ class Toolbox:
             outcome = _attempt(lambda: found.run(json.loads(call.text), cancel))
         if outcome is None or (cancel.is_set() and outcome.status == "error"):
             return unfinished(call)
-        return Message.result_of(call, shortened(well_formed(outcome.text), room), outcome.status)
+        kept = shortened(dataclasses.replace(outcome, text=well_formed(outcome.text)), room)
+        result = Message.result_of(call, kept.text, kept.status)
+        return dataclasses.replace(result, parts=(*result.parts, *kept.images))
 
 
 def key_of(server: str, name: str) -> str:

@@ -19,6 +19,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, StorageError
 from fireside.values.messages import Message
 from fireside.values.tools import CutCall, ToolCall, ToolChoice
+from tests.pictures import drawn
 
 SCHEMA = {"properties": {"n": {"type": "integer"}}}
 USER, CALL = Message("user", "Go"), ToolCall("a", "send", {"n": 1})
@@ -121,6 +122,16 @@ def test_a_long_result_takes_half_of_the_room_and_says_so(piece, kept):
     start, notice = text.split("\n\n")
     assert start == whole[:kept]
     assert f"first {kept:,} of {len(whole):,} characters" in notice
+
+
+@pytest.mark.parametrize(("room", "kept"), [(100, 1), (4500, 2), (100_000, 3)])
+def test_a_result_keeps_the_pictures_that_fit_and_says_so(room, kept):
+    images = tuple(drawn(seed=seed) for seed in range(3))
+    toolbox = Toolbox([tool(run=lambda *_: Outcome("Three views", images=images))])
+    message = toolbox.run(CALL, Cancel(), room)
+    assert (message.shown_images, message.result.status) == (images[:kept], "ok")
+    assert message.content.startswith("Three views")
+    assert (f"first {kept} of 3 pictures" in message.content) == (kept < 3)
 
 
 def test_a_grant_holds_for_its_chat_and_its_definition_until_it_is_withdrawn():

@@ -1,5 +1,6 @@
 """Talking to MCP servers over both transports, and surviving those that misbehave."""
 
+import base64
 import json
 import os
 import subprocess
@@ -21,7 +22,7 @@ from fireside.tools.mcp.store import ServerStore
 from fireside.tools.outcome import Outcome
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError
-from tests import mcp_server
+from tests import mcp_server, pictures
 from tests.helpers import until
 from tests.mcp_server import is_gone
 
@@ -199,18 +200,16 @@ def test_100_megabytes_are_refused_without_being_held(server):
     assert len(call(server, "echo", text="x" * 2_000_000).text) == 2_000_000
 
 
-def test_every_kind_of_result_becomes_text(connect):
+def test_every_kind_of_result_but_a_picture_becomes_text(connect):
     server = connect(mcp_server.config())
     text = {"type": "text", "text": "Seven"}
     blocks = [
-        {"type": "image", "mimeType": "image/png", "data": "AAAA" * 1000},
         {"type": "audio", "mimeType": "audio/wav", "data": "AA=="},
         {"type": "resource_link", "name": "notes", "uri": "file:///n.txt"},
         {"type": "resource", "resource": {"uri": "db://a", "text": "Row"}},
         {"type": "resource", "resource": {"uri": "db://b", "blob": "AAAA"}},
     ]
     assert call(server, "result", result={"content": blocks}).text.split("\n\n") == [
-        "[A picture (image/png, 3 kB), which cannot be shown.]",
         "[A sound (audio/wav, 1 byte), which cannot be shown.]",
         "[A link to notes: file:///n.txt]",
         "[db://a]\nRow",
@@ -224,6 +223,39 @@ def test_every_kind_of_result_becomes_text(connect):
     ):
         assert call(server, "result", result=result) == outcome
     assert "does not follow the protocol" in call(server, "result", result={"content": 7}).text
+
+
+def picture_block(data):
+    encoded = data if isinstance(data, str) else base64.b64encode(data).decode()
+    return {"type": "image", "mimeType": "image/png", "data": encoded}
+
+
+def test_pictures_in_a_result_are_read_and_leave_their_numbers_in_the_text(connect):
+    server = connect(mcp_server.config())
+    unpadded = base64.b64encode(pictures.png("blue")).decode().rstrip("=")
+    blocks = [
+        {"type": "text", "text": "Before:"},
+        picture_block(pictures.png() + b"Taken at home"),
+        {"type": "resource", "resource": {"uri": "db://after", "blob": unpadded}},
+        picture_block(f"data:image/png;base64,{unpadded}"),
+    ]
+    outcome = call(server, "result", result={"content": blocks})
+    assert outcome.text == "Before:\n\n[Picture 1]\n\n[db://after]\n[Picture 2]\n\n[Picture 3]"
+    assert outcome.images == tuple(
+        pictures.drawn(colour, name=f"result {number}")
+        for number, colour in enumerate(("red", "blue", "blue"), 1)
+    )
+
+
+def test_a_picture_that_cannot_be_used_is_described_in_words(connect):
+    server = connect(mcp_server.config())
+    bad = [pictures.png(seed=1)[:100], b"<svg/>", "é"]
+    blocks = [picture_block(each) for each in (*bad, *[pictures.png()] * 6)]
+    outcome = call(server, "result", result={"content": blocks})
+    cut, foreign, garbled, *_, last = outcome.text.split("\n\n")
+    assert cut.startswith("[A picture (image/png, 100 bytes), which cannot be shown.")
+    assert ("damaged" in cut, "is not a PNG" in foreign, "not base64" in garbled) == (True,) * 3
+    assert (outcome.status, len(outcome.images), "at most 8 pictures" in last) == ("ok", 5, True)
 
 
 def test_a_malformed_answer_does_not_leave_the_call_waiting(connect):

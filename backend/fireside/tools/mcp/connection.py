@@ -119,8 +119,8 @@ class McpServer:
             if cancel.is_set():
                 answer.cancel()
                 raise CancelledError
-        if answer.done() and not answer.cancelled() and (outcome := answer.result()):
-            return outcome
+        if answer.done() and not answer.cancelled() and (read_result := answer.result()):
+            return read_result(cancel)
         while run.is_live:  # The connection is ending, and its cause is about to be known.
             raise_if_set(cancel)
             time.sleep(_POLL_SECONDS)

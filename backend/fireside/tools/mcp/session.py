@@ -1,6 +1,7 @@
 """One connection to a server, through the `mcp` package, on an event loop of its own."""
 
 import asyncio
+import functools
 import json
 import logging
 import threading
@@ -22,15 +23,19 @@ from fireside.tools.mcp.config import ServerConfig, ServerError, ToolList
 from fireside.tools.mcp.environment import expanded_config
 from fireside.tools.mcp.http import HttpTransport
 from fireside.tools.mcp.log import Log, shortened
-from fireside.tools.mcp.results import result_text
+from fireside.tools.mcp.results import outcome_of
 from fireside.tools.mcp.secret_values import Redactor, keys_among, possible_keys_among
 from fireside.tools.mcp.stdio import StdioTransport
 from fireside.tools.mcp.tool_list import fetch_tools, spare_schemas
 from fireside.tools.outcome import Outcome
+from fireside.values.cancel import Cancel
 from fireside.values.version import VERSION
 from fireside.values.wording import duration
 
 _SECONDS_BETWEEN_LISTS = 0.2
+
+ReadResult = Callable[[Cancel], Outcome]
+"""Reading a result's pictures takes time, so the caller does it, and not the event loop."""
 
 # The package's records quote what servers send, which may hold keys.
 for _name in ("mcp", "client"):
@@ -73,8 +78,8 @@ class Session:
             with suppress(RuntimeError):  # The loop has closed already.
                 self._loop.call_soon_threadsafe(self._scope.cancel)
 
-    def call(self, name: str, arguments: Mapping[str, Any]) -> Future[Outcome | None]:
-        """Start a call. Its outcome is None if the connection ends first."""
+    def call(self, name: str, arguments: Mapping[str, Any]) -> Future[ReadResult | None]:
+        """Start a call. Its result is None if the connection ends first."""
         assert self._loop
         work = self._call(name, dict(arguments))
         try:
@@ -153,7 +158,7 @@ class Session:
             text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
             self._log.add(f"{message.params.level}: {text}")
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> Outcome | None:
+    async def _call(self, name: str, arguments: dict[str, Any]) -> ReadResult | None:
         assert self._client
         started = anyio.current_time()
 
@@ -167,7 +172,7 @@ class Session:
                     name, arguments, progress_callback=on_progress
                 )
             redact = self._log.redact if result.is_error else self._redact_result
-            return Outcome(redact(result_text(result)), "error" if result.is_error else "ok")
+            return functools.partial(outcome_of, result, name, redact)
         except TimeoutError:
             # It may hang for good, so the next call gets a new one.
             self._fail(f"The server did not answer within {duration(scope.deadline - started)}.")
@@ -175,7 +180,8 @@ class Session:
             if _is_lost(error):
                 self._fail(self._explained(error))
             else:
-                return Outcome(shortened(self._log.redact(self._explained(error))), "error")
+                failure = Outcome(shortened(self._log.redact(self._explained(error))), "error")
+                return lambda _cancel: failure
         return None
 
     def _explained(self, error: BaseException) -> str:
