@@ -16,6 +16,7 @@ from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
 from fireside.kv_cache.slot import Slot
 from fireside.native.sequence import Logits
 from fireside.values.cancel import Cancel
+from fireside.values.tile_ids import text_tokens
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class TokenFeeder:
     def add(self, token: int) -> None:
         self.reply.append(token)
         if self._speculation:
-            self._ngrams = self._ngrams or NgramDrafter(self.slot.tokens)
+            self._ngrams = self._ngrams or NgramDrafter(text_tokens(self.slot.tokens))
             self._ngrams.add(token)
         is_guessed = bool(self._guesses) and self._guesses[0] == token
         if self._guesses and self._guesser:

@@ -1,6 +1,6 @@
 """Deciding whose tokens go into the next batch."""
 
-from fireside.engine.job import Job, Priority
+from fireside.engine.job import Job, Priority, SlotRequest
 from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.kv_cache.slot import Slot
 from fireside.native.batch import SequenceTokens
@@ -8,6 +8,22 @@ from fireside.native.batch import SequenceTokens
 # A batch takes longer the more tokens it has. So beside a reply of higher priority, prefilling
 # gets only a share of one. Beside clients, it is enough for a typed word and the markup after it.
 _SHARE_BESIDE_WINDOW, _SHARE_BESIDE_CLIENTS = 1 / 8, 3 / 8
+
+
+def next_jobs(jobs: list[Job], *, was_picture: bool) -> list[Job]:
+    """Return who may have the next step: one job that is at a picture, or jobs with text.
+
+    A picture waits for higher priorities, and takes turns with the text of its own.
+    """
+    waiting = [job for job in jobs if job.slot and not isinstance(job.request, SlotRequest)]
+    texts = [job for job in waiting if not job.is_at_picture]
+    if len(texts) == len(waiting):
+        return texts
+    picture = next(job for job in waiting if job.is_at_picture)
+    if texts and texts[0].priority < picture.priority:
+        return texts
+    peers = [job for job in texts if job.priority == picture.priority]
+    return peers if peers and was_picture else [picture]
 
 
 def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceTokens]]:
@@ -28,7 +44,8 @@ def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceToke
     room, background_room = size, max(1, int(size * share))
     is_first_prefilling = False
     for job, slot, request in waiting:
-        count = min(len(request.tokens), room)
+        is_indivisible = request.rows and not request.rows.is_causal
+        count = len(request.tokens) if is_indivisible else min(len(request.tokens), room)
         if job.priority == first:
             is_first_prefilling |= request.is_prefill
         elif is_first_prefilling:
@@ -38,6 +55,7 @@ def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceToke
             background_room -= count
         if count:
             outputs = max(0, request.outputs - (len(request.tokens) - count))
-            batch[job] = slot, SequenceTokens(slot.sequence, request.tokens[:count], outputs)
+            rows = request.rows.cut(0, count) if request.rows else None
+            batch[job] = slot, SequenceTokens(slot.sequence, request.tokens[:count], outputs, rows)
             room -= count
     return batch

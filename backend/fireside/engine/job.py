@@ -5,7 +5,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fireside.kv_cache.decode_request import DecodeRequest
+from fireside.kv_cache.decode_request import DecodeRequest, EncodeRequest
 from fireside.kv_cache.slot import Slot
 from fireside.kv_cache.target import SyncTarget
 from fireside.values.cancel import Cancel
@@ -35,22 +35,30 @@ class Ended(NamedTuple):
     error: Exception | None = None
 
 
-Step = Event | SlotRequest | DecodeRequest
+Request = SlotRequest | DecodeRequest | EncodeRequest
+Step = Event | Request
 
 
 @dataclass(eq=False)
 class Job:
     """A running turn, its slot, and the request that it waits on.
 
-    At any `DecodeRequest`, the scheduler may take the slot and raise `SlotLostError`.
+    At any request to decode or encode, the scheduler may take the slot and raise `SlotLostError`.
     """
 
     steps: Generator[Step, None, None]
     priority: Priority
     cancel: Cancel
-    request: SlotRequest | DecodeRequest = field(default=DecodeRequest.pause(0))
+    request: Request = field(default=DecodeRequest.pause(0))
     """What it is waiting for. A new job starts out paused, so the next step resumes it."""
     slot: Slot | None = None
+
+    @property
+    def is_at_picture(self) -> bool:
+        """Whether it asks for a tile to be encoded or decoded, which no other job can share in."""
+        if isinstance(self.request, DecodeRequest):
+            return self.request.rows is not None
+        return isinstance(self.request, EncodeRequest)
 
     @property
     def cells(self) -> int:

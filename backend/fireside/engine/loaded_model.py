@@ -12,6 +12,7 @@ from fireside.engine.allocator import Allocator
 from fireside.engine.idle_turn import run_idle_turn
 from fireside.engine.job import Job, Priority
 from fireside.engine.planning import Planning, identity_of
+from fireside.engine.projector_loading import new_encoder
 from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.scheduler import Scheduler
 from fireside.engine.turn import Turn
@@ -33,6 +34,7 @@ from fireside.values.engine import Engine
 from fireside.values.errors import GpuError, ModelError
 from fireside.values.events import Event, OnProgress, Progress, PromptView, Reply, Room
 from fireside.values.info import ModelInfo, context_warning
+from fireside.values.parts import Image
 from fireside.values.plan import Placement
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import sampling_from_file
@@ -72,7 +74,7 @@ class LoadedModel:
             if cache:
                 stack.callback(cache.close)
             self.allocator, self.context, self.is_for_server = allocator, context, is_for_server
-            self.info = _describe(file, allocator)
+            self.info = _describe(planning, allocator)
             self.slots = SlotPool(context, cache, allocator)
             stack.callback(self.slots.save)
             self.scheduler = Scheduler(allocator, self.slots, most_replies(engine))
@@ -82,6 +84,9 @@ class LoadedModel:
                 draft_model = _draft_model(planning, context, stack, cancel)
                 budget = DraftBudget(is_gpu=weights.gpu)
                 self._speculation = Speculation(budget, self.scheduler.is_alone, draft_model)
+            if encoder := new_encoder(planning, allocator):
+                stack.callback(encoder.close)
+            self._encoder = encoder
             self._cleanup = stack.pop_all()
         self._for_window, self._for_clients = self._resources(False), self._resources(True)
         self._context_warning = context_warning(self.info.context, self.info.trained_context)
@@ -115,7 +120,9 @@ class LoadedModel:
     def run_idle(self, request: TurnRequest, cancel: Cancel) -> Reply:
         """Run a short turn on the calling thread, and leave the slots as they are."""
         chats = ChatTokenizer(self.table.vocabulary, self.info.context)
-        own = replace(self._for_window, chats=chats, speculation=None, needs_checkpoints=False)
+        own = replace(
+            self._for_window, chats=chats, speculation=None, needs_checkpoints=False, encoder=None
+        )
         return run_idle_turn(own, self.allocator, request, cancel)
 
     def view(self, request: TurnRequest, cancel: Cancel | None = None) -> PromptView:
@@ -125,8 +132,11 @@ class LoadedModel:
     def room(self, request: TurnRequest, cancel: Cancel) -> Room:
         return self._layout(request, cancel).room()
 
-    def count(self, text: str, cancel: Cancel) -> int:
-        """Return a text's tokens. For one far over the context, estimate them from its start."""
+    def count(self, subject: str | Image, cancel: Cancel) -> int:
+        """Return its tokens. For a text far over the context, estimate them from its start."""
+        if isinstance(subject, Image) and self._encoder:
+            return len(self._encoder.tokenizer.tokenize(subject, cancel))
+        text = subject if isinstance(subject, str) else subject.for_model()
         tokenizer, context = self._for_window.chats.tokenizer, self.info.context
         start = text[: max(8 * context, _ALWAYS_COUNTED)]
         counted = tokenizer.count(start, cancel)
@@ -137,6 +147,8 @@ class LoadedModel:
     def forget_tokens(self, chat: str) -> None:
         """Remove a chat from the KV cache."""
         self.slots.discard(chat)
+        if self._encoder:
+            self._encoder.forget()
         if self._speculation and self._speculation.draft_model:
             # The draft model's slot does not record which chat it holds.
             self._speculation.draft_model.slot.clear()
@@ -162,10 +174,17 @@ class LoadedModel:
         self._for_window.chats.context = self._for_clients.chats.context = size
 
     def _resources(self, is_for_clients: bool) -> ModelResources:
-        chats = ChatTokenizer(self.table.vocabulary, self.info.context)
+        images = self._encoder.tokenizer.tokenize if self._encoder else None
+        chats = ChatTokenizer(self.table.vocabulary, self.info.context, images)
         needs_checkpoints = self.context.needs_checkpoints
         return ModelResources(
-            self.info, self.table, chats, self._speculation, needs_checkpoints, is_for_clients
+            self.info,
+            self.table,
+            chats,
+            self._speculation,
+            needs_checkpoints,
+            is_for_clients,
+            self._encoder,
         )
 
 
@@ -214,8 +233,8 @@ def _state_identity(planning: Planning, context: LlamaContext) -> dict[str, Any]
     }
 
 
-def _describe(file: ModelFile, allocator: Allocator) -> ModelInfo:
-    context = allocator.context
+def _describe(planning: Planning, allocator: Allocator) -> ModelInfo:
+    file, context = planning.file, allocator.context
     markup = context.weights.vocabulary.markup
     template, is_guess = default_template(file.chat_template, markup)
     return ModelInfo(
@@ -234,4 +253,5 @@ def _describe(file: ModelFile, allocator: Allocator) -> ModelInfo:
         sampling=sampling_from_file(file.metadata),
         markup=markup,
         tuning=allocator.tuning,
+        projector=planning.projector.path if planning.projector else None,
     )

@@ -5,9 +5,9 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from fireside.engine.allocator import Allocator
-from fireside.engine.batching import next_batch
-from fireside.engine.job import Ended, Job, Priority, SlotRequest
-from fireside.kv_cache.decode_request import DecodeRequest, SlotLostError
+from fireside.engine.batching import next_batch, next_jobs
+from fireside.engine.job import Ended, Job, Priority, Request, SlotRequest
+from fireside.kv_cache.decode_request import DecodeRequest, EncodeRequest, SlotLostError
 from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.slot import Slot, decode_together
 from fireside.native.batch import SequenceTokens
@@ -35,6 +35,7 @@ class Scheduler:
         self.jobs: list[Job] = []
         self.parallel = parallel
         self._allocator, self._context, self._slots = allocator, allocator.context, slots
+        self._was_picture = False
 
     def is_alone(self) -> bool:
         """Whether no second job has a slot."""
@@ -51,7 +52,7 @@ class Scheduler:
             self._release_slot(job)
 
     def step(self, interrupt: Cancel) -> Iterator[Output]:
-        """Decode one batch, and yield what the jobs make of it.
+        """Decode one batch, or encode for a moment, and yield what the jobs make of it.
 
         Setting `interrupt` aborts a batch that is led by server clients. It is done again later.
         """
@@ -64,10 +65,15 @@ class Scheduler:
             yield from self._make_room()
             yield from self._admit_in_order()
             yield from self._notices()
-            batch = self._next_batch()
-            if affected := list(batch):
+            due = next_jobs(self.jobs, was_picture=self._was_picture)
+            self._was_picture = bool(due) and due[0].is_at_picture
+            if due and isinstance(request := due[0].request, EncodeRequest):
+                affected = due
+                request.advance()
+            elif affected := list(batch := self._next_batch(due)):
                 decode_together(list(batch.values()), _abort_flag(affected, interrupt))
         except Exception as error:  # It ends the turns with their text kept, not the engine.
+            self._slots.record()  # A context that could not be made anew has lost every sequence.
             failure = for_user(error)
         for job in affected.copy():
             yield from self._resume(job, failure)
@@ -92,7 +98,7 @@ class Scheduler:
         """Run a job up to its next request, after raising any `error` in it."""
         try:
             step = job.steps.throw(error) if error else next(job.steps)
-            while not isinstance(step, DecodeRequest | SlotRequest):
+            while not isinstance(step, Request):
                 yield job, step
                 step = next(job.steps)
         except StopIteration:
@@ -157,11 +163,11 @@ class Scheduler:
         self._slots.grow(cells)
         yield from ((job, Progress("resize", 1, 1)) for job in waiting)
 
-    def _next_batch(self) -> dict[Job, tuple[Slot, SequenceTokens]]:
-        if batch := next_batch(self.jobs, size := self._context.batch_size):
+    def _next_batch(self, jobs: list[Job]) -> dict[Job, tuple[Slot, SequenceTokens]]:
+        if batch := next_batch(jobs, size := self._context.batch_size):
             self._choose_attention(list(batch))
         is_same = size == self._context.batch_size
-        return batch if is_same else next_batch(self.jobs, self._context.batch_size)
+        return batch if is_same else next_batch(jobs, self._context.batch_size)
 
     def _choose_attention(self, jobs: list[Job]) -> None:
         if flash_prefill := self._allocator.flash_prefill:

@@ -24,6 +24,7 @@ from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import ContextUse, Finish, Notice, Reply
 from fireside.values.format import Constraint, Format
 from fireside.values.request import TurnRequest
+from fireside.values.seeing import missing_images
 from fireside.values.template import reverse_prompts
 
 NEARLY_FULL = 128
@@ -118,14 +119,16 @@ class Turn:
         vocabulary, context = self._model.table.vocabulary, self._model.chats.context
         if prompt.target.length > context - NEARLY_FULL:
             self.prepare_for_overflow()
-        tokens = prompt.target.timeline.visible.tolist()
+        tokens = prompt.target.timeline.without_pictures().visible.tolist()
         chain = SamplerChain(vocabulary, self._sampling, self._reply.seed, tokens, context)
         sampler, reader = Sampler(chain, vocabulary.size), self._new_reader()
         constrained = self._for_calls(sampler, reader) or self._constrain(sampler, reader)
         self._warnings = prompt.renderer.warnings(self._request.system, self._request.messages)
+        if not self._model.encoder:
+            self._warnings.append(missing_images(self._request.messages))
         if isinstance(self._request.constraint, Format):
             self._warnings.append(check(self._request.constraint, self._cancel).warning)
-        self._reply.reader, self._reply.prompt_tokens = reader, len(tokens)
+        self._reply.reader, self._reply.prompt_tokens = reader, prompt.target.length
         return TokenLoop(
             TokenFeeder(self._model.speculation, self._cancel),
             constrained or sampler,

@@ -20,6 +20,8 @@ from fireside.values.errors import CancelledError
 from fireside.values.info import ModelInfo
 from fireside.values.request import TurnRequest
 from fireside.values.timeline import Timeline
+from fireside.vision.encoder import Encoder
+from fireside.vision.prompt_tiles import PromptTiles
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,15 @@ class ModelResources:
     speculation: Speculation | None
     needs_checkpoints: bool
     is_for_clients: bool
+    encoder: Encoder | None
+    """For a model that can see."""
 
     def renderer(self, request: TurnRequest, cancel: Cancel) -> Renderer:
         template = request.template or self.info.template
         choice, tools = request.reasoning_choice, request.listed_tools
-        return Renderer(template, self.info.markup, cancel, choice, tools)
+        return Renderer(
+            template, self.info.markup, cancel, choice, tools, sees=self.encoder is not None
+        )
 
 
 class TurnPrompt:
@@ -55,6 +61,11 @@ class TurnPrompt:
         self.layout = Layout(self.renderer, model.chats, request)
         self._resume_points = self.layout.resume_points if model.needs_checkpoints else set()
         self._tools_end = self.layout.head_length if request.listed_tools else 0
+        self._tiles = None
+        if model.encoder and (images := [each.image for each in self.layout.images]):
+            self._tiles = PromptTiles(
+                model.encoder, images, request.chat, is_client=self._is_client
+            )
         self.extend([])
 
     def extend(self, reply: list[int]) -> None:
@@ -70,6 +81,7 @@ class TurnPrompt:
             save_point=self._tools_end,
             chat=self._request.chat,
             is_client=self._is_client,
+            tiles=self._tiles,
         )
 
     def acquire_slot(self) -> Generator[Step, None, None]:

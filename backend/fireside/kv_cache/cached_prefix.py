@@ -32,6 +32,10 @@ class CachedPrefix:
             shared = common_prefix(held.history, wanted.history[:-1])
             shared = leading(held.kept[:shared] | ~wanted.kept[:shared])
             staying = np.trim_zeros(wanted.kept[:shared][held.kept[:shared]], "b")
+            if not staying.all():  # A shift is applied by decoding a token, which must be text.
+                texts = np.flatnonzero(wanted.visible[: staying.sum() + 1] >= 0)
+                within = staying.cumsum() <= texts.max(initial=0)
+                staying = np.trim_zeros(staying & within, "b")
             if staying.sum() > plain:
                 return staying
         return np.ones(plain, np.bool_)

@@ -13,23 +13,24 @@ import numpy as np
 from fireside.files import journal
 from fireside.kv_cache.cached_prefix import CachedPrefix
 from fireside.kv_cache.checkpoints import Checkpoints
-from fireside.kv_cache.decode_request import DecodeRequest
+from fireside.kv_cache.decode_request import DecodeRequest, EncodeRequest
+from fireside.kv_cache.prefill import Prefill
 from fireside.kv_cache.prompt_cache import PromptCache
 from fireside.kv_cache.snapshot import Snapshot
-from fireside.kv_cache.target import ReadAheadChanges, StateBeforeDrop, SyncTarget
+from fireside.kv_cache.target import CLIENTS, ReadAheadChanges, StateBeforeDrop, SyncTarget
 from fireside.native import cpu
 from fireside.native.batch import SequenceTokens
 from fireside.native.context import LlamaContext
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress, Stage
+from fireside.values.tile_ids import tile_start
 from fireside.values.timeline import Mask, Timeline, common_prefix, leading, runs
 
-SyncStep = Progress | DecodeRequest
+SyncStep = Progress | DecodeRequest | EncodeRequest
 _MORE_THAN_TYPING = 64
 _WORTH_SAVING = 256
 _WORTH_RESTORING = 16
 _REGENERATION_MARGIN = 16
-_CLIENTS = "_guests"  # Stands for the chat in the file names of server clients' states.
 
 
 class Slot:
@@ -102,8 +103,8 @@ class Slot:
         """Forget just the last `count` tokens."""
         kept = self.tokens[:-count]
         self._rewind(len(kept))
-        while len(self.tokens) < len(kept):  # A sliding window may have had to go back further.
-            self.extend(kept[len(self.tokens) :][: self.context.batch_size], Cancel())
+        if len(self.tokens) < len(kept):  # A sliding window may have had to go back further.
+            self._refill(kept)
 
     def holds(self, target: SyncTarget) -> bool:
         return target.chat == self.target.chat and self.prefix().timeline.begins_with(
@@ -150,7 +151,7 @@ class Slot:
         if self.cache.has_room_for(size) and size < cpu.available_memory():
             with suppress(MemoryError):  # Then the chat is only read again.
                 self.cache.store(
-                    self._snapshot(), _CLIENTS if self.target.is_client else self.target.chat
+                    self._snapshot(), CLIENTS if self.target.is_client else self.target.chat
                 )
 
     def _snapshot(self) -> Snapshot:
@@ -214,6 +215,7 @@ class Slot:
     def _load_snapshot(self, snapshot: Snapshot, target: SyncTarget) -> bool:
         self._rewind(0)
         prefix, tokens = snapshot.prefix, snapshot.prefix.timeline.visible.tolist()
+        self.sequence.note_tokens(0, tokens)
         if not self.sequence.restore(snapshot.state, len(tokens)):
             return False
         self.tokens, self.target = tokens, replace(target, timeline=prefix.timeline)
@@ -247,7 +249,7 @@ class Slot:
             return
         gains = {
             path: self._reusable(prefix, target)
-            for path, prefix in self.cache.prefixes(_CLIENTS if target.is_client else "").items()
+            for path, prefix in self.cache.prefixes(CLIENTS if target.is_client else "").items()
             if self._has_room_for(prefix, self.context.size)
         }
         for path in sorted(gains, key=gains.__getitem__, reverse=True):
@@ -312,7 +314,8 @@ class Slot:
     def _prefill(self, reused: int, cancel: Cancel) -> Generator[SyncStep, None, None]:
         timeline = self.target.timeline
         tokens = timeline.visible.tolist()
-        marks = {int(timeline.kept[:at].sum()) for at in self.target.resume_points}
+        lengths = (int(timeline.kept[:at].sum()) for at in self.target.resume_points)
+        marks = {tile_start(tokens, each) for each in lengths}
         point = self.target.save_point
         is_worth_saving = (
             self.cache and point >= _WORTH_SAVING and point - reused > _WORTH_RESTORING
@@ -322,6 +325,8 @@ class Slot:
             (int(timeline.kept[: gap.start].sum()) for gap in runs(~timeline.kept)), default=-1
         )
         stage: Stage = "recalculate" if reused <= last_gap else "read"
+        prefill = Prefill(tokens, self.target, cancel)
+        yield from prefill.encode(len(self.tokens))
         done, total = len(self.tokens) - reused, len(tokens) - reused
         yield Progress(stage, done, total)
         try:
@@ -329,8 +334,7 @@ class Slot:
                 if start in marks:
                     self._take_checkpoint(marks)
                 end = min([start + self.context.batch_size, *(at for at in ends if at > start)])
-                outputs = int(end >= len(tokens))
-                yield DecodeRequest(tokens[start:end], outputs, len(tokens), is_prefill=True)
+                yield from prefill.request(start, end)
                 if len(self.tokens) > start:
                     if is_worth_saving and len(self.tokens) == point:
                         self._store()
@@ -343,10 +347,22 @@ class Slot:
         if done < total:
             yield Progress(stage, done, done)  # Even a cancelled wait reports its end.
 
+    def _refill(self, tokens: list[int]) -> None:
+        """Come to hold these tokens again at once, without the scheduler."""
+        prefill = Prefill(tokens, self.target, Cancel())
+        while (start := len(self.tokens)) < len(tokens):
+            for step in prefill.request(start, start + self.context.batch_size):
+                if isinstance(step, EncodeRequest):
+                    step.advance()
+                else:
+                    added = SequenceTokens(self.sequence, step.tokens, step.outputs, step.rows)
+                    decode_together([(self, added)], Cancel())
+
     def _rewind(self, keep: int) -> None:
         """Go back to `keep` tokens, or as near before that as this kind of KV cache allows."""
         if keep == len(self.tokens):
             return
+        keep = tile_start(self.tokens, keep)
         if not (keep and self.sequence.cut(keep)):
             keep = self.prefix().checkpoint_before(keep)
             if not (keep and self.sequence.return_to(self._checkpoints[keep], keep)):
@@ -363,7 +379,8 @@ class Slot:
             self._shifted_from = None
 
     def _take_checkpoint(self, still_wanted: Collection[int] = ()) -> None:
-        if self.context.needs_checkpoints:
+        length = len(self.tokens)
+        if self.context.needs_checkpoints and tile_start(self.tokens, length) == length:
             self._checkpoints.take(self.sequence, self.context.open_sequences, still_wanted)
 
 

@@ -1,13 +1,33 @@
 """What a slot is to hold, and what of it has only been read ahead."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
+from fireside.kv_cache.decode_request import EncodeRequest
 from fireside.kv_cache.snapshot import Snapshot
+from fireside.native.batch import TileRows
+from fireside.values.cancel import Cancel
+from fireside.values.events import Progress
 from fireside.values.timeline import Timeline, runs
+
+CLIENTS = "_guests"
+"""Stands for the chat in the names of the files that are cached for server clients."""
+
+
+class Tiles(Protocol):
+    """Gives the embeddings that the ids of a prompt's tiles stand for."""
+
+    def encode(
+        self, tiles: Sequence[list[int]], cells: int, cancel: Cancel
+    ) -> Generator[Progress | EncodeRequest, None, None]: ...
+
+    def rows(
+        self, ids: list[int], cells: int, cancel: Cancel
+    ) -> Generator[EncodeRequest, None, TileRows | None]: ...
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,8 @@ class SyncTarget:
     is_client: bool = False
     """A server client reuses only clients' tokens, or `cached_tokens` would confirm its guesses
     at a chat of the window's."""
+    tiles: Tiles | None = None
+    """For a timeline with pictures."""
 
     @functools.cached_property
     def length(self) -> int:

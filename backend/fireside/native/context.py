@@ -25,6 +25,7 @@ from fireside.values.plan import Placement
 
 _NEVER = Cancel()
 _WORTH_A_COPY = 32
+_TILE_STEP = 128
 
 
 class ContextLostError(ModelError):
@@ -39,6 +40,8 @@ class _Shape(NamedTuple):
     placement: Placement
     flash_batch_size: int
     """0 for the usual attention and batch size."""
+    largest_tile: int
+    """The room for a tile that is not causal, which must be one batch."""
 
 
 class LlamaContext:
@@ -59,7 +62,7 @@ class LlamaContext:
         self.weights, self.size, self.cells = weights, size, cells or size
         self._parameters = parameters = context_parameters(engine, self.cells)
         self._adapters = list(adapters)
-        self._flash_batch_size = 0
+        self._flash_batch_size = self._largest_tile = 0
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
         self.most_sequences = parameters.n_seq_max
@@ -106,20 +109,18 @@ class LlamaContext:
     def decode(self, batch: list[SequenceTokens], abort: Cancel) -> bool:
         """Add a batch to its sequences. If `abort` is set on the way, add none and return false.
 
-        After a `ModelError`, the batch's sequences are empty.
+        With M-RoPE, an abort in the midst of a tile takes back all of the tile. After a
+        `ModelError`, the batch's sequences are empty.
         """
-        for each in batch:
-            for token in each.tokens:
-                self.weights.vocabulary.check(token)
-        if not self.pointer:
-            self.resize(self.cells, self.capacity)
-        self._buffer.fill(batch)
+        self._fill(batch)
+        sequence, tokens, _, rows = batch[0]
         if self.weights.gpu:  # Only the CPU can abort.
             return self._decode(batch, _NEVER)
+        if rows and sequence.positions.is_inside_tile(len(sequence)):
+            return self._decode_rest_of_tile(batch[0], abort)
         if not self.weights.has_recurrent_state:
             return self._decode(batch, abort)
         # An abort leaves recurrent states half updated. Only a long batch is worth a copy of one.
-        sequence, tokens, _ = batch[0]
         if len(batch) > 1 or len(tokens) < _WORTH_A_COPY:
             return self._decode(batch, _NEVER)
         length, before = len(sequence), sequence.checkpoint()
@@ -136,7 +137,8 @@ class LlamaContext:
         as it was, unless that error is a `ContextLostError`.
         """
         now = self._shape
-        self._reshape(_Shape(cells, capacity, placement or now.placement, now.flash_batch_size))
+        placement = placement or now.placement
+        self._reshape(now._replace(cells=cells, capacity=capacity, placement=placement))
 
     def set_flash_prefill(self, batch_size: int) -> None:
         """Switch to flash attention and this batch size, or back with 0. It fails as `resize` does.
@@ -159,7 +161,8 @@ class LlamaContext:
 
     @property
     def _shape(self) -> _Shape:
-        return _Shape(self.cells, self.capacity, self.weights.placement, self._flash_batch_size)
+        batch_sizes = self._flash_batch_size, self._largest_tile
+        return _Shape(self.cells, self.capacity, self.weights.placement, *batch_sizes)
 
     def _reshape(self, shape: _Shape) -> None:
         before = self._shape
@@ -178,7 +181,7 @@ class LlamaContext:
     def _rebuild(self, shape: _Shape, parked: ParkedSequences) -> None:
         self._bind(None)
         self.weights.move(shape.placement)
-        self._flash_batch_size = shape.flash_batch_size
+        self._flash_batch_size, self._largest_tile = shape.flash_batch_size, shape.largest_tile
         self._bind(self._create(shape.cells, shape.capacity))
         self.cells, self.capacity = shape.cells, shape.capacity
         parked.restore()
@@ -195,7 +198,8 @@ class LlamaContext:
         parameters.n_ctx, parameters.n_seq_max = cells, sequences
         if self.is_flash_prefilling:
             parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-            parameters.n_batch = parameters.n_ubatch = self._flash_batch_size
+        batch_size = self._flash_batch_size or parameters.n_ubatch
+        parameters.n_batch = parameters.n_ubatch = max(batch_size, self._largest_tile)
         adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
         errors = runtime.collect_errors()
         pointer = llama_cpp.llama_init_from_model(self.weights.pointer, parameters)
@@ -207,12 +211,32 @@ class LlamaContext:
         elif adapters and not _set_adapters(pointer, adapters):
             refusal = "The engine refused the LoRA adapters."
         else:
-            self.batch_size: int = llama_cpp.llama_n_ubatch(pointer)
-            outputs = parameters.n_outputs_max
-            self._buffer = BatchBuffer(self.batch_size, self.most_sequences, outputs)
+            size = llama_cpp.llama_n_ubatch(pointer)
+            self.batch_size: int = min(batch_size, size)
+            self._buffer = BatchBuffer(size, self.most_sequences, parameters.n_outputs_max)
             return pointer
         llama_cpp.llama_free(pointer)
         raise ModelError(refusal)
+
+    def _fill(self, batch: list[SequenceTokens]) -> None:
+        if not self.pointer:
+            self.resize(self.cells, self.capacity)
+        for _, tokens, _, rows in batch:
+            if rows is None:
+                for token in tokens:
+                    self.weights.vocabulary.check(token)
+            elif not rows.is_causal and len(tokens) > self._buffer.size:
+                room = -(-len(tokens) // _TILE_STEP) * _TILE_STEP
+                self._reshape(self._shape._replace(largest_tile=room))
+        self._buffer.fill(batch)
+
+    def _decode_rest_of_tile(self, added: SequenceTokens, abort: Cancel) -> bool:
+        """llama.cpp takes an aborted batch back by its positions, which earlier rows share."""
+        start = added.sequence.positions.tile_start(len(added.sequence))
+        if self._decode([added], _NEVER if self.needs_checkpoints else abort):
+            return True
+        added.sequence.cut(start)
+        return False
 
     def _decode(self, batch: list[SequenceTokens], abort: Cancel) -> bool:
         if abort is not self._watched:
@@ -222,7 +246,8 @@ class LlamaContext:
             each.sequence.logits = []
         errors = runtime.collect_errors()
         self.weights.files.check()
-        status = llama_cpp.llama_decode(self.pointer, self._buffer.batch)
+        lengths = [len(each.sequence) for each in batch] if self.weights.uses_mrope else []
+        status = self._call_decode(is_causal=not batch[0].rows or batch[0].rows.is_causal)
         try:
             self.weights.files.check()
             if status and status != ABORTED:
@@ -233,11 +258,22 @@ class LlamaContext:
             raise
         if status:
             return False
+        for length, each in zip(lengths, batch, strict=False):
+            each.sequence.note_tokens(length, each.tokens)
         end = 0
-        for sequence, tokens, outputs in batch:
+        for sequence, tokens, outputs, _ in batch:
             end += len(tokens)
             sequence.logits = [self._logits_of(at) for at in range(end - outputs, end)]
         return True
+
+    def _call_decode(self, *, is_causal: bool) -> int:
+        if is_causal:
+            return llama_cpp.llama_decode(self.pointer, self._buffer.batch)
+        llama_cpp.llama_set_causal_attn(self.pointer, False)
+        try:
+            return llama_cpp.llama_decode(self.pointer, self._buffer.batch)
+        finally:
+            llama_cpp.llama_set_causal_attn(self.pointer, True)
 
     def _copy_logits(self, staying: list[Sequence]) -> None:
         """The last batch's logits are views of a buffer that is about to be overwritten."""

@@ -37,14 +37,14 @@ class DryLoad:
         struct.no_alloc, struct.load_mode = True, llama_cpp.LLAMA_LOAD_MODE_NONE
         errors = runtime.collect_errors()
         with runtime.reading_log() as log:
-            self._model = llama_cpp.llama_model_load_from_file(os.fsencode(path), struct)
-        if not self._model:
+            self.pointer = llama_cpp.llama_model_load_from_file(os.fsencode(path), struct)
+        if not self.pointer:
             raise ModelError(f"{path.name} cannot be loaded: {runtime.cause(errors)}.")
-        refuse_unless_for_chat(self._model, path)
+        refuse_unless_for_chat(self.pointer, path)
         self.tensors = buffers.loaded_tensors(log)
-        self.trained_context = llama_cpp.llama_model_n_ctx_train(self._model)
-        self.sliding_window = llama_cpp.llama_model_n_swa(self._model)
-        self.allocates_for_each_sequence = allocates_for_each_sequence(self._model)
+        self.trained_context = llama_cpp.llama_model_n_ctx_train(self.pointer)
+        self.sliding_window = llama_cpp.llama_model_n_swa(self.pointer)
+        self.allocates_for_each_sequence = allocates_for_each_sequence(self.pointer)
 
     def context(self, engine: Engine, cells: int, sequences: int = 1) -> ContextSizes:
         """`sequences` counts only for a model that allocates for each."""
@@ -53,7 +53,7 @@ class DryLoad:
             parameters.n_seq_max = min(sequences, parameters.n_seq_max)
         errors = runtime.collect_errors()
         with runtime.reading_log() as log:
-            context = llama_cpp.llama_init_from_model(self._model, parameters)
+            context = llama_cpp.llama_init_from_model(self.pointer, parameters)
         if not context:
             cause = runtime.cause(errors)
             raise ModelError(f"A context of {cells:,} tokens cannot be made: {cause}.")
@@ -63,4 +63,4 @@ class DryLoad:
         )
 
     def close(self) -> None:
-        llama_cpp.llama_model_free(self._model)
+        llama_cpp.llama_model_free(self.pointer)

@@ -70,7 +70,7 @@ def start(*, is_trial: bool = False) -> None:
     with _starting:
         if _started is None:
             os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Else an abort starts a debugger.
-            llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
+            llama_cpp.llama_log_set(on_log, ctypes.c_void_p())
             ggml_function("ggml_set_abort_callback", ctypes.c_void_p, type(_on_abort))(_on_abort)
             _started = _start_backends(is_trial)
             llama_cpp.llama_backend_init()
@@ -249,5 +249,5 @@ def _record_abort(message: bytes) -> None:
     print(f"fireside: The engine gave up: {fault}", file=sys.stderr, flush=True)
 
 
-_on_log = llama_cpp.llama_log_callback(_record)
+on_log = llama_cpp.llama_log_callback(_record)
 _on_abort = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_record_abort)

@@ -10,8 +10,10 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from fireside.native.positions import Positions
 from fireside.native.state_layout import swap_layout
 from fireside.native.weights import Weights
+from fireside.values.timeline import Tokens
 
 State = NDArray[np.uint8]
 Logits = NDArray[np.float32]
@@ -21,13 +23,13 @@ _NO_TOKENS = (llama_cpp.llama_token * 1)()
 class Sequence:
     """What one `seq_id` holds of a context's KV cache.
 
-    Get one from `LlamaContext.open_sequence`. Its tokens have the positions 0, 1, 2 and on.
+    Get one from `LlamaContext.open_sequence`. Its methods count tokens, whatever their positions.
     """
 
     def __init__(self, weights: Weights, context: Any, id_: int, swaps_layout: bool) -> None:
         self.logits: list[Logits] = []
         """For each token of its last batch that asked for them. Any other change empties this."""
-        self._weights = weights
+        self._weights, self.positions = weights, Positions()
         self.bind(context, id_, swaps_layout)
 
     def bind(self, context: Any, id_: int, swaps_layout: bool) -> None:
@@ -39,19 +41,30 @@ class Sequence:
         self._context, self._memory = context, context and llama_cpp.llama_get_memory(context)
 
     def __len__(self) -> int:
-        return llama_cpp.llama_memory_seq_pos_max(self._memory, self.id) + 1
+        last = llama_cpp.llama_memory_seq_pos_max(self._memory, self.id)
+        return self.positions.length(last) if self.positions.tiles else last + 1
+
+    @property
+    def next_position(self) -> int:
+        """That of the next token or, in the midst of a tile with M-RoPE, of the tile's first."""
+        return self.positions.of(len(self))
+
+    def note_tokens(self, at: int, tokens: Tokens) -> None:
+        """Say which tokens it holds from the index `at` on, so that it knows their positions."""
+        if self._weights.uses_mrope:
+            self.positions.add(at, tokens)
 
     def can_cut(self, keep: int) -> bool:
         """Whether all but the first `keep` tokens can be removed, without a checkpoint."""
         window = self._weights.sliding_window
         oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, self.id)
         # llama.cpp would report success although the sliding window before `keep` is gone.
-        lacks_window = window and oldest > max(0, keep - window)
+        lacks_window = window and oldest > max(0, self.positions.of(keep) - window)
         return not (self._weights.has_recurrent_state or lacks_window)
 
     def cut(self, keep: int) -> bool:
         """Remove all but the first `keep` tokens. Return false if that takes a checkpoint."""
-        return self.can_cut(keep) and self._remove(keep, -1)
+        return self.can_cut(keep) and self._remove(self.positions.of(keep), -1)
 
     def clear(self) -> None:
         self._remove(-1, -1)
@@ -80,7 +93,7 @@ class Sequence:
         return llama_cpp.llama_state_seq_save_file(self._context, name, self.id, _NO_TOKENS, 0) > 0
 
     def restore(self, state: State | Path, length: int) -> bool:
-        """Take on a state of `length` tokens. If it is refused, the sequence is left empty."""
+        """Take on a state of `length` noted tokens. If that is refused, it is left empty."""
         is_read = self._context and (
             self._read(state)
             if isinstance(state, Path)
@@ -101,7 +114,7 @@ class Sequence:
     def return_to(self, checkpoint: State, length: int) -> bool:
         """Go back to a checkpoint taken at `length` tokens. After a failure, `clear`."""
         imported = self._import(checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
-        return imported and self._remove(length, -1)
+        return imported and self._remove(self.positions.of(length), -1)
 
     def _remove(self, start: int, end: int) -> bool:
         self.logits = []

@@ -23,6 +23,7 @@ from fireside.values.errors import ModelError
 from fireside.values.plan import Placement
 
 OnFraction = Callable[[float], object]
+_MROPE_TYPES = (llama_cpp.LLAMA_ROPE_TYPE_MROPE, llama_cpp.LLAMA_ROPE_TYPE_IMROPE)
 
 
 class Weights:
@@ -61,6 +62,7 @@ class Weights:
         self.vocabulary = Vocabulary(model)
         self.trained_context = llama_cpp.llama_model_n_ctx_train(self.pointer)
         self.sliding_window = llama_cpp.llama_model_n_swa(self.pointer)
+        self.uses_mrope = llama_cpp.llama_model_rope_type(self.pointer) in _MROPE_TYPES
         self.has_recurrent_state = has_recurrent_state(self.pointer)
         self.allocates_for_each_sequence = allocates_for_each_sequence(self.pointer)
 

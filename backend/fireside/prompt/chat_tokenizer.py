@@ -12,7 +12,7 @@ import numpy as np
 from fireside.native.vocabulary import Vocabulary
 from fireside.prompt.fitting import TurnSpan
 from fireside.prompt.render import Renderer, system_prompt
-from fireside.prompt.tokenize import Tokenizer
+from fireside.prompt.tokenize import TokenizeImage, Tokenizer
 from fireside.prompt.tokenized_chat import SplicedChat, TokenizedChat, WholeChat
 from fireside.values.errors import TooLongError
 from fireside.values.messages import Message
@@ -34,8 +34,10 @@ class _Remembered(NamedTuple):
 class ChatTokenizer:
     """Remembers the last few chats that are long. One thread at a time may use it."""
 
-    def __init__(self, vocabulary: Vocabulary, context: int) -> None:
-        self.tokenizer = Tokenizer(vocabulary)
+    def __init__(
+        self, vocabulary: Vocabulary, context: int, tokenize_image: TokenizeImage | None = None
+    ) -> None:
+        self.tokenizer = Tokenizer(vocabulary, tokenize_image)
         self.context = context
         self._remembered: deque[_Remembered] = deque(maxlen=_MOST_REMEMBERED)
 

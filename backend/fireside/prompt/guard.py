@@ -2,7 +2,8 @@
 
 A private-use character goes after each character of a message that could begin a control token.
 After rendering, those marks show which spellings came from a message. Only there is the text cut
-for the tokenizer, so harmless text gets the ids of the whole string.
+for the tokenizer, so harmless text gets the ids of the whole string. A picture is a label
+between doubled marks, which no text can give.
 """
 
 import functools
@@ -13,9 +14,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fireside.values.errors import InputError
+from fireside.values.events import PlacedImage
+from fireside.values.parts import Image
 from fireside.values.template import Markup
 
 _PRIVATE_USE = (range(0xE000, 0xF900), range(0xF0000, 0xFFFFE))
+_LABEL_DIGITS = 12
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class GuardedText:
     """Offsets that no token may span."""
     mark: str
     """A character that the text lacks."""
+    images: tuple[PlacedImage, ...] = ()
 
 
 class Guard:
@@ -47,20 +52,36 @@ class Guard:
         )
         self._escaped_mark = _escapes_of(self.mark)
         self._marking = {ord(initial): initial + self.mark for initial in initials}
+        self._images: dict[str, Image] = {}
 
     def protect(self, text: str) -> str:
         return text.translate(self._marking)
 
+    def placeholder(self, image: Image) -> str:
+        """Return what stands for a picture while the template runs."""
+        label = f"[picture {image.digest[:_LABEL_DIGITS]}]"
+        self._images[label] = image
+        return 2 * self.mark + label + 2 * self.mark
+
     def resolve(self, rendered: str) -> GuardedText:
-        parts = self.unescaped(rendered).split(self.mark)
+        rendered = self.unescaped(rendered)
+        parts = rendered.split(self.mark)
         text = "".join(parts)
         marks = itertools.accumulate(map(len, parts[:-1]))
         cuts = tuple(at for at in marks if self._spells_a_token(text, at - 1))
-        return GuardedText(text, cuts, self.mark)
+        return GuardedText(text, cuts, self.mark, tuple(self._placed(rendered)))
 
     def unescaped(self, rendered: str) -> str:
         """Bring back the marks that a template has escaped, by writing ASCII JSON or a `repr`."""
         return self._escaped_mark.sub(self.mark, rendered) if "\\" in rendered else rendered
+
+    def _placed(self, rendered: str) -> Iterator[PlacedImage]:
+        if not self._images:
+            return
+        labels = "|".join(map(re.escape, self._images))
+        for match in re.finditer(f"{self.mark}{{2}}({labels}){self.mark}{{2}}", rendered):
+            start = match.start() - rendered.count(self.mark, 0, match.start())
+            yield PlacedImage(range(start, start + len(match[1])), self._images[match[1]])
 
     def _spells_a_token(self, text: str, start: int) -> bool:
         return any(text[start : start + length] in self._spellings for length in self._lengths)

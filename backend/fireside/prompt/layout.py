@@ -11,7 +11,7 @@ from fireside.prompt.chat_tokenizer import ChatTokenizer
 from fireside.prompt.fitting import SPARE_TOKENS, Cut, fit, joined
 from fireside.prompt.markers import marker_spans
 from fireside.prompt.render import Renderer
-from fireside.prompt.tokenized_chat import moved
+from fireside.prompt.tokenized_chat import moved, moved_images
 from fireside.values.errors import TemplateError
 from fireside.values.events import PromptView, Room
 from fireside.values.messages import Message, amended
@@ -37,6 +37,7 @@ class Layout:
         self._cleared: list[int] = []
         self._clear_old_results()
         self.rendered, self.tokens = self._chat.rendered, self._chat.tokens
+        self.images = self._chat.images
 
     def cut(self, reply: Sequence[int] = ()) -> Cut:
         """Return what to drop, once the prompt is followed by these tokens of a reply."""
@@ -94,11 +95,13 @@ class Layout:
     def view(self) -> PromptView:
         cut, vocabulary = self.cut(), self._chats.tokenizer.vocabulary
         text, controls, dropped = self._chat.text, self._chat.controls, self._characters_of(cut)
-        bos = vocabulary.markup.bos
+        bos, images = vocabulary.markup.bos, self.images
         has_bos = text.startswith(bos) and 1 not in self.rendered.guarded.cuts
         if vocabulary.wanted_bos is not None and not has_bos:
             text, dropped = bos + text, moved(dropped, len(bos))
             controls = [range(len(bos)), *moved(controls, len(bos))]
+            images = moved_images(images, len(bos))
+        count, cancel = self._chats.tokenizer.count_image, self._renderer.cancel
         return PromptView(
             text=text,
             controls=tuple(controls),
@@ -107,6 +110,8 @@ class Layout:
             dropped_tokens=sum(map(len, cut.spans)),
             dropped_messages=self.dropped_messages(cut),
             context=self._chats.context,
+            images=images,
+            image_tokens=tuple(count(each.image, cancel) for each in images),
         )
 
     def _staying(self) -> int:
@@ -124,8 +129,9 @@ class Layout:
         for at in earlier_results(messages):
             if self._staying() <= most:
                 break
-            if len(messages[at].content) > len(_CLEARED):
-                messages[at] = amended(messages[at], content=_CLEARED)
+            if len((old := messages[at]).content) > len(_CLEARED) or old.images:
+                parts = [each for each in old.parts if each not in old.images]
+                messages[at] = amended(old, content=_CLEARED, parts=parts)
                 self._cleared.append(at)
                 self._request = replace(request, messages=tuple(messages))
                 self._chat = self._chats.tokenize(self._renderer, request.system, tuple(messages))

@@ -48,7 +48,10 @@ class Renderer:
         cancel: Cancel | None = None,
         reasoning: ReasoningChoice | None = None,
         tools: tuple[Tool, ...] = (),
+        *,
+        sees: bool = False,
     ) -> None:
+        """Unless the model `sees`, a line of text stands for each picture."""
         self.cancel = cancel or Cancel()
         reasoning = reasoning or ReasoningChoice()
         self._syntax = (
@@ -59,7 +62,7 @@ class Renderer:
         self.settings = (template, reasoning, tools)
         """Renderers with equal settings give the same text for the same messages."""
         self._template, self._reasoning, self._tools = template, reasoning, tools
-        self._markup = markup
+        self._markup, self._sees = markup, sees
         self.implied_stops = reverse_prompts(self._syntax.stops())
         self.stops = reverse_prompts([*self.implied_stops, *template.stop])
         self.sends_messages = self._syntax.sends_messages
@@ -114,7 +117,9 @@ class Renderer:
     def _render(
         self, system: str, messages: Sequence[Message], guard: Guard, protect: Protect
     ) -> Rendered:
-        guarded = [self._guarded(each, protect) for each in messages if each.role != "system"]
+        guarded = [
+            self._guarded(each, guard, protect) for each in messages if each.role != "system"
+        ]
         if not guarded:
             raise InputError("There is no message to reply to.")
         begun = guarded.pop() if guarded[-1].can_be_continued else Message("assistant", "")
@@ -134,7 +139,7 @@ class Renderer:
         """
         system, guard = self._prepare(system, messages)
         shown = {
-            at: self._guarded(each, guard.protect)
+            at: self._guarded(each, guard, guard.protect)
             for at, each in enumerate(messages)
             if each.role != "system"
         }
@@ -230,7 +235,7 @@ class Renderer:
             return f"This model has no {asked} reasoning effort: {used} is used."
         return f"This model has no levels of reasoning effort.{instead}"
 
-    def _guarded(self, message: Message, protect: Protect) -> Message:
+    def _guarded(self, message: Message, guard: Guard, protect: Protect) -> Message:
         content, reasoning = message.full_text, message.reasoning
         if message.role == "assistant" and not reasoning:
             # The template would look for these tags itself, but they reach it as guarded text.
@@ -244,8 +249,12 @@ class Renderer:
                 ):
                     reasoning, _, answer = content.removeprefix(opening).partition(closing)
                     content = answer.lstrip("\n")
-        if not message.parse_special or message.role == "tool":
-            content, reasoning = protect(content), protect(reasoning)
+        own = protect if not message.parse_special or message.role == "tool" else str
+        segments = message.segments if self._sees and message.shown_images else [content]
+        content = "".join(
+            own(it) if isinstance(it, str) else guard.placeholder(it) for it in segments
+        )
+        reasoning = own(reasoning)
         if not message.parts and (content, reasoning) == (message.content, message.reasoning):
             return message
         parts = guarded_parts(message, protect)

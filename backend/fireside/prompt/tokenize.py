@@ -4,7 +4,7 @@ import bisect
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from fireside.native.vocabulary import Vocabulary
 from fireside.prompt.guard import GuardedText
 from fireside.values.cancel import Cancel, raise_if_set
+from fireside.values.parts import Image
 
 TokenArray = NDArray[np.int32]
+TokenizeImage = Callable[[Image, Cancel], TokenArray]
 _CHUNK, _LONGEST_REMEMBERED, _MOST_REMEMBERED = 4000, 16_000, 512
 _LONGEST_RUN = 4000
 _HUGE_RUN = re.compile(
@@ -24,8 +26,8 @@ _HUGE_RUN = re.compile(
 class Tokenizer:
     """Gives the ids that the whole text would get in one call. One thread at a time may use it."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, vocabulary: Vocabulary, tokenize_image: TokenizeImage | None = None) -> None:
+        self.vocabulary, self._tokenize_image = vocabulary, tokenize_image
         self._remembered = functools.lru_cache(_MOST_REMEMBERED)(self._chunk)
         self._weights = np.full(vocabulary.size, -1, np.int32)
         # No token spans the space between two words, nor the start of a control token, unless
@@ -42,6 +44,9 @@ class Tokenizer:
 
     def count(self, text: str, cancel: Cancel) -> int:
         return self.count_from(GuardedText(text, (), ""), 0, cancel)
+
+    def count_image(self, image: Image, cancel: Cancel) -> int:
+        return len(self._image(image, cancel))
 
     def count_from(self, guarded: GuardedText, start: int, cancel: Cancel) -> int:
         return len(self._between(guarded, start, len(guarded.text), cancel))
@@ -73,25 +78,39 @@ class Tokenizer:
         self._remembered.cache_clear()
 
     def _printed_bytes(self, tokens: TokenArray) -> TokenArray:
-        """Return each token's bytes other than white space. A control token counts as one."""
-        for token in set(tokens[self._weights[tokens] < 0].tolist()):
+        """Return each token's bytes other than white space. One that prints none counts as one."""
+        texts = tokens.clip(0)
+        for token in set(texts[self._weights[texts] < 0].tolist()):
             piece = self.vocabulary.piece(token)
             self._weights[token] = len(b"".join(piece.split())) if piece else 1
-        return self._weights[tokens]
+        return np.where(tokens < 0, 1, self._weights[texts])
 
     def _between(self, guarded: GuardedText, start: int, end: int, cancel: Cancel) -> TokenArray:
         cuts = guarded.cuts[
             bisect.bisect(guarded.cuts, start) : bisect.bisect_left(guarded.cuts, end)
         ]
+        images = {span.start: image for span, image in guarded.images}
+        # As in llama.cpp, the text after a picture is tokenized as if it began the prompt.
+        beginnings = {0, *(span.stop for span, _ in guarded.images)}
+        edges = sorted({*cuts, *(at for at in (*images, *beginnings) if start < at < end)})
         chunks = [np.empty(0, np.int32)]
-        for left, right in itertools.pairwise((start, *cuts, end)):
+        for left, right in itertools.pairwise((start, *edges, end)):
+            if left in images and left < right:
+                chunks.append(self._image(images[left], cancel))
+                continue
             for at, to in itertools.pairwise(
                 (left, *self._breaks(guarded.text, left, right), right)
             ):
                 raise_if_set(cancel)
                 tokenize = self._remembered if to - at <= _LONGEST_REMEMBERED else self._chunk
-                chunks.append(tokenize(guarded.text[at:to], guarded.mark if at else ""))
+                chunks.append(
+                    tokenize(guarded.text[at:to], "" if at in beginnings else guarded.mark)
+                )
         return np.concatenate(chunks)
+
+    def _image(self, image: Image, cancel: Cancel) -> TokenArray:
+        assert self._tokenize_image, "only a model that sees has pictures in its prompt"
+        return self._tokenize_image(image, cancel)
 
     def _breaks(self, text: str, start: int, end: int) -> Iterator[int]:
         """Yield where chunks end. Each place depends only on the text up to it."""

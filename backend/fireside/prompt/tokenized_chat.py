@@ -15,6 +15,7 @@ from fireside.prompt.fitting import TurnSpan
 from fireside.prompt.guard import control_spans
 from fireside.prompt.render import Rendered, Renderer
 from fireside.prompt.tokenize import TokenArray, Tokenizer
+from fireside.values.events import PlacedImage
 from fireside.values.messages import Message
 
 
@@ -27,7 +28,7 @@ class WholeChat:
         self._renderer, self._tokenizer, self._system = renderer, tokenizer, system
         self.messages = messages
         self.rendered = renderer.render(system, messages)
-        self.text = self.rendered.guarded.text
+        self.text, self.images = self.rendered.guarded.text, self.rendered.guarded.images
         self.tokens = tokenizer.tokenize(self.rendered.guarded, renderer.cancel)
 
     @functools.cached_property
@@ -68,6 +69,12 @@ class SplicedChat:
             *earlier.controls[: _count_before(earlier.controls, old.characters.start)],
             *moved(end.controls[_count_before(end.controls, new.characters.start) :], characters),
         ]
+        self.images: tuple[PlacedImage, ...] = (
+            *(each for each in earlier.images if each.span.start < old.characters.start),
+            *moved_images(
+                [it for it in end.images if it.span.start >= new.characters.start], characters
+            ),
+        )
         self.turns: list[TurnSpan] = earlier.turns[:seam] + [
             _moved_turn(turn, new, old) for turn in end.turns[1:]
         ]
@@ -79,6 +86,11 @@ TokenizedChat = WholeChat | SplicedChat
 def moved(spans: Iterable[range], distance: int) -> list[range]:
     """Return the spans with `distance` added to both of their ends."""
     return [range(span.start + distance, span.stop + distance) for span in spans]
+
+
+def moved_images(images: Sequence[PlacedImage], distance: int) -> tuple[PlacedImage, ...]:
+    spans = moved((each.span for each in images), distance)
+    return tuple(map(PlacedImage, spans, (each.image for each in images)))
 
 
 def _moved_turn(turn: TurnSpan, origin: TurnSpan, to: TurnSpan) -> TurnSpan:

@@ -34,6 +34,11 @@ class Timeline:
     def _places(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.kept)
 
+    def without_pictures(self) -> "Timeline":
+        """Return the text alone, for penalties and drafts. A picture's ids are negative."""
+        is_text = self.history >= 0
+        return self if is_text.all() else Timeline(self.history[is_text], self.kept[is_text])
+
     def begins_with(self, other: "Timeline") -> bool:
         end = len(other.history)
         return np.array_equal(self.history[:end], other.history) and np.array_equal(

@@ -35,6 +35,7 @@ class DraftModel:
 
     def catch_up(self, timeline: Timeline, cancel: Cancel) -> Generator[DecodeRequest, None, None]:
         """Sync the slot, yielding after each batch. It has a context to itself: no scheduler."""
+        timeline = timeline.without_pictures()
         if not self._make_room(len(timeline.visible)):
             return
         for step in self.slot.sync(SyncTarget(timeline, may_shift=True), cancel):
@@ -45,6 +46,7 @@ class DraftModel:
     def guesses(
         self, timeline: Timeline, count: int, vocabulary_size: int, cancel: Cancel
     ) -> list[int]:
+        timeline = timeline.without_pictures()
         if timeline.history.max() >= self.slot.context.weights.vocabulary.size:
             return []
         if not self._make_room(len(timeline.visible) + count):
