@@ -18,16 +18,18 @@ _UNUSED = {"hf-xet", "requests", "fsspec"}
 _UNUSED_MODULES = (
     "tkinter", "pydoc_data", "PySide6.QtNetwork", "PySide6.QtDBus", "PySide6.QtOpenGL",
     "lxml.objectify", "lxml.isoschematron", "yaml._yaml",
+    "PIL._imagingft", "PIL._imagingtk", "PIL.ImageTk", "PIL.ImageQt",
 )  # fmt: skip
 _UNUSED_QT = re.compile(
-    r"/translations/|/plugins/(imageformats|iconengines|generic|egldevice\w+|xcbglintegrations|tls"
+    r"/translations/|/plugins/(iconengines|generic|egldevice\w+|xcbglintegrations|tls"
     r"|networkinformation|wayland-graphics[\w-]+)/|q(eglfs|linuxfb|minimal\w*|vnc|vkkhrdisplay)\."
+    r"|/plugins/imageformats/(?!(lib)?qjpeg\.)"  # The window shows only JPEG, and the built-in PNG.
     r"|(?i:virtualkeyboard)|Qt6?(Qml|Quick|Pdf|Network|OpenGL|EglF[Ss])|opengl32sw"
 )
 # Of Linux's own libraries, only those that a desktop may lack. A copy of any other would be
 # older than the drivers and themes that are loaded beside it, and break them.
 _CARRIED = re.compile(r"lib(python|gomp|ssl|crypto|sqlite3|ffi|bz2|lzma|xkbcommon|xcb-(?!glx))")
-_ENGINE_FILE = re.compile(r"(lib)?(llama|ggml)[\w-]*(\.\d+)?\.(so(\.\d+)?|dylib|dll)")
+_ENGINE_FILE = re.compile(r"(lib)?(llama|ggml|mtmd)[\w-]*(\.\d+)?\.(so(\.\d+)?|dylib|dll)")
 
 
 def distributions() -> list[metadata.Distribution]:

@@ -24,6 +24,7 @@ The icons are Fireside's own.
 
 Qt and PySide6 are used unchanged under the GNU LGPL 3, as shared libraries that you may replace.
 Their source, with the notices of the code that they include, is at https://download.qt.io/.
+So are libheif and libde265, whose source is at https://github.com/strukturag.
 Portions of this software are copyright The FreeType Project (www.freetype.org).
 This software is based in part on the work of the Independent JPEG Group.
 PyInstaller's licence has an exception for its loader, which leaves the bundled program free of it.

@@ -59,6 +59,7 @@ def driver(tmp_path_factory):
 def gpu(driver, monkeypatch):
     engine = Path(os.environ.get("FIRESIDE_TEST_ENGINE", ENGINE))
     monkeypatch.setenv("LLAMA_CPP_LIB_PATH", str(engine))
+    monkeypatch.setenv("MTMD_CPP_LIB", str(engine))
     monkeypatch.setenv("VK_DRIVER_FILES", str(driver))
     monkeypatch.setenv("GALLIVM_PERF", "nopt")  # Most of a test's time is spent compiling shaders.
     monkeypatch.delenv("FIRESIDE_NO_GPU", raising=False)

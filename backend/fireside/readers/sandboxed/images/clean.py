@@ -9,7 +9,7 @@ import PIL.Image
 from PIL import ExifTags
 from PIL.Image import Resampling, Transpose
 
-from fireside.readers.sandboxed.images.colours import in_srgb
+from fireside.readers.sandboxed.images.colours import in_8_bits, in_srgb
 from fireside.readers.sandboxed.images.metadata import without_metadata
 from fireside.readers.sandboxed.images.transparency import flattened
 from fireside.values.errors import InputError
@@ -46,7 +46,8 @@ def read(data: bytes, kind: str, name: str) -> Image:
             f"{name} is over the limit of {MAX_PIXELS // 1_000_000} megapixels for a picture."
         ) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise InputError(f"{name} is a damaged or incomplete picture.") from error
+        rare = ", or a rare kind of TIFF" * (kind == "TIFF")
+        raise InputError(f"{name} is a damaged or incomplete picture{rare}.") from error
 
 
 def as_png(picture: PIL.Image.Image) -> bytes:
@@ -70,11 +71,11 @@ def _register(kind: str) -> None:
 def _cleaned(original: PIL.Image.Image, data: bytes, name: str) -> Image:
     notes = _left_out(original, name)
     full_size = original.size
-    original.draft(None, _kept_size(*full_size))  # A large JPEG decodes faster at a half or less.
+    # A JPEG decodes much faster at half its size or less, so a little under the limit will do.
+    width, height = (math.ceil(side * 0.8) for side in _kept_size(*full_size))
+    original.draft(None, (width, height))
     original.load()
-    picture = flattened(in_srgb(original))
-    if (size := _kept_size(*picture.size)) != picture.size:
-        picture = picture.convert("RGB").resize(size, Resampling.LANCZOS)
+    picture = flattened(in_srgb(_reduced(in_8_bits(original)), original))
     if (turn := _turn(original)) is not None:
         picture = picture.transpose(turn)
     if picture.width * picture.height < math.prod(full_size):
@@ -95,6 +96,14 @@ def _left_out(original: PIL.Image.Image, name: str) -> list[str]:
         return []
     part = {"TIFF": "first page", "HEIF": "main picture"}.get(original.format or "", "first frame")
     return [f"Only the {part} of {name} is used."]
+
+
+def _reduced(picture: PIL.Image.Image) -> PIL.Image.Image:
+    if (size := _kept_size(*picture.size)) == picture.size:
+        return picture
+    if mode := {"1": "L", "P": "RGB"}.get(picture.mode):  # These would only lose rows and columns.
+        picture = picture.convert(mode)
+    return picture.resize(size, Resampling.LANCZOS)
 
 
 def _kept_size(width: int, height: int) -> tuple[int, int]:

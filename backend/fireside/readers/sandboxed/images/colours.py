@@ -1,4 +1,4 @@
-"""Bringing a picture's colours into 8-bit sRGB."""
+"""Bringing colours into 8-bit sRGB. A step that changes nothing returns the picture it got."""
 
 import io
 import itertools
@@ -7,25 +7,31 @@ from contextlib import suppress
 from PIL import ExifTags, Image, ImageChops
 
 _PLAIN_MODES = ("1", "L", "P", "RGB")
+_WITH_ALPHA = ("LA", "RGBA")
 _SRGB_GAMMA = 1 / 2.2
 _UNSEEN_DIFFERENCE = 2  # Of 255. The many profiles of sRGB differ by this much.
 _SAMPLES = bytes(itertools.chain(*itertools.product(range(0, 256, 51), repeat=3)))
 _WHITE_IS_ZERO = 0
 
 
-def in_srgb(original: Image.Image) -> Image.Image:
-    """Return it as RGBA if it has transparency. If nothing must change, it is `original` itself."""
+def in_8_bits(original: Image.Image) -> Image.Image:
+    """Any transparency becomes an alpha channel."""
     picture = _narrowed(original) if original.mode[0] in "IF" else original
-    alpha = None
-    if picture.has_transparency_data:
-        is_grey, picture = picture.mode in ("1", "L", "LA"), picture.convert("RGBA")
-        alpha, picture = picture.getchannel("A"), picture.convert("L" if is_grey else "RGB")
+    if not picture.has_transparency_data or picture.mode in _WITH_ALPHA:
+        return picture
+    return picture.convert("LA" if picture.mode in ("1", "L") else "RGBA")
+
+
+def in_srgb(picture: Image.Image, original: Image.Image) -> Image.Image:
+    """Convert from the colour space that `original` states."""
+    if picture.mode in _WITH_ALPHA:
+        opaque = in_srgb(picture.convert(picture.mode.removesuffix("A")), original)
+        opaque.putalpha(picture.getchannel("A"))
+        return opaque
     if profile := original.info.get("icc_profile"):
         picture = _from_profile(picture, profile)
     elif (gamma := original.info.get("gamma")) and "srgb" not in original.info:
         picture = _from_gamma(picture, gamma)
-    if alpha:
-        return Image.merge("RGBA", (*picture.convert("RGB").split(), alpha))
     return picture if picture.mode in _PLAIN_MODES else picture.convert("RGB")
 
 
@@ -34,16 +40,19 @@ def _narrowed(picture: Image.Image) -> Image.Image:
     import numpy as np
 
     tags = getattr(picture, "tag_v2", {})
-    values = np.asarray(picture, np.float32)
+    values = np.asarray(picture)
     if picture.mode.startswith("I;16"):
-        black, white = 0, 2 ** tags.get(ExifTags.Base.BitsPerSample, [16])[0] - 1
+        black, white = 0.0, 2 ** tags.get(ExifTags.Base.BitsPerSample, [16])[0] - 1
     else:  # Measurements have no white of their own, unless they are fractions.
-        finite = values[np.isfinite(values)]
-        black, white = finite.min(initial=0), finite.max(initial=1)
+        is_finite = np.isfinite(values)
+        black = float(values.min(initial=0, where=is_finite))
+        white = float(values.max(initial=1, where=is_finite))
     if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
         black, white = white, black
-    levels = np.nan_to_num((values - black) / (white - black) * 255).clip(0, 255)
-    grey = Image.fromarray(levels.round().astype(np.uint8))
+    levels = np.subtract(values, black, dtype=np.float32)
+    levels *= 255 / (white - black)
+    levels += 0.5
+    grey = Image.fromarray(levels).convert("L")
     if "transparency" in picture.info:
         grey.putalpha(Image.fromarray(values != picture.info["transparency"]))
     return grey

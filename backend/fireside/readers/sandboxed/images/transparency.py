@@ -8,11 +8,11 @@ _MOST_HIDDEN = 0.05
 
 
 def flattened(picture: Image.Image) -> Image.Image:
-    if picture.mode != "RGBA":
+    if not picture.has_transparency_data:
         return picture
     alpha = picture.getchannel("A")
     result = Image.new("RGB", picture.size, (_background(picture, alpha),) * 3)
-    result.paste(picture, mask=alpha)
+    result.paste(picture.convert("RGB"), mask=alpha)
     return result
 
 
