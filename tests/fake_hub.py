@@ -53,6 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "/api/models":
             found = [
                 _info(hub, name)
+                | ({"siblings": [{"rfilename": it} for it in files]} if query.get("full") else {})
                 for name, files in hub.repositories.items()
                 if query["search"] in name and any(it.endswith(query["filter"]) for it in files)
             ]

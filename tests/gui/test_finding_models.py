@@ -31,7 +31,7 @@ def test_the_first_start_suggests_for_the_gpu_without_the_network(start, hub, mo
     user = start()
     user.wait(lambda: user.has_button("Download Qwen3.6 35B-A3B"))
     assert user.window.focusWidget() is user.button("Download Qwen3.6 35B-A3B")
-    for words in ("20.4 GB · Apache 2.0 · reasoning, tools, pictures", "7.5 GB on Acme 8"):
+    for words in ("21.0 GB · Apache 2.0 · reasoning, tools, pictures", "7.5 GB on Acme 8"):
         assert words in user.labels()
     assert not user.has_button("Download Gemma 4 31B")
     user.click("Show all")

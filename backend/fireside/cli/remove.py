@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from pathlib import Path
 
 from fireside.cli.console import Console, printable
 from fireside.files.paths import expanded
@@ -35,8 +34,9 @@ def execute(arguments: argparse.Namespace) -> None:
             f"Fireside did not download {name}, so it does not delete it. "
             f"{whose} {printable(str(model.path))}."
         )
-    shards = filter(Path.exists, map(model.path.with_name, names.shards(model.path.name)))
-    what = f"{name} ({size(sum(each.stat().st_size for each in shards))})"
+    files = owned.deleted_with(model.path)
+    also = " and its projector" * any(names.is_projector(each.name) for each in files)
+    what = f"{name}{also} ({size(sum(each.stat().st_size for each in files))})"
     if arguments.yes or _agrees(what):
         owned.erase(model.path)
         listing.forget(model.path)

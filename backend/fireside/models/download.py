@@ -3,10 +3,12 @@
 import functools
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
+from filelock import FileLock, Timeout
 
 from fireside.files.disk import rename, require_space
 from fireside.files.space import evicting_when_full
@@ -34,22 +36,31 @@ class Downloader:
         self._progress = progress
         self._reported = 0.0
 
-    def download(self, files: Sequence[RemoteFile], folder: Path, *, headroom: int = 0) -> None:
-        """Put `files` into `folder`, if the disk has room for them and `headroom` more bytes."""
-        evicting_when_full(self._scratch, lambda: self._download(files, folder, headroom))
+    def download(
+        self, files: Sequence[RemoteFile], folder: Path, *, headroom: int = 0, to_follow: int = 0
+    ) -> None:
+        """Put `files` into `folder`, if the disk has room for them and `headroom` more bytes.
 
-    def _download(self, files: Sequence[RemoteFile], folder: Path, headroom: int) -> None:
-        total = sum(file.size for file in files)
-        missing = [file for file in files if _size(folder / file.name) != file.size]
-        done = total - sum(file.size for file in missing)
+        `to_follow` is the size of a later download, which the room and the progress include.
+        """
+        evicting_when_full(
+            self._scratch, lambda: self._download(files, folder, headroom, to_follow)
+        )
+
+    def _download(
+        self, files: Sequence[RemoteFile], folder: Path, headroom: int, to_follow: int
+    ) -> None:
+        total = sum(file.size for file in files) + to_follow
+        missing = [file for file in files if not is_downloaded(file, folder)]
+        done = total - to_follow - sum(file.size for file in missing)
         begun = sum(_size(self._partial(file)) for file in missing)
         require_space(self._scratch, total - done - begun + headroom)
         for file in missing:
             self._transfer(file, functools.partial(self._report, total, done))
             done += file.size
         for file in reversed(missing):  # Listings look for the first shard, so it goes last.
-            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
-            rename(self._partial(file), folder / file.name)
+            file.within(folder).parent.mkdir(parents=True, exist_ok=True)
+            rename(self._partial(file), file.within(folder))
 
     def _transfer(self, file: RemoteFile, report: Callable[[int], None]) -> None:
         partial = _PartialFile(self._partial(file), file, self._cancel)
@@ -121,6 +132,25 @@ class _PartialFile:
         if self.size != remote.size or remote.sha256 not in (None, self._hash.hexdigest()):
             self.discard()
             raise DownloadError(f"{remote.name} arrived damaged: its checksum is wrong. Try again.")
+
+
+def is_downloaded(file: RemoteFile, folder: Path) -> bool:
+    return _size(file.within(folder)) == file.size
+
+
+@contextmanager
+def locked(path: Path, cancel: Cancel) -> Iterator[None]:
+    """Wait for any other download of the same files."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    while not lock.is_locked:
+        raise_if_set(cancel)
+        with suppress(Timeout):
+            lock.acquire(timeout=0.1)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _size(path: Path) -> int:

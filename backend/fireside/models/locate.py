@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fireside.files.paths import expanded
 from fireside.models import listing, names, owned
+from fireside.models.missing_projector import get_missing_projector, is_projector_missing
 from fireside.models.source import Source, parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import DownloadError, GatedError, ModelError
@@ -27,7 +28,7 @@ def locate(model: str | os.PathLike[str], cancel: Cancel, progress: OnProgress) 
         return known.path
     # A mistyped `folder/model.gguf` must not go to the network.
     if source and not source.repository.endswith(".gguf"):
-        return pull(text, cancel, progress)
+        return _existing(source, cancel) or pull(text, cancel, progress)
     raise not_found(
         text, listed, " To download one, give its Hugging Face repository as owner/repo."
     )
@@ -76,8 +77,12 @@ def is_from(source: Source, model: listing.LocalModel) -> bool:
 
 
 def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
-    """Return the model that `text` names, using the network only if it is not here yet."""
+    """Return the model that `text` names, using the network only for what is not here yet."""
     source = parse_source(text)
+    if source is None and text and os.path.isdir(folder := expanded(text)):
+        from fireside.models.convert.install import convert_folder
+
+        return convert_folder(folder, cancel, progress)
     if source is None:
         raise DownloadError(
             f"{text!r} is not a Hugging Face repository. Give owner/repo or owner/repo:quant."
@@ -85,7 +90,10 @@ def pull(text: str, cancel: Cancel, progress: OnProgress) -> Path:
     path = _existing(source, cancel)
     if path is None:
         path = _fetch(source, cancel, progress)
-    owned.discard(str(source))  # The parts of an earlier revision, if any.
+    else:
+        get_missing_projector(source, path, cancel, progress)
+    if not is_projector_missing(path):
+        owned.discard(str(source))  # The parts of an earlier revision, if any.
     return path
 
 

@@ -9,12 +9,11 @@ from fireside.files.paths import expanded
 from fireside.models import names
 from fireside.models.header import Header, read_header
 from fireside.models.inspect import ModelFile
+from fireside.models.projector_names import rank_of_type
 from fireside.models.projector_search import Candidate
 from fireside.values.errors import ModelError
 
 _CONNECTOR = ("mm.", "resampler.", "adapter.")
-# F32 is no better than F16, and few CPUs are quick at BF16.
-_PREFERRED = ("F16", "Q8_0", "BF16", "F32")
 
 
 class NoVisionError(ModelError):
@@ -109,8 +108,7 @@ def choose_projector(model: ModelFile, candidates: Iterable[Candidate]) -> Choic
 
 
 def _rank(candidate: Candidate) -> tuple[bool, int]:
-    kind = names.quantization(candidate.path.name)
-    return not candidate.is_its_own, (*_PREFERRED, kind).index(kind)
+    return not candidate.is_its_own, rank_of_type(candidate.path.name)
 
 
 def _headers_agree(projector: ProjectorFile, model: ModelFile) -> bool:

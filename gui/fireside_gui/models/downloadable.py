@@ -8,6 +8,8 @@ from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import Button
 from fireside_gui.widgets.cards import Section, action
 
+ENABLE_PICTURES = "Enable pictures"
+
 
 class Downloadable(Section):
     """A section whose buttons download a model, or use it if it is here."""
@@ -16,11 +18,15 @@ class Downloadable(Section):
         super().__init__(title, *tools)
         self._state = state
 
-    def _verb(self, source: Source) -> str:
+    def _verb(self, source: Source, *, has_projector: bool = False) -> str:
         download = self._state.downloads.all.get(str(source))
         if download and download.ticket:
             return "Coming"
-        return "Use" if already_here(source, self._state.local_models.models()) else "Download"
+        if not (here := already_here(source, self._state.local_models.models())):
+            return "Download"
+        return (
+            ENABLE_PICTURES if has_projector and here.can_be_deleted and not here.can_see else "Use"
+        )
 
     def _card_link(self, title: str, repository: str) -> Button:
         fetch = self._state.hub_search.card.fetch
@@ -28,7 +34,8 @@ class Downloadable(Section):
 
     def _button(self, verb: str, title: str, source: Source, *, is_usual: bool) -> Button:
         def get() -> None:
-            if here := already_here(source, self._state.local_models.models()):
+            here = already_here(source, self._state.local_models.models())
+            if here and verb != ENABLE_PICTURES:
                 self._state.local_models.use(here.path)
             else:
                 self._state.downloads.start(str(source))

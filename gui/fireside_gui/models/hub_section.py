@@ -40,7 +40,13 @@ class HubSection(Downloadable):
         search, opened = self._search, self._search.opened
         if opened:
             sources = ((each, Source(opened.repository, each.file)) for each in opened.variants)
-            self.fill([(it, source, self._verb(source)) for it, source in sources], self._variant)
+            self.fill(
+                [
+                    (it, source, self._verb(source, has_projector=it.can_see))
+                    for it, source in sources
+                ],
+                self._variant,
+            )
             gated = "gated: it needs a token" * opened.is_gated
             self.heading.setText(facts(opened.repository, opened.licence, gated))
         else:
@@ -70,7 +76,7 @@ class HubSection(Downloadable):
         owner, _, name = hit.repository.partition("/")
         look = action("Show", hit.repository, lambda: self._search.open(hit.repository))
         counts = count(hit.downloads, "download"), count(hit.likes, "like")
-        about = facts(owner, *counts, hit.created, hit.licence)
+        about = facts(owner, *counts, hit.created, hit.licence, "pictures" * hit.can_see)
         return card(name, about, self._card_link(hit.repository, hit.repository), look)
 
     def _variant(self, shown: "tuple[Variant, Source, str]") -> QWidget:
@@ -79,7 +85,11 @@ class HubSection(Downloadable):
         free = self._state.suggestions.free or self._state.local_models.free
         return card(
             variant.label,
-            facts(size(variant.size), variant.file or "converted to Q8_0"),
+            facts(
+                size(variant.size),
+                "pictures" * variant.can_see,
+                variant.file or "converted to Q8_0",
+            ),
             fit_label(rough_need(weights), free.total, is_rough=True),
             self._button(verb, variant.label, source, is_usual=variant.is_usual),
             badge="Usual choice" * variant.is_usual,

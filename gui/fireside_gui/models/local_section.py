@@ -8,8 +8,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from fireside.models import stores
 from fireside.models.listing import LocalModel
+from fireside.models.missing_projector import is_projector_missing, source_of
+from fireside.models.source import Source
 from fireside.values.plan import LoadPlan
 from fireside.values.wording import count, size
+from fireside_gui.models.downloadable import ENABLE_PICTURES
 from fireside_gui.models.picker import ask_for_file
 from fireside_gui.models.plan_view import plan_label
 from fireside_gui.state.app_state import AppState
@@ -23,6 +26,8 @@ class _Shown(NamedTuple):
     model: LocalModel
     plan: LoadPlan | None
     is_in_use: bool
+    projector_from: Source | None
+    """What to download, if the model lacks only its projector."""
 
 
 class LocalSection(Section):
@@ -35,6 +40,7 @@ class LocalSection(Section):
             Button("Open a file…", lambda: ask_for_file(self, state.models), "link"),
         )
         self._models, self._local_models = state.models, state.local_models
+        self._downloads = state.downloads
         self._embedding_model = state.collections.embeddings.model
         self._embedding_model.replaced.connect(self.refresh)
         self._words: list[str] = []
@@ -71,7 +77,10 @@ class LocalSection(Section):
     def _shown(self, model: LocalModel) -> _Shown:
         info, plan = self._models.info, self._local_models.plan(model.path)
         in_use = (info.path if info else None, self._embedding_model.path)
-        return _Shown(model, plan, model.path in in_use)
+        is_missing = not model.can_see and is_projector_missing(model.path)
+        return _Shown(
+            model, plan, model.path in in_use, source_of(model.path) if is_missing else None
+        )
 
     def _card(self, shown: _Shown) -> QWidget:
         model, local_models = shown.model, self._local_models
@@ -89,6 +98,9 @@ class LocalSection(Section):
             link = action("Use for collections", model.name, choose, "link")
             sides += [] if shown.is_in_use else [link]
         elif model.is_usable:
+            if source := shown.projector_from:
+                get = functools.partial(self._downloads.start, str(source))
+                sides.append(action(ENABLE_PICTURES, f"for {model.name}", get, "link"))
             verb = "Chat" if shown.is_in_use else "Use"
             use = action(verb, model.name, lambda: self._use(model))
             sides += [plan_label(shown.plan), use] if shown.plan else [use]

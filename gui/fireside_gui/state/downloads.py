@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fireside.files import keys
 from fireside.models import locate, names, owned
+from fireside.models.missing_projector import about_missing_projector, is_projector_missing
 from fireside.models.source import parse_source
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, GatedError, ModelError
@@ -40,6 +41,7 @@ class Download:
 class _Downloaded(NamedTuple):
     path: Path
     is_for_embedding: bool
+    lacks_projector: bool
 
 
 class Downloads(QObject):
@@ -94,7 +96,7 @@ class Downloads(QObject):
             path, is_for_embedding = locate.pull(source, cancel, send), False
             with suppress(ModelError):  # Loading it will say what is wrong.
                 is_for_embedding = inspect_file(path).is_for_embedding
-            send(_Downloaded(path, is_for_embedding))
+            send(_Downloaded(path, is_for_embedding, is_projector_missing(path)))
 
         source = str(parse_source(source) or source)
         download = self.all.setdefault(source, Download(source))
@@ -141,6 +143,8 @@ class Downloads(QObject):
 
     def _announce(self, model: _Downloaded, is_awaited: bool) -> None:
         path = model.path
+        if model.lacks_projector:
+            self._alerts.show(Alert(about_missing_projector(path)))
         if model.is_for_embedding:
             text = f"{names.stem(path.name)} is here. It is an embedding model, which cannot chat."
             choose = functools.partial(self.embedding_model_wanted.emit, path)
@@ -148,8 +152,9 @@ class Downloads(QObject):
             self._alerts.show(Alert(text, remedy, is_error=False))
         elif is_awaited:
             self._local_models.use(path)
-        else:
-            remedy = AlertAction("Use it", lambda: self._local_models.use(path))
+        elif not model.lacks_projector:
+            verb = "Load it again" if path == self._models.path else "Use it"
+            remedy = AlertAction(verb, lambda: self._local_models.use(path))
             self._alerts.show(Alert(f"{names.stem(path.name)} is here.", remedy, is_error=False))
 
     def _end(self, download: Download, error: FiresideError | None) -> None:
@@ -164,5 +169,7 @@ class Downloads(QObject):
                 remedy = AlertAction("Enter a token", self._models.browser_requested.emit)
                 download.alert = Alert(error.cause, remedy)
             self._alerts.show(download.alert)
+        if download.progress:  # The model may be whole, with only its projector to come.
+            self._local_models.refresh()
         download.error = error
         self.changed.emit()

@@ -23,7 +23,7 @@ def machine(ram, gpu=0, name="Vulkan0", is_integrated=False):
         (machine(11, 7.5), ["Gemma 4 26B-A4B", "Gemma 4 12B", "Qwen3.5 9B", "Qwen3.5 4B"]),
         (machine(27, 7.5), ["Qwen3.6 35B-A3B", "Gemma 4 26B-A4B", "Gemma 4 12B", "Qwen3.5 9B"]),
         (machine(27, 16), ["Qwen3.8 27B", "Qwen3.6 35B-A3B", "Gemma 4 26B-A4B", "Qwen3.5 4B"]),
-        (machine(27, 24), ["Qwen3.8 27B", "Gemma 4 31B", "Qwen3.6 35B-A3B", "Qwen3.5 9B"]),
+        (machine(27, 24), ["Qwen3.8 27B", "Gemma 4 31B", "Qwen3.6 35B-A3B", "Qwen3.5 4B"]),
         (machine(10, 11, "MTL0", True), ["Gemma 4 12B", "Qwen3.5 9B", "Qwen3.5 4B", "LFM3 1.7B"]),
         (machine(0.1), ["SmolLM2 360M"]),
     ],
@@ -35,6 +35,16 @@ def test_each_kind_of_computer_gets_its_own_suggestions(free, titles):
 def test_a_smaller_gpu_gets_the_smaller_file_of_the_same_model():
     tags = [suggestions(machine(27, gpu))[0].source.wanted for gpu in (16, 24)]
     assert tags == ["UD-Q3_K_XL", "Q4_K_M"]
+
+
+@pytest.mark.parametrize(
+    ("free", "best"),
+    [(machine(0.1), "Qwen3.5 0.8B"), (machine(4.5), "Qwen3.5 0.8B"), (machine(5.5), "Qwen3.5 4B")],
+)
+def test_every_computer_is_offered_a_model_that_can_see(free, best):
+    offered = suggestions(free, must_see=True)
+    assert offered[0].title == best
+    assert all("pictures" in each.abilities for each in offered)
 
 
 def test_only_a_mixture_of_experts_runs_well_beyond_a_small_gpu():

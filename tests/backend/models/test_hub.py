@@ -28,7 +28,7 @@ def test_a_repository_lists_its_quantizations_over_several_pages(hub, client):
     sizes |= {f"big/m-Q4_K_M-0000{part}-of-00002": 20 for part in (1, 2)}
     hub.repositories["a/b"] = {f"{name}.gguf": bytes(size) for name, size in sizes.items()}
     variants = [(it.label, it.size, it.is_usual) for it in Repository("a/b", client).variants()]
-    assert variants == [("Q2_K", 20, False), ("Q4_K_M", 40, True), ("Q8_0", 80, False)]
+    assert variants == [("Q2_K", 25, False), ("Q4_K_M", 45, True), ("Q8_0", 85, False)]
 
 
 @pytest.mark.parametrize("limited", ["/api/", "/resolve/"])

@@ -80,7 +80,7 @@ def test_the_named_quantization_or_a_sensible_one_is_taken(hub, source, name):
     files = ("mmproj-F16", "m-BF16", "m-F16", "m-Q2_K", "m-Q4_K", "m-Q4_K_M", "m-Q8_0")
     hub.repositories["a/b"] = {f"{each}.gguf": each.encode() for each in files}
     assert fireside.pull(source).name == name
-    assert hub.transfers == [(name, 0)]
+    assert hub.transfers == [(name, 0), ("mmproj-F16.gguf", 0)]
 
 
 def test_all_shards_are_taken_and_later_use_needs_no_network(hub, load, babbler, tmp_path):

@@ -68,11 +68,15 @@ class Converter:
             config = json.loads((folder / "config.json").read_bytes())
             self._parts = [kind(folder, config) for kind in _kinds(config.get("model_type"))]
 
+    def projector_beside(self, model: Path) -> Path | None:
+        """Return where `convert` writes the projector, if the checkpoint holds one."""
+        return model.with_name(f"mmproj-{model.name}") if len(self._parts) > 1 else None
+
     def convert(
         self, weights: Sequence[Path], target: Path, cancel: Cancel, progress: OnProgress
-    ) -> list[Path]:
-        """Write the model to `target`, and any projector beside it. Return them in that order."""
-        paths = [target, target.with_name(f"mmproj-{target.name}")][: len(self._parts)]
+    ) -> None:
+        """Write the model to `target`, and any projector beside it."""
+        paths = filter(None, (target, self.projector_beside(target)))
         with self._refusing():
             stored = {name: each for path in weights for name, each in read_tensors(path).items()}
             selected = [part.select(stored) for part in self._parts]
@@ -86,7 +90,6 @@ class Converter:
                         writer.write_tensor_data(_encode(name, tensor, cancel)[order])
                         done += tensor.size
             progress(Progress("convert", total, total))
-        return paths
 
     def _begin(
         self, writer: gguf.GGUFWriter, part: Architecture, tensors: dict[str, StoredTensor]
