@@ -19,8 +19,17 @@ from PyInstaller.loader.pyimod01_archive import PYZ_ITEM_NSPKG
 
 from fireside.chats.database import Database, database_path
 from fireside.chats.reader import ChatReader
-from tests import documents, foreign_chats, foreign_stores, mcp_server, office_files
+from tests import (
+    documents,
+    foreign_chats,
+    foreign_stores,
+    mcp_server,
+    office_files,
+    pictures,
+    tiny_vision,
+)
 from tests.helpers import save_chat
+from tests.picture_files import DISPLAY_P3, heic, png_16, rgb_profile
 
 DIST = Path(__file__).parents[2] / "dist"
 QUESTION = "What is the capital of France?"
@@ -153,6 +162,25 @@ def test_it_reads_each_format(desktop, program, scripted, tmp_path, name):
     command = ("run", scripted("Hello"), "Hi", "--show-prompt", "--attach", tmp_path / name)
     shown = desktop.run(program, *command, check=True)
     assert name[2:].upper() in json.loads(shown.stdout)["text"].splitlines()
+
+
+def test_it_chats_about_pictures_of_every_format(desktop, program, tmp_path):
+    files = {
+        f"a.{kind}": pictures.saved(pictures.drawing(seed=1), kind)
+        for kind in ("jpeg", "webp", "gif", "bmp", "tiff", "avif")
+    }
+    files |= {"a.heic": heic(profile=rgb_profile(DISPLAY_P3)), "a.png": png_16([0x4000])}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    model = tiny_vision.write_scripted(tmp_path / "model", [b"Hello"])
+    attached = [each for name in files for each in ("--attach", tmp_path / name)]
+    command = (program, "run", model, "What is this?", "--context", "2048", *attached)
+    assert desktop.run(*command, check=True).stdout == "Hello\n"
+    assert list(Path(desktop.environment["FIRESIDE_HOME"]).rglob("tile-*"))
+
+
+def test_the_window_has_the_plugin_that_shows_photos(program):
+    assert [it.name for it in program.parent.rglob("plugins/imageformats/*")] == ["libqjpeg.so"]
 
 
 def test_it_serves_another_apps_model_and_imports_chats(desktop, program, scripted, tmp_path):
@@ -304,8 +332,11 @@ def test_every_file_and_module_has_the_text_of_its_licence(program):
 def test_code_and_fonts_inside_other_packages_have_their_licences_too(program):
     for part, *words in (
         ("PySide6_Essentials", "GNU LESSER GENERAL", "GNU GENERAL", "HarfBuzz", "ICU", "PCRE2"),
+        ("PySide6_Essentials", "libjpeg-turbo", "Independent JPEG Group"),
         ("libgomp1", "GCC RUNTIME LIBRARY EXCEPTION", "Version 3, 29 June 2007"),
-        ("llama.cpp", "The ggml authors", "Mozilla Foundation"),
+        ("llama.cpp", "The ggml authors", "Mozilla Foundation", "stb_image", "miniaudio"),
+        ("pillow", "Secret Labs", "LIBWEBP", "LIBTIFF", "LCMS2", "DAV1D", "Independent JPEG Group"),
+        ("pi_heif", "libde265", "GNU LESSER GENERAL", "GNU GENERAL"),
         ("Python", "PYTHON SOFTWARE FOUNDATION LICENSE", "Stefan Krah"),
         ("tqdm", "Mozilla Public License Version 2.0"),
         ("ziamath", "SIL OPEN FONT LICENSE"),

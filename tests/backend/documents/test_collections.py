@@ -16,6 +16,7 @@ from fireside.files.paths import data_folder
 from fireside.readers.read import FileReader
 from fireside.values.errors import InputError, StorageError
 from tests.documents import pdf
+from tests.pictures import png
 
 
 def update(collections, progress=lambda _: None):
@@ -81,6 +82,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
     (folder / "loop").symlink_to(folder)
     (folder / "broken").symlink_to("nothing")
     (folder / "scan.pdf").write_bytes(pdf(""))
+    (folder / "cat.png").write_bytes(png())
     (folder / os.fsdecode(b"caf\xe9.txt")).write_text("espresso")
     os.mkfifo(folder / "pipe")
     update(collections)
@@ -89,6 +91,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
     assert skipped == {
         ".git/": "It is hidden.",
         "broken": "It is a link that leads nowhere.",
+        "cat.png": "cat.png is a picture, and holds no text.",
         "loop": "It is a link to something else in the folder.",
         "node_modules/": "It is a programming tool’s folder.",
         "out.txt": "It is a link that leads out of the folder.",
@@ -96,7 +99,7 @@ def test_each_skipped_file_is_named_and_no_link_is_followed(collections, folder,
         "up": "It is a link that leads out of the folder.",
     }
     assert (found("password"), found("espresso")) == ([], ["caf?.txt"])
-    assert (collections.info("home").files, collections.info("home").skipped) == (4, 8)
+    assert (collections.info("home").files, collections.info("home").skipped) == (4, 9)
     assert not update(collections)
 
 

@@ -278,6 +278,15 @@ def test_a_file_with_wrong_bytes_is_refused_or_comes_out_clean(kind):
     assert [it for it in refusals if not it.startswith("x is ")] == []
 
 
+def test_a_png_must_hold_just_the_rows_that_it_states():
+    def stating(rows):
+        return png()[:8] + png_chunk(b"IHDR", struct.pack(">2I2B3x", 64, rows, 8, 2)) + png()[33:]
+
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        read(stating(49))
+    assert read(stating(47)).data != stating(47)
+
+
 def test_too_many_pixels_are_refused_by_the_header_alone():
     photo = jpeg()
     at = photo.index(b"\xff\xc0") + 5

@@ -3,6 +3,7 @@
 import importlib
 import io
 import math
+import zlib
 from contextlib import suppress
 
 import PIL.Image
@@ -45,7 +46,7 @@ def read(data: bytes, kind: str, name: str) -> Image:
         raise InputError(
             f"{name} is over the limit of {MAX_PIXELS // 1_000_000} megapixels for a picture."
         ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zlib.error) as error:
         rare = ", or a rare kind of TIFF" * (kind == "TIFF")
         raise InputError(f"{name} is a damaged or incomplete picture{rare}.") from error
 

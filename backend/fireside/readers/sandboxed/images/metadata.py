@@ -1,11 +1,14 @@
 """Copying only what a PNG or JPEG file needs to be drawn, so that its pixels stay as they are."""
 
+import math
 import re
+import struct
 import zlib
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_BIT_DEPTH_AT, _COLOUR_TYPE_AT, _PALETTE = 24, 25, 3
+_PNG_HEADER = struct.Struct(">16xIIBB2x?")
+_RGB, _PALETTE = 2, 3
 
 # In compressed data, 0xFF is followed only by zero or by the number of a restart.
 _MARKER = re.compile(rb"\xff([^\0\xd0-\xd7\xff])")
@@ -23,10 +26,11 @@ def without_metadata(data: bytes) -> bytes | None:
 
 
 def _png(data: bytes) -> bytes | None:
-    if data[_BIT_DEPTH_AT] > 8:
+    width, height, depth, colour_type, is_interlaced = _PNG_HEADER.unpack_from(data)
+    if depth > 8 or is_interlaced:
         return None
-    needed = [b"IHDR", b"IDAT", *[b"PLTE"] * (data[_COLOUR_TYPE_AT] == _PALETTE)]
-    kept, at = [_PNG_SIGNATURE], len(_PNG_SIGNATURE)
+    needed = [b"IHDR", b"IDAT", *[b"PLTE"] * (colour_type == _PALETTE)]
+    kept, at = [], len(_PNG_SIGNATURE)
     while at < len(data) and (kind := data[at + 4 : at + 8]) != b"IEND":
         chunk = data[at : at + 12 + int.from_bytes(data[at : at + 4])]
         if kind in needed:
@@ -34,7 +38,19 @@ def _png(data: bytes) -> bytes | None:
                 raise ValueError("A checksum is wrong.")
             kept.append(chunk)
         at += len(chunk)
-    return b"".join([*kept, _PNG_END])
+    row_bytes = 1 + math.ceil(width * depth * (3 if colour_type == _RGB else 1) / 8)
+    compressed = b"".join(chunk[8:-4] for chunk in kept if chunk[4:8] == b"IDAT")
+    is_exact = _holds_exactly(compressed, row_bytes * height)
+    return b"".join([_PNG_SIGNATURE, *kept, _PNG_END]) if is_exact else None
+
+
+def _holds_exactly(compressed: bytes, byte_count: int) -> bool:
+    """Pillow overlooks missing rows, at which other decoders fail, and data after the last row."""
+    stream = zlib.decompressobj()
+    found = len(stream.decompress(compressed, byte_count + 1))
+    if found < byte_count:
+        raise ValueError("Rows are missing.")
+    return found == byte_count and stream.eof and not stream.unused_data
 
 
 def _jpeg(data: bytes) -> bytes | None:
