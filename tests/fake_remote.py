@@ -43,6 +43,8 @@ class FakeRemote:
         """One for each of the next requests. `script` answers once they are used up."""
         self.listed = {}
         """What else it says of each model."""
+        self.routes = {}
+        """The answer of each route under /api, where Ollama and LM Studio have their own."""
         self.bodies, self.requests = [], 0
         self.hung_up = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -57,14 +59,20 @@ class FakeRemote:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        if self._admits():
+        if self.path.startswith("/api/"):
+            self._answer_own_api()
+        elif self._admits():
             remote = self.server.remote
             models = [{"id": it, "owned_by": remote.owner} | remote.listed for it in ("big", "a&b")]
             self._send(200, json.dumps({"data": models}))
 
     def do_POST(self):
         remote = self.server.remote
-        remote.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.startswith("/api/"):
+            self._answer_own_api()
+            return
+        remote.bodies.append(body)
         if not self._admits():
             return
         script = remote.scripts.pop(0) if remote.scripts else remote.script
@@ -79,6 +87,10 @@ class _Handler(BaseHTTPRequestHandler):
             else:
                 text = step if isinstance(step, str) else json.dumps(step, ensure_ascii=False)
                 self.wfile.write(f"data: {text}\r\n\r\n".encode())
+
+    def _answer_own_api(self):
+        answer = self.server.remote.routes.get(self.path)
+        self._send(404 if answer is None else 200, json.dumps(answer or {}))
 
     def _admits(self):
         remote = self.server.remote

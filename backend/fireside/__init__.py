@@ -3,7 +3,7 @@
 What this module exports is stable. Everything in the packages below it is private.
 """
 
-from fireside.api import Model, load, pull
+from fireside.api import Model, load, pull, read_image
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError
@@ -44,4 +44,5 @@ __all__ = [
     "__version__",
     "load",
     "pull",
+    "read_image",
 ]

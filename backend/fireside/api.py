@@ -1,4 +1,4 @@
-"""The Python API: `pull`, `load` and the `Model` that it returns."""
+"""The Python API: `pull`, `read_image`, `load` and the `Model` that it returns."""
 
 import os
 import threading
@@ -16,9 +16,11 @@ from fireside.values.events import Event, OnProgress, Prompt, Reply, ignore_prog
 from fireside.values.format import Constraint, Format
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
+from fireside.values.parts import Image
 from fireside.values.reasoning import ReasoningChoice
 from fireside.values.request import TurnRequest
 from fireside.values.sampling import Sampling
+from fireside.values.seeing import refuse_new_images
 from fireside.values.template import Template, reverse_prompts
 from fireside.values.tools import Tool, ToolChoice
 
@@ -34,6 +36,15 @@ def pull(source: str, *, progress: OnProgress | None = None, cancel: Cancel | No
     from fireside.models import locate
 
     return locate.pull(source, cancel or Cancel(), progress or ignore_progress)
+
+
+def read_image(source: str | os.PathLike[str] | bytes, *, name: str = "") -> Image:
+    """Read a picture from a file or from its bytes, turn it upright, and drop its metadata."""
+    from fireside.readers import images
+
+    if isinstance(source, bytes | bytearray | memoryview):
+        return images.image_from(bytes(source), name or "image", Cancel())
+    return images.read_image(Path(source), Cancel(), name=name)
 
 
 def load(
@@ -77,6 +88,11 @@ class Model:
         return self._loaded.info.context
 
     @property
+    def can_see(self) -> bool:
+        """Whether the model takes pictures."""
+        return self._loaded.info.can_see
+
+    @property
     def sampling(self) -> Sampling:
         """The default for replies: Fireside's, with what the model's file recommends."""
         return self._loaded.info.sampling
@@ -104,7 +120,7 @@ class Model:
         request = _request(
             messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
-        request = _with_tools(request, tools, tool_choice)
+        request = self._checked(_with_tools(request, tools, tool_choice))
         with self._lock:
             self._end_running()
             events = self._running = self._open().run(request, cancel or Cancel())
@@ -140,7 +156,7 @@ class Model:
         request = _request(
             messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
-        request = _with_tools(request, tools, tool_choice)
+        request = self._checked(_with_tools(request, tools, tool_choice))
         with self._lock:
             self._end_running()
             [last] = deque(self._open().run(request, cancel or Cancel()), maxlen=1)
@@ -182,6 +198,11 @@ class Model:
         if not self._close.alive:
             raise ModelError("The model has been closed.")
         return self._loaded
+
+    def _checked(self, request: TurnRequest) -> TurnRequest:
+        if not self.can_see:
+            refuse_new_images(request.messages, self.name)
+        return request
 
     def _end_running(self) -> None:
         if self._running:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from fireside.values.messages import Message
+from fireside.values.parts import Image
 from fireside.values.text import spelled_out
 from fireside.values.tools import CutCall, Tool, ToolCall
 
@@ -29,7 +30,8 @@ def step_line(call: ToolCall) -> str:
 
 def result_line(result: Message) -> str:
     status = result.result.status if result.result else "ok"
-    text = _start(result.content, _PREVIEW)
+    shown = (f"[{it.name}]" if isinstance(it, Image) else it for it in result.segments)
+    text = _start(" ".join(shown), _PREVIEW)
     return spelled_out(f"← {text}" if status == "ok" else f"← [{status}] {text}")
 
 

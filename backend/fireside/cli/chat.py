@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from fireside.chats.records import Node
+from fireside.cli import attachments
 from fireside.cli.agent import Agent
 from fireside.cli.chat_input import FENCE, Command, enable_line_editing, read_entry
 from fireside.cli.chat_recap import recap_lines
@@ -16,16 +17,10 @@ from fireside.cli.chat_turns import ChatTurns
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.replier import Replier
-from fireside.cli.retrieval import (
-    TerminalRetrieval,
-    last_sources,
-    listed,
-    reading_remarks,
-)
+from fireside.cli.retrieval import TerminalRetrieval, last_sources, listed
 from fireside.files.paths import expanded
 from fireside.models import listing
 from fireside.models.locate import locate
-from fireside.readers.read import read_file
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
@@ -66,7 +61,8 @@ class TerminalChat:
             "/help": _Handler(self._help, "", "list these commands"),
             "/model": _Handler(self._model, "[MODEL]", "list the models, or go on with another"),
             "/system": _Handler(self._system, "[TEXT]", 'show or set the system prompt; "" clears'),
-            "/attach": _Handler(self._attach, "FILE", "attach a file to your next message"),
+            "/attach": _Handler(self._attach, "FILE", "add a file or picture to your next message"),
+            "/detach": _Handler(self._detach, "", "take them off your next message again"),
             "/read-all": _Handler(self._read_all, "[TEXT]", "ask about all of a long attachment"),
             "/sources": _Handler(self._sources, "", "show the passages that the last reply got"),
             "/tools": _Handler(self._tools, "[NAME]", "list the tools, or switch one on or off"),
@@ -149,6 +145,7 @@ class TerminalChat:
             for each in sorted(usable, key=str.lower):
                 self._say(f"  {each}")
         self._say(f"The model is {self._replier.info.name}.")
+        self._warn_of_unseen_images()
 
     def _system(self, text: str) -> None:
         conversation = self._conversation
@@ -162,16 +159,26 @@ class TerminalChat:
         if not name:
             raise InputError("Give a file after /attach.")
         try:
-            path, progress = expanded(_unquoted(name)), self._console.progress
-            document = read_file(path, Cancel(), progress, encoding=self._encoding)
+            found = attachments.read(expanded(_unquoted(name)), self._encoding, self._console)
+            parts = attachments.with_scans_rendered([found], self._replier.info, self._console)
         except KeyboardInterrupt:
             self._say("Stopped.")
             return
-        attached = self._turns.attached
-        attached.append(document)
-        names = ", ".join(f"{each.name} ({wording.size(each.size)})" for each in attached)
-        remarks = reading_remarks(document, is_guessed=not self._encoding)
+        self._turns.attached += parts
+        names = ", ".join(map(attachments.described, self._turns.attached))
+        remarks = attachments.remarks(found, is_guessed=not self._encoding)
         self._say(" ".join((f"Your next message takes {names}.", *remarks)))
+        self._warn_of_unseen_images()
+
+    def _detach(self, _argument: str) -> None:
+        self._turns.take_back_refused()
+        self._turns.attached = []
+        self._say("Your next message takes no files.")
+
+    def _warn_of_unseen_images(self) -> None:
+        """It is said before the message is typed, which would be refused."""
+        if problem := self._turns.image_problem:
+            self._say(problem)
 
     def _read_all(self, text: str) -> None:
         """With no text, the last question is asked again or, if a file is new, its summary."""

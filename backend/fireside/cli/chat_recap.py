@@ -10,11 +10,12 @@ _MESSAGES, _CHARACTERS = 2, 600
 
 def recap_lines(nodes: Sequence[Node]) -> Iterator[str]:
     for node in nodes[-_MESSAGES:]:
-        files = "".join(f"[{each.name}] " for each in node.message.documents)
+        message = node.message
+        files = "".join(f"[{each.name}] " for each in (*message.documents, *message.images))
         cut = "…" * (len(node.text) > _CHARACTERS)
         prompt = "> " * (node.role == "user")
         if node.role == "tool":
-            yield calls.result_line(node.message)
+            yield calls.result_line(message)
         elif node.text or files:
             yield f"{prompt}{files}{cut}{node.text[-_CHARACTERS:]}"
-        yield from map(calls.step_line, node.message.tool_calls)
+        yield from map(calls.step_line, message.tool_calls)

@@ -3,6 +3,7 @@
 from fireside.chats.records import Node, draft_of
 from fireside.cli import calls, turn_report
 from fireside.cli.agent import Agent, Turn
+from fireside.cli.attachments import Attachment
 from fireside.cli.console import Console, printable
 from fireside.cli.conversation import Conversation
 from fireside.cli.replier import Replier
@@ -11,7 +12,7 @@ from fireside.values import narration, wording
 from fireside.values.errors import CancelledError, FiresideError, InputError
 from fireside.values.events import Piece, Reply
 from fireside.values.messages import Message, as_written
-from fireside.values.parts import Document
+from fireside.values.parts import Image
 from fireside.values.tool_history import waiting_calls
 from fireside.values.work import Answer
 
@@ -28,7 +29,7 @@ class ChatTurns:
     ) -> None:
         self._replier, self._agent, self._retrieval = replier, agent, retrieval
         self.conversation = conversation
-        self.attached: list[Document] = []
+        self.attached: list[Attachment] = []
         """The files for the next message."""
         self._refused: int | None = None
         """The id of a message that drew only an error. The next takes its place and its files."""
@@ -38,13 +39,29 @@ class ChatTurns:
         if self._replier.refuses_last_message(self.conversation, console):
             self._refused = self.conversation.nodes[-1].id
 
+    @property
+    def image_problem(self) -> str:
+        """Why the next message cannot be sent with its pictures, if it cannot."""
+        info = self._replier.info
+        if info.can_see or not any(isinstance(each, Image) for each in self.attached):
+            return ""
+        return f"{info.name} cannot see pictures. Choose one that can with /model, or use /detach."
+
+    def take_back_refused(self) -> None:
+        """If the last message drew only an error, drop it and attach its files to the next."""
+        conversation = self.conversation
+        if conversation.last and conversation.last.id == self._refused:
+            parts = as_written(conversation.nodes.pop().message).parts
+            kept = [each for each in parts if isinstance(each, Attachment)]
+            self.attached[:0] = (each for each in kept if each not in self.attached)
+
     def send(self, text: str, console: Console, treatment: Treatment = "search") -> None:
         """With no text and no attachment, go on from the last message."""
         conversation = self.conversation
         is_new = text or self.attached or treatment == "read_all"
-        if conversation.last and conversation.last.id == self._refused:
-            kept = as_written(conversation.nodes.pop().message).documents
-            self.attached[:0] = (each for each in kept if each not in self.attached)
+        self.take_back_refused()
+        if is_new and self.image_problem:
+            raise InputError(f"The message was not sent. {self.image_problem}")
         message = draft_of(text, self.attached) if is_new else None
         self._replier.adopt(conversation, console)  # A window may have used another.
         try:

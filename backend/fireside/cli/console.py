@@ -41,7 +41,9 @@ class Console:
         ends_transfer = (
             progress.stage in ("download", "convert") and progress.done == progress.total
         )
-        if now < self._next_report and not ends_transfer:
+        # A single tile can take many seconds, in which no more progress comes.
+        is_slow = progress.stage == "encode" and sys.stderr.isatty()
+        if now < self._next_report and not (ends_transfer or is_slow):
             return
         if not sys.stderr.isatty():
             self._next_report = now + _LOG_EVERY_SECONDS

@@ -16,11 +16,12 @@ _FIELDS_OF_CALLS = {"assistant": ("tool_calls",), "tool": ("tool_call_id", "name
 
 def read_messages(path: Path) -> list[Message]:
     """Read messages in OpenAI's form. An error names the file and the message at fault."""
+    from fireside.serving.images import decoded
     from fireside.values import openai_forms
 
     entries = _read_list(path, "messages", _MAX_BYTES)
     with _naming(path):
-        return openai_forms.read_messages(list(map(_fields_in_use, entries)))
+        return openai_forms.read_messages(list(map(_fields_in_use, entries)), decoded)
 
 
 def _fields_in_use(entry: object) -> object:

@@ -41,10 +41,11 @@ class Replier:
         self._load = self._first_load = load
 
     def switch_to(self, path: Path, console: Console) -> None:
-        """Load another model. The adapters and the draft model were for the first one only."""
+        """Load another model. The adapters, draft model and projector were for the first one."""
         load = self._first_load
         if path != load.path:
-            load = Load(path, dataclasses.replace(load.engine, lora=(), draft_model=None))
+            engine = dataclasses.replace(load.engine, lora=(), draft_model=None, mmproj=None)
+            load = Load(path, engine)
         self.info, self._load = self.session.load(load, console), load
 
     def model_for(self, conversation: Conversation, console: Console) -> EngineModel:

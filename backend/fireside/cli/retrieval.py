@@ -15,7 +15,6 @@ from fireside.files.paths import data_folder
 from fireside.values.cancel import Cancel
 from fireside.values.events import Progress
 from fireside.values.messages import Message, searched_documents
-from fireside.values.parts import Document
 from fireside.values.request import TurnRequest
 from fireside.values.sources import Sources
 
@@ -134,16 +133,6 @@ class TerminalRetrieval:
         if notice and notice not in self._said:
             self._said.add(notice)
             console.say(printable(f"fireside: {' '.join(notice.split())}"))
-
-
-def reading_remarks(document: Document, *, is_guessed: bool) -> Iterator[str]:
-    """Yield what the user should know of how a file was read."""
-    if document.note:
-        yield printable(document.note)
-    if not is_guessed and not document.encoding:
-        yield printable(f"--encoding is not used for {document.name}, which states its own.")
-    elif is_guessed and document.encoding and not document.encoding.startswith("utf"):
-        yield "You can name its encoding with --encoding."
 
 
 def last_sources(conversation: Conversation) -> Sources | None:

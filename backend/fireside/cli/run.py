@@ -10,7 +10,7 @@ from typing import Any
 
 from fireside.chats.chat_setup import ChatSetup, ModelRef
 from fireside.chats.records import Node
-from fireside.cli import flags, setup_flags, standard_input, turn_report
+from fireside.cli import attachments, flags, setup_flags, standard_input, turn_report
 from fireside.cli.agent import Agent, Turn
 from fireside.cli.approval import Approval
 from fireside.cli.chat import TerminalChat
@@ -23,21 +23,22 @@ from fireside.cli.retrieval import (
     Treatment,
     as_json,
     last_sources,
-    reading_remarks,
 )
 from fireside.cli.session import Session
 from fireside.cli.setup_flags import SetupFlags
 from fireside.cli.terminal_tools import TerminalTools
 from fireside.models.locate import locate
 from fireside.prompt.render import system_prompt
-from fireside.readers.read import ENCODINGS, read_file
+from fireside.readers.pdf_pages import parse_pages
+from fireside.readers.read import ENCODINGS
 from fireside.values import wording
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
-from fireside.values.errors import CancelledError, FiresideError, UsageError
+from fireside.values.errors import CancelledError, FiresideError, InputError, UsageError
 from fireside.values.events import Finish, Piece, PromptView
 from fireside.values.messages import Message, amended
-from fireside.values.parts import Document
+from fireside.values.seeing import refuse_new_images
+from fireside.values.segments import with_segments
 from fireside.values.tool_history import waiting_calls
 from fireside.values.tools import ToolCall
 from fireside.values.work import Answer, Load, ShowPrompt
@@ -55,8 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         action="append",
         default=[],
-        help="a document of any length, or - for standard input; repeatable",
+        help="a picture or a document of any length, or - for standard input; repeatable",
     )
+    add("--pages", metavar="LIST", type=_pages, help="send a PDF's pages as pictures, as in 1-3,7")
     add(
         "--encoding",
         metavar="NAME",
@@ -85,6 +87,7 @@ def execute(arguments: argparse.Namespace) -> None:
         closing(_conversation(arguments)) as conversation,
     ):
         messages = _new_messages(arguments, given.instruction, chats, bool(conversation.nodes))
+        files = attachments.read_arguments(arguments.attach, arguments.encoding, arguments.pages)
         with closing(Session()) as session:
             with Console() as console:
                 path = locate(arguments.model, Cancel(), console.progress)
@@ -98,6 +101,10 @@ def execute(arguments: argparse.Namespace) -> None:
                     parses_special=arguments.parse_special,
                     for_this_run=given.for_this_run,
                 )
+                if parts := attachments.with_scans_rendered(files, replier.info, console):
+                    messages[-1] = amended(messages[-1], parts=parts)
+                if not replier.info.can_see:
+                    refuse_new_images(messages, replier.info.name)
                 retrieval = TerminalRetrieval(replier, "/read-all" if chats else "--read-all")
                 _prepare(conversation, replier, given, messages, console)
                 approval = Approval(session, arguments.allow_tool)
@@ -159,7 +166,7 @@ def _named(message: Message, waiting: Sequence[ToolCall]) -> Message:
     """A result for a saved call comes without the tool's name, which some templates need."""
     result = message.result
     call = next((it for it in waiting if result and not result.name and it.id == result.call), None)
-    return Message.result_of(call, message.content) if call else message
+    return with_segments(Message.result_of(call, ""), message.segments) if call else message
 
 
 def _new_messages(
@@ -173,8 +180,7 @@ def _new_messages(
         prompt = "\n\n".join(filter(None, (instruction, prompt)))
     # In a chat, the files are a message of their own, which the first question follows.
     if prompt is not None or arguments.attach or arguments.read_all:
-        typed = Message("user", prompt or "")
-        messages.append(amended(typed, parts=_attachments(arguments.attach, arguments.encoding)))
+        messages.append(Message("user", prompt or ""))
     return messages
 
 
@@ -188,20 +194,11 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _attachments(names: list[str], encoding: str) -> tuple[Document, ...]:
-    if names.count("-") > 1:
-        raise UsageError("standard input can be attached only once")
-    with Console() as console:
-        attachments = tuple(
-            standard_input.read_document(console.progress, encoding)
-            if name == "-"
-            else read_file(Path(name), Cancel(), console.progress, encoding=encoding)
-            for name in names
-        )
-        for each in attachments:
-            for remark in reading_remarks(each, is_guessed=not encoding):
-                console.say(f"fireside: {remark}")
-    return attachments
+def _pages(text: str) -> list[int]:
+    try:
+        return parse_pages(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _prompt(arguments: argparse.Namespace, chats: bool, *, needed: bool) -> str | None:

@@ -13,6 +13,7 @@ from fireside.models.locate import locate
 from fireside.prompt.templates import find_template
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
+from fireside.values.errors import UsageError
 from fireside.values.listening import Listening
 from fireside.values.overflow import Overflow
 from fireside.values.work import Load
@@ -46,6 +47,8 @@ def execute(arguments: argparse.Namespace) -> None:
     from fireside.serving.server import Server
 
     engine = Engine(**flags.given(arguments, Engine))
+    if engine.mmproj and not arguments.model:
+        raise UsageError("--mmproj needs the MODEL that it belongs to")
     overflow = Overflow(**flags.given(arguments, Overflow))
     template = None if arguments.template is None else find_template(arguments.template)
     key = keys.checked(arguments.api_key or os.environ.get(_KEY_VARIABLE, ""))

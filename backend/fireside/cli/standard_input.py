@@ -6,12 +6,12 @@ import sys
 from contextlib import suppress
 
 from fireside.files.text import decode_text
-from fireside.readers.read import read_stream
+from fireside.readers.read import attach_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.events import OnProgress
 from fireside.values.messages import MAX_MESSAGE_BYTES
-from fireside.values.parts import Document
+from fireside.values.parts import Document, Image
 
 FILE_NAMES = ("-", "/dev/stdin", "/dev/fd/0")
 UNREAD = "Standard input is not read when there is a PROMPT. Add `--attach -` to send it too."
@@ -61,8 +61,8 @@ def read_prompt(*, needed: bool) -> str:
     return text
 
 
-def read_document(progress: OnProgress, encoding: str) -> Document:
+def read_attachment(progress: OnProgress, encoding: str) -> Document | Image:
     """Read it as an attached file is read."""
     if sys.stdin is None:
         raise InputError("Standard input is closed.")
-    return read_stream(sys.stdin.buffer, "Standard input", Cancel(), progress, encoding=encoding)
+    return attach_stream(sys.stdin.buffer, "Standard input", Cancel(), progress, encoding=encoding)

@@ -81,9 +81,10 @@ def limit_remark(turn: Turn) -> str:
 
 def _step_fields(call: ToolCall, result: Message) -> dict[str, Any]:
     status = result.result.status if result.result else "ok"
+    pictures = [each.name for each in result.images]
     return {
         "name": call.name,
         "arguments": call.arguments,
-        "result": result.content,
+        "result": "\n\n".join(each for each in result.segments if isinstance(each, str)),
         "status": "error" if status == "unfinished" else status,
-    }
+    } | ({"pictures": pictures} if pictures else {})

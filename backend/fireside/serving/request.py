@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fireside.serving import schema
+from fireside.serving.images import decoded
 from fireside.serving.reply_format import ReplyFormat, reply_format
 from fireside.serving.sampling_fields import clean, split_body
 from fireside.values.errors import (
@@ -17,6 +18,7 @@ from fireside.values.errors import (
 )
 from fireside.values.json_fields import present_fields, read_object, read_options, unsupported
 from fireside.values.messages import Message
+from fireside.values.openai_content import ReadImage
 from fireside.values.openai_forms import read_messages, read_tool_choice, read_tools
 from fireside.values.reasoning import BUDGET, EFFORTS
 from fireside.values.request import TurnRequest
@@ -64,13 +66,13 @@ class CompletionRequest:
         return None
 
 
-def chat_request(value: object) -> CompletionRequest:
+def chat_request(value: object, read_image: ReadImage = decoded) -> CompletionRequest:
     """Read the parsed body of `/v1/chat/completions`, or raise a `FieldError`."""
     body, sampling, notices = split_body(value, schema.ChatBody)
     check_count(len(body.messages), "messages")
     tools = read_tools(body.tools)
     turn = TurnRequest(
-        messages=to_answer(read_messages(body.messages)),
+        messages=to_answer(read_messages(body.messages, read_image)),
         tools=tools,
         tool_choice=read_tool_choice(body.tool_choice, tools, is_parallel=body.parallel_tool_calls),
     )

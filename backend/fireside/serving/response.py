@@ -40,7 +40,8 @@ class CompletionResponse(Response):
         super().__init__()
         self._served, self._completion, self._encoder = served, completion, encoder
         encoder.notices += completion.notices
-        self._client = ClientTurn(model.path, served.engine, self._turn, self._post)
+        engine = served.engine_for(model.path)
+        self._client = ClientTurn(model.path, engine, self._turn, self._post)
         self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
         self._inbox: Inbox[None, Answer] = Inbox()
         self._next_wake = 0.0

@@ -1,11 +1,11 @@
-"""The server's ASGI application: its routes, access check, body limit and error handler."""
+"""The server's ASGI application: its routes, access check and error handler."""
 
 import asyncio
 import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import TypeVar
 
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
@@ -18,9 +18,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fireside.models.listing import LocalModel
 from fireside.serving.access import check_key, check_source
+from fireside.serving.body import json_body
 from fireside.serving.embedding_request import embedding_request
 from fireside.serving.encoders import ChatEncoder, CompletionEncoder
 from fireside.serving.errors import ApiError, api_error_for
+from fireside.serving.images import RequestImages
 from fireside.serving.request import CompletionRequest, chat_request, text_request
 from fireside.serving.response import CompletionResponse, unless_hung_up
 from fireside.serving.responses.encoder import ResponseEncoder
@@ -31,9 +33,9 @@ from fireside.serving.served_models import ServedModels
 from fireside.values.errors import FiresideError, for_user
 from fireside.values.info import ModelInfo
 from fireside.values.json_fields import unsupported
-from fireside.values.wording import size
+from fireside.values.openai_content import ReadImage
 
-MAX_BODY_BYTES = 16_000_000
+T = TypeVar("T")
 _ROUTES = "/v1/models, /v1/chat/completions, /v1/responses, /v1/completions and /v1/embeddings"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
@@ -68,7 +70,7 @@ def _guarded(inner: ASGIApp, check: Callable[[Headers], None]) -> ASGIApp:
 
 
 def _routes(served: ServedModels) -> ASGIApp:
-    store = ResponseStore()
+    store, images = ResponseStore(), served.images
 
     async def models(_request: Request) -> Response:
         offers = await asyncio.to_thread(lambda: [*served.offers(), *served.embeddings.offers()])
@@ -82,40 +84,33 @@ def _routes(served: ServedModels) -> ASGIApp:
     async def find(name: str) -> LocalModel:
         return served.known(name) or await asyncio.to_thread(served.find, name)
 
-    def completion_route(
-        read: Callable[[object], CompletionRequest], encoding: type[CompletionEncoder]
-    ) -> Any:
-        async def reply(request: Request) -> Response:
-            completion = read(await _body(request))
-            model = await find(completion.model)
-            return CompletionResponse(served, model, completion, encoding(model.name, completion))
+    async def reply(completion: CompletionRequest, encoding: type[CompletionEncoder]) -> Response:
+        model = await find(completion.model)
+        return CompletionResponse(served, model, completion, encoding(model.name, completion))
 
-        return reply
+    async def chat(request: Request) -> Response:
+        completion = await _conversation(request, chat_request, images, "messages")
+        return await reply(completion, ChatEncoder)
+
+    async def complete(request: Request) -> Response:
+        return await reply(text_request(await json_body(request)), CompletionEncoder)
 
     async def respond(request: Request) -> Response:
-        asked = response_request(await _body(request), store)
+        asked = await _conversation(request, partial(response_request, store), images, "input")
         model = await find(asked.completion.model)
         encoder = ResponseEncoder(model.name, asked, store)
         return CompletionResponse(served, model, asked.completion, encoder)
 
     async def embeddings(request: Request) -> Response:
-        work = served.embeddings.answer(embedding_request(await _body(request)))
+        work = served.embeddings.answer(embedding_request(await json_body(request)))
         return Response(await unless_hung_up(work, request.receive), media_type="application/json")
 
     return Starlette(
         routes=[
             Route("/v1/models", models),
             Route("/v1/models/{name:path}", one_model),
-            Route(
-                "/v1/chat/completions",
-                completion_route(chat_request, ChatEncoder),
-                methods=["POST"],
-            ),
-            Route(
-                "/v1/completions",
-                completion_route(text_request, CompletionEncoder),
-                methods=["POST"],
-            ),
+            Route("/v1/chat/completions", chat, methods=["POST"]),
+            Route("/v1/completions", complete, methods=["POST"]),
             Route("/v1/responses", respond, methods=["POST"]),
             Route(
                 "/v1/responses/{id}", partial(_stored_response, store), methods=["GET", "DELETE"]
@@ -126,6 +121,17 @@ def _routes(served: ServedModels) -> ASGIApp:
     )
 
 
+async def _conversation(
+    request: Request, read: Callable[[object, ReadImage], T], images: RequestImages, param: str
+) -> T:
+    """Read a request that may hold pictures, in its field `param`."""
+    body = await json_body(request, may_have_images=True)
+    parsed = await unless_hung_up(images.read(partial(read, body), param), request.receive)
+    if parsed is None:
+        raise ClientDisconnect
+    return parsed
+
+
 async def _stored_response(store: ResponseStore, request: Request) -> Response:
     response_id = request.path_params["id"]
     if request.method == "DELETE":
@@ -134,24 +140,6 @@ async def _stored_response(store: ResponseStore, request: Request) -> Response:
     if request.query_params.get("stream") == "true":
         raise unsupported("streaming a stored response", "stream")
     return _json(store.response(response_id))
-
-
-async def _body(request: Request) -> object:
-    def no_constant(name: str) -> NoReturn:
-        raise ValueError(f"{name} is no JSON value")
-
-    body = bytearray()
-    too_large = ApiError(f"The body is over {size(MAX_BODY_BYTES)}.", None, "too_large", 413)
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    async for chunk in request.stream():
-        if len(body) + len(chunk) > MAX_BODY_BYTES:
-            raise too_large
-        body += chunk
-    try:
-        return json.loads(body, parse_constant=no_constant)
-    except (ValueError, RecursionError) as error:
-        raise ApiError(f"The body is not valid JSON: {error}.", code="invalid_json") from None
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
@@ -175,5 +163,11 @@ def _model_object(model: LocalModel, loaded: ModelInfo | None) -> Json:
     with suppress(OSError):
         created = int(model.path.stat().st_mtime)
     known = {"id": model.name, "object": "model", "created": created, "owned_by": "fireside"}
-    context = {"context_length": loaded.context} if loaded and loaded.path == model.path else {}
-    return known | {"use": model.use} | context
+    info = loaded if loaded and loaded.path == model.path else None
+    # These are the fields of OpenRouter and llama-server, since OpenAI has none.
+    architecture = {
+        "input_modalities": ["text", "image"] if (info or model).can_see else ["text"],
+        "output_modalities": ["text" if model.is_for_chat else "embeddings"],
+    }
+    context = {"context_length": info.context} if info else {}
+    return known | {"use": model.use, "architecture": architecture} | context

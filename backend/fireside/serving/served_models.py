@@ -1,5 +1,6 @@
 """The models that a request may name, and the settings that it gets."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from fireside.engine.worker import Worker
 from fireside.models import listing, locate, names
 from fireside.serving.errors import ApiError
+from fireside.serving.images import RequestImages
 from fireside.serving.infill import with_suffix
 from fireside.serving.request import CompletionRequest
 from fireside.serving.served_embeddings import ServedEmbeddings
@@ -37,6 +39,7 @@ class ServedModels:
     default: Path | None = None
     """For a request that names no model. With none, that is the loaded one."""
     embeddings: ServedEmbeddings = field(default_factory=ServedEmbeddings)
+    images: RequestImages = field(default_factory=RequestImages)
     _offered: dict[Path, listing.LocalModel] = field(default_factory=dict)
 
     def offers(self) -> list[listing.LocalModel]:
@@ -83,12 +86,20 @@ class ServedModels:
         """Find a chat model or an embedding model."""
         return locate.on_offer(name, [*self.offers(), *self.embeddings.offers()]) or self.find(name)
 
+    def engine_for(self, path: Path) -> Engine | None:
+        """A projector that was named belongs to the default model."""
+        if self.engine and path != self.default:
+            return replace(self.engine, mmproj=None)
+        return self.engine
+
     def turn(
         self, completion: CompletionRequest, info: ModelInfo, notify: Callable[[str], object]
     ) -> TurnRequest:
         """Fit a request to the model that will answer it."""
         turn = completion.turn
         _check_length(completion, info)
+        if not info.can_see:
+            _refuse_new_images(completion, info)
         template = turn.template or self.template
         _check_variables(completion.unset_variables, template or info.template)
         if completion.suffix:
@@ -104,13 +115,30 @@ class ServedModels:
 def _check_length(completion: CompletionRequest, info: ModelInfo) -> None:
     """All clients' prompts are tokenized on one thread, so a huge one would hold up the rest."""
     length = len(completion.suffix) + sum(
-        len(each.content) + len(each.reasoning) + sum(len(call.text) for call in each.tool_calls)
+        len(each.full_text) + len(each.reasoning) + sum(len(call.text) for call in each.tool_calls)
         for each in completion.turn.messages
     )
     if length > _MOST_CHARACTERS_PER_TOKEN * info.context:
         raise TooLongError(
             f"The request holds {length:,} characters, which is many times what fits the "
             f"model's context of {info.context:,} tokens."
+        )
+
+
+def _refuse_new_images(completion: CompletionRequest, info: ModelInfo) -> None:
+    """A question may come in a message after its picture. Older pictures go on as text.
+
+    So do those that follow a tool's result, which is where agents put what a tool has found.
+    """
+    messages = completion.turn.messages
+    new = list(itertools.takewhile(lambda it: it.role in ("user", "system"), reversed(messages)))
+    follows_result = len(new) < len(messages) and messages[-len(new) - 1].role == "tool"
+    if not follows_result and any(each.images for each in new):
+        raise ApiError(
+            f"{info.name} cannot see pictures. In GET /v1/models, one that can has image among "
+            "its input_modalities.",
+            completion.prompt_param,
+            "unsupported_parameter",
         )
 
 

@@ -50,6 +50,7 @@ class Server:
             self._thread.join()
         self._listener.close()
         self._served.embeddings.close()
+        self._served.images.close()
 
 
 class _Uvicorn(uvicorn.Server):

@@ -20,7 +20,10 @@ from fireside.values.json_fields import (
     read_options,
     unsupported,
 )
-from fireside.values.messages import Message
+from fireside.values.messages import Message, check_size
+from fireside.values.openai_content import ReadImage, read_result, read_segments, read_text
+from fireside.values.parts import Image
+from fireside.values.segments import with_segments
 from fireside.values.tools import (
     CutCall,
     Mode,
@@ -34,8 +37,6 @@ from fireside.values.tools import (
 
 Json = dict[str, Any]
 _LACKING_IN_MESSAGES: Lacking = {"audio": (), "function_call": (), "images": ([],)}
-_UNREADABLE = ("image_url", "file", "input_image", "input_file")
-_UNSEEN = {"type": "text", "text": "(A picture or a file, which this model cannot read.)"}
 
 
 class _Message(Struct):
@@ -48,12 +49,6 @@ class _Message(Struct):
     tool_calls: list[Any] = field(default_factory=list)
     tool_call_id: str | None = None
     pinned: bool = False
-
-
-class _ContentPart(Struct):
-    type: Literal["text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal"]
-    text: str | None = None
-    refusal: str | None = None
 
 
 class _Wrapper(Struct):
@@ -80,60 +75,42 @@ class _NamedChoice(Struct):
     tool_choice: Mode
 
 
-def read_messages(value: object, place: str = "messages") -> list[Message]:
+def read_messages(value: object, read_image: ReadImage) -> list[Message]:
     """Read a conversation, with any calls and results."""
     messages: list[Message] = []
     waiting: dict[str, str] = {}
-    for each, at in items(value, place):
-        messages.append(message := read_message(each, at, waiting))
+    for each, at in items(value, "messages"):
+        messages.append(message := read_message(each, at, waiting, read_image))
         if message.role == "assistant":
             waiting = {call.id: call.name for call in message.tool_calls}
     return messages
 
 
-def read_message(value: object, place: str, waiting: dict[str, str]) -> Message:
+def read_message(
+    value: object, place: str, waiting: dict[str, str], read_image: ReadImage
+) -> Message:
     """Read one message. `waiting` has the names of the calls that lack a result, by their ids."""
     message = read_object(value, _Message, place, _LACKING_IN_MESSAGES)
     if message.content is None and message.role not in ("assistant", "tool"):
         raise missing(f"{place}.content")
-    read = read_result if message.role == "tool" else read_text
-    content = read(message.content, f"{place}.content") + message.refusal
-    # Continue sends a space for no text. The model wrote none, so it would cost the cached call.
-    if message.tool_calls and content.isspace():
-        content = ""
-    # Templates have no place for a name. It is kept for users, since several may share a chat.
-    if message.name and message.role == "user":
-        content = f"{message.name}: {content}"
+    segments = _segments(message, f"{place}.content", read_image)
     if message.tool_calls and message.role != "assistant":
         raise FieldError(f"{place} has tool_calls, but is no assistant's.", f"{place}.tool_calls")
     calls = [_call(each, at) for each, at in items(message.tool_calls, f"{place}.tool_calls")]
-    return Message(
+    empty = Message(
         "system" if message.role == "developer" else message.role,
-        content,
+        "",
         parts=[_result(message, place, waiting)] if message.role == "tool" else calls,
         reasoning=message.reasoning_content or message.reasoning,
         pinned=message.pinned,
     )
+    return with_content(empty, segments)
 
 
-def read_text(content: str | list[Any] | None, place: str) -> str:
-    """Read a content that is a string, or a list of text parts."""
-    if not isinstance(content, list):
-        return content or ""
-    return "\n".join(_part_text(each, at) for each, at in items(content, place))
-
-
-def read_result(content: str | list[Any] | None, place: str) -> str:
-    """Read a tool's result, with a sentence in place of each picture or file.
-
-    The model itself asked for it, so refusing it would end the client's conversation for good.
-    """
-    if isinstance(content, list):
-        content = [
-            _UNSEEN if isinstance(it, dict) and it.get("type") in _UNREADABLE else it
-            for it in content
-        ]
-    return read_text(content, place)
+def with_content(message: Message, segments: Sequence[str | Image]) -> Message:
+    """Return the message with the parts of a content, or refuse it if it is too large."""
+    check_size(whole := with_segments(message, segments, "\n"))
+    return whole
 
 
 def read_tools(value: object, place: str = "tools") -> tuple[Tool, ...]:
@@ -180,6 +157,22 @@ def call_as_json(call: ToolCall) -> Json:
     return {"id": call.id, "type": "function", "function": function}
 
 
+def _segments(message: _Message, place: str, read_image: ReadImage) -> list[str | Image]:
+    if message.role == "tool":
+        return read_result(message.content, place, read_image)
+    if message.role != "user":
+        text = read_text(message.content, place) + message.refusal
+        # Continue sends a space for no text. The model wrote none, so it would miss the cache.
+        return [] if message.tool_calls and text.isspace() else [text]
+    segments = read_segments(message.content, place, read_image)
+    if not message.name:
+        return segments
+    # Templates have no place for a name. It is kept for users, since several may share a chat.
+    if segments and isinstance(segments[0], str):
+        return [f"{message.name}: {segments[0]}", *segments[1:]]
+    return [f"{message.name}: ", *segments]
+
+
 def _result(message: _Message, place: str, waiting: dict[str, str]) -> ToolResult:
     # Ollama's clients give no ids, and answer the calls in their order.
     if not (call := message.tool_call_id or next(iter(waiting), "")):
@@ -191,14 +184,6 @@ def _call(value: object, place: str) -> ToolCall | CutCall:
     fields, inner = _unwrapped(value, place)
     function = read_object(fields, _Function, inner)
     return call_from(read_object(value, _Wrapper, place).id, function.name, function.arguments)
-
-
-def _part_text(value: object, place: str) -> str:
-    part = read_object(value, _ContentPart, place)
-    name, text = ("refusal", part.refusal) if part.type == "refusal" else ("text", part.text)
-    if text is None:
-        raise missing(f"{place}.{name}")
-    return text
 
 
 def _tool_choice(value: object, is_parallel: bool) -> ToolChoice:

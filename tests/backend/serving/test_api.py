@@ -12,8 +12,8 @@ import pydantic
 import pytest
 
 from fireside import FiresideError, Message, Sampling, Template
+from fireside.serving.body import MAX_BODY_BYTES
 from fireside.serving.request import MAX_MESSAGES, chat_request
-from fireside.serving.routes import MAX_BODY_BYTES
 from fireside.serving.served_models import ServedModels
 from fireside.serving.server import Server
 from fireside.values.listening import Listening
@@ -163,7 +163,7 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
             "messages[0].tool_calls[0].name",
         ),
         (
-            {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
+            {"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]},
             "messages[0].content[0].type",
         ),
     ],

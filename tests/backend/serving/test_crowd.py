@@ -17,7 +17,7 @@ from fireside import Format, Message, Sampling
 from fireside.engine import client_queue
 from fireside.models import listing
 from fireside.native.context import LlamaContext
-from fireside.serving.routes import MAX_BODY_BYTES
+from fireside.serving.body import MAX_BODY_BYTES
 from fireside.values.request import TurnRequest
 from fireside.values.work import Unload
 from tests.helpers import greedy, until

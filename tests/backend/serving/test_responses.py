@@ -29,7 +29,7 @@ SKY = {"type": "namespace", "name": "sky", "description": "Looks up.", "tools": 
 
 
 def read(**fields):
-    return response_request({"input": "hi"} | fields, store.ResponseStore())
+    return response_request(store.ResponseStore(), {"input": "hi"} | fields)
 
 
 def checked(events):
@@ -240,7 +240,7 @@ def test_a_request_as_codex_makes_it():
         ({"input": [{"type": "web_search_call"}]}, "input[0].type"),
         ({"input": [{"type": "function_call_output", "output": ""}]}, "input[0].call_id"),
         (
-            {"input": [{"role": "user", "content": [{"type": "input_image"}]}]},
+            {"input": [{"role": "user", "content": [{"type": "input_file"}]}]},
             "input[0].content[0].type",
         ),
         ({"input": [{"id": "msg_1"}]}, "input[0].id"),

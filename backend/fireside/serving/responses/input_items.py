@@ -10,7 +10,8 @@ from fireside.serving.responses.tools import CUSTOM_INPUT, name_for_model
 from fireside.serving.schema import Json
 from fireside.values.json_fields import read_object
 from fireside.values.messages import Message
-from fireside.values.openai_forms import call_from, read_message, read_result, read_text
+from fireside.values.openai_content import ReadImage, read_result, read_text
+from fireside.values.openai_forms import call_from, read_message, with_content
 from fireside.values.tools import ToolResult
 
 
@@ -43,10 +44,10 @@ class _Output(Struct):
     output: str | list[Any] = ""
 
 
-def messages_from(placed_items: Iterable[tuple[Json, str]]) -> list[Message]:
+def messages_from(placed_items: Iterable[tuple[Json, str]], read_image: ReadImage) -> list[Message]:
     """Read items, each with its place. A reply's reasoning, text and calls become one message."""
     names: dict[str, str] = {}
-    each_alone = (_message(item, place, names) for item, place in placed_items)
+    each_alone = (_message(item, place, names, read_image) for item, place in placed_items)
     messages: list[Message] = []
     for is_reply, group in itertools.groupby(each_alone, lambda it: it.role == "assistant"):
         run = list(group)
@@ -54,11 +55,11 @@ def messages_from(placed_items: Iterable[tuple[Json, str]]) -> list[Message]:
     return messages
 
 
-def _message(item: Json, place: str, names: dict[str, str]) -> Message:
+def _message(item: Json, place: str, names: dict[str, str], read_image: ReadImage) -> Message:
     """`names` has the name of each call so far, by its id."""
     match kind := read_object(item, _Item, place).type:
         case "message":
-            return read_message(item, place, {})
+            return read_message(item, place, {}, read_image)
         case "reasoning":
             thought = read_object(item, _Reasoning, place)
             text = read_text(thought.content, f"{place}.content")
@@ -71,9 +72,9 @@ def _message(item: Json, place: str, names: dict[str, str]) -> Message:
             return Message("assistant", "", parts=[call_from(call.call_id, name, arguments)])
         case _:
             result = read_object(item, _Output, place)
-            text = read_result(result.output, f"{place}.output")
+            segments = read_result(result.output, f"{place}.output", read_image)
             answered = ToolResult(result.call_id, names.get(result.call_id, ""))
-            return Message("tool", text, parts=[answered])
+            return with_content(Message("tool", "", parts=[answered]), segments)
 
 
 def _joined(pieces: list[Message]) -> Message:

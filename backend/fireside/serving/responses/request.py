@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from msgspec import Struct
 
 from fireside.serving import schema
+from fireside.serving.images import decoded
 from fireside.serving.reply_format import reply_format
 from fireside.serving.request import (
     CompletionRequest,
@@ -25,6 +26,7 @@ from fireside.values.json_fields import (
     unsupported,
 )
 from fireside.values.messages import Message
+from fireside.values.openai_content import ReadImage
 from fireside.values.request import TurnRequest
 
 _LOGPROBS = "message.output_text.logprobs"
@@ -46,7 +48,9 @@ class _Reference(Struct):
     id: str
 
 
-def response_request(value: object, store: ResponseStore) -> ResponseRequest:
+def response_request(
+    store: ResponseStore, value: object, read_image: ReadImage = decoded
+) -> ResponseRequest:
     """Read the parsed body, or raise an error that names the field."""
     body, sampling, notices = split_body(value, schema.ResponsesBody)
     if _LOGPROBS in body.include:
@@ -55,7 +59,7 @@ def response_request(value: object, store: ResponseStore) -> ResponseRequest:
     tools.read(body.tools)
     instructions = [Message("system", body.instructions)] if body.instructions else []
     turn = TurnRequest(
-        messages=to_answer([*instructions, *messages_from(placed)]),
+        messages=to_answer([*instructions, *messages_from(placed, read_image)]),
         tool_choice=tools.choice(body.tool_choice, is_parallel=body.parallel_tool_calls),
         tools=tuple(tools.definitions),
     )

@@ -21,7 +21,7 @@ class _Stored:
 
 
 class ResponseStore:
-    """Drops the oldest when it is full. Only the server's own thread uses it."""
+    """Drops the oldest when it is full. Only the server's own thread changes it."""
 
     def __init__(self) -> None:
         self._stored: dict[str, _Stored] = {}
@@ -41,15 +41,15 @@ class ResponseStore:
 
     def conversation(self, response_id: str) -> list[Json]:
         """Return the items up to the end of a response, for `previous_response_id`."""
-        if response_id not in self._stored:
+        if not (stored := self._stored.get(response_id)):
             message = f"There is no previous response {response_id[:100]!r}. {_GONE}"
             raise ApiError(message, "previous_response_id", "previous_response_not_found")
-        return self._stored[response_id].conversation
+        return stored.conversation
 
     def item(self, item_id: str, param: str) -> Json:
-        if item_id not in self._output_items:
+        if not (item := self._output_items.get(item_id)):
             raise ApiError(f"There is no item {item_id[:100]!r}. {_GONE}", param, "not_found", 404)
-        return self._output_items[item_id]
+        return item
 
     def delete(self, response_id: str) -> None:
         stored = self._find(response_id)
