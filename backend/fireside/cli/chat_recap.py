@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fireside.chats.records import Node
 from fireside.cli import calls
+from fireside.cli.attachments import Attachment
 
 _MESSAGES, _CHARACTERS = 2, 600
 
@@ -11,7 +12,7 @@ _MESSAGES, _CHARACTERS = 2, 600
 def recap_lines(nodes: Sequence[Node]) -> Iterator[str]:
     for node in nodes[-_MESSAGES:]:
         message = node.message
-        files = "".join(f"[{each.name}] " for each in (*message.documents, *message.images))
+        files = "".join(f"[{it.name}] " for it in message.parts if isinstance(it, Attachment))
         cut = "…" * (len(node.text) > _CHARACTERS)
         prompt = "> " * (node.role == "user")
         if node.role == "tool":
