@@ -1,9 +1,10 @@
 """What the window says about memory, and what it leaves to Fireside."""
 
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QFileDialog, QLabel, QPushButton
 
 from fireside import Engine
-from tests import foreign_stores
+from fireside_gui.settings.engine_section import EngineSection
+from tests import foreign_stores, tiny_vision
 from tests.helpers import rewrite_model
 
 
@@ -51,3 +52,32 @@ def test_memory_that_runs_short_in_a_chat_is_told(start, scripted, free_ram):
     assert "can now reach only 2,048 tokens" in user.alerts
     assert (user.texts[-1], "no longer sees" in user.transcript) == ("Hello", True)
     assert "A chat can reach 2,048 tokens" in picker_note(user)
+
+
+def picker_choices(user):
+    menu = user.window.model_picker.menu()
+    menu.aboutToShow.emit()
+    return [each.text() for each in menu.actions()]
+
+
+def test_the_models_that_can_see_are_marked(start, seeing_babbler, babbler):
+    foreign_stores.gpt4all(babbler)
+    local_models = (user := start()).state.local_models
+    local_models.add_folder(seeing_babbler.parent)
+    user.wait(lambda: "Sees pictures" in user.labels() and not local_models.is_scanning)
+    assert user.labels().count("Sees pictures") == 1
+    assert picker_choices(user)[:2] == ["tiles\tSees pictures", "tiny-Q8_0"]
+    assert [each.path for each in local_models.seeing()] == [seeing_babbler]
+
+
+def test_a_projector_is_chosen_for_one_model(start, scripted, babbler, tmp_path, monkeypatch):
+    file = str(tiny_vision.write_projector(tmp_path / "eyes.gguf", "non_causal"))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (file, ""))
+    user = start(babbler)
+    section = EngineSection(user.state.models, user.state.local_models)
+    [choose] = [it for it in section.findChildren(QPushButton) if "projector" in it.text()]
+    choose.click()
+    user.state.models.reload()
+    user.wait(lambda: user.state.models.is_ready and "Pictures are encoded" in picker_note(user))
+    assert picker_choices(user)[0].endswith("\tSees pictures")
+    assert user.state.models.engine_of(scripted("Hello")).mmproj is None

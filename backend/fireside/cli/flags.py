@@ -4,7 +4,7 @@ import argparse
 import functools
 from typing import Any
 
-from fireside.values.domains import Choice, Many, Named, Number, Switch, Text
+from fireside.values.domains import Choice, FilePath, Many, Named, Number, Switch, Text
 from fireside.values.errors import InputError
 from fireside.values.options import Option, Options, declared
 
@@ -42,6 +42,8 @@ def _how_to_read(option: Option) -> dict[str, Any]:
             return {"action": "extend", "type": parse, "metavar": "ITEM"}
         case Choice(names):
             return {"type": parse, "metavar": "|".join(names)}
+        case FilePath():
+            return {"type": parse, "metavar": "FILE"}
         case Named():
             return {"type": parse, "metavar": "MODEL"}
     return {"type": parse, "metavar": "N" if isinstance(option.domain, Number) else "LIST"}

@@ -16,7 +16,7 @@ from fireside.values.errors import ModelError
 from fireside.values.plan import LoadPlan
 from fireside.values.wording import size
 
-_HEADINGS = ("NAME", "SIZE", "QUANT", "CONTEXT", "LICENCE", "MEMORY", "SOURCE")
+_HEADINGS = ("NAME", "SIZE", "QUANT", "CONTEXT", "LICENCE", "PICTURES", "MEMORY", "SOURCE")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +71,8 @@ def _entry(model: LocalModel, plan: LoadPlan | None) -> dict[str, Any]:
         "size": model.size,
         "source": model.source,
         "use": model.use,
+        "can_see": model.can_see,
+        "projector": str(model.projector) if model.projector else None,
         "quantization": model.quantization,
         "trained_context": model.trained_context,
         "licence": model.licence,
@@ -84,7 +86,9 @@ def _cells(entry: dict[str, Any]) -> tuple[str, ...]:
     note = entry["fit"] if entry["use"] == "chat" else "for embeddings"
     memory = "file missing" if entry["missing"] else f"{size(entry['memory'])}, {note}"
     facts = (size(entry["size"]), entry["quantization"], f"{entry['trained_context']:,}")
-    return tuple(map(printable, (entry["name"], *facts, entry["licence"], memory, entry["source"])))
+    sees = "yes" if entry["can_see"] else ""
+    cells = (entry["name"], *facts, entry["licence"], sees, memory, entry["source"])
+    return tuple(map(printable, cells))
 
 
 def _print_table(rows: list[tuple[str, ...]]) -> None:

@@ -61,6 +61,9 @@ def _fields(plan: LoadPlan) -> dict[str, Any]:
         "kv_cache_bytes": plan.kv_cache_bytes,
         "compute_bytes": plan.compute_bytes,
         "weights_bytes": plan.weights_bytes,
+        "projector_bytes": plan.projector_bytes,
+        "projector_gpu": plan.projector_gpu,
+        "context_with_pictures": plan.context_with_pictures,
         "gpu_layers": plan.placement.gpu_layers,
         "cpu_experts": plan.placement.cpu_experts,
         "fits": plan.fit != "too large",
@@ -77,6 +80,7 @@ def _text(file: "ModelFile", plan: LoadPlan, free: FreeMemory) -> str:
         ("Weights", size(plan.weights_bytes)),
         ("KV cache", size(plan.kv_cache_bytes)),
         ("Compute buffer", size(plan.compute_bytes)),
+        *([("Projector", size(plan.projector_bytes))] if plan.projector_bytes else []),
         *((f"On {name}", f"{size(use)} of {size(room)} free") for name, use, room in places if use),
         ("In RAM", f"{size(plan.use.ram)} of {size(free.ram)} free"),
     ]

@@ -19,6 +19,7 @@ from fireside.sizing.explain import explained, where
 from fireside.sizing.free_memory import FreeMemory, free_memory
 from fireside.sizing.model_sizes import padded
 from fireside.sizing.planner import SHORT_CHAT, Planner
+from fireside.sizing.projector_plan import gpu_for_projector, left_beside, moved_to, projector_use
 from fireside.values.cancel import Cancel
 from fireside.values.errors import GpuError, ModelChangedError, ModelError
 from fireside.values.events import OnProgress, Progress
@@ -50,8 +51,8 @@ class Allocator:
         """What the user has yet to be told."""
         self.on_change: Callable[[], object] = lambda: None
         self.tuning: Tuning | None = None
-        self.has_projector = False
-        """Whether the projector has been loaded. Until then, its room is only kept free."""
+        self.projector_loaded_on: str | None = None
+        """The GPU's name, or "" for the CPU. Until it is loaded, a chat may take its room."""
         self._planning = planning
         self._gpu_ceilings: dict[str, int] = {}
         """The most that each GPU is trusted to give, since an allocation failed on it."""
@@ -65,8 +66,18 @@ class Allocator:
     @property
     def held(self) -> MemoryUse:
         """What unloading the model would add to the free memory."""
-        use = self._use
-        return replace(use, ram=max(0, use.ram - self.context.weights.reclaimable_bytes))
+        gpu, held = self.projector_loaded_on, self._held_for_text
+        return held if gpu is None else held + projector_use(self.planner, gpu)
+
+    @property
+    def projector_gpu(self) -> str:
+        """Where the projector is, or where it has room beside the context as it is now."""
+        if self.projector_loaded_on is not None:
+            return self.projector_loaded_on
+        context = self.context
+        cells = max(context.cells, self.planner.short_chat(self.plan.longest_context))
+        now = context.weights.placement, cells, self._allocated(context.capacity)
+        return gpu_for_projector(self.planner, *now) if self.plan.projector_gpu else ""
 
     @property
     def current_plan(self) -> LoadPlan:
@@ -80,6 +91,7 @@ class Allocator:
             context=min(in_place, context.size),
             longest_context=context.size,
         )
+        now = moved_to(now, self.projector_gpu)
         return self.plan if now == self.plan else explained(self.planner, now)
 
     def grow(self, cells: int) -> None:
@@ -90,7 +102,7 @@ class Allocator:
         if reached < wanted:
             self._lower_limit()
         elif (placement := context.weights.placement) != before:
-            is_foreseen = cells > self.plan.context
+            is_foreseen = cells > self._longest_in_place
             cause = "The chat needs more room" if is_foreseen else "Other programs took GPU memory"
             self._tell(cause, placement)
 
@@ -182,14 +194,14 @@ class Allocator:
         long_rope = self._planning.file.long_rope_above
         least = max(FIRST_CELLS, padded(long_rope + 1), self.planner.engine.batch_size or 0)
         step = max(least, 1 << (cells + _ROOM_TO_REPLY - 1).bit_length())
-        is_in_place = max(cells, least) <= plan.context
-        return min(step, plan.context if is_in_place else plan.longest_context)
+        is_in_place = max(cells, least) <= (in_place := self._longest_in_place)
+        return min(step, in_place if is_in_place else plan.longest_context)
 
     def _sizes_up_to(self, wanted: int) -> list[int]:
         """Return the sizes to try, from the largest down."""
         now = self.context.cells
         between = (padded(now + (wanted - now) * eighths // 8) for eighths in (1, 2, 4, 6))
-        sizes = {wanted, self.plan.context, *between}
+        sizes = {wanted, self._longest_in_place, *between}
         return sorted((each for each in sizes if now < each <= wanted), reverse=True)
 
     def _try_to_grow(self, cells: int) -> bool:
@@ -213,7 +225,7 @@ class Allocator:
         is_all_on_gpu = bool(placement.gpus) and after <= before
         has_ram = is_all_on_gpu or after - before + _SPARE_RAM <= cpu.available_memory()
         # Layers that the user has set may use up the margin. Only the driver can refuse them.
-        is_set = self._planning.engine.gpu_layers is not None and cells <= self.plan.context
+        is_set = self._planning.engine.gpu_layers is not None and cells <= self._longest_in_place
         return has_ram and (is_set or planner.fits_gpus(placement, cells, sequences))
 
     def _lower_limit(self) -> None:
@@ -226,6 +238,16 @@ class Allocator:
             f"{cause}, so a chat can now reach only {context.size:,} tokens. For more, {remedy}."
         )
         self.on_change()
+
+    @property
+    def _longest_in_place(self) -> int:
+        """The longest chat for which no layer has to move."""
+        return self.plan.context_with_pictures if self.projector_loaded_on else self.plan.context
+
+    @property
+    def _held_for_text(self) -> MemoryUse:
+        use = self._use
+        return replace(use, ram=max(0, use.ram - self.context.weights.reclaimable_bytes))
 
     @property
     def _use(self) -> MemoryUse:
@@ -254,8 +276,9 @@ class Allocator:
         return not failure
 
     def _planner_now(self) -> Planner:
-        now = free_memory(asks_gpus=self.context.weights.gpu).plus(self.held)
-        return replace(self.planner, free=self._trusted(self.planner.unless_changed(now)))
+        now = free_memory(asks_gpus=self.context.weights.gpu).plus(self._held_for_text)
+        free = self._trusted(self.planner.unless_changed(now))
+        return replace(self.planner, free=left_beside(self.planner, self.projector_loaded_on, free))
 
     def _allocated(self, sequences: int) -> int:
         return sequences if self.context.needs_checkpoints else 1

@@ -9,12 +9,14 @@ from fireside.models.inspect import ModelFile, inspect_adapter, inspect_model
 from fireside.models.locate import locate
 from fireside.models.projector import ProjectorFile, choose_projector, named_projector
 from fireside.models.projector_search import ProjectorSearch
+from fireside.models.projector_size import projector_bytes
 from fireside.native.tensor_limit import largest_tensor
 from fireside.sizing.defaults import with_defaults
 from fireside.sizing.explain import explained
 from fireside.sizing.free_memory import FreeMemory
 from fireside.sizing.model_sizes import compute_on_gpus, measure
 from fireside.sizing.planner import Correction, Planner, planner_for
+from fireside.sizing.projector_plan import with_projector
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine, adapters_of
 from fireside.values.errors import ModelError
@@ -69,6 +71,7 @@ class Planning:
                 free,
                 draft=measure(draft.outline, self.draft_engine(on_gpu)) if draft else None,
                 adapter_bytes=sum(path.stat().st_size for path, _ in self.adapters),
+                projector_bytes=projector_bytes(self.projector),
             )
 
         planner = planner_for(on, self.engine, free)
@@ -77,14 +80,15 @@ class Planning:
     def exact_plan(self, free: FreeMemory, *, is_real: bool) -> LoadPlan:
         """Return the plan with its sizes from a dry load at its very context, to be shown."""
         planner = self.planner(free, is_real=is_real)
-        plan = explained(planner)
+        plan = planner.plan()
         sizes = measure(self.file.outline, planner.engine, also_at=[plan.context])
-        return replace(
+        exact = replace(
             plan,
             kv_cache_bytes=int(sizes.cache(plan.context).sum()),
             compute_bytes=sizes.compute(plan.context),
             use=replace(planner, sizes=sizes).use(plan.placement, plan.context),
         )
+        return explained(planner, with_projector(planner, exact))
 
     def _settings(self, on_gpu: bool) -> Engine:
         tuned = remembered(self.tuning_subject(on_gpu), self.engine)

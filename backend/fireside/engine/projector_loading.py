@@ -25,15 +25,16 @@ def new_encoder(planning: Planning, allocator: Allocator) -> Encoder | None:
         return Projector(path, context.weights, context.threads, gpu, context.batch_size, cancel)
 
     def load(cancel: Cancel) -> "Projector":
+        gpu = allocator.projector_gpu
         try:
-            projector = load_on(allocator.plan.projector_gpu, cancel)
+            projector = load_on(gpu, cancel)
         except ModelError:
-            if not allocator.plan.projector_gpu:
+            if not gpu:
                 raise
-            projector = load_on("", cancel)
+            gpu, projector = "", load_on("", cancel)
+        if allocator.plan.projector_gpu and not gpu:
             allocator.notices.append("The GPU has no room for the projector, so pictures are slow.")
-        else:
-            allocator.has_projector = True
+        allocator.projector_loaded_on = gpu
         return projector
 
     return Encoder(ImageTokenizer(path, load), uses_disk=planning.engine.cache)

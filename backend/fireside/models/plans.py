@@ -15,6 +15,8 @@ import xxhash
 from fireside.files.paths import data_folder
 from fireside.files.record import Record
 from fireside.models.listing import LocalModel
+from fireside.models.projector import inspect_projector
+from fireside.models.projector_size import projector_bytes
 from fireside.process.helper import HelperProcess
 from fireside.sizing.defaults import with_defaults
 from fireside.sizing.explain import explained
@@ -41,8 +43,13 @@ class Plans:
     def of(self, model: LocalModel, engine: Engine, free: FreeMemory, cancel: Cancel) -> LoadPlan:
         def on(on_gpu: bool) -> Planner:
             settings = with_defaults(engine, on_gpu=on_gpu)
-            return Planner(self._sizes(model, settings, cancel), settings, free)
+            sizes = self._sizes(model, settings, cancel)
+            return Planner(sizes, settings, free, projector_bytes=for_pictures)
 
+        for_pictures = 0
+        with suppress(ModelError):  # Loading the model will say what is wrong.
+            if path := engine.mmproj or model.projector:
+                for_pictures = projector_bytes(inspect_projector(Path(path)))
         return explained(planner_for(on, engine, free))
 
     def _sizes(self, model: LocalModel, engine: Engine, cancel: Cancel) -> ModelSizes:

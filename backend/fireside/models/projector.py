@@ -12,6 +12,7 @@ from fireside.models.inspect import ModelFile
 from fireside.models.projector_names import rank_of_type
 from fireside.models.projector_search import Candidate
 from fireside.values.errors import ModelError
+from fireside.values.wording import count
 
 _CONNECTOR = ("mm.", "resampler.", "adapter.")
 
@@ -128,8 +129,8 @@ def _misfit(projector: ProjectorFile, model: ModelFile) -> str:
         given = f"{min(widths)} wide" if len(widths) == 1 else "of another width"
         cause = f"its output is {given}, and {model.name} takes {width}"
     elif layers != projector.deepstack_layers:
-        fed = projector.deepstack_layers
-        cause = f"it feeds {fed} deepstack layers, and {model.name} has {layers}"
+        fed = count(projector.deepstack_layers, "deepstack layer")
+        cause = f"it feeds {fed}, and {model.name} has {layers}"
     else:
         return ""
     return f"{projector.path.name} is the projector of another model: {cause}."

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fireside.sizing.planner import SHORT_CHAT, Planner
+from fireside.sizing.projector_plan import gpu_for_projector, projector_use, with_projector
 from fireside.values.plan import LoadPlan, Placement
 from fireside.values.wording import size
 
 
 def explained(planner: Planner, plan: LoadPlan | None = None) -> LoadPlan:
     """Return a plan, by default the planner's own, with its `summary` and its `advice`."""
-    plan = plan or planner.plan()
-    return replace(
-        plan, summary=tuple(_summary(planner, plan)), advice=tuple(_advice(planner, plan))
-    )
+    plan = plan or with_projector(planner, planner.plan())
+    advice = (*_advice(planner, plan), *_advice_on_pictures(planner, plan))
+    return replace(plan, summary=tuple(_summary(planner, plan)), advice=advice)
 
 
 def where(planner: Planner, placement: Placement) -> str:
@@ -40,8 +40,49 @@ def _summary(planner: Planner, plan: LoadPlan) -> Iterator[str]:
     yield f"A chat can reach {longest:,} tokens, {share} that it was trained for."
     if plan.context < longest:
         yield f"Past {plan.context:,} tokens, more of the model moves to RAM, and it slows down."
+    if plan.projector_bytes:
+        yield _about_pictures(planner, plan)
     if plan.fit == "too large":
         yield "It does not fit in the free memory, so it may be very slow or fail."
+
+
+def _about_pictures(planner: Planner, plan: LoadPlan) -> str:
+    gpus = {each.name: each.description for each in planner.free.gpus}
+    place, room = gpus.get(plan.projector_gpu, "the CPU"), plan.context_with_pictures
+    less = f" and leaves room for {room:,} tokens" if room < plan.context else ""
+    takes = size(plan.projector_bytes)
+    return f"Pictures are encoded on {place}, by a projector that takes {takes}{less}."
+
+
+def _advice_on_pictures(planner: Planner, plan: LoadPlan) -> Iterator[str]:
+    if not plan.projector_bytes or plan.fit == "too large":
+        return
+    placement, short = plan.placement, planner.short_chat(plan.longest_context)
+    use = planner.use(placement, short)
+    lack = planner.ram_needed(use + projector_use(planner, plan.projector_gpu)) - planner.free.ram
+    if lack > 0:
+        yield f"Pictures need {size(lack)} more RAM than is free."
+    if not placement.gpus or gpu_for_projector(planner, placement, short):
+        return
+    if setting := _setting_that_frees_gpu(planner, plan, short):
+        yield f"Setting {setting} would encode pictures faster, on the GPU, but slow down text."
+
+
+def _setting_that_frees_gpu(planner: Planner, plan: LoadPlan, short: int) -> str:
+    """Plan as if the projector were on the largest GPU already, and name what that changes."""
+    first, taken = planner.free.gpus[0], plan.projector_bytes * 8 // 7  # The margin shrinks too.
+    free = planner.free.with_gpus(lambda it: it.free - taken * (it == first))
+    unset = replace(planner.engine, gpu_layers=None)
+    wanted = replace(planner, free=free, engine=unset).place(short)
+    if wanted.gpu_layers < plan.placement.gpu_layers:
+        words = f"GPU layers to {wanted.gpu_layers}"
+        engine = replace(planner.engine, gpu_layers=wanted.gpu_layers)
+    else:
+        words = f"Experts in RAM to {wanted.cpu_experts}"
+        engine = replace(planner.engine, n_cpu_moe=wanted.cpu_experts)
+    changed = replace(planner, engine=engine)
+    result = with_projector(changed, changed.plan())
+    return words if result.projector_gpu and result.fit != "too large" else ""
 
 
 def _advice(planner: Planner, plan: LoadPlan) -> Iterator[str]:
@@ -82,7 +123,8 @@ def _about_settings(planner: Planner, plan: LoadPlan) -> Iterator[str]:
     if unset != engine and planner.free.gpus:
         automatic = replace(planner, engine=unset, may_use_gpus=True).plan()
         is_better = automatic.fit != "too large" and (
-            plan.fit == "too large" or automatic.use.ram < plan.use.ram
+            plan.fit == "too large"
+            or automatic.use.ram < planner.use(plan.placement, plan.context).ram
         )
         if is_better and automatic.placement != plan.placement:
             place = where(planner, automatic.placement)

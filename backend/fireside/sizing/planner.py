@@ -39,6 +39,8 @@ class Planner:
     free: FreeMemory
     draft: ModelSizes | None = None
     adapter_bytes: int = 0
+    projector_bytes: int = 0
+    """No placement makes room for these. `with_projector` adds them to a plan."""
     may_use_gpus: bool = True
     correction: Correction = field(default_factory=Correction)
     largest_tensor: float = math.inf
@@ -46,7 +48,7 @@ class Planner:
 
     def plan(self) -> LoadPlan:
         longest = self._longest_context()
-        short = self.engine.context or min(SHORT_CHAT, longest)
+        short = self.short_chat(longest)
         context = self._longest_as_fast_as(short, longest)
         placement = self.place(context)
         return LoadPlan(
@@ -61,6 +63,17 @@ class Planner:
             need=self.use(placement, short).total,
             fit=self._fit(placement, short),
         )
+
+    def short_chat(self, longest: int) -> int:
+        return self.engine.context or min(SHORT_CHAT, longest)
+
+    def context_lengths(self) -> list[int]:
+        """The steps are coarse, so that a little more or less free memory gives the same one."""
+        if self.engine.context:
+            return [self.engine.context]
+        trained = self.sizes.trained_context
+        steps = (SHORTEST_CONTEXT * each << power >> 1 for power in range(20) for each in (2, 3))
+        return [*(each for each in steps if each < trained), trained]
 
     def place(self, cells: int, sequences: int = 1) -> Placement:
         """Return the fastest placement that the GPUs have room for. The rest goes to RAM.
@@ -105,6 +118,14 @@ class Planner:
         use = self.use(placement, cells, sequences).gpus
         has_room = all(use.get(each.name, 0) <= max(0, _room(each)) for each in self.free.gpus)
         return has_room and not (use and self._has_too_large_a_tensor(cells))
+
+    def spare(self, placement: Placement, cells: int, sequences: int = 1) -> dict[str, int]:
+        """Return the bytes that each GPU could take besides."""
+        use = self.use(placement, cells, sequences).gpus
+        return {each.name: _room(each) - use.get(each.name, 0) for each in self.free.gpus}
+
+    def is_tight(self, use: MemoryUse) -> bool:
+        return self.ram_needed(use) > _COMFORTABLE_SHARE * self.free.ram
 
     def ram_needed(self, use: MemoryUse) -> int:
         """Add what else is taken from RAM: integrated GPUs' share, a checkpoint, and a margin."""
@@ -152,7 +173,7 @@ class Planner:
 
     def _longest_context(self) -> int:
         """Return the longest that fits. A short chat is allowed even if the weights do not."""
-        lengths = self._context_lengths()
+        lengths = self.context_lengths()
         least = self.ram_needed(self.use(self.place(lengths[0]), lengths[0]))
 
         def is_too_long(cells: int) -> bool:
@@ -172,26 +193,17 @@ class Planner:
 
         fastest, longer = (
             speed(short),
-            (it for it in self._context_lengths() if short < it <= longest),
+            (it for it in self.context_lengths() if short < it <= longest),
         )
         return max([short, *itertools.takewhile(lambda it: speed(it) == fastest, longer)])
 
     def _fit(self, placement: Placement, short: int) -> Fit:
-        if not self.fits(placement, self._context_lengths()[0]):
+        if not self.fits(placement, self.context_lengths()[0]):
             return "too large"
-        need = self.ram_needed(self.use(placement, short))
-        return "tight" if need > _COMFORTABLE_SHARE * self.free.ram else "fits"
+        return "tight" if self.is_tight(self.use(placement, short)) else "fits"
 
     def _has_too_large_a_tensor(self, cells: int) -> bool:
         return bool(self.sizes.cache(cells).max() > self.largest_tensor)
-
-    def _context_lengths(self) -> list[int]:
-        """The steps are coarse, so that a little more or less free memory gives the same one."""
-        if self.engine.context:
-            return [self.engine.context]
-        trained = self.sizes.trained_context
-        steps = (SHORTEST_CONTEXT * each << power >> 1 for power in range(20) for each in (2, 3))
-        return [*(each for each in steps if each < trained), trained]
 
     def _expert_choices(self) -> Iterator[int]:
         most = len(np.trim_zeros(self.sizes.experts, "b"))

@@ -160,6 +160,12 @@ class Named(Domain):
         return str(name)
 
 
+class FilePath(Named):
+    """The path of a file."""
+
+    description = "a file's path"
+
+
 class Bias(Domain):
     """A token, by id or by text, and what to add to its logit."""
 

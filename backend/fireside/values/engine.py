@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from fireside.values.domains import Choice, Many, Named, ScaledFile, Switch, whole
+from fireside.values.domains import Choice, FilePath, Many, Named, ScaledFile, Switch, whole
 from fireside.values.options import Options, option
 
 File = str | os.PathLike[str]
@@ -92,7 +92,7 @@ class Engine(Options):
     )
     mmproj: str | os.PathLike[str] | None = option(
         None,
-        Named(),
+        FilePath(),
         "Projector",
         "The file that lets the model see pictures, where it is not found beside the model.",
         unset="Automatic",

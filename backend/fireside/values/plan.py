@@ -1,6 +1,7 @@
 """How a model is loaded: where its layers go, how long a chat can be, and the memory that takes."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,6 +36,18 @@ class MemoryUse:
     def total(self) -> int:
         return self.ram + sum(self.gpus.values())
 
+    def __add__(self, other: "MemoryUse") -> "MemoryUse":
+        return self._combined(other, operator.add)
+
+    def or_more(self, other: "MemoryUse") -> "MemoryUse":
+        """Return the larger of the two on each device."""
+        return self._combined(other, max)
+
+    def _combined(self, other: "MemoryUse", combine: Callable[[int, int], int]) -> "MemoryUse":
+        names = [*self.gpus, *other.gpus]
+        gpus = {it: combine(self.gpus.get(it, 0), other.gpus.get(it, 0)) for it in names}
+        return MemoryUse(combine(self.ram, other.ram), gpus)
+
 
 @dataclass(frozen=True, kw_only=True)
 class LoadPlan:
@@ -51,6 +64,7 @@ class LoadPlan:
     kv_cache_bytes: int
     compute_bytes: int
     use: MemoryUse
+    """The most that is taken of each device, by a chat with pictures or without."""
     need: int
     """All the memory that a short chat takes, or a context of the size that the user has set."""
     fit: Fit
@@ -58,6 +72,8 @@ class LoadPlan:
     """Its weights and its compute buffer. They are allocated at the first picture."""
     projector_gpu: str = ""
     """The name of the GPU that encodes pictures. With none, the CPU does."""
+    context_with_pictures: int = 0
+    """Like `context`, with the projector loaded."""
     summary: tuple[str, ...] = ()
     """All this in plain sentences."""
     advice: tuple[str, ...] = ()

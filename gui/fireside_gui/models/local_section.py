@@ -13,7 +13,7 @@ from fireside.models.source import Source
 from fireside.values.plan import LoadPlan
 from fireside.values.wording import count, size
 from fireside_gui.models.downloadable import ENABLE_PICTURES
-from fireside_gui.models.picker import ask_for_file
+from fireside_gui.models.picker import SEES, ask_for_file
 from fireside_gui.models.plan_view import plan_label
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row, tooltip
@@ -26,6 +26,7 @@ class _Shown(NamedTuple):
     model: LocalModel
     plan: LoadPlan | None
     is_in_use: bool
+    can_see: bool
     projector_from: Source | None
     """What to download, if the model lacks only its projector."""
 
@@ -71,16 +72,17 @@ class LocalSection(Section):
         )
 
     def _matches(self, model: LocalModel) -> bool:
-        about = f"{model.name} {model.repository} {model.quantization} {model.source}".lower()
+        sees = SEES * self._local_models.can_see(model.path)
+        about = facts(model.name, model.repository, model.quantization, model.source, sees).lower()
         return all(word in about for word in self._words)
 
     def _shown(self, model: LocalModel) -> _Shown:
         info, plan = self._models.info, self._local_models.plan(model.path)
         in_use = (info.path if info else None, self._embedding_model.path)
-        is_missing = not model.can_see and is_projector_missing(model.path)
-        return _Shown(
-            model, plan, model.path in in_use, source_of(model.path) if is_missing else None
-        )
+        can_see = self._local_models.can_see(model.path)
+        is_missing = not can_see and is_projector_missing(model.path)
+        source = source_of(model.path) if is_missing else None
+        return _Shown(model, plan, model.path in in_use, can_see, source)
 
     def _card(self, shown: _Shown) -> QWidget:
         model, local_models = shown.model, self._local_models
@@ -90,7 +92,7 @@ class LocalSection(Section):
             sides += [
                 Button("", lambda: local_models.delete(model), "flat", icon_name="trash", name=name)
             ]
-        about = Line(_about(model), "hint" if model.is_usable else "problem")
+        about = Line(_about(model, shown.can_see), "hint" if model.is_usable else "problem")
         if model.is_missing:
             sides.append(action("Forget", model.name, lambda: local_models.forget(model)))
         elif model.is_for_embedding:
@@ -141,11 +143,12 @@ class FolderSection(Section):
         return frame(row(Line(str(folder), "hint"), STRETCH, remove))
 
 
-def _about(model: LocalModel) -> str:
+def _about(model: LocalModel, can_see: bool) -> str:
     if not model.is_usable:
         return model.problem or "The file has moved, or its drive is unplugged."
     return facts(
         "Embedding model" * model.is_for_embedding,
+        SEES * can_see,
         size(model.size),
         model.quantization,
         model.licence,

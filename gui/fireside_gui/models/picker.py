@@ -14,6 +14,7 @@ from fireside_gui.state.models import Models
 from fireside_gui.widgets.basic import tooltip
 from fireside_gui.widgets.picker import Face, Picker, add_choice
 
+SEES = "Sees pictures"
 _MOST_OFFERED = 12
 
 
@@ -37,6 +38,8 @@ class ModelPicker(Picker):
             action = self.offer(
                 name, functools.partial(local_models.use, path), is_current=is_current
             )
+            if local_models.can_see(path):  # A menu puts what follows a tab in a second column.
+                action.setText(f"{action.text()}\t{SEES}")
             plan = local_models.plan(path)
             action.setToolTip(tooltip(f"{plan_text(plan)}\n{path}" if plan else str(path)))
         self.separate()

@@ -47,7 +47,8 @@ class EngineSection(QWidget):
         self._apply = Button("Reload with these settings", models.reload, "primary")
         for name, button in (
             ("lora", Button("Choose an adapter…", self._add_adapter, "link")),
-            ("draft_model", Button("Choose a draft model…", self._choose_draft, "link")),
+            ("draft_model", self._chooser("draft_model", "Choose a draft model")),
+            ("mmproj", self._chooser("mmproj", "Choose a projector")),
         ):
             layout = self.options.controls[name].layout()
             assert layout
@@ -66,10 +67,14 @@ class EngineSection(QWidget):
         if name:
             self._models.set_engine("lora", (*adapters_of(self._models.engine), (name, 1.0)))
 
-    def _choose_draft(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(self, "Choose a draft model", "", "GGUF (*.gguf)")
-        if name:
-            self._models.set_engine("draft_model", name)
+    def _chooser(self, option: str, title: str) -> Button:
+        def choose() -> None:
+            folder = str(self._models.path.parent) if self._models.path else ""
+            name, _ = QFileDialog.getOpenFileName(self, title, folder, "GGUF (*.gguf)")
+            if name:
+                self._models.set_engine(option, name)
+
+        return Button(f"{title}…", choose, "link")
 
     def _refresh(self) -> None:
         models, info = self._models, self._models.info

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
 
-from fireside.values.domains import Choice, Many, Named, Number, Order, Switch
+from fireside.values.domains import Choice, FilePath, Many, Named, Number, Order, Switch
 from fireside.values.errors import InputError
 from fireside.values.options import Option, Options, declared
 from fireside.values.sampling import STAGE_TITLES
@@ -248,6 +248,7 @@ _CONTROLS: dict[type, type[OptionControl]] = {
     Switch: SwitchControl,
     Choice: ChoiceControl,
     Named: TextControl,
+    FilePath: TextControl,
     Many: ListControl,
     Order: OrderControl,
 }

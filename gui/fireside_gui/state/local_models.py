@@ -63,6 +63,15 @@ class LocalModels(QObject):
 
         return sorted(self._listed.values(), key=order)
 
+    def seeing(self) -> list[LocalModel]:
+        """Return those of the `models` that can be used, and can see pictures."""
+        return [each for each in self.models() if each.is_usable and self.can_see(each.path)]
+
+    def can_see(self, path: Path) -> bool:
+        """Whether a projector was found for the model, or is set for it."""
+        is_found = path in self._listed and self._listed[path].can_see
+        return is_found or self._models.engine_of(path).mmproj is not None
+
     def name_of(self, path: Path) -> str:
         return self._listed[path].name if path in self._listed else names.stem(path.name)
 
