@@ -1,37 +1,41 @@
 """Exporting chats, and the JSON that holds every branch."""
 
+import base64
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from fireside.chats.codec import outcome_fields
-from fireside.chats.readable import as_html, as_markdown
+from fireside.chats.readable import Address, as_html, as_markdown, data_url
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.values.errors import InputError, StorageError
 from fireside.values.messages import Message
+from fireside.values.parts import Document, Image
 from fireside.values.sources import Sources
 from fireside.values.text import well_formed
 
-JSON_VERSION = 2
-_VERSION_WITHOUT_TOOLS = 1
+JSON_VERSION = 3
+_FIRST_VERSION_WITH = {"tool_call": 2, "cut_call": 2, "tool_result": 2, "image": 3}
 _CALL = ("id", "server", "name", "arguments")
 _CUT_CALL = ("name", "arguments", "problem")
 _RESULT = ("call", "name", "status")
 _ATTACHMENT_IF_SET = ("pages", "encoding", "is_searched")
+_IMAGE = ("name", "note", "width", "height")
 _SOURCES = ("searched", "collections", "are_notes", "is_partial")
 _PASSAGE = ("file", "page", "heading", "text", "before", "after", "collection")
 
 
-def export(reader: ChatReader, chat: str, kind: str) -> str:
-    """Return one chat as "markdown", "html" or "json"."""
+def export(reader: ChatReader, chat: str, kind: str, address: Address = data_url) -> str:
+    """Return one chat as "markdown", "html" or "json". Markdown finds a picture at `address`."""
     record = reader.chat(chat)
     if record is None:
         raise InputError("This chat holds nothing to export.")
     if kind == "json":
         return "".join(_as_json([_fields_of(record, reader.tree(chat))], _version(reader, [chat])))
-    write = as_html if kind == "html" else as_markdown
-    return well_formed(write(record, reader.path(chat, record.head)))
+    nodes = reader.path(chat, record.head)
+    text = as_html(record, nodes) if kind == "html" else as_markdown(record, nodes, address)
+    return well_formed(text)
 
 
 def export_all(reader: ChatReader, warn: Callable[[str], object]) -> Iterator[str]:
@@ -50,8 +54,8 @@ def export_several(
 
 def _version(reader: ChatReader, chats: Sequence[str]) -> int:
     """Return the oldest version that holds these chats, so that an older Fireside can read them."""
-    is_plain = reader.chats_with_tool_use().isdisjoint(chats)
-    return _VERSION_WITHOUT_TOOLS if is_plain else JSON_VERSION
+    kinds = reader.kinds_of_parts(set(chats))
+    return max((_FIRST_VERSION_WITH.get(each, 1) for each in kinds), default=1)
 
 
 def _readable(
@@ -80,6 +84,9 @@ def _as_json(
 def _fields_of(record: ChatRecord, nodes: list[Node]) -> dict[str, Any]:
     """The keys are named one by one, since they are a published format."""
     optional = {"setup": record.setup, "folder": record.folder, "archived": record.archived}
+    messages = (record.draft, *(node.message for node in nodes))
+    files = {image.digest: image.data for each in messages for image in each.images}
+    images = {digest: base64.b64encode(data).decode() for digest, data in files.items()}
     return {
         "id": record.id,
         "title": record.title,
@@ -91,6 +98,7 @@ def _fields_of(record: ChatRecord, nodes: list[Node]) -> dict[str, Any]:
         **{key: value for key, value in optional.items() if value},
         "draft": {"text": record.draft.content, "attachments": _attachments(record.draft)},
         "messages": list(map(_message_fields, nodes)),
+        **({"images": images} if images else {}),
     }
 
 
@@ -113,11 +121,14 @@ def _message_fields(node: Node) -> dict[str, Any]:
 
 
 def _attachments(message: Message) -> list[dict[str, Any]]:
-    return [
-        {"name": it.name, "text": it.text, "note": it.note}
-        | {key: value for key in _ATTACHMENT_IF_SET if (value := getattr(it, key))}
-        for it in message.documents
-    ]
+    return [_attachment(each) for each in message.parts if isinstance(each, Document | Image)]
+
+
+def _attachment(file: Document | Image) -> dict[str, Any]:
+    if isinstance(file, Image):
+        return {key: getattr(file, key) for key in _IMAGE} | {"image": file.digest}
+    optional = {key: value for key in _ATTACHMENT_IF_SET if (value := getattr(file, key))}
+    return {"name": file.name, "text": file.text, "note": file.note, **optional}
 
 
 def _tool_use(message: Message) -> dict[str, Any]:

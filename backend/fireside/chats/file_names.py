@@ -2,6 +2,8 @@
 
 import re
 
+from fireside.values.parts import Image
+
 SUFFIXES = {"markdown": ".md", "html": ".html", "json": ".json"}
 _FORBIDDEN = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
 _DEVICES_OF_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -12,6 +14,12 @@ def file_name(title: str, kind: str, number: int = 1) -> str:
     """Return the name of a chat's export. A `number` above 1 tells equal titles apart."""
     stem = file_stem(title, "Chat")
     return (f"{stem} {number}" if number > 1 else stem) + SUFFIXES[kind]
+
+
+def picture_name(image: Image) -> str:
+    """Return a name for a picture's file that no other picture has."""
+    stem = file_stem(image.name.rpartition(".")[0] or image.name, "Picture")
+    return f"{stem}-{image.digest[:8]}.{'png' if image.media_type == 'image/png' else 'jpg'}"
 
 
 def file_stem(text: str, noun: str) -> str:

@@ -1,9 +1,11 @@
 """A chat's showing branch as Markdown, or as a page that loads nothing."""
 
+import base64
 import html
 import itertools
 import json
 import re
+from collections.abc import Callable
 from string import Template
 
 from fireside.chats.markdown_html import reply_renderer
@@ -13,9 +15,12 @@ from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
 from fireside.values.format import is_json
 from fireside.values.messages import Message
+from fireside.values.parts import Image
 from fireside.values.sources import Sources
 from fireside.values.tools import Status
 
+Address = Callable[[Image], str]
+"""Returns the URL at which a picture is."""
 _RESULT_HEADINGS: dict[Status, str] = {
     "ok": "Result of {}",
     "error": "Error from {}",
@@ -24,13 +29,19 @@ _RESULT_HEADINGS: dict[Status, str] = {
 }
 
 
-def as_markdown(record: ChatRecord, nodes: list[Node]) -> str:
+def data_url(image: Image) -> str:
+    """Return a URL that holds the picture itself."""
+    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+
+
+def as_markdown(record: ChatRecord, nodes: list[Node], address: Address = data_url) -> str:
     """Return the messages as one Markdown document."""
     parts, listed = [f"# {_literal(record.title)}"], _sources_after(nodes)
     if record.system.strip():
         parts += ["## System prompt", fenced(record.system)]
     for node in nodes:
         parts.append(f"## {_literal(_speaker(node))}")
+        parts += [f"![{_literal(each.name)}]({address(each)})" for each in node.message.images]
         if node.role == "tool":
             parts.append(fenced(node.text))
             continue
@@ -63,20 +74,24 @@ def _source(node: Node) -> str:
 
 
 def as_html(record: ChatRecord, nodes: list[Node]) -> str:
-    """Return the messages as one page, with its styles and formulas in it."""
+    """Return the messages as one page, with its styles, formulas and pictures in it."""
     markdown, listed = reply_renderer(), _sources_after(nodes)
     parts = [_folded("System prompt", record.system)]
     for number, node in enumerate(nodes):
         parts += [_folded(each.name, each.text) for each in node.message.documents]
+        figures = _figures(node.message)
         if node.role == "user":
-            parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
+            parts.append(figures)
+            if node.text or not figures:
+                parts.append(f'<div class="user" dir="auto">{html.escape(node.text)}</div>')
         elif node.role == "tool":
-            parts.append(_folded(_speaker(node), node.text if node.text.strip() else "(empty)"))
+            text = node.text if node.text.strip() else "(no text)" if figures else "(empty)"
+            parts += [_folded(_speaker(node), text), figures]
         else:
             name = f'<p class="name">{html.escape(_speaker(node))}</p>'
             body = markdown.render(_source(node), {"message": number})
             reply = f'<div class="reply" dir="auto">{body}</div>'
-            parts += [name, _folded("Reasoning", node.reasoning), reply]
+            parts += [name, _folded("Reasoning", node.reasoning), figures, reply]
             parts += [_folded(*call, is_open=True) for call in _calls(node.message)]
         if sources := listed.get(node.id):
             parts.append(f'<p class="name">{html.escape(sources.summary)}.</p>')
@@ -86,6 +101,15 @@ def as_html(record: ChatRecord, nodes: list[Node]) -> str:
     return Template(page).substitute(
         title=html.escape(record.title), body="\n".join(filter(None, parts))
     )
+
+
+def _figures(message: Message) -> str:
+    figures = "".join(
+        f'<figure><img alt="{html.escape(each.name)}" src="{data_url(each)}">'
+        f'<figcaption dir="auto">{html.escape(each.name)}</figcaption></figure>'
+        for each in message.images
+    )
+    return figures and f'<div class="pictures from-{message.role}">{figures}</div>'
 
 
 def _calls(message: Message) -> list[tuple[str, str]]:

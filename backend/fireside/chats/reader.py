@@ -2,7 +2,7 @@
 
 import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import Literal
 
@@ -149,12 +149,12 @@ class ChatReader:
     def has(self, message: int) -> bool:
         return bool(self._database.rows("SELECT 1 FROM messages WHERE id = ?", message))
 
-    def chats_with_tool_use(self) -> set[str]:
-        """Return the ids of the chats that hold a call or a result."""
+    def kinds_of_parts(self, chats: Collection[str]) -> set[str]:
+        """Return the kinds of the parts that these chats hold, in messages or in drafts."""
         query = """
-            SELECT DISTINCT m.chat FROM parts p JOIN messages m ON m.id = p.message
-            WHERE p.kind IN ('tool_call', 'cut_call', 'tool_result')"""
-        return {row[0] for row in self._database.rows(query)}
+            SELECT DISTINCT coalesce(m.chat, p.draft), p.kind
+            FROM parts p LEFT JOIN messages m ON m.id = p.message"""
+        return {kind for chat, kind in self._database.rows(query) if chat in chats}
 
     def leaf(self, chat: str, start: int) -> int:
         """Return the newest message that descends from `start`."""

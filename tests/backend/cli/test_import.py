@@ -187,7 +187,7 @@ def test_a_broken_line_of_jan_costs_only_that_message(cli, reader, tmp_path):
         (bytes(range(256)) * 9, "holds no chats"),
         (b"[" * 100_000, "holds no chats"),
         (b"PK\x03\x04 cut", "archive is damaged"),
-        (b'{"format": "fireside", "version": 3, "chats": []}', "newer Fireside"),
+        (b'{"format": "fireside", "version": 4, "chats": []}', "newer Fireside"),
         (None, "No such file"),
     ],
     ids=range(7),
@@ -249,7 +249,7 @@ def test_an_imported_chat_suits_a_strict_template(cli, reader, tmp_path, load, b
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ({"version": 3}, "is from a newer Fireside"),
+        ({"version": 4}, "is from a newer Fireside"),
         ({"version": "1"}, "its version must be a number"),
         (
             {"chats": [{"title": "T", "messages": [{"id": "1", "role": "user", "text": 3}]}]},

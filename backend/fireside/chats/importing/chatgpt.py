@@ -1,6 +1,7 @@
 """ChatGPT's data export."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, duration, key, lenient, seconds, text_within
 from fireside.chats.importing.markup import paragraphs
 from fireside.chats.importing.message import LEFT_OUT, RECORDING, UNKNOWN, ImportedMessage
-from fireside.chats.importing.surroundings import Surroundings
+from fireside.chats.importing.surroundings import Folder, Surroundings
 
 # Custom instructions are stored inside ChatGPT's own words to the model.
 _QUOTED_INSTRUCTIONS = re.compile(r"\AThe user provided .*?```(.*)```\s*\Z", re.DOTALL)
@@ -39,6 +40,7 @@ class _Canvas(Struct):
 
 class _Output(Struct):
     message_type: str = ""
+    image_url: str = ""
 
 
 class _Execution(Struct):
@@ -109,6 +111,28 @@ class _Conversation(Struct):
     pinned_time: Any = None
 
 
+class _Files:
+    """The export's files for one conversation. The name of each starts with its id."""
+
+    def __init__(self, top: Folder, conversation: str | None) -> None:
+        self._top, self._conversation = top, conversation
+
+    def read(self, pointer: str, shown_as: str = "") -> bytes:
+        """Return the bytes of the file with an id, which may follow a scheme, or none."""
+        file_id = pointer.rpartition("/")[2]
+        for folder in self._folders() if _UPLOAD_ID.fullmatch(file_id) else ():
+            if name := folder.name_starting(file_id):
+                return folder.attachment(name, shown_as)
+        return b""
+
+    def _folders(self) -> Iterator[Folder]:
+        yield self._top
+        for start in ("dalle-generations", "user-"):
+            yield from self._top.subfolders(start)
+        for own in self._top.subfolders(self._conversation) if self._conversation else ():
+            yield from own.subfolders("image")
+
+
 def recognises(item: Json) -> bool:
     """Return whether a JSON object is one of ChatGPT's conversations."""
     return "mapping" in item and bool({"current_node", "create_time", "title"} & item.keys())
@@ -130,6 +154,7 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
         head=key(stored.current_node),
     )
     nodes = {name: lenient(entry, _Node) for name, entry in stored.mapping.items()}
+    files = _Files(surroundings.beside, chat.key)
     for name, node in nodes.items():
         imported = ImportedMessage(
             key=name,
@@ -137,14 +162,15 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
             role=node.message.author.role,
             created=seconds(node.message.create_time),
             model=node.message.metadata.model_slug or stored.default_model_slug or "",
+            cancel=surroundings.cancel,
         )
-        _read_message(imported, node.message, surroundings)
+        _read_message(imported, node.message, files)
         chat.add(imported)
     _replay_canvas(chat, nodes)
     return chat.tree()
 
 
-def _read_message(imported: ImportedMessage, message: _Message, surroundings: Surroundings) -> None:
+def _read_message(imported: ImportedMessage, message: _Message, files: _Files) -> None:
     content, metadata = lenient(message.content, _Content), message.metadata
     if instructions := _instructions(content, metadata.user_context_message_data):
         imported.role, imported.text = "system", instructions
@@ -158,10 +184,10 @@ def _read_message(imported: ImportedMessage, message: _Message, surroundings: Su
         imported.role, imported.is_partial = "assistant", True
         result = markup.without_markers(_text(content), [], imported)
         imported.add_result(result, is_error=content.content_type == "system_error")
-        _read_files(imported, content, metadata, surroundings)
+        _read_files(imported, content, metadata, files)
     else:
         _read_content(imported, content, message)
-        _read_files(imported, content, metadata, surroundings)
+        _read_files(imported, content, metadata, files)
 
 
 def _read_content(imported: ImportedMessage, content: _Content, message: _Message) -> None:
@@ -191,16 +217,13 @@ def _read_content(imported: ImportedMessage, content: _Content, message: _Messag
 
 
 def _read_files(
-    imported: ImportedMessage, content: _Content, metadata: _Metadata, surroundings: Surroundings
+    imported: ImportedMessage, content: _Content, metadata: _Metadata, files: _Files
 ) -> None:
-    """The export keeps an upload beside the conversations, under a name that starts with its id."""
     for upload in metadata.attachments:
-        is_id = _UPLOAD_ID.fullmatch(upload.id)
-        name = surroundings.beside.name_starting(upload.id) if is_id else ""
-        imported.attach(upload.name, *surroundings.beside.text(name, upload.name))
+        imported.attach_file(upload.name, files.read(upload.id, upload.name))
     for output in metadata.aggregate_result.messages:
         if output.message_type == "image":  # A chart that its code drew.
-            imported.attach("")
+            imported.attach("", data=files.read(output.image_url))
     uploads = {each.id for each in metadata.attachments}
     for part in _parts(content):
         if part.text is not None or part.asset_pointer.rpartition("/")[2] in uploads:
@@ -208,7 +231,8 @@ def _read_files(
         if "audio" in part.content_type and imported.text:
             imported.left_out[RECORDING] += 1
         else:
-            imported.attach("")
+            is_picture = "image" in part.content_type
+            imported.attach("", data=files.read(part.asset_pointer) if is_picture else b"")
     if imported.is_blank:  # The first release kept it, so it must keep its place.
         imported.text = imported.released_text
 

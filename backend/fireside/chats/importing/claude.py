@@ -11,6 +11,7 @@ from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, duration, key, lenient, seconds, text_within
 from fireside.chats.importing.markup import paragraphs
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
+from fireside.chats.importing.pictures import from_block
 from fireside.chats.importing.surroundings import Surroundings
 
 # Before artifacts were a tool, they and the reasoning about them were tags in the text.
@@ -121,7 +122,7 @@ def recognises(item: Json) -> bool:
     return is_project or "chat_messages" in item or bool(_MEMORY_FIELDS & item.keys())
 
 
-def read(item: Json, _surroundings: Surroundings) -> Tree:
+def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one conversation with all its branches, one project, or the memory."""
     if _MEMORY_FIELDS & item.keys():
         return _read_memory(lenient(item, _Memory))
@@ -142,6 +143,7 @@ def read(item: Json, _surroundings: Surroundings) -> Tree:
             role="user" if message.sender == "human" else message.sender,
             created=seconds(message.created_at),
             model=stored.model or "",
+            cancel=surroundings.cancel,
         )
         artifacts = states[imported.key] = dict(states.get(imported.parent, {}))
         _read_blocks(imported, message, artifacts)
@@ -211,8 +213,15 @@ def _read_blocks(imported: ImportedMessage, message: _Message, artifacts: Artifa
             case "tool_result" | "token_budget":
                 pass
             case _:
-                imported.add_text(text := text_within(entry))
-                imported.left_out[UNKNOWN] += not text
+                _read_other(imported, entry)
+
+
+def _read_other(imported: ImportedMessage, block: Json) -> None:
+    if block.get("type") == "image" and (data := from_block(block)):
+        imported.attach("", data=data)
+    else:
+        imported.add_text(text := text_within(block))
+        imported.left_out[UNKNOWN] += not text
 
 
 def _read_files(imported: ImportedMessage, message: _Message) -> None:

@@ -32,6 +32,8 @@ class Tree:
     record: ChatRecord
     nodes: list[Node]
     left_out: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+    """Why pictures that the export holds could not be read."""
     is_ours: bool = False
     """Whether its ids are those that the messages had in Fireside."""
     app: str = "Fireside"
@@ -102,6 +104,7 @@ class ForeignChat:
             record,
             nodes,
             self.left_out,
+            problems=[problem for each in self.messages for problem in each.problems],
             app=self.app,
             has_lasting_id=bool(self.key),
             file=self.file,

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 from fireside.chats.importing.foreign import BrokenError, ForeignChat, Tree
 from fireside.chats.importing.lenient import seconds
 from fireside.chats.importing.message import ImportedMessage
-from fireside.chats.importing.surroundings import text_of
 from fireside.values.cancel import Cancel
 
 MAGIC = bytes.fromhex("F5D553CC")
@@ -62,8 +61,10 @@ def read(data: bytes, cancel: Cancel) -> Tree:
         stream.text()  # A collection of documents.
     chat = ForeignChat(app="GPT4All", key=key, title=own_title or name, created=seconds(created))
     for number in range(stream.number("i")):
-        imported = ImportedMessage(key=str(number), parent=chat.head, role="", model=model)
-        correction = _read_item(stream, version, imported, cancel)
+        imported = ImportedMessage(
+            key=str(number), parent=chat.head, role="", model=model, cancel=cancel
+        )
+        correction = _read_item(stream, version, imported)
         chat.add(imported)
         if correction not in ("", imported.text):  # It becomes another version of the reply.
             name, role = f"{number} corrected", imported.role
@@ -72,7 +73,7 @@ def read(data: bytes, cancel: Cancel) -> Tree:
     return chat.tree()
 
 
-def _read_item(stream: _Stream, version: int, imported: ImportedMessage, cancel: Cancel) -> str:
+def _read_item(stream: _Stream, version: int, imported: ImportedMessage) -> str:
     """Fill in a message, and return the better reply that the user wrote for it, if any."""
     stream.take(4 if version == 11 else 0)  # An id.
     kind, text, correction = stream.text(), stream.text(), stream.text()
@@ -90,8 +91,7 @@ def _read_item(stream: _Stream, version: int, imported: ImportedMessage, cancel:
     else:
         imported.text, imported.released_text = rest, in_parts or text
     for address, data in files:
-        name = unquote(address).rpartition("/")[2]
-        imported.attach(name, *text_of(data, name, cancel))
+        imported.attach_file(unquote(address).rpartition("/")[2], data)
     for name, passage in passages:
         if imported.role == "user":
             imported.attach(name, passage, "This is the passage that LocalDocs found.")

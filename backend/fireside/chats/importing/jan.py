@@ -8,6 +8,8 @@ from msgspec import UNSET, Struct, UnsetType, field
 from fireside.chats.importing.foreign import ForeignChat, Tree
 from fireside.chats.importing.lenient import FunctionCall, Id, Json, key, lenient, seconds
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
+from fireside.chats.importing.pictures import from_data_url
+from fireside.values.cancel import Cancel
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
 _MEDIA = ("image_url", "image", "pdf", "input_audio", "input_video")
@@ -46,11 +48,18 @@ class _Thread(Struct):
 
 class _Text(Struct):
     value: str | None = None
+    annotations: list[Any] = []
+    """Where early versions keep a picture's URL."""
+
+
+class _Picture(Struct):
+    url: str = ""
 
 
 class _Block(Struct):
     type: str = ""
     text: _Text = field(default_factory=_Text)
+    image_url: _Picture = field(default_factory=_Picture)
     tool_name: str = ""
     tool_call_id: str = ""
     input: Any = None
@@ -102,7 +111,7 @@ def is_message(line: Json) -> bool:
     return "role" in line and any(it.text.value is not None for it in _blocks(line))
 
 
-def read(thread: Json, entries: list[Json], folder: str) -> Tree:
+def read(thread: Json, entries: list[Json], folder: str, cancel: Cancel) -> Tree:
     """Read one thread. The name of its `folder` is its id, if it has no other."""
     stored = lenient(thread, _Thread)
     assistant = next(iter(stored.assistants), _Assistant())
@@ -135,6 +144,7 @@ def read(thread: Json, entries: list[Json], folder: str) -> Tree:
             role=line.role,
             created=seconds(line.created_at),
             model=(stored.model.id or assistant.model.id).strip("*"),
+            cancel=cancel,
         )
         _read_content(imported, line, _blocks(entry))
         chat.add(imported, entry)
@@ -164,7 +174,8 @@ def _read_content(imported: ImportedMessage, line: _Line, blocks: list[_Block]) 
     for block in blocks:
         if block.type in _MEDIA:
             imported.add_text(block.text.value or "")
-            imported.attach("")
+            url = block.image_url.url or next(iter(block.text.annotations), "")
+            imported.attach("", data=from_data_url(url))
         elif block.type not in ("text", "reasoning", "tool_call"):
             imported.add_text(block.text.value or "")
             imported.left_out[UNKNOWN] += not block.text.value

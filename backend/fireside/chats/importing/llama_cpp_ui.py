@@ -17,6 +17,7 @@ from fireside.chats.importing.lenient import (
     seconds,
 )
 from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.pictures import from_data_url
 from fireside.chats.importing.surroundings import Surroundings
 
 
@@ -25,6 +26,9 @@ class _Extra(Struct):
 
     name: str = ""
     content: str = ""
+    url: str = field(default="", name="base64Url")
+    images: list[str] = []
+    """The pages of a PDF that was sent as pictures."""
 
 
 class _Call(Struct):
@@ -87,7 +91,7 @@ def gathered(lines: Iterable[Json]) -> Iterator[Json]:
         yield chat
 
 
-def read(item: Json, _surroundings: Surroundings) -> Tree:
+def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one conversation. A message whose parent is unknown follows the one before it."""
     export = lenient(item, _Export)
     session = lenient(export.conv, _Session)
@@ -114,6 +118,7 @@ def read(item: Json, _surroundings: Surroundings) -> Tree:
             created=seconds(message.timestamp),
             model=message.model,
             answers=key(message.tool_call_id),
+            cancel=surroundings.cancel,
         )
         calls = message.tool_calls
         calls = (parsed(calls) or calls) if isinstance(calls, str) else calls
@@ -122,7 +127,14 @@ def read(item: Json, _surroundings: Surroundings) -> Tree:
             name, arguments = known_call.function.name, known_call.function.arguments
             imported.add_call(name, arguments if name else call, key(known_call.id))
         for file in message.extra:
-            imported.attach(file.name, file.content)
+            _attach(imported, file)
         chat.add(imported, export.messages[number])
         before = imported.key
     return chat.tree()
+
+
+def _attach(imported: ImportedMessage, file: _Extra) -> None:
+    if file.content or not file.images:
+        imported.attach(file.name, file.content, data=from_data_url(file.url))
+    for number, page in enumerate(file.images, 1):
+        imported.attach(f"{file.name}, page {number}", data=from_data_url(page))

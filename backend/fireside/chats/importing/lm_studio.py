@@ -122,7 +122,7 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one conversation. Each version of a message becomes a branch."""
     stored = lenient(item, _Conversation)
     root, folders = surroundings.below("conversations")
-    files = Folder(parent_of(root or surroundings.file) / "user-files", surroundings.cancel)
+    files = Folder(parent_of(root or surroundings.file) / "user-files")
     prompts = (
         it.value for it in stored.per_chat_prediction_config.fields if it.key == _SYSTEM_PROMPT
     )
@@ -144,7 +144,10 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
     for place, entry in enumerate(stored.messages):
         message = lenient(entry, _Message)
         for number, version in enumerate(message.versions):
-            imported = _imported(lenient(version, _Version), f"{place}.{number}", chat.head, files)
+            imported = ImportedMessage(
+                key=f"{place}.{number}", parent=chat.head, role="", cancel=surroundings.cancel
+            )
+            _read_version(imported, lenient(version, _Version), files)
             chat.add(imported, version)
         if count := len(message.versions):  # What follows belongs to the version that is selected.
             selected = message.currently_selected
@@ -152,18 +155,14 @@ def read(item: Json, surroundings: Surroundings) -> Tree:
     return chat.tree()
 
 
-def _imported(version: _Version, name: str, parent: str | None, files: Folder) -> ImportedMessage:
+def _read_version(imported: ImportedMessage, version: _Version, files: Folder) -> None:
     steps = [each for each in version.steps if each.content] or [version]
     answers = [step for step in steps if not step.is_thinking]
     known = (step for step in answers if step is version or step.type == "contentBlock")
-    imported = ImportedMessage(
-        key=name,
-        parent=parent,
-        role=version.role,
-        released_text=paragraphs(*(step.text for step in known)),
-        created=seconds(steps[0].step_identifier.partition("-")[0]),
-        model=version.sender_info.sender_name or steps[-1].gen_info.identifier,
-    )
+    imported.role = version.role
+    imported.released_text = paragraphs(*(step.text for step in known))
+    imported.created = seconds(steps[0].step_identifier.partition("-")[0])
+    imported.model = version.sender_info.sender_name or steps[-1].gen_info.identifier
     for step in version.steps:
         if step.cited_text:
             imported.add_source(step.file_name)
@@ -175,7 +174,6 @@ def _imported(version: _Version, name: str, parent: str | None, files: Folder) -
     for step in steps:
         for block in step.content:
             _read_other(imported, block, files)
-    return imported
 
 
 def _read_tool_use(imported: ImportedMessage, block: _Block) -> None:
@@ -195,6 +193,6 @@ def _read_other(imported: ImportedMessage, block: _Block, files: Folder) -> None
             stored = block.file_identifier
             about = parsed(files.read(f"{stored}.metadata.json").decode(errors="replace"))
             name = block.name or lenient(about, _FileMetadata).original_name or stored
-            imported.attach(name, *files.text(stored, name))
+            imported.attach_file(name, files.attachment(stored, name))
         case kind if block.text is None and kind not in _READ_ELSEWHERE:
             imported.left_out[UNKNOWN] += 1

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from fireside.chats.importing.foreign import IMPORT_VERSION, WITH_CALLS, Tree
-from fireside.chats.importing.message import is_placeholder
+from fireside.chats.importing.message import LEFT_OUT_NOTE, is_placeholder
+from fireside.chats.importing.pictures import INLINE
 from fireside.chats.records import Node
 
 _MOST_COMPARED = 200
@@ -22,7 +23,13 @@ def was_continued(stored: Node, node: Node) -> bool:
     is_made_here = stored.role == node.role == "assistant" and "imported_from" not in stored.setup
     if not is_made_here or stored.created != node.created:
         return False
-    return _unspaced(stored.text).startswith(_unspaced(node.text)) and _has_lines_of(node, stored)
+    return _words(stored.text).startswith(_words(node.text)) and _has_lines_of(node, stored)
+
+
+def adds_pictures(node: Node, stored: Node) -> bool:
+    """Return whether `node` is a stored message, with pictures that an import had left out."""
+    has_more = set(stored.message.images) < set(node.message.images)
+    return has_more and _words(node.text) == _words(stored.text)
 
 
 def is_flattened(tree: Tree, node: Node, copy: Node) -> bool:
@@ -55,6 +62,7 @@ class _Unclaimed:
         self._left = {each.id: each for each in stored}
         self._by_place: dict[tuple[int | None, str], list[Node]] = defaultdict(list)
         self._by_time: dict[tuple[float, str], list[Node]] = defaultdict(list)
+        self._with_pictures: dict[tuple[int | None, str], list[Node]] = defaultdict(list)
         self._made_here: dict[tuple[int | None, float], list[Node]] = defaultdict(list)
         self._from_before_calls: dict[tuple[int | None, str], list[Node]] = defaultdict(list)
         self._steps_by_time: dict[float, list[Node]] = defaultdict(list)
@@ -63,10 +71,12 @@ class _Unclaimed:
                 self._steps_by_time[each.created].append(each)
             self._by_place[each.parent, each.text].append(each)
             self._by_time[each.created, each.text].append(each)
+            if _has_or_names_pictures(each):
+                self._with_pictures[each.parent, _words(each.text)].append(each)
             if "imported_from" not in each.setup:
                 self._made_here[each.parent, each.created].append(each)
             elif _is_from_before_calls(each):
-                self._from_before_calls[each.parent, _unspaced(each.text)].append(each)
+                self._from_before_calls[each.parent, _words(each.text)].append(each)
         self._is_old = is_old = is_from_first_release(tree, stored)
         self._here = _Followers(stored, lambda it: it.text if is_old else it.message)
         self._there = _Followers(
@@ -94,9 +104,12 @@ class _Unclaimed:
     def _alike(self, node: Node, anchor: int | None) -> list[Node]:
         texts = {self._tree.released_texts.get(node.id, node.text)}
         # A reply that the first release missed must not take the copy of one with the same words.
+        nearby: list[Node] = []
         if not (self._is_old and node.role == "assistant"):
             texts.add(node.text)
-        nearby = [each for text in texts for each in self._by_place[anchor, text]]
+            if _has_or_names_pictures(node):
+                nearby += self._with_pictures[anchor, _words(node.text)]
+        nearby += [each for text in texts for each in self._by_place[anchor, text]]
         if self._tree.is_ours:  # A later import may have put a message before it.
             nearby += self._by_time[node.created, node.text]
         return [it for it in nearby if it.id in self._left and _holds_all_of(node, it)]
@@ -106,7 +119,7 @@ class _Unclaimed:
         if not (whole := self._tree.flattened.get(node.id)):
             return []
         text = self._tree.released_texts[node.id] if self._is_old else whole.node.text
-        nearby = self._from_before_calls[anchor, _unspaced(text)]
+        nearby = self._from_before_calls[anchor, _words(text)]
         return [it for it in nearby if it.id in self._left and _holds_all_of(whole.node, it)]
 
     def _split_since(self, node: Node) -> list[Node]:
@@ -150,7 +163,24 @@ def _holds_all_of(node: Node, stored: Node) -> bool:
         for each in stored.message.documents
     )
     is_alike = node.role == stored.role and _tool_use(node) == _tool_use(stored)
-    return is_alike and has_files and _has_lines_of(stored, node)
+    return is_alike and has_files and _has_pictures_of(stored, node) and _has_lines_of(stored, node)
+
+
+def _has_pictures_of(stored: Node, node: Node) -> bool:
+    """Return whether the stored pictures are among those that `node` has, or has left out."""
+    here, there = stored.message.images, node.message.images
+    if stored.created != node.created:
+        return set(here) <= set(there)
+    documents = node.message.documents
+    if not there or LEFT_OUT_NOTE.search(node.text) or any(map(is_placeholder, documents)):
+        return True
+    # A picture that has to be converted may get other bytes from a later library.
+    outlines = {(it.name, it.width, it.height) for it in there}
+    return all((it.name, it.width, it.height) in outlines for it in here)
+
+
+def _has_or_names_pictures(node: Node) -> bool:
+    return bool(node.message.images or LEFT_OUT_NOTE.search(node.text) or INLINE.search(node.text))
 
 
 def _has_lines_of(node: Node, other: Node) -> bool:
@@ -179,5 +209,6 @@ def _tool_use(node: Node) -> object:
     return calls, message.cut_calls, message.result and message.result.name
 
 
-def _unspaced(text: str) -> str:
-    return "".join(text.split())
+def _words(text: str) -> str:
+    """Return a text without spaces, and without what stands in it for pictures."""
+    return "".join(INLINE.sub("", LEFT_OUT_NOTE.sub("", text)).split())

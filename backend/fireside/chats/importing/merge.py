@@ -8,6 +8,7 @@ from fireside.chats.database import Database
 from fireside.chats.importing import mending
 from fireside.chats.importing.foreign import Tree
 from fireside.chats.importing.matching import (
+    adds_pictures,
     is_flattened,
     is_from_first_release,
     stored_copies,
@@ -20,6 +21,7 @@ from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from fireside.values.messages import Message, amended
+from fireside.values.parts import Document
 from fireside.values.text import well_formed
 from fireside.values.tool_history import waiting_calls
 
@@ -141,6 +143,8 @@ class _Messages:
                 setup=node.setup if "imported_from" in copy.setup else copy.setup,
                 reasoning_seconds=node.reasoning_seconds or copy.reasoning_seconds,
             )
+        elif self._tree.is_ours and adds_pictures(node, copy):
+            mended = replace(copy, message=amended(node.message, pinned=copy.pinned))
         self.mended += mended.message != copy.message
         # Read anew, since the parent's id may have changed.
         stored_parent = self._parent_of(copy.id)
@@ -182,9 +186,13 @@ class _Messages:
 
 def _completed(stored: Message, read: Message) -> Message:
     """Return a message as it is read now, with any file of which only the name is found now."""
+    if not set(stored.images) <= set(read.images):  # This copy of the export lacks their files.
+        return stored
     kept = {each.name: each for each in stored.documents if not is_placeholder(each)}
-    files = [kept.get(it.name, it) if is_placeholder(it) else it for it in read.documents]
-    parts = (*files, *read.tool_calls, *filter(None, [read.result]))
+    parts = [
+        kept.get(it.name, it) if isinstance(it, Document) and is_placeholder(it) else it
+        for it in read.parts
+    ]
     return amended(stored, content=read.content, reasoning=read.reasoning, parts=parts)
 
 

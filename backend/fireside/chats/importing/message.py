@@ -9,12 +9,18 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from fireside.chats.importing import pictures
 from fireside.chats.importing.markup import as_text, fenced, headed, link, paragraphs, titled
+from fireside.chats.importing.surroundings import text_of
 from fireside.chats.importing.tool_use import Call, Event, Prose, Result
-from fireside.values.parts import Document
+from fireside.readers.images import is_image
+from fireside.values.cancel import Cancel
+from fireside.values.errors import InputError
+from fireside.values.parts import Document, Image
 
 LEFT_OUT = "[left out: a picture or file]"
 """The text of a message, or of an attachment, whose content could not be kept."""
+LEFT_OUT_NOTE = re.compile(r"(?m)^\[left out: .*\]$")
 FILE, RECORDING, UNKNOWN = "picture or file", "recording", "content of an unknown kind"
 _CALL_ID_LENGTH = 9  # As `new_call_id` makes them.
 
@@ -39,10 +45,15 @@ class ImportedMessage:
     """Its calls and results and what came before each. `text` and `reasoning` follow the last."""
     answers: str | None = None
     """In a tool's message, the app's id for the call."""
-    attachments: list[Document] = field(default_factory=list)
+    attachments: list[Document | Image] = field(default_factory=list)
+    marked: dict[str, Image] = field(default_factory=dict)
+    """The pictures of a reply and of its results, by the markers that stand for them in those."""
     sources: dict[str, str] = field(default_factory=dict)
     """The titles of the pages and files that it cites, by address or name."""
     left_out: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+    """Why pictures that the export holds could not be read."""
+    cancel: Cancel = field(default_factory=Cancel)
 
     @property
     def is_blank(self) -> bool:
@@ -102,8 +113,10 @@ class ImportedMessage:
         if address:
             self.sources.setdefault(address, title)
 
-    def attach(self, name: str, text: str = "", note: str = "") -> None:
-        """Add a file. One without text leaves its name, and is counted as left out."""
+    def attach(self, name: str, text: str = "", note: str = "", *, data: bytes = b"") -> None:
+        """Add a file: its text, or `data` if that is a picture, or else only its name."""
+        if not text and self.add_picture(name, data):
+            return
         self.left_out[FILE] += not text
         if self.role != "user":  # The window lists only the user's attachments.
             missing = f"[left out: {name}]" if name else LEFT_OUT
@@ -111,9 +124,23 @@ class ImportedMessage:
         elif text:
             self.attachments.append(Document(name, text, note))
         elif name or self.text:
-            self.attachments.append(Document(name or FILE, LEFT_OUT, "Only its name was imported."))
+            self.attachments.append(placeholder(name))
         else:
             self.text = LEFT_OUT
+
+    def attach_file(self, name: str, data: bytes) -> None:
+        """Add a file that the export holds whole, or with no `data` lacks."""
+        self.attach(name, *text_of(data, name, self.cancel), data=data)
+
+    def add_picture(self, name: str, data: bytes) -> bool:
+        """Add a picture, and return whether it could be read."""
+        if not (image := self._image(name, data)):
+            return False
+        if self.role == "user":
+            self.attachments.append(image)
+        else:
+            self.add_text(self._mark(image))
+        return True
 
     def list_of_sources(self) -> str:
         lines = (
@@ -121,6 +148,19 @@ class ImportedMessage:
             for number, (address, title) in enumerate(self.sources.items(), 1)
         )
         return paragraphs("Sources:", "\n".join(lines)) if self.sources else ""
+
+    def _image(self, name: str, data: bytes) -> Image | None:
+        if is_image(data) and self.role.lower() not in ("system", "developer"):
+            try:
+                return pictures.named_image(data, name, self.cancel)
+            except InputError as error:
+                self.problems.append(str(error))
+        return None
+
+    def _mark(self, image: Image) -> str:
+        marker = pictures.marker_for(image)
+        self.marked[marker] = image
+        return marker
 
     def _add_event(self, event: Call | Result) -> None:
         if self.text or self.reasoning:
@@ -130,10 +170,16 @@ class ImportedMessage:
 
     def _block_text(self, block: dict[str, object]) -> str:
         if re.search("image|audio", str(block["type"])):
-            self.left_out[FILE] += 1
-            return ""
+            image = self._image("", pictures.from_block(block))
+            self.left_out[FILE] += not image
+            return self._mark(image) if image else ""
         texts = [it for name in ("title", "url", "text") if isinstance(it := block.get(name), str)]
         return "\n".join(texts) if texts else as_text(block)
+
+
+def placeholder(name: str) -> Document:
+    """Return the attachment that stands for a file that was left out."""
+    return Document(name or FILE, LEFT_OUT, "Only its name was imported.")
 
 
 def is_placeholder(document: Document) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fireside.chats.importing.markup import paragraphs, titled
 from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.pictures import with_marked
 from fireside.chats.importing.tool_use import Call, Prose, Result, Steps
 from fireside.chats.records import Node, draft_of, id_at
 from fireside.values.messages import amended
@@ -69,6 +70,7 @@ class Nodes:
             steps = Steps(events, self._open_calls.get(parent, ()))
             left_open = steps.unanswered if imported.key in self._answered else []
             messages = list(steps.messages(left_open))
+        messages = [with_marked(each, imported.marked) for each in messages]
         ids: list[int] = []
         timed = next((it for it in messages if it.reasoning), messages[-1] if messages else None)
         for message in messages:
@@ -77,6 +79,7 @@ class Nodes:
             self.released_texts[parent.id] = "" if ids else well_formed(imported.released_text)
             ids.append(parent.id)
         if ids and imported.uses_tools:
+            whole.message = with_marked(whole.message, imported.marked)
             self.flattened[ids[0]] = Flattened(replace(whole, id=ids[0]), ids[1:])
             self._open_calls[parent] = left_open
         return parent
@@ -145,5 +148,6 @@ def _joined(start: ImportedMessage | None, rest: ImportedMessage) -> ImportedMes
         reasoning_seconds=start.reasoning_seconds + rest.reasoning_seconds,
         model=rest.model or start.model,
         sources=start.sources | rest.sources,
+        marked=start.marked | rest.marked,
         events=[*start.events, *rest.events],
     )

@@ -9,7 +9,9 @@ from fireside.chats.importing import open_webui_replies as replies
 from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds, text_within
 from fireside.chats.importing.message import ImportedMessage
+from fireside.chats.importing.pictures import from_data_url
 from fireside.chats.importing.surroundings import Surroundings
+from fireside.values.cancel import Cancel
 
 
 class _Text(Struct):
@@ -23,6 +25,8 @@ class _StoredFile(Struct):
 
 class _File(_Text):
     name: str = ""
+    url: str = ""
+    """A picture itself or, in later versions, its place on the server."""
     file: _StoredFile = field(default_factory=_StoredFile)
 
 
@@ -114,7 +118,7 @@ def recognises(item: Json) -> bool:
     return "messages" in lenient(lenient(item, _Row).chat or item, _Chat).history
 
 
-def read(item: Json, _surroundings: Surroundings) -> Tree:
+def read(item: Json, surroundings: Surroundings) -> Tree:
     """Read one chat, with all its branches."""
     row = lenient(item, _Row)
     stored = lenient(row.chat or item, _Chat)
@@ -133,26 +137,28 @@ def read(item: Json, _surroundings: Surroundings) -> Tree:
     )
     chat.left_out["tag"] += len(row.meta.tags)
     for name, entry in history.messages.items():
-        chat.add(_imported(name, lenient(entry, _Message)), entry)
+        chat.add(_imported(name, lenient(entry, _Message), surroundings.cancel), entry)
     _attach_the_rest(chat, lenient(row.chat or item, _ChatFiles).files)
     return chat.tree()
 
 
-def _imported(name: str, message: _Message) -> ImportedMessage:
+def _imported(name: str, message: _Message, cancel: Cancel) -> ImportedMessage:
     imported = ImportedMessage(
         key=name,
         parent=key(message.parent),
         role=message.role,
         created=seconds(message.timestamp),
         model=message.model,
+        cancel=cancel,
     )
     if message.role == "assistant":
         _read_reply(imported, message)
         _read_around_reply(imported, message)
+        replies.take_inline_pictures(imported)
     else:
         imported.text = imported.released_text = content(message.content)
     for file in message.files:
-        imported.attach(*_name_and_text(file))
+        imported.attach(*_name_and_text(file), data=from_data_url(file.url))
     return imported
 
 
@@ -178,12 +184,12 @@ def _read_reply(reply: ImportedMessage, message: _Message) -> None:
 
 
 def _read_around_reply(reply: ImportedMessage, message: _Message) -> None:
-    before = ImportedMessage(key=f"before {reply.key}", parent=None, role=reply.role)
+    # The copy adds to the reply's own counts and pictures.
+    before = replace(reply, key=f"before {reply.key}", text="", reasoning="", events=[])
     for execution in message.code_executions:
         before.add_call(execution.name, execution.code, parameter="code")
         before.add_result(execution.result)
     reply.events[:0] = before.events
-    reply.left_out += before.left_out
     for source in message.sources or message.citations:
         origins = [*source.metadata, *[_Origin()] * len(source.document)]
         for passage, origin in zip(source.document, origins, strict=False):

@@ -19,6 +19,7 @@ from fireside.chats.importing.lenient import (
 )
 from fireside.chats.importing.markup import paragraphs
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
+from fireside.chats.importing.pictures import INLINE, from_base64, from_data_url
 
 _BLOCK = r"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)"
 _REASONING = re.compile(rf'<details type="reasoning"{_BLOCK}', re.DOTALL)
@@ -26,6 +27,10 @@ _DETAILS = re.compile(
     rf'<details type="(reasoning|tool_calls|code_interpreter)"{_BLOCK}', re.DOTALL
 )
 _ATTRIBUTE = re.compile(r'\b(\w+)="([^"]*)"')
+
+
+class _File(Struct):
+    url: str = ""
 
 
 class _Item(Struct):
@@ -42,7 +47,8 @@ class _Item(Struct):
     queries: Any = None
     code: str = ""
     output: Any = None
-    files: list[Any] = []
+    files: list[_File] = []
+    result: Any = None
 
 
 class _Extra(Struct):
@@ -100,15 +106,15 @@ def read_output(reply: ImportedMessage, output: list[Json]) -> None:
                 reply.reasoning_seconds += duration(item.duration)
             case "function_call_output":
                 reply.add_result(item.output, key(item.call_id))
-                for _ in item.files:
-                    reply.attach("")
+                for file in item.files:
+                    reply.attach("", data=from_data_url(file.url))
             case "open_webui:code_interpreter":
                 reply.add_call("code interpreter", item.code, parameter="code")
                 reply.add_result(item.output)
             case "open_webui:context_compaction":
                 reply.add_step("Summary of earlier messages", item.summary)
             case "image_generation_call":
-                reply.attach("")
+                reply.attach("", data=from_base64(item.result))
             case kind if kind.endswith("_call"):
                 arguments = item.arguments or item.action or item.queries
                 reply.add_call(item.name or kind, arguments, key(item.call_id))
@@ -130,6 +136,16 @@ def read_phases(reply: ImportedMessage, phases: list[Json]) -> None:
             reply.add_text(item.content)
             if item.extra.tool_result is not None:
                 reply.add_result(item.extra.tool_result)
+
+
+def take_inline_pictures(reply: ImportedMessage) -> None:
+    """Make pictures of those that an image model has written into the text, outside code."""
+    text = reply.text
+    for line in INLINE.finditer(text):
+        is_code = text.count("```", 0, line.start()) % 2
+        if not is_code and reply.add_picture("", from_data_url(line[1])):
+            before, _, after = reply.text.partition(line[0])
+            reply.text = paragraphs(before.rstrip("\n"), after.lstrip("\n"))
 
 
 def _unquoted(text: str) -> Any:

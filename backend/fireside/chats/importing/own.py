@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,11 +12,15 @@ from msgspec import Meta, Struct
 from fireside.chats.export import JSON_VERSION
 from fireside.chats.importing.foreign import BrokenError, Tree, id_for
 from fireside.chats.importing.lenient import Json, seconds
+from fireside.chats.importing.message import FILE, placeholder
+from fireside.chats.importing.pictures import from_base64
 from fireside.chats.records import ChatRecord, Node, draft_of
+from fireside.readers.images import image_from
+from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
 from fireside.values.messages import Message, amended, with_sources
-from fireside.values.parts import Document
+from fireside.values.parts import Document, Image
 from fireside.values.sources import Passage, Sources
 from fireside.values.text import well_formed
 from fireside.values.tools import CutCall, Status, ToolCall, ToolResult
@@ -36,6 +42,8 @@ class _Attachment(Struct):
     pages: tuple[Annotated[int, Meta(ge=0)], ...] = ()
     encoding: str = ""
     is_searched: bool = False
+    image: str | None = None
+    """In a picture, the key of its bytes in the chat's `images`."""
 
     def document(self) -> Document:
         return Document(
@@ -46,6 +54,28 @@ class _Attachment(Struct):
             encoding=well_formed(self.encoding),
             is_searched=self.is_searched,
         )
+
+
+class _Pictures:
+    """A chat's pictures. The file may have been changed, so each is read as a new one is."""
+
+    def __init__(self, encoded: Json, cancel: Cancel) -> None:
+        self.problems: list[str] = []
+        self._encoded, self._cancel = encoded, cancel
+        self._read: dict[str, Image] = {}
+
+    def part(self, file: _Attachment) -> Document | Image:
+        if file.image is None:
+            return file.document()
+        name = file.name or ""
+        if file.image not in self._read:
+            data = from_base64(self._encoded.get(file.image))
+            try:
+                self._read[file.image] = image_from(data, name, self._cancel)
+            except InputError as error:
+                self.problems.append(str(error))
+                return placeholder(name)
+        return replace(self._read[file.image], name=name, note=file.note or "")
 
 
 class _Passage(Struct):
@@ -102,8 +132,8 @@ class _Draft(Struct, kw_only=True):
     text: str | None = None
     attachments: list[_Attachment] | None = None
 
-    def message(self) -> Message:
-        return draft_of(self.text or "", (each.document() for each in self.attachments or ()))
+    def message(self, pictures: _Pictures) -> Message:
+        return draft_of(self.text or "", map(pictures.part, self.attachments or ()))
 
 
 class _Message(_Draft, kw_only=True):
@@ -142,6 +172,7 @@ class _Chat(Struct):
     folder: str | None = None
     archived: bool | None = None
     draft: _Draft | None = None
+    images: Json = {}
 
 
 def is_export(document: Json) -> bool:
@@ -165,10 +196,11 @@ def folder_names(listed: object) -> list[str]:
     return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
 
 
-def read(item: Json) -> Tree:
+def read(item: Json, cancel: Cancel) -> Tree:
     """Read one chat. A field of the wrong type raises `msgspec.ValidationError`."""
     chat = msgspec.convert(item, _Chat)
-    nodes = sorted(map(_node, chat.messages), key=lambda node: node.id)
+    pictures = _Pictures(chat.images, cancel)
+    nodes = sorted((_node(each, pictures) for each in chat.messages), key=lambda node: node.id)
     earlier: set[int | None] = {None}
     for node in nodes:
         if node.parent not in earlier or node.id in earlier:
@@ -185,17 +217,18 @@ def read(item: Json) -> Tree:
         setup=chat.setup or {},
         folder=chat.folder or "",
         archived=bool(chat.archived),
-        draft=(chat.draft or _Draft()).message(),
+        draft=(chat.draft or _Draft()).message(pictures),
     )
     record.created = seconds(chat.created) or record.created
     record.updated = seconds(chat.updated) or record.created
-    return Tree(record, nodes, is_ours=True)
+    left_out = Counter({FILE: len(pictures.problems)})
+    return Tree(record, nodes, left_out, pictures.problems, is_ours=True)
 
 
-def _node(stored: _Message) -> Node:
+def _node(stored: _Message, pictures: _Pictures) -> Node:
     msgspec.convert(stored.setup or {}, _Setup)
     message = amended(
-        stored.message(),
+        stored.message(pictures),
         role=stored.role,
         reasoning=stored.reasoning or "",
         pinned=bool(stored.pinned),
@@ -203,7 +236,8 @@ def _node(stored: _Message) -> Node:
     if stored.sources:
         message = with_sources(message, stored.sources.part())
     if parts := _tool_parts(stored):
-        message = amended(message, parts=(*message.parts, *parts))
+        ordered = (*parts, *message.parts) if stored.result else (*message.parts, *parts)
+        message = amended(message, parts=ordered)
     duration = stored.reasoning_seconds or 0
     node = Node(
         message,

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -61,6 +62,12 @@ class _TitledItem(_Titled):
     conv: _Titled = field(default_factory=_Titled)
 
 
+def is_own_file(file: File) -> bool:
+    """Return whether it is an export of Fireside's, unzipped. With pictures, one has any size."""
+    with file.open("rb") as stream:
+        return isinstance(file, Path) and bool(_OWN_START.match(stream.read(100)))
+
+
 def entries(
     file: File, cancel: Cancel, warn: Callable[[str], object], add_folders: AddFolders
 ) -> Iterator[UnreadChat]:
@@ -75,9 +82,10 @@ def entries(
         return
     is_expected = bool(_USUAL_NAME.search(file.name) or _OWN_START.match(start))
     reader_of = functools.partial(_reader_of, Surroundings(file, cancel))
+    own_reader = functools.partial(_own_reader, cancel)
     with open_json(file, cancel) as source:
         if source.skip(own.START):
-            yield from _in_list(source.items(), source, _own_reader, is_expected=True)
+            yield from _in_list(source.items(), source, own_reader, is_expected=True)
             if source.skip(own.FOLDERS_START):
                 with suppress(ValueError, RecursionError):  # Only empty folders depend on it.
                     add_folders(own.folder_names(list(source.items())))
@@ -131,11 +139,11 @@ def _in_objects(
     lines = itertools.chain(first, rest)
     if any(map(jan.is_message, first)) or (file.name == jan.MESSAGES and _thread(file, cancel)):
         thread, folder = _thread(file, cancel), parent_of(file).name
-        read = functools.partial(jan.read, thread, list(lines), folder)
+        read = functools.partial(jan.read, thread, list(lines), folder, cancel)
         yield UnreadChat(_name_of(thread, folder), read)
     elif len(first) == 1 and own.is_export(first[0]):
         chats = iter(own.chats_in(first[0], file.name))
-        yield from _in_list(chats, source, _own_reader, is_expected=True)
+        yield from _in_list(chats, source, functools.partial(_own_reader, cancel), is_expected=True)
         add_folders(own.folder_names(first[0].get("folders")))
     else:
         yield from _in_list(llama_cpp_ui.gathered(lines), source, reader_of, is_expected=False)
@@ -148,8 +156,8 @@ def _thread(messages: File, cancel: Cancel) -> Json:
     return {}
 
 
-def _own_reader(item: Any) -> Read:
-    return functools.partial(own.read, item)
+def _own_reader(cancel: Cancel, item: Any) -> Read:
+    return functools.partial(own.read, item, cancel)
 
 
 def _reader_of(surroundings: Surroundings, item: Any) -> Read | None:

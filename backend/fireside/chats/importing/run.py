@@ -13,7 +13,7 @@ from fireside.chats.importing import jan
 from fireside.chats.importing.foreign import BrokenError, Tree
 from fireside.chats.importing.json_items import LARGEST_FILE
 from fireside.chats.importing.merge import merge
-from fireside.chats.importing.recognise import UnreadChat, entries
+from fireside.chats.importing.recognise import UnreadChat, entries, is_own_file
 from fireside.chats.importing.renamed import RenamedChats
 from fireside.chats.importing.report import NoChatsError, Report
 from fireside.chats.importing.surroundings import UNREADABLE, File
@@ -55,7 +55,7 @@ class Import:
         renamed = RenamedChats(self._database)
         for file, length in files:
             try:
-                if length > LARGEST_FILE:
+                if length > LARGEST_FILE and not is_own_file(file):
                     raise InputError(f"{file.name} is over the limit of {size(LARGEST_FILE)}.")
                 warn = self._report.warnings.append
                 for entry in entries(file, self._cancel, warn, self._add_folders):
@@ -73,7 +73,7 @@ class Import:
         for name, tree in renamed.held_back:
             raise_if_set(self._cancel)
             with self._skipping(name):
-                self._save(renamed.identified(tree))
+                self._save(name, renamed.identified(tree))
         if not found:
             raise NoChatsError(path)
         self._progress(Progress("import", total, total))
@@ -84,13 +84,14 @@ class Import:
             if not tree.nodes and tree.record.draft.is_blank:
                 self._report.left_out += tree.left_out
             elif not renamed.hold_back(entry.name, tree):
-                self._save(tree)
+                self._save(entry.name, tree)
 
-    def _save(self, tree: Tree) -> None:
+    def _save(self, name: str, tree: Tree) -> None:
         outcome = evicting_when_full(data_folder(), lambda: merge(self._database, tree))
         self._report.outcomes[outcome] += 1
         if outcome != "known":
             self._report.left_out += tree.left_out
+            self._report.warnings += [f"In {name}: {it}" for it in dict.fromkeys(tree.problems)]
 
     def _add_folders(self, names: list[str]) -> None:
         with self._database.transaction():

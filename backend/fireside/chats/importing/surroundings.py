@@ -3,6 +3,7 @@
 import bisect
 import functools
 import io
+import itertools
 import mimetypes
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
+from fireside.readers.images import is_image
 from fireside.readers.read import read_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
@@ -21,15 +23,22 @@ _NO_TEXT = ("", "")
 
 
 class Folder:
-    """A folder's files. They are found in its listing, so no name in a chat leads outside it."""
+    """A folder's files. Its listing has no links, and no name that is not in it is opened."""
 
-    def __init__(self, path: File, cancel: Cancel) -> None:
-        self._path, self._cancel = path, cancel
+    def __init__(self, path: File) -> None:
+        self._path = path
+        self._subfolders: dict[str, Folder] = {}
 
     def name_starting(self, start: str) -> str:
         """Return the first name that begins so, or nothing."""
         at = bisect.bisect_left(self._names, start)
         return next((it for it in self._names[at : at + 1] if it.startswith(start)), "")
+
+    def subfolders(self, start: str) -> list["Folder"]:
+        """Return the folders in it whose names begin so."""
+        later = self._names[bisect.bisect_left(self._names, start) :]
+        names = itertools.takewhile(lambda name: name.startswith(start), later)
+        return [self._subfolders.setdefault(it, Folder(self._path / it)) for it in names]
 
     def read(self, name: str) -> bytes:
         """Return a file's bytes, or none if it is missing, unreadable or too large."""
@@ -39,14 +48,14 @@ class Folder:
                 return data if len(data) <= _LARGEST_ATTACHMENT else b""
         return b""
 
-    def text(self, name: str, shown_as: str) -> tuple[str, str]:
-        """Return what `text_of` does for a file, which the user knows by the name `shown_as`."""
-        return _NO_TEXT if _is_media(shown_as) else text_of(self.read(name), shown_as, self._cancel)
+    def attachment(self, name: str, shown_as: str) -> bytes:
+        """Like `read`, but pass over a file whose name for the user is that of a recording."""
+        return b"" if _media_type(shown_as).startswith(("audio/", "video/")) else self.read(name)
 
     @functools.cached_property
     def _names(self) -> list[str]:
         with suppress(OSError, ValueError):
-            return sorted(each.name for each in self._path.iterdir())
+            return sorted(each.name for each in self._path.iterdir() if _stays_inside(each))
         return []
 
 
@@ -56,7 +65,7 @@ class Surroundings:
     def __init__(self, file: File, cancel: Cancel) -> None:
         self.file = file.absolute() if isinstance(file, Path) else file
         self.cancel = cancel
-        self.beside = Folder(parent_of(self.file), cancel)
+        self.beside = Folder(parent_of(self.file))
 
     def below(self, name: str) -> tuple[File | None, list[str]]:
         """Return the nearest folder of that name above the file, and the folders between them."""
@@ -77,7 +86,7 @@ def parent_of(file: File) -> File:
 
 def text_of(data: bytes, name: str, cancel: Cancel) -> tuple[str, str]:
     """Return a file's text and the note on what that lacks, as if it were attached here."""
-    if not data or _is_media(name):
+    if not data or is_image(data) or _is_media(name):
         return _NO_TEXT
     with suppress(InputError):
         document = read_stream(io.BytesIO(data), name, cancel)
@@ -85,9 +94,18 @@ def text_of(data: bytes, name: str, cancel: Cancel) -> tuple[str, str]:
     return _NO_TEXT
 
 
-def _is_media(name: str) -> bool:
+def _stays_inside(entry: File) -> bool:
+    """A zip's links are read as the plain files that they are in it."""
+    return not (isinstance(entry, Path) and entry.is_symlink())
+
+
+def _media_type(name: str) -> str:
     # Python's own table: the system's may call TypeScript a video.
-    kind = _types().guess_type(name)[0] or ""
+    return _types().guess_type(name)[0] or ""
+
+
+def _is_media(name: str) -> bool:
+    kind = _media_type(name)
     return kind.startswith(("image/", "audio/", "video/")) and "svg" not in kind
 
 
