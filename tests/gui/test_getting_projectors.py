@@ -45,8 +45,8 @@ def test_any_other_is_offered_it_in_its_repository(start, hub, put_earlier_downl
     user.find_model("b")
     user.wait(lambda: "mit · pictures" in user.labels())
     user.click_soon("Show a/b")
-    user.wait(lambda: user.has_button("Enable pictures Q4_K_M"))
-    user.click("Enable pictures Q4_K_M")
+    user.wait(lambda: user.has_button("Enable pictures for Q4_K_M"))
+    user.click("Enable pictures for Q4_K_M")
     user.wait(lambda: can_see(user))
     assert hub.transfers == [(PROJECTOR, 0)]
 

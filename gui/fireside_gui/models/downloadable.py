@@ -40,6 +40,8 @@ class Downloadable(Section):
             else:
                 self._state.downloads.start(str(source))
 
+        if verb == ENABLE_PICTURES:
+            return action(verb, f"for {title}", get, "link")
         button = action(verb, title, get, "primary" if is_usual else "")
         button.setEnabled(verb != "Coming")
         return button

@@ -103,9 +103,10 @@ class LocalSection(Section):
             if source := shown.projector_from:
                 get = functools.partial(self._downloads.start, str(source))
                 sides.append(action(ENABLE_PICTURES, f"for {model.name}", get, "link"))
+            elif shown.plan:  # A narrow card has no room for both.
+                sides.append(plan_label(shown.plan))
             verb = "Chat" if shown.is_in_use else "Use"
-            use = action(verb, model.name, lambda: self._use(model))
-            sides += [plan_label(shown.plan), use] if shown.plan else [use]
+            sides.append(action(verb, model.name, lambda: self._use(model)))
         result = card(model.name, about, *sides, badge="In use" * shown.is_in_use)
         result.setToolTip(tooltip(f"{about.text()}\n{model.path}"))
         return result

@@ -165,5 +165,5 @@ def test_suggestions_are_commands_to_copy_and_need_no_network(cli, hub, monkeypa
     status, out, _ = cli("pull", "--suggest")
     assert (status, hub.requests) == (0, [])
     assert "21.0 GB of free RAM" in out
-    assert "14.6 GB · Apache 2.0 · reasoning, tools, pictures\n  fireside pull ggml-org/gem" in out
+    assert "15.4 GB · Apache 2.0 · reasoning, tools, pictures\n  fireside pull ggml-org/gem" in out
     assert cli("pull").status == 2
