@@ -76,11 +76,13 @@ def _fields(plan: LoadPlan) -> dict[str, Any]:
 
 def _text(file: "ModelFile", plan: LoadPlan, free: FreeMemory) -> str:
     places = [(it.description, plan.use.gpus.get(it.name, 0), it.free) for it in free.gpus]
+    room = plan.context_with_pictures
+    limit = f", with up to {room:,} tokens" if room < plan.context else ""
     rows = [
         ("Weights", size(plan.weights_bytes)),
         ("KV cache", size(plan.kv_cache_bytes)),
         ("Compute buffer", size(plan.compute_bytes)),
-        *([("Projector", size(plan.projector_bytes))] if plan.projector_bytes else []),
+        *([("Projector", size(plan.projector_bytes) + limit)] if plan.projector_bytes else []),
         *((f"On {name}", f"{size(use)} of {size(room)} free") for name, use, room in places if use),
         ("In RAM", f"{size(plan.use.ram)} of {size(free.ram)} free"),
     ]

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import xxhash
+
 from fireside.files.paths import data_folder, expanded
 from fireside.files.record import Json, Record
 from fireside.models import names, owned, stores
@@ -44,7 +46,7 @@ class LocalModel:
     """Each shard's size and modification time, which tell when to read the header again."""
     projector: Path | None = None
     projector_stamp: str = ""
-    """The same for the files that may be its projector."""
+    """A hash of the same for the files that may be its projector."""
 
     @property
     def can_see(self) -> bool:
@@ -164,7 +166,7 @@ def _with_projector(entry: LocalModel, search: ProjectorSearch) -> LocalModel:
     candidates = search.candidates(entry.path) if entry.is_for_chat and entry.is_usable else []
     if not candidates:
         return replace(entry, projector=None, projector_stamp="")
-    stamp = ascii([(str(path), is_own, _size_and_mtime(path)) for path, is_own in candidates])
+    stamp = xxhash.xxh3_64_hexdigest(ascii(candidates).encode())
     if stamp == entry.projector_stamp:
         return entry
     from fireside.models.inspect import inspect_file

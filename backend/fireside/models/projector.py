@@ -1,5 +1,6 @@
 """The projector, a second file that lets a model see: checking it, and choosing a model's own."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,7 +96,7 @@ def choose_projector(model: ModelFile, candidates: Iterable[Candidate]) -> Choic
     problems = []
     for candidate in sorted(candidates, key=_rank):
         try:
-            projector = inspect_projector(candidate.path)
+            projector = _inspect_once(candidate.path, candidate.stamp)
         except NoVisionError:
             continue
         except ModelError as error:
@@ -106,6 +107,12 @@ def choose_projector(model: ModelFile, candidates: Iterable[Candidate]) -> Choic
             return Choice(projector)
         problems += [misfit] * candidate.is_its_own
     return Choice(problem=f"This model cannot see pictures. {problems[0]}" if problems else "")
+
+
+@functools.lru_cache(256)
+def _inspect_once(path: Path, _stamp: object) -> ProjectorFile:
+    """In one folder of many models, each has all the projectors as its candidates."""
+    return inspect_projector(path)
 
 
 def _rank(candidate: Candidate) -> tuple[bool, int]:

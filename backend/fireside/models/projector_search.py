@@ -21,6 +21,8 @@ class Candidate(NamedTuple):
     path: Path
     is_its_own: bool
     """Whether its name or its place shows that it is meant for this model."""
+    stamp: tuple[int, int] | None = None
+    """Its size and modification time."""
 
 
 class _Folder(NamedTuple):
@@ -34,7 +36,8 @@ class ProjectorSearch:
 
     def __init__(self, cancel: Cancel) -> None:
         self._cancel = cancel
-        self._folder = functools.cache(_read_folder)
+        self._folder, self._stamp = functools.cache(_read_folder), functools.cache(_stamp)
+        self._subject = functools.cache(names.subject)
         self._noted_by_ollama = functools.cache(lambda it: stores.ollama_projectors(it, cancel))
 
     def candidates(self, model: Path) -> list[Candidate]:
@@ -43,7 +46,7 @@ class ProjectorSearch:
         for path in dict.fromkeys([model, Path(os.path.realpath(model))]):
             for each in (*self._noted(path), *self._nearby(path)):
                 found[each.path] = found.get(each.path, False) or each.is_its_own
-        return [Candidate(*each) for each in found.items()]
+        return [Candidate(path, is_own, self._stamp(path)) for path, is_own in found.items()]
 
     def _noted(self, model: Path) -> Iterator[Candidate]:
         is_blob = model.name.startswith("sha256-")
@@ -62,7 +65,7 @@ class ProjectorSearch:
             is_for_it = folder in of_repository or names.subject(folder.name) == subject != ""
             for path in projectors:
                 # Where neither has a name, as model.gguf and mmproj.gguf, they agree too.
-                is_namesake = names.subject(path.name) == subject and (is_alone or subject != "")
+                is_namesake = self._subject(path.name) == subject and (is_alone or subject != "")
                 is_its_own = is_namesake or (is_alone and is_for_it) or _share_prefix(path, model)
                 yield Candidate(path, is_its_own)
 
@@ -82,6 +85,12 @@ def _read_folder(folder: Path) -> _Folder:
     paths = (folder / name for name in files if names.is_projector(name))
     models = names.models_among(files)
     return _Folder(list(filter(os.path.isfile, paths)), set(map(names.subject, models)))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        return (stat := path.stat()).st_size, stat.st_mtime_ns
+    return None
 
 
 def _share_prefix(projector: Path, model: Path) -> bool:

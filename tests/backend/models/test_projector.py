@@ -151,7 +151,7 @@ def test_the_list_reads_headers_only_when_a_projector_has_changed(babbler, monke
     # The first release drops an entry with any other fields.
     assert json.loads((data_folder() / "models.json").read_text())["files"][0].keys() == set(before)
     with monkeypatch.context() as patch:
-        patch.setattr(projector, "read_header", None)
+        patch.setattr(projector, "choose_projector", None)
         assert listing.scan(Cancel())[0].projector == beside
     beside.unlink()
     assert found_for(model) is None
