@@ -37,7 +37,9 @@ from fireside_gui.sidebar.sidebar import Sidebar
 from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
-from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, local_files, row
+from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
+from fireside_gui.chat.pasting import attachable_in, may_be_attached
+from fireside_gui.chat.cannot_see_bar import CannotSeeBar
 
 if TYPE_CHECKING:
     from fireside_gui.tools.dialog import ToolsDialog
@@ -212,11 +214,11 @@ class MainWindow(QWidget):
         self._arrange_sides()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(bool(local_files(event.mimeData())))
+        event.setAccepted(may_be_attached(event.mimeData()))
 
     def dropEvent(self, event: QDropEvent) -> None:
         take = self.message_editor.attach if self._is_editing else self.state.take_files
-        take(local_files(event.mimeData()))
+        take(attachable_in(event.mimeData()))
 
     def _lay_out(self) -> None:
         prompt_button = Button(
@@ -234,7 +236,7 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.transcript)
         notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
         troubles = (CollectionsBar(self.state.collections), ToolsBar(self.state.tools))
-        footer = frame(column(*notices, *troubles, self.composer))
+        footer = frame(column(*notices, *troubles, CannotSeeBar(self.state), self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),

@@ -1,5 +1,8 @@
 """The composer: the message box, its attachments, and the Send or Stop button."""
 
+import functools
+from pathlib import Path
+
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QMouseEvent, QTextCursor
 from PySide6.QtWidgets import QFrame
@@ -58,11 +61,13 @@ class Composer(QFrame):
         self.box.long_text_pasted.connect(
             lambda text: state.chat.drafting.attach(Document("Pasted text", text))
         )
+        state.chats.readings.pages_asked.connect(self._ask_for_pages)
         state.chats.signals.draft_changed.connect(self._show_draft)
         for signal in (
             state.chats.signals.status_changed,
             state.prompt_preview.changed,
             state.templates.changed,
+            state.models.changed,
         ):
             signal.connect(self._refresh)
         self._show_draft()
@@ -79,6 +84,12 @@ class Composer(QFrame):
 
     def ask_for_files(self) -> None:
         self._state.take_files(ask_for_attachments(self), imports=False)
+
+    def _ask_for_pages(self, path: Path, total: int, to_edit: bool) -> None:
+        from fireside_gui.chat.pages_dialog import PagesDialog
+
+        attach = functools.partial(self._state.chats.attach, to_edit=to_edit)
+        PagesDialog(self.window(), path, total, attach).open()
 
     def _take(self, event: QKeyEvent) -> bool:
         """Handle a key that leads out of the box, unless the box has a use for it."""
@@ -110,8 +121,7 @@ class Composer(QFrame):
 
     def _send(self) -> None:
         QGuiApplication.inputMethod().commit()
-        if not self._state.chat.outbox.files_being_read:
-            self._state.chat.send()
+        self._state.chats.readings.send_when_read(self._state.chat, self._state.chat.send)
 
     def _show_draft(self) -> None:
         self.box.show_text(self._state.chat.outbox.draft.content)
@@ -120,9 +130,8 @@ class Composer(QFrame):
     def _refresh(self) -> None:
         state, draft = self._state, self._state.chat.outbox.draft
         self.button.relabel(*(("Stop", "stop") if self._offers_stop else ("Send", "send")))
-        self.button.setEnabled(
-            self._offers_stop or (not draft.is_blank and not state.chat.outbox.files_being_read)
-        )
+        has_content = not draft.is_blank or bool(state.chat.outbox.files_being_read)
+        self.button.setEnabled(self._offers_stop or (has_content and state.chat.can_send(draft)))
         remote = state.models.remote
         self.box.setPlaceholderText(
             f"Message, sent to {remote.service.host}" if remote else "Message"
@@ -133,4 +142,4 @@ class Composer(QFrame):
             if not draft.is_blank and not state.alerts.shown
             else ""
         )
-        self._files.show_files(draft.documents)
+        self._files.show_attachments(draft)

@@ -4,7 +4,8 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 
 from fireside_gui.theme.style import font
-from fireside_gui.widgets.basic import TextBox, is_enter, local_files
+from fireside_gui.widgets.basic import TextBox, is_enter
+from fireside_gui.chat.pasting import attachable_in, may_be_attached
 
 _MOST_LINES = 8
 _LONGEST_PASTE = 50_000
@@ -15,6 +16,7 @@ class MessageBox(TextBox):
 
     entered = Signal()
     files_given = Signal(list)
+    """Carries the paths, or the picture, of a paste or a drop."""
     long_text_pasted = Signal(str)
 
     def __init__(self, name: str) -> None:
@@ -61,8 +63,12 @@ class MessageBox(TextBox):
         else:
             self.entered.emit()
 
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:  # noqa: N802
+        is_attached = self.takes_files and may_be_attached(source)
+        return is_attached or super().canInsertFromMimeData(source)
+
     def insertFromMimeData(self, source: QMimeData) -> None:  # noqa: N802
-        if self.takes_files and (files := local_files(source)):
+        if self.takes_files and (files := attachable_in(source)):
             self.files_given.emit(files)
         elif self.takes_files and len(source.text()) > _LONGEST_PASTE:
             # In the box, so much text would make every key press slow.

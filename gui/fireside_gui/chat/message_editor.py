@@ -1,6 +1,6 @@
 """Changing a message where it stands in the transcript. The draft is left alone."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
@@ -11,6 +11,7 @@ from fireside_gui.chat.attachment_chips import AttachmentChips, ask_for_attachme
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.attachable import Attachable
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 
 
@@ -43,14 +44,15 @@ class MessageEditor(QFrame):
             lambda text: state.chat.drafting.attach(Document("Pasted text", text), to_edit=True)
         )
         state.chats.signals.draft_changed.connect(self._refresh)
+        state.prompt_preview.changed.connect(self._refresh)
         transcript.moved.connect(self._place)
 
     def ask_for_files(self) -> None:
         self.attach(ask_for_attachments(self))
 
-    def attach(self, paths: list[Path]) -> None:
-        for path in paths:
-            self._state.chats.attach(path, to_edit=True)
+    def attach(self, sources: Sequence[Attachable]) -> None:
+        for source in sources:
+            self._state.chats.attach(source, to_edit=True)
 
     def event(self, event: QEvent) -> bool:
         is_handled = super().event(event)
@@ -75,8 +77,7 @@ class MessageEditor(QFrame):
             self._transcript.reveal(edit.node.id)
 
     def _save(self) -> None:
-        if not self._state.chat.outbox.files_being_read:
-            self._state.chat.save_edit()
+        self._state.chats.readings.send_when_read(self._state.chat, self._state.chat.save_edit)
 
     def _refresh(self) -> None:
         outbox, before = self._state.chat.outbox, self._message
@@ -86,7 +87,7 @@ class MessageEditor(QFrame):
             self.box.takes_files = edit.node.role == "user"
             self._attach.setVisible(self.box.takes_files)
             self.box.show_text(edit.text)
-            self._files.show_files(edit.changed.documents)
+            self._files.show_attachments(edit.changed)
         if self._message != before:
             self.setVisible(edit is not None)
             self._make_room()

@@ -1,7 +1,7 @@
 """All of the window's state, wired together."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject
@@ -31,6 +31,8 @@ from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
+from fireside_gui.state.seeing_offer import SeeingOffer
+from fireside_gui.state.attachable import PastedPicture
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.setups import Setups
@@ -59,6 +61,9 @@ class AppState(QObject):
         self.local_models = LocalModels(self, backend, alerts, models)
         self.downloads = Downloads(self, backend, alerts, models, self.local_models)
         self.suggestions = Suggestions(self, backend, models, self.local_models)
+        self.seeing_offer = SeeingOffer(
+            self, models, self.local_models, self.suggestions, self.downloads
+        )
         self.remotes = Remotes(self, backend, settings, alerts, models)
         self.hub_search = HubSearch(self, backend)
         self.imports = Imports(self, backend, alerts, self.repository, settings)
@@ -118,10 +123,12 @@ class AppState(QObject):
         self.downloads.offer_unfinished()
         self.imports.offer_nearby(if_first_time=True)
 
-    def take_files(self, paths: list[Path], *, imports: bool = True) -> None:
+    def take_files(self, paths: Sequence[Path | PastedPicture], *, imports: bool = True) -> None:
         """Open a model, import chats, add a folder as a collection, and attach anything else."""
         for path in paths:
-            if path.suffix.lower() == ".gguf":
+            if isinstance(path, PastedPicture):
+                self.chats.attach(path)
+            elif path.suffix.lower() == ".gguf":
                 self.models.open(path)
             elif imports and may_hold_chats(path):
                 self.imports.take(path, otherwise=self._take_documents)

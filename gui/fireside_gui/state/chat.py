@@ -43,7 +43,7 @@ class Chat(QObject):
         )
         self._sender = Sender(services, branch, self.outbox, signals, hooks)
         self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
-        self.calls = self._sender.calls
+        self.calls, self.can_send = self._sender.calls, self._sender.can_send
         self.drafting = Drafting(self.outbox, branch, self._replies, services.alerts)
         self.upcoming = UpcomingRequest(services, branch, self.outbox, self._sender)
         self._reading_all = ReadingAll(services, record, self._replies)
@@ -95,6 +95,8 @@ class Chat(QObject):
 
         If the user is being asked about a call, all that wait are declined.
         """
+        if not self.can_send(self.outbox.draft):
+            return
         self._services.alerts.clear()
         if not self.outbox.draft.is_blank and self._sender.has_model():
             if self.calls.asked:
@@ -221,10 +223,10 @@ class Chat(QObject):
                     self.outbox.edit = None
                     self._sender.ask_anew(edit.node, changed)
 
-        if (saved := self.outbox.edit) and saved.is_worth_saving:
-            self.stop(then=branch_off)
-        else:
+        if not ((saved := self.outbox.edit) and saved.is_worth_saving):
             self.drafting.set_edit(None)
+        elif self.can_send(saved.unsaved):
+            self.stop(then=branch_off)
 
     def delete(self, node: Node) -> None:
         def remove() -> None:

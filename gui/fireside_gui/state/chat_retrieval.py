@@ -8,7 +8,7 @@ from fireside.documents.replying_model import ReplyingModel
 from fireside.values.cancel import Cancel
 from fireside.values.errors import FiresideError
 from fireside.values.messages import Message
-from fireside.values.parts import Document
+from fireside.values.parts import Document, Image
 from fireside.values.work import Done, Ticket
 from fireside_gui.state.backend import Listener
 from fireside_gui.state.services import Services
@@ -43,7 +43,8 @@ class ChatRetrieval:
     ) -> Message | None:
         """Return the message as the model gets it, or else nothing, and later call `ask_again`."""
         collections = self._services.setups.of(self._record).collections
-        has_documents = any(each.parts for each in (message, *history) if each.role == "user")
+        asked = (each for each in (message, *history) if each.role == "user")
+        has_documents = any(not isinstance(it, Image) for each in asked for it in each.parts)
         if message.is_blank or not (collections or has_documents):
             return message
         question = _Question(message, self._services.replying_model(self._record), history)

@@ -1,6 +1,7 @@
 """Which chat is open, and what can be done to a chat as a whole."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from fireside.chats.records import ChatRecord, Listing, Node
 from fireside.files import journal
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message
-from fireside.values.parts import Document
+from fireside.values.parts import Document, Image
+from fireside.values.wording import count
+from fireside_gui.state.attachable import Attachable
 from fireside.values.work import SaveCache
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Removed
@@ -41,7 +44,7 @@ class Chats(QObject):
         self._settings = settings
         self._background: dict[str, Chat] = {}
         self._message_undo = MessageUndo(services.alerts, lambda: self.current)
-        self.readings = FileReading(self, services.backend, services.alerts)
+        self.readings = FileReading(self, services.backend, services.alerts, lambda: self.current)
         self.filing = ChatFiling(self._repository, services.alerts, self._update_records)
         self.trash = Trash(
             self._repository, services.alerts, self.open, services.tools.forget_chats
@@ -118,8 +121,19 @@ class Chats(QObject):
         # Deleting the cached state has ended any reading ahead, which this signal restarts.
         self.busy_changed.emit()
 
-    def attach(self, path: Path, *, to_edit: bool = False) -> None:
-        self.readings.add(Reading(self.current, path, to_edit))
+    def attach(self, source: Attachable, *, to_edit: bool = False) -> None:
+        self.readings.add(Reading(self.current, source, to_edit))
+
+    def remove_pictures(self, images: Sequence[Image], *, from_edit: bool = False) -> None:
+        """Take pictures out of the draft or the edit, with Undo: a pasted one has no file."""
+
+        def undo() -> None:
+            for image, place in reversed(removed):
+                self.current.drafting.attach(image, to_edit=from_edit, at=place)
+
+        removed = [(it, self.current.drafting.detach(it, from_edit=from_edit)) for it in images]
+        what = count(len(images), "picture") if images[1:] else images[0].name
+        self._services.alerts.offer_undo(f"Removed {what}.", undo)
 
     def read_again(self, document: Document, encoding: str) -> None:
         """Decode an attachment's file as another encoding. It must not have been sent."""

@@ -1,8 +1,11 @@
 """Changing a chat's draft, and the copy of a message that is being edited."""
 
+from collections.abc import Sequence
+
 from fireside.chats.records import Node
 from fireside.values.messages import Message, amended
-from fireside.values.parts import Document
+from fireside.values.parts import Document, Part
+from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.outbox import Edit, Outbox
@@ -22,19 +25,25 @@ class Drafting:
         if text != self._outbox.draft.content:
             self._write(amended(self._outbox.draft, content=text))
 
-    def attach(self, document: Document, *, to_edit: bool = False) -> None:
+    def attach(self, part: Attachment, *, to_edit: bool = False, at: int | None = None) -> None:
         """Add a file to the draft, or to the user's message that is being edited, if one is."""
-        if to_edit and (edit := self._outbox.edit) and edit.node.role == "user":
-            self.set_edit(edit._replace(parts=(*edit.parts, document)))
+        edit, draft = self._outbox.edit, self._outbox.draft
+        if to_edit and edit and edit.node.role == "user":
+            self.set_edit(edit._replace(parts=_with(edit.parts, part, at)))
         else:
-            self._write(amended(self._outbox.draft, parts=(*self._outbox.draft.parts, document)))
+            self._write(amended(draft, parts=_with(draft.parts, part, at)))
 
-    def detach(self, document: Document, *, from_edit: bool = False) -> None:
-        if from_edit and (edit := self._outbox.edit):
-            self.set_edit(edit._replace(parts=tuple(it for it in edit.parts if it is not document)))
+    def detach(self, part: Attachment, *, from_edit: bool = False) -> int:
+        """Remove this very attachment, and return the place that it had."""
+        edit, draft = self._outbox.edit if from_edit else None, self._outbox.draft
+        parts = list(edit.parts if edit else draft.parts)
+        place = next((at for at, each in enumerate(parts) if each is part), len(parts))
+        del parts[place : place + 1]
+        if edit:
+            self.set_edit(edit._replace(parts=tuple(parts)))
         else:
-            others = [each for each in self._outbox.draft.parts if each is not document]
-            self._write(amended(self._outbox.draft, parts=others))
+            self._write(amended(draft, parts=parts))
+        return place
 
     def replace_attachment(self, old: Document, new: Document) -> None:
         """Put a file that was read again in its place, in the draft or the edit that has it."""
@@ -73,3 +82,7 @@ class Drafting:
         self._outbox.draft = draft
         self._outbox.save(relists=not self._branch.nodes)
         self._replies.signals.draft_changed.emit()
+
+
+def _with(parts: Sequence[Part], part: Part, at: int | None) -> tuple[Part, ...]:
+    return (*parts, part) if at is None else (*parts[:at], part, *parts[at:])

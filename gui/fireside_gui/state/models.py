@@ -72,6 +72,13 @@ class Models(QObject):
         return bool(self.info or self.remote or self.coming)
 
     @property
+    def can_see(self) -> bool | None:
+        """`None` if that is not known: no model is ready, or its server does not say."""
+        if self.coming:
+            return None
+        return self.remote.can_see if self.remote else self.info.can_see if self.info else None
+
+    @property
     def live_info(self) -> ModelInfo | None:
         """The loaded model as it is now: its context may have been resized since `info`."""
         live = self._backend.worker.info

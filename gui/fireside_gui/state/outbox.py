@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of, joined_drafts
 from fireside.chats.store import Change
 from fireside.values.messages import Message, amended, as_written, searched_documents, with_searched
-from fireside.values.parts import Document, Part
+from fireside.values.parts import Document, Image, Part
 from fireside_gui.state.chat_repository import ChatRepository
 
 
@@ -51,6 +51,11 @@ class Outbox:
         self.files_being_read = 0
         self._repository = repository
         self._record = record
+
+    @property
+    def new_images(self) -> tuple[Image, ...]:
+        """The pictures of the draft, and those that the edit adds."""
+        return (*self.draft.images, *(self.edit.unsaved.images if self.edit else ()))
 
     def holds(self, document: Document) -> bool:
         """Return whether the draft or the edit has this very attachment."""

@@ -5,10 +5,12 @@ import json
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from fireside.remote.body import body_for
+from fireside.remote.body import body_to_show
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
-from fireside.values.parts import Document
+from fireside.values.parts import Image
+from fireside_gui.state.attachable import Attachment
+from fireside_gui.state.outbox import Outbox
 from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
 from fireside_gui.state.chats import Chats
 from fireside_gui.state.reply_run import ReplyRun
@@ -28,8 +30,10 @@ class PromptPreview(QObject):
         self.problem = ""
         self.remote_request = ""
         """For a remote model, which has no `view`: what its server would be sent."""
-        self.costs: dict[Document, int] = {}
-        """The tokens in each of the draft's attachments."""
+        self.remote_images: tuple[Image, ...] = ()
+        """The pictures in that request."""
+        self.costs: dict[Attachment, int] = {}
+        """The tokens in each attachment of the draft, and in each picture of the edit."""
         self._backend, self._models = services.backend, services.models
         self._chats = chats
         self._tickets: list[Ticket] = []
@@ -78,12 +82,14 @@ class PromptPreview(QObject):
             self._show(None, "")
         elif remote or not chat.run:
             if not remote:
-                self._count(chat.outbox.draft.documents)
+                self._count(chat.outbox)
             try:
                 request = chat.upcoming.now(self._on_searched)
                 if request and remote:
-                    body = body_for(remote, request)
-                    self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False))
+                    body = body_to_show(remote, request)
+                    shown = (it for each in request.messages for it in each.shown_images)
+                    images = () if remote.can_see is False else tuple(shown)
+                    self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False), images)
                 elif request:
                     self._tickets.append(self._backend.submit(ShowPrompt(request), self._on_view))
             except FiresideError as error:
@@ -93,14 +99,15 @@ class PromptPreview(QObject):
         if not self._timer.isActive():
             self._measure()
 
-    def _count(self, files: tuple[Document, ...]) -> None:
+    def _count(self, outbox: Outbox) -> None:
+        images = (*outbox.draft.images, *(outbox.edit.changed.images if outbox.edit else ()))
+        files: list[Attachment] = [*outbox.draft.documents, *(images if self._models.can_see else ())]
         self.costs = {each: self.costs[each] for each in files if each in self.costs}
         for each in set(files) - self.costs.keys():
-            self._tickets.append(
-                self._backend.submit(Count(each.text), functools.partial(self._on_count, each))
-            )
+            count = Count(each if isinstance(each, Image) else each.text)
+            self._tickets.append(self._backend.submit(count, functools.partial(self._on_count, each)))
 
-    def _on_count(self, attachment: Document, answer: Answer) -> None:
+    def _on_count(self, attachment: Attachment, answer: Answer) -> None:
         if isinstance(answer, int):
             self.costs[attachment] = answer
             self.changed.emit()
@@ -114,6 +121,7 @@ class PromptPreview(QObject):
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))
 
-    def _show(self, view: PromptView | None, problem: str, remote_request: str = "") -> None:
+    def _show(self, view: PromptView | None, problem: str, remote_request: str = "", images: tuple[Image, ...] = ()) -> None:
         self.view, self.problem, self.remote_request = view, problem, remote_request
+        self.remote_images = images
         self.changed.emit()

@@ -69,6 +69,10 @@ class Sender:
             self._services.alerts.show(Alert("No model is loaded.", models.remedy_for_none()))
         return models.has_any
 
+    def can_send(self, message: Message) -> bool:
+        """A new picture is kept back from a model that cannot see. The composer says so."""
+        return not (message.images and self._services.models.can_see is False)
+
     def with_model(self, action: Action) -> None:
         """Stop any reply, and do `action` once a model is ready."""
         self._services.alerts.clear()
@@ -83,7 +87,7 @@ class Sender:
         replies.resume()
         is_answering = replies.run or replies.documents or replies.tool or self.calls.asked
         if self._outbox.queued and not is_answering:
-            if models.is_ready:
+            if models.is_ready and self.can_send(self._outbox.queued[0]):
                 self._ask_first_queued()
             elif not models.coming:
                 self._return_queue_to_draft()

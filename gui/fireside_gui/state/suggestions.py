@@ -31,6 +31,10 @@ class Suggestions(QObject):
             return self._local_models.free
         return self._measured
 
+    def measure_once(self) -> None:
+        if not self._ticket:
+            self.measure()
+
     def measure(self) -> None:
         def job(_cancel: Cancel, send: Listener) -> None:
             send(catalogue.memory_to_suggest_for())
