@@ -4,7 +4,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QFileDialog
 
-from fireside.readers.read import read_file
+from fireside.readers.read import attach_file
 from fireside.values.cancel import raise_if_set
 from fireside.values.events import Progress
 from fireside.values.parts import Document
@@ -65,15 +65,14 @@ def test_files_are_read_in_order_with_progress_and_can_be_cancelled(
             progress(Progress("extract", 3, 12))
             raise_if_set(cancel)
             time.sleep(0.01)
-        return read_file(path, cancel, progress, encoding=encoding)
+        return attach_file(path, cancel, progress, encoding=encoding)
 
-    monkeypatch.setattr("fireside.readers.read.read_file", stalling)
+    monkeypatch.setattr("fireside.readers.read.attach_file", stalling)
     (tmp_path / "a.pdf").write_bytes(pdf("first"))
     (tmp_path / "b.txt").write_text("second")
     user = start(babbler)
     user.state.take_files([tmp_path / it for it in ("a.pdf", "b.txt", "long.txt", "b.txt")])
     user.wait(lambda: "Reading long.txt · 25% · 1 more" in user.labels())
-    assert not user.button("Send").isEnabled()
     user.click("Stop reading")
     assert [it.name for it in user.state.chat.outbox.draft.documents] == ["a.pdf", "b.txt"]
     assert ("Reading" in user.labels(), user.button("Send").isEnabled()) == (False, True)

@@ -51,7 +51,7 @@ def read(
             data = _as_png(content) if isinstance(content, QImage) else content
             return [image_from(data, name, cancel)]
         case PdfPages(path, numbers):
-            return read_pages(path, cancel, progress, numbers)
+            return read_pages(path, cancel, progress, pages=numbers)
         case _:
             return [attach_file(source, cancel, progress, encoding=encoding)]
 
