@@ -237,7 +237,7 @@ def test_with_none_here_a_download_is_offered_and_not_begun(start, babbler, hub)
     user = start(babbler)
     attach(user, "a.png")
     user.wait(lambda: user.state.suggestions.free and not user.state.local_models.is_scanning)
-    offer = catalogue.seeing_suggestion(user.state.suggestions.free)
+    offer = catalogue.suggestions(user.state.suggestions.free, must_see=True)[0]
     label = user.state.seeing_offer.action().label
     assert ("pictures" in offer.abilities, offer.title in label, hub.requests) == (True, True, [])
     user.click(label)

@@ -47,7 +47,7 @@ class SeeingOffer(QObject):
         if free is None:
             self._suggestions.measure_once()
             return AlertAction("Choose a model", browse)
-        offer = catalogue.seeing_suggestion(free)
+        offer = catalogue.suggestions(free, must_see=True)[0]
         download = self._downloads.all.get(str(offer.source))
         if download and download.ticket:
             now = download.progress
