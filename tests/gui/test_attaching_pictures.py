@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 
 from fireside.files.paths import models_folder
 from fireside.models import catalogue
+from fireside.native.projector import Projector
 from fireside.readers import images
 from fireside.values.parts import Document
 from fireside_gui.chat.pages_dialog import PagesDialog
@@ -281,6 +282,29 @@ def test_a_picture_is_read_ahead_before_any_text_and_send_reuses_it(start, seein
     pictures = sum(user.state.prompt_preview.costs.values())
     user.ask("What?")
     assert user.nodes[1].outcome.reused_tokens > pictures
+
+
+def test_sending_early_shows_the_encoding_and_takes_it_over(start, seeing, monkeypatch):
+    encodings, finish, encode = [], threading.Event(), Projector.encode
+
+    def slowly(projector, chunks, number, may_go_on):
+        encodings.append(number)
+        while may_go_on() and not finish.wait(0.005):
+            pass
+        return encode(projector, chunks, number, may_go_on)
+
+    monkeypatch.setattr(Projector, "encode", slowly)
+    user = start(seeing)
+    attach(user, "a.png")
+    user.wait(lambda: encodings)
+    user.qtbot.keyClicks(user.window.composer.box, "Which is red? ")
+    paste(user, {"image/png": png("blue")}, waits=False)
+    user.send("")
+    user.wait(lambda: "Encoding pictures" in user.labels())
+    tiles = user.state.chat.run.progress.total
+    finish.set()
+    user.wait_for_reply()
+    assert (encodings, user.texts[1]) == (2 * list(range(tiles // 2)), "Red")
 
 
 def test_a_short_scan_is_attached_as_pictures_in_one_click(start, tmp_path):
