@@ -16,11 +16,13 @@ from PySide6.QtWidgets import QApplication, QDialog, QSizePolicy, QStackedWidget
 
 from fireside.values.text import well_formed
 from fireside_gui.chat.alert_bar import AlertBar
+from fireside_gui.chat.cannot_see_bar import CannotSeeBar
 from fireside_gui.chat.collections_bar import CollectionsBar
 from fireside_gui.chat.composer import Composer
 from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_editor import MessageEditor
+from fireside_gui.chat.pasting import attachable_in, may_be_attached
 from fireside_gui.chat.prompt_dialog import PromptDialog
 from fireside_gui.chat.tools_bar import ToolsBar
 from fireside_gui.chat.transcript import Transcript
@@ -38,8 +40,6 @@ from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
-from fireside_gui.chat.pasting import attachable_in, may_be_attached
-from fireside_gui.chat.cannot_see_bar import CannotSeeBar
 
 if TYPE_CHECKING:
     from fireside_gui.tools.dialog import ToolsDialog

@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QFileDialog
 
@@ -101,7 +101,9 @@ def test_a_picture_dragged_from_a_browser_is_taken_and_a_bare_address_is_not(sta
     link = {"text/uri-list": ADDRESS}
     for formats in (link, link | {'application/octet-stream;name="tom.png"': png()}):
         data, copy = offering(formats), Qt.DropAction.CopyAction
-        QApplication.sendEvent(user.window, entered := QDragEnterEvent(QPoint(), copy, data, *KEYS))
+        QApplication.sendEvent(
+            user.window, entered := QDragEnterEvent(QPointF(), copy, data, *KEYS)
+        )
         assert entered.isAccepted() == (formats is not link)
     QApplication.sendEvent(user.window, QDropEvent(QPointF(), copy, data, *KEYS))
     finish_reading(user)

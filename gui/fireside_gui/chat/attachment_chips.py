@@ -1,4 +1,4 @@
-"""The attachments of a draft or an edit, as thumbnails and chips, and the file that is being read."""
+"""The attachments of a draft or an edit, and the file that is being read."""
 
 import functools
 import itertools
@@ -8,13 +8,13 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
-from fireside.values import wording
-from fireside.values.parts import Document, Image
-from fireside.values.messages import Message
-from fireside.readers.image_formats import IMAGE_SUFFIXES
 from fireside.documents.replying_model import estimated_image_tokens
-from fireside_gui.chat.picture_strip import PictureStrip
+from fireside.readers.image_formats import IMAGE_SUFFIXES
+from fireside.values import wording
+from fireside.values.messages import Message
+from fireside.values.parts import Document, Image
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
+from fireside_gui.chat.picture_strip import PictureStrip
 from fireside_gui.documents.names import one_line, shortened
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.activity import Activity
@@ -62,7 +62,9 @@ class AttachmentChips(QFrame):
         self._pictures = PictureStrip(
             lambda image: state.chats.remove_pictures([image], from_edit=is_of_edit)
         )
-        self._cancel = Button("Cancel", lambda: readings.cancel(state.chat), "link", name="Stop reading")
+        self._cancel = Button(
+            "Cancel", lambda: readings.cancel(state.chat), "link", name="Stop reading"
+        )
         self._activity = Activity("Progress of the file", self._cancel)
         parts = (self._pictures, self._chips, self._activity)
         self.setLayout(column(*parts, spacing=4, margins=(4, 0, 0, 0)))

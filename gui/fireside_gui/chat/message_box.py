@@ -3,9 +3,9 @@
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 
+from fireside_gui.chat.pasting import attachable_in, may_be_attached
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import TextBox, is_enter
-from fireside_gui.chat.pasting import attachable_in, may_be_attached
 
 _MOST_LINES = 8
 _LONGEST_PASTE = 50_000

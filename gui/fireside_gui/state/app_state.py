@@ -13,6 +13,7 @@ from fireside.files.journal import Crash
 from fireside.values.errors import ModelError
 from fireside.values.work import Done
 from fireside_gui.state.alerts import Alert, Alerts
+from fireside_gui.state.attachable import PastedPicture
 from fireside_gui.state.backend import Backend
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.chat_model import ChatModel
@@ -32,7 +33,6 @@ from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
 from fireside_gui.state.seeing_offer import SeeingOffer
-from fireside_gui.state.attachable import PastedPicture
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 from fireside_gui.state.setups import Setups

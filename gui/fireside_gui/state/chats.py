@@ -13,9 +13,9 @@ from fireside.values.errors import StorageError
 from fireside.values.messages import Message
 from fireside.values.parts import Document, Image
 from fireside.values.wording import count
-from fireside_gui.state.attachable import Attachable
 from fireside.values.work import SaveCache
 from fireside_gui.state.alerts import Alert, AlertAction
+from fireside_gui.state.attachable import Attachable
 from fireside_gui.state.branch import Removed
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.file_reading import FileReading, Reading

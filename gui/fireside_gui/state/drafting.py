@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fireside.chats.records import Node
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Document, Part
-from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.alerts import Alert, Alerts
+from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.outbox import Edit, Outbox
 from fireside_gui.state.reply_control import ReplyControl

@@ -9,10 +9,10 @@ from fireside.remote.body import body_to_show
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
 from fireside.values.parts import Image
-from fireside_gui.state.attachable import Attachment
-from fireside_gui.state.outbox import Outbox
 from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
+from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.reply_run import ReplyRun
 from fireside_gui.state.services import Services
 
@@ -101,11 +101,16 @@ class PromptPreview(QObject):
 
     def _count(self, outbox: Outbox) -> None:
         images = (*outbox.draft.images, *(outbox.edit.changed.images if outbox.edit else ()))
-        files: list[Attachment] = [*outbox.draft.documents, *(images if self._models.can_see else ())]
+        files: list[Attachment] = [
+            *outbox.draft.documents,
+            *(images if self._models.can_see else ()),
+        ]
         self.costs = {each: self.costs[each] for each in files if each in self.costs}
         for each in set(files) - self.costs.keys():
             count = Count(each if isinstance(each, Image) else each.text)
-            self._tickets.append(self._backend.submit(count, functools.partial(self._on_count, each)))
+            self._tickets.append(
+                self._backend.submit(count, functools.partial(self._on_count, each))
+            )
 
     def _on_count(self, attachment: Attachment, answer: Answer) -> None:
         if isinstance(answer, int):
@@ -121,7 +126,13 @@ class PromptPreview(QObject):
         elif isinstance(answer, Done) and answer.error:
             self._show(None, str(answer.error))
 
-    def _show(self, view: PromptView | None, problem: str, remote_request: str = "", images: tuple[Image, ...] = ()) -> None:
+    def _show(
+        self,
+        view: PromptView | None,
+        problem: str,
+        remote_request: str = "",
+        images: tuple[Image, ...] = (),
+    ) -> None:
         self.view, self.problem, self.remote_request = view, problem, remote_request
         self.remote_images = images
         self.changed.emit()
