@@ -79,6 +79,7 @@ def test_a_real_llama_server_keeps_to_the_budget(start, llama_server, scripted):
 
 
 def test_a_remote_model_is_marked_remembered_and_asked_only_on_enter(start, remote, babbler):
+    remote.listed = {"architecture": {"input_modalities": ["text"]}}
     user = connect(start(babbler), remote.host)
     assert user.window.model_picker.accessibleDescription() == f"Remote: big {remote.host}"
     user.wait(lambda: user.state.backend.worker.info is None)
@@ -88,7 +89,7 @@ def test_a_remote_model_is_marked_remembered_and_asked_only_on_enter(start, remo
     user.window.prompt_dialog.show()
     user.wait(lambda: '"hi"' in user.window.prompt_dialog.text.toPlainText())
     shown = json.loads(user.window.prompt_dialog.text.toPlainText())
-    assert remote.requests == 1
+    assert (remote.requests, user.state.models.remote.can_see) == (1, False)
     user.window.prompt_dialog.close()
     user.ask("")
     assert (user.texts, remote.bodies) == (["hi", "Hello"], [shown])

@@ -18,7 +18,7 @@ from fireside.values.errors import CancelledError, RemoteError
 from fireside.values.events import Event, Finish, Notice, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
-from fireside.values.seeing import missing_images
+from fireside.values.seeing import REFUSED_IMAGES, missing_images
 from fireside.values.text import well_formed
 
 # Before its first word, a server may be loading the model or reading a long chat.
@@ -114,7 +114,7 @@ class RemoteTurn:
                         f"{self._model.title} did not take {new[0].name}. Choose a model that can "
                         f"see, or remove the picture. {error}"
                     ) from None
-                missing = f"The server refused the pictures, so the model gets their names. {error}"
+                missing = f"{REFUSED_IMAGES} {error}"
                 self._body = body_for(self._model, self._request, None)
         if missing:
             self._send(Notice(missing))

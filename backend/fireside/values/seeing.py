@@ -6,6 +6,8 @@ from fireside.values.errors import InputError
 from fireside.values.messages import Message
 from fireside.values.wording import count
 
+REFUSED_IMAGES = "The server refused the pictures, so the model gets their names."
+
 
 def refuse_new_images(messages: Sequence[Message], model: str) -> None:
     """Raise `InputError` if the user's last message has a picture. Older ones go on as text."""
