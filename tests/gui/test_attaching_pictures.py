@@ -7,6 +7,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+import fireside
 from fireside.files.paths import models_folder
 from fireside.models import catalogue
 from fireside.native.projector import Projector
@@ -182,8 +183,11 @@ def test_many_pictures_scroll_and_do_not_grow_the_composer(start, seeing):
     size = user.window.composer.size()
     attach(user, *(f"{number}.png" for number in range(30)))
     user.qtbot.wait(10)
-    user.press(Qt.Key.Key_Backtab)
     assert not user.button("Remove 29.png").visibleRegion().isEmpty()
+    user.button("Open 0.png").setFocus()
+    user.press(Qt.Key.Key_Delete)
+    user.qtbot.wait(10)
+    assert not user.button("Open 1.png").visibleRegion().isEmpty()
     assert user.window.composer.width() == size.width()
     assert user.window.composer.height() < size.height() + 20
 
@@ -245,6 +249,19 @@ def test_with_none_here_a_download_is_offered_and_not_begun(start, babbler, hub)
     assert ("pictures" in offer.abilities, offer.title in label, hub.requests) == (True, True, [])
     user.click(label)
     assert list(user.state.downloads.all) == [str(offer.source)]
+
+
+def test_a_model_that_lacks_only_its_projector_is_offered_that(start, seeing, hub):
+    files = {"m-F32.gguf": seeing, "mmproj-F32.gguf": tiny_vision.projector_of(seeing)}
+    hub.repositories["acme/m"] = {name: path.read_bytes() for name, path in files.items()}
+    model = fireside.pull("acme/m")
+    model.with_name("mmproj-F32.gguf").unlink()
+    user = start(model)
+    attach(user, "a.png")
+    user.click_soon("Enable pictures")
+    user.click_soon("Load it with its projector")
+    user.ask("What?")
+    assert (user.texts, len(user.nodes[0].message.images)) == (["What?", "Red"], 1)
 
 
 @pytest.mark.parametrize("modalities", [["text"], ["text", "image"], None])

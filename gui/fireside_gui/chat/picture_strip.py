@@ -74,6 +74,7 @@ class PictureStrip(QScrollArea):
         super().__init__(widgetResizable=True)
         self._remove = remove
         self._tiles: list[_Tile] = []
+        self._most = 0
         self._row = row()
         self._content = frame(row(self._row, STRETCH, spacing=0))
         self.setWidget(self._content)
@@ -82,7 +83,7 @@ class PictureStrip(QScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName("Pictures")
         self.hide()
-        self.horizontalScrollBar().rangeChanged.connect(self._fit)
+        self.horizontalScrollBar().rangeChanged.connect(self._on_range)
         thumbnails().arrived.connect(self._content.update)
 
     @property
@@ -91,7 +92,8 @@ class PictureStrip(QScrollArea):
 
     def show_pictures(self, images: Sequence[Image], cost: Callable[[Image], str]) -> None:
         if [id(each) for each in images] != [id(each.image) for each in self._tiles]:
-            self._tiles = [self._tile(each, images) for each in images]
+            kept = {id(each.image): each for each in self._tiles}
+            self._tiles = [kept.pop(id(each), None) or self._tile(each) for each in images]
             refill(self._row, [*self._tiles])
             self.setVisible(bool(images))
         for tile in self._tiles:
@@ -106,12 +108,21 @@ class PictureStrip(QScrollArea):
     def wheelEvent(self, event: QWheelEvent) -> None:
         QApplication.sendEvent(self.horizontalScrollBar(), event)
 
-    def _tile(self, image: Image, among: Sequence[Image]) -> _Tile:
-        open_it = functools.partial(show_picture, image, self, among)
+    def _tile(self, image: Image) -> _Tile:
+        def open_it() -> None:
+            show_picture(image, self, [each.image for each in self._tiles])
+
         tile = _Tile(image, open_it, functools.partial(self._remove, image))
         for button in (tile.thumbnail, tile.remove):
             button.installEventFilter(self)
         return tile
+
+    def _on_range(self, _least: int, most: int) -> None:
+        """A picture that is added at the end comes into view."""
+        if most > self._most:
+            self.horizontalScrollBar().setValue(most)
+        self._most = most
+        self._fit()
 
     def _fit(self) -> None:
         if self._tiles:

@@ -3,6 +3,8 @@
 from PySide6.QtCore import QObject, Signal
 
 from fireside.models import catalogue
+from fireside.models.missing_projector import is_projector_missing, source_of
+from fireside.models.source import Source
 from fireside.values.wording import size
 from fireside_gui.state.alerts import AlertAction
 from fireside_gui.state.downloads import Downloads
@@ -29,31 +31,45 @@ class SeeingOffer(QObject):
         super().__init__(parent)
         self._models, self._local_models = models, local_models
         self._suggestions, self._downloads = suggestions, downloads
+        self._action: AlertAction | None = None
         for signal in (
+            models.changed,
             local_models.changed,
             suggestions.changed,
             downloads.changed,
             downloads.progressed,
         ):
-            signal.connect(self.changed)
+            signal.connect(self._forget)
 
     def action(self) -> AlertAction:
-        """Return the button to show."""
-        browse, free = self._models.browser_requested.emit, self._suggestions.free
-        others = (it for it in self._local_models.seeing() if it.path != self._models.path)
-        if model := next(others, None):
+        """Return the button to show. It is kept, since finding it may read files."""
+        self._action = self._action or self._find()
+        return self._action
+
+    def _forget(self) -> None:
+        self._action = None
+        self.changed.emit()
+
+    def _find(self) -> AlertAction:
+        info, free = self._models.info, self._suggestions.free
+        if info and is_projector_missing(info.path) and (source := source_of(info.path)):
+            return self._download(source, "its projector", "Enable pictures")
+        if model := next(iter(self._local_models.seeing()), None):
             name = model.name[:_LONGEST_NAME] + "…" * (len(model.name) > _LONGEST_NAME)
-            return AlertAction(f"Use {name}", lambda: self._local_models.use(model.path))
+            is_loaded = info and info.path == model.path
+            label = "Load it with its projector" if is_loaded else f"Use {name}"
+            return AlertAction(label, lambda: self._local_models.use(model.path))
         if free is None:
             self._suggestions.measure_once()
-            return AlertAction("Choose a model", browse)
-        offer = catalogue.suggestions(free, must_see=True)[0]
-        download = self._downloads.all.get(str(offer.source))
-        if download and download.ticket:
-            now = download.progress
-            share = f" · {now.done / max(now.total, 1):.0%}" if now else ""
-            return AlertAction(f"Getting {offer.title}{share}", browse)
-        return AlertAction(
-            f"Get {offer.title} ({size(offer.download)})",
-            lambda: self._downloads.start(str(offer.source)),
-        )
+            return AlertAction("Choose a model", self._models.browser_requested.emit)
+        best = catalogue.suggestions(free, must_see=True)[0]
+        label = f"Download {best.title} ({size(best.download)})"
+        return self._download(best.source, best.title, label)
+
+    def _download(self, source: Source, what: str, label: str) -> AlertAction:
+        download = self._downloads.all.get(str(source))
+        if not (download and download.ticket):
+            return AlertAction(label, lambda: self._downloads.start(str(source)))
+        now = download.progress
+        share = f" · {now.done / max(now.total, 1):.0%}" if now else ""
+        return AlertAction(f"Downloading {what}{share}", self._models.browser_requested.emit)
