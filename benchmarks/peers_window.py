@@ -9,7 +9,7 @@ from pathlib import Path
 
 from peers_protocol import CONTEXT, SYSTEM, Answer, Ask, serve
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QImage, QKeyEvent
 from PySide6.QtWidgets import QApplication
 
 from fireside.chats.database import Database, database_path
@@ -55,10 +55,19 @@ def press(window: MainWindow, key: Qt.Key, text: str = "") -> None:
     QApplication.sendEvent(window.composer.box, event)
 
 
-def type_in(window: MainWindow, text: str) -> list[float]:
+def paste(window: MainWindow, picture: Path) -> float:
+    """Return when it was pasted."""
+    QApplication.clipboard().setImage(QImage(picture))
+    began = time.perf_counter()
+    window.composer.box.paste()
+    return began
+
+
+def type_in(window: MainWindow, text: str, seconds: float | None = None) -> list[float]:
     rng, due, delays = random.Random(text), time.perf_counter(), []
-    for character in text:
-        due += SECONDS_PER_KEY * rng.uniform(0.5, 1.5)
+    gaps = [rng.uniform(0.5, 1.5) for _ in text]
+    for character, gap in zip(text, gaps, strict=True):
+        due += gap * (seconds / sum(gaps) if seconds else SECONDS_PER_KEY)
         pause(due - time.perf_counter())
         press(window, Qt.Key.Key_unknown, character)
         QApplication.processEvents()
@@ -90,12 +99,13 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
     state.formats.choose(schema or None)
     if not ask.is_just_opened:
         pause(SETTLING_SECONDS)
+    began = paste(window, file) if (file := ask.picture_of(len(ask.history))) else None
     if ask.pause is None:
         window.composer.box.insertPlainText(ask.question)
     else:
-        keys = type_in(window, ask.question)
+        keys, began = type_in(window, ask.question, ask.typing_seconds), None
         pause(ask.pause)
-    began, loop = time.perf_counter(), QEventLoop()
+    began, loop = began or time.perf_counter(), QEventLoop()
     press(window, Qt.Key.Key_Return)
     paint = FirstPaint(window)
     state.chat.signals.status_changed.connect(loop.quit)

@@ -25,8 +25,10 @@ from fireside.values.events import ignore_progress
 from tests import tiny_models, tiny_vision
 from tests.fake_hub import FakeHub
 from tests.fake_remote import FakeRemote
+from tests.single_tile import with_single_tile
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REAL_SEEING_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _REAL_ENDPOINT = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 _OF_OTHER_APPS = (
     *("HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "LMSTUDIO_HOME", "OLLAMA_MODELS"),
@@ -104,6 +106,11 @@ def _pull_and_keep(repository):
 @pytest.fixture(scope="session")
 def real_model():
     return _pull_and_keep(REAL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def real_seeing_model(tmp_path_factory):
+    return with_single_tile(_pull_and_keep(REAL_SEEING_MODEL), tmp_path_factory.mktemp("smolvlm"))
 
 
 @pytest.fixture(scope="session")

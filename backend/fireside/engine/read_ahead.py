@@ -38,8 +38,8 @@ class ReadAheadTurn:
         end = None if is_whole else prompt.layout.tokens_before(_MORE)
         whole = prompt.target.timeline
         timeline = Timeline(whole.history[:end], whole.kept[:end])
-        # The first resume point is the end of the system prompt. The others move with each key.
-        fixed = sorted(prompt.target.resume_points)[:1]
+        # The ends of the system prompt and of the pictures stay. Other points move with each key.
+        fixed = [*sorted(prompt.target.resume_points)[:1], *prompt.layout.after_images]
         prompt.target = replace(
             prompt.target, timeline=timeline, resume_points=fixed, is_read_ahead=True
         )

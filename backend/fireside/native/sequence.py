@@ -129,7 +129,7 @@ class Sequence:
         state = np.empty(size, np.uint8)
         llama_cpp.llama_state_seq_get_data_ext(self._context, _bytes(state), size, self.id, flags)
         if self._swaps_layout and len(self):
-            swap_layout(state)
+            swap_layout(state, self._weights.uses_mrope)
         return state
 
     def _read(self, path: Path) -> bool:
@@ -143,7 +143,7 @@ class Sequence:
         self.logits = []
         if self._swaps_layout:
             try:
-                swap_layout(state := state.copy())
+                swap_layout(state := state.copy(), self._weights.uses_mrope)
             except ValueError:
                 return False
         read = llama_cpp.llama_state_seq_set_data_ext(

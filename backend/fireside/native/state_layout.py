@@ -10,25 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 _START = struct.Struct("<8xII")  # After a magic number and a sequence id: the streams, the cells.
-_CELL_SIZE = 12
+_CELL_SIZE, _MROPE_CELL_SIZE = 12, 24
 _LAYERS = struct.Struct("<II8x")  # Whether the values are transposed, and how many layers follow.
 _ROWS = struct.Struct("<iQ")  # A type, and the bytes for each cell.
 _COLUMNS = struct.Struct("<iII")  # A type, the bytes of one value, and the values for each cell.
 _F16, _F16_SIZE = 1, 2
 
 
-def swap_layout(state: NDArray[np.uint8]) -> None:
+def swap_layout(state: NDArray[np.uint8], uses_mrope: bool = False) -> None:
     """Convert a state in place. Raise a `ValueError` if it is not of that format, in F16."""
     try:
-        _swap(state)
+        _swap(state, _MROPE_CELL_SIZE if uses_mrope else _CELL_SIZE)
     except struct.error as error:
         raise ValueError("the state ends too soon") from error
 
 
-def _swap(state: NDArray[np.uint8]) -> None:
+def _swap(state: NDArray[np.uint8], cell_size: int) -> None:
     data = state.data
     streams, cells = _START.unpack_from(data)
-    at = _START.size + cells * _CELL_SIZE
+    at = _START.size + cells * cell_size
     is_transposed, layers = _LAYERS.unpack_from(data, at)
     _require(streams == 1 and is_transposed in (0, 1))
     state[at] = not is_transposed

@@ -16,6 +16,7 @@ from fireside.values.errors import TemplateError
 from fireside.values.events import PromptView, Room
 from fireside.values.messages import Message, amended
 from fireside.values.request import TurnRequest
+from fireside.values.tile_ids import tiles_in
 from fireside.values.timeline import Timeline, common_prefix
 from fireside.values.tool_history import earlier_results
 
@@ -85,7 +86,13 @@ class Layout:
         # A long message is often a document, with a question at its end that will change.
         is_long = len(turns[-1].tokens) > 2 * _ROOM_FOR_A_QUESTION
         document = {shared - _ROOM_FOR_A_QUESTION} if is_long else set()
-        return {self.head_length, shared, *again, *document}
+        return {self.head_length, shared, *again, *document, *self.after_images}
+
+    @property
+    def after_images(self) -> set[int]:
+        """The length up to the end of the last turn's last picture, if it has one."""
+        start = self._chat.turns[-1].tokens.start if self.images else len(self.tokens)
+        return {start + tile.stop for tile in tiles_in(self.tokens[start:-1])[-1:]}
 
     def room(self) -> Room:
         """Raises `TooLongError` if there is none."""

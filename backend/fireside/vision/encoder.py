@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fireside.native.batch import Embeddings
-from fireside.values.errors import CancelledError, InputError
+from fireside.values.errors import CancelledError, InputError, ModelError
 from fireside.values.parts import Image
 from fireside.vision.encoding import Encoding
 from fireside.vision.image_tokenizer import ImageTokenizer, Tile
@@ -56,7 +56,10 @@ class Encoder:
         image, projector = tile.image, self.tokenizer.projector
         if not self._preprocessed or self._preprocessed[0] != image:
             self._drop_preprocessed()
-            chunks = projector.preprocess(image.width, image.height, _pixels(image))
+            try:
+                chunks = projector.preprocess(image.width, image.height, _pixels(image))
+            except ModelError as error:
+                raise InputError(f"{image.name}: {error}") from error
             self._preprocessed = image, chunks
         embeddings = projector.encode(self._preprocessed[1], tile.number, may_go_on)
         if tile.number == len(self.tokenizer.tiles(image)) - 1:

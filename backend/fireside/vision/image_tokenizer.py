@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fireside.kv_cache.fingerprint import fingerprint
 from fireside.native import runtime
 from fireside.values.cancel import Cancel
-from fireside.values.errors import ModelError
+from fireside.values.errors import InputError, ModelError
 from fireside.values.parts import Image
 from fireside.values.tile_ids import tile_ids
 
@@ -77,7 +77,12 @@ class ImageTokenizer:
     def _pieces(self, image: Image) -> list[list[int] | Tile]:
         pieces: list[list[int] | Tile] = []
         number = 0
-        for each in self._layout(image.width, image.height):
+        try:
+            # mtmd would take a negative size for a vast one, but it refuses 0.
+            layout = self._layout(max(0, image.width), max(0, image.height))
+        except ModelError as error:
+            raise InputError(f"{image.name}: {error}") from error
+        for each in layout:
             if isinstance(each, list):
                 pieces.append(each)
                 continue
