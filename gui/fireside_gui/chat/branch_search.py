@@ -8,6 +8,7 @@ from fireside.chats.records import Node
 from fireside.values.parts import Part
 from fireside_gui.chat.call_parts import CallDisplay, open_call_parts, result_details
 from fireside_gui.chat.message_body import MessageBody
+from fireside_gui.chat.picture_parts import picture_parts
 from fireside_gui.state.answers import calls_at
 from fireside_gui.text.matching import searchable
 
@@ -63,10 +64,12 @@ class BranchSearch:
     def _sections(self, node: Node, calls: CallDisplay) -> tuple[str, str]:
         if self._latest is None or self._latest[0] is not node:
             self._latest = node, MessageBody(node, None)
-        body = self._latest[1]
+        body, pictures = self._latest[1], picture_parts(node.message)
         if node.role == "user":
-            return "", searchable(body.bubble(is_unfolded=True))
+            return "", searchable(pictures + body.bubble(is_unfolded=True))
         cards = list(open_call_parts(node, calls))
         if node.role == "tool":
-            return searchable(result_details(node, calls.calls.answered)), searchable(cards)
-        return searchable(body.reasoning()), searchable(body.answer(is_writing=False) + cards)
+            details = result_details(node, calls.calls.answered)
+            return searchable(details), searchable(pictures + cards)
+        answer = pictures + body.answer(is_writing=False)
+        return searchable(body.reasoning()), searchable(answer + cards)

@@ -69,7 +69,7 @@ def result_details(node: Node, call: ToolCall | None) -> list[Part]:
     if call:
         parts += [label(f"Call to {spelled_out(call.name)}")]
         parts += argument_parts(call.text, "reasoning")
-    if node.text != UNFINISHED:
+    if node.text != UNFINISHED and (node.text or not node.message.images):
         parts += [label("Result"), *plain_parts(node.text, "reasoning")]
     return parts
 

@@ -28,6 +28,7 @@ class DroppedFilesBar(QFrame):
         self.hide()
         for signal in (state.chats.signals.opened, state.chats.signals.changed):
             signal.connect(self._on_changed)
+        state.models.changed.connect(self._refresh)
 
     def _on_changed(self) -> None:
         if self._state.chat.dropped is not self._checked:  # This runs for each frame of a reply.
@@ -37,13 +38,18 @@ class DroppedFilesBar(QFrame):
         chat = self._state.chat
         self._checked = chat.dropped
         nodes = (chat.branch.find(each) for each in chat.dropped if each not in self._dismissed)
-        self._nodes = [it for it in nodes if it and _whole_files(it) and not it.pinned]
-        names = [name for node in self._nodes for name in _whole_files(node)]
-        self._text.setText(
-            f"The context is full, so the model no longer sees all of {listed(names)}. "
-            "It gets the passages that match each message."
-        )
-        self.setVisible(bool(names))
+        self._nodes = [
+            it for it in nodes if it and not it.pinned and (_whole_files(it) or self._pictures(it))
+        ]
+        files = [name for node in self._nodes for name in _whole_files(node)]
+        pictures = [name for node in self._nodes for name in self._pictures(node)]
+        self._text.setText(_notice(files, pictures))
+        self.setVisible(bool(self._nodes))
+
+    def _pictures(self, node: Node) -> list[str]:
+        """Only the user's count: a tool may take a screenshot at every step."""
+        were_seen = node.role == "user" and not self._state.chat.misses_pictures
+        return [each.name for each in node.message.images] if were_seen else []
 
     def _keep(self) -> None:
         for node in self._nodes:
@@ -53,6 +59,15 @@ class DroppedFilesBar(QFrame):
     def _dismiss(self) -> None:
         self._dismissed |= {node.id for node in self._nodes}
         self._refresh()
+
+
+def _notice(files: list[str], pictures: list[str]) -> str:
+    lead = "The context is full, so the model no longer sees"
+    shown = f"the {'picture' if len(pictures) == 1 else 'pictures'} {listed(pictures)}"
+    if not files:
+        return f"{lead} {shown}."
+    passages = f"{lead} all of {listed(files)}. It gets the passages that match each message."
+    return f"{passages} Nor does it see {shown}." if pictures else passages
 
 
 def _whole_files(node: Node) -> list[str]:

@@ -188,7 +188,8 @@ class Geometry:
         is_backward = part.kind not in (*CONTROLS, "call", "literal") and is_right_to_left(block)
         left, right = self.styles.margins(part, is_right_to_left=is_backward)
         width = self.styles.width - left - right
-        setting = Setting(width, is_backward, _ALIGNMENTS.get(part.kind, int(is_backward)))
+        usual = int(is_backward or part.within == "question")
+        setting = Setting(width, is_backward, _ALIGNMENTS.get(part.kind, usual))
         if part.marker:  # Qt swaps left and right tabs in right-to-left text.
             tab = QTextOption.Tab(INDENT - 4, _Tab.RightTab if is_backward else _Tab.LeftTab)
             setting = setting._replace(tab=tab, indent=4 - INDENT)

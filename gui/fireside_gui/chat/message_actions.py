@@ -14,6 +14,7 @@ from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.chat import Chat
+from fireside_gui.widgets.picture_viewer import show_picture
 
 
 def message_actions(
@@ -30,6 +31,12 @@ def message_actions(
 
     def show_file() -> None:
         AttachmentDialog(parent, node.message.documents[int(number)], state.chats).show()
+
+    def open_picture() -> None:
+        if images := node.message.images:
+            show_picture(images[int(number or 0)], parent, images)
+        else:
+            state.alerts.show(Alert("This message has no pictures.", is_error=False))
 
     def show_source() -> None:
         if (sources := chat.branch.sources_of(node)) and sources.passages:
@@ -57,6 +64,7 @@ def message_actions(
         "read-all": read_all,
         "source": show_source,
         "file": show_file,
+        "picture": open_picture,
     }
 
 
@@ -67,6 +75,7 @@ def actions_without_object(chat: Chat, node: Node) -> set[str]:
         "rerun": node in chat.calls.repeatable,
         "source": chat.branch.sources_of(node) is not None,
         "read-all": chat.can_read_all(node),
+        "picture": bool(node.message.images),
     }
     return {name for name, it in has_object.items() if not it}
 

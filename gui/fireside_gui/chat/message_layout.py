@@ -8,6 +8,7 @@ from fireside.values import narration, wording
 from fireside_gui.chat.call_parts import open_call_parts, result_parts
 from fireside_gui.chat.display_state import DisplayState
 from fireside_gui.chat.message_body import MessageBody
+from fireside_gui.chat.picture_parts import picture_parts
 from fireside_gui.chat.sources import source_parts
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Span, styled
@@ -58,7 +59,8 @@ class MessageLayout:
         tools = (*more, *_tools(display, "copy", "edit", "pin", "delete")[:-1])
         # Level 1 keeps the tools showing when the pointer is elsewhere.
         stays = int(is_unanswered or display.versions > 1 or node.pinned)
-        return [*self.body.bubble(is_unfolded=display.is_unfolded), Part("tools", tools, stays)]
+        bubble = self.body.bubble(is_unfolded=display.is_unfolded)
+        return [*picture_parts(node.message), *bubble, Part("tools", tools, stays)]
 
     def _answer(self, display: DisplayState) -> list[Part]:
         """Return a reply or a result. Only the last message of an answer has a footer."""
@@ -68,6 +70,7 @@ class MessageLayout:
             parts.append(Part("toggle", tuple(_stepper(display))))
         if node.role == "tool":
             parts += result_parts(node, display.calls, is_unfolded=display.is_unfolded)
+            parts += picture_parts(node.message)
         else:
             parts += self._reply(display)
         parts += open_call_parts(node, display.calls)
@@ -85,7 +88,7 @@ class MessageLayout:
             chevron = "chevron-down" if display.is_unfolded else "chevron-right"
             parts.append(Part("toggle", (styled(label, link="fold", icon=chevron),)))
             parts += self.body.reasoning() if display.is_unfolded else []
-        return parts + self.body.answer(is_writing=display.is_writing)
+        return parts + picture_parts(node.message) + self.body.answer(is_writing=display.is_writing)
 
 
 def _footer(node: Node, reply: Node, display: DisplayState) -> Part:

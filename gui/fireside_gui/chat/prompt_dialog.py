@@ -1,11 +1,20 @@
 """What the model sees: the exact prompt."""
 
+import json
+from collections.abc import Iterable
+
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
+from fireside.documents.replying_model import estimated_image_tokens
+from fireside.remote.content import shortened_url
+from fireside.values.events import PromptView
+from fireside.values.parts import Image
 from fireside.values.wording import count
 from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
+from fireside_gui.widgets.cards import facts
+from fireside_gui.widgets.inline_thumbnails import Labelled
 from fireside_gui.widgets.markup_view import MarkupView
 
 _LEGEND = "Control tokens are coloured, and dropped text is struck out. Your draft is included."
@@ -44,17 +53,46 @@ class PromptDialog(QDialog):
             return
         view = self._prompt_preview.view
         self._legend.setText(_REMOTE_LEGEND if self._prompt_preview.remote_request else _LEGEND)
-        if self._prompt_preview.remote_request:
-            self.summary.setText("What the server is sent")
-            self.text.show_text(self._prompt_preview.remote_request, (), ())
+        if request := self._prompt_preview.remote_request:
+            pictures = _in_request(request, self._prompt_preview.remote_images)
+            shortened = f"{count(len(pictures), 'picture')} in full, shortened here"
+            self.summary.setText(facts("What the server is sent", shortened if pictures else ""))
+            self.text.show_text(request, (), (), pictures)
             return
         if view is None:
             self.summary.setText(self._prompt_preview.problem or "No model is loaded.")
             self.text.clear()
             return
         summary = f"{len(view.tokens):,} of {count(view.context, 'token')} in view"
+        pictures = _in_prompt(view)
+        if seen := [
+            tokens
+            for tokens, each in zip(view.image_tokens, pictures.values(), strict=True)
+            if not each.is_unseen
+        ]:
+            summary += f", {sum(seen):,} of them for {count(len(seen), 'picture')}"
         if view.dropped_tokens:
             messages = count(len(view.dropped_messages), "message")
             summary += f" · {count(view.dropped_tokens, 'token')} dropped, from {messages}"
         self.summary.setText(summary)
-        self.text.show_text(view.text, view.controls, view.dropped)
+        self.text.show_text(view.text, view.controls, view.dropped, pictures)
+
+
+def _in_prompt(view: PromptView) -> dict[int, Labelled]:
+    pictures = {}
+    for (span, image), tokens in zip(view.images, view.image_tokens, strict=True):
+        is_dropped = any(span.start in each for each in view.dropped)
+        label = "Dropped" if is_dropped else count(tokens, "token")
+        pictures[span.start] = Labelled(image, label, is_dropped)
+    return pictures
+
+
+def _in_request(request: str, images: Iterable[Image]) -> dict[int, Labelled]:
+    """Put each picture before its address. Text cannot pass for one, as its quotes are escaped."""
+    pictures, key, at = {}, '"url": ', 0
+    for image in images:
+        found = request.find(key + json.dumps(shortened_url(image), ensure_ascii=False), at)
+        if found >= 0:  # A model that cannot see is sent none.
+            at = found + len(key)
+            pictures[at] = Labelled(image, f"≈ {count(estimated_image_tokens(image), 'token')}")
+    return pictures

@@ -1,6 +1,6 @@
 """Writing spans into the document."""
 
-from PySide6.QtCore import QRectF, Qt, QUrl
+from PySide6.QtCore import QRectF, QSize, Qt, QUrl
 from PySide6.QtGui import (
     QImage,
     QPainter,
@@ -21,6 +21,7 @@ from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import LINE_BREAK, Part, Span, Spans
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.icons import icon
+from fireside_gui.widgets.inline_thumbnails import insert_thumbnail
 
 SOURCE = QTextFormat.Property.UserProperty.value
 """The property of a picture or a direction mark that holds the text it stands for."""
@@ -50,6 +51,10 @@ class SpanWriter:
                 style = QTextCharFormat(style)
                 style.setAnchor(True)
                 style.setAnchorHref(span.link if is_web else f"{span.link}:{message}")
+            if span.thumbnail:
+                width, height = span.thumbnail
+                insert_thumbnail(cursor, QSize(min(width, int(self._styles.width)), height), style)
+                continue
             if span.icon:
                 self._write_icon(cursor, span.icon, style)
             text = span.text.translate(_WITHIN_A_BLOCK)

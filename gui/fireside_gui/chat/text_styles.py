@@ -23,6 +23,7 @@ _SPACE_ABOVE: dict[Kind, int] = {
     "footer": 6,
     "divider": 14,
     "bubble": 0,
+    "caption": 0,
 }
 
 
@@ -114,8 +115,10 @@ def space_between(before: Part, part: Part, *, begins_message: bool) -> int:
     if before.kind == "gap":
         return 22
     if begins_message:
-        is_question = part.within == "bubble" or part.kind == "gap"
+        is_question = part.within in ("bubble", "question") or part.kind == "gap"
         return (22 if is_question else 6) + (10 if part.kind in HEADS else 0)
+    if before.within == "question" and part.kind != "caption":
+        return BUBBLE_PADDING_Y + 3 + HEAD_PADDING * (part.kind in HEADS) if part.within else 0
     if part.kind == "row":
         return CELL_PADDING + (HEAD_PADDING if part.level else CELL_PADDING) - LINE_GAP
     if part.kind == "code":

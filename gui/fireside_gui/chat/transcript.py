@@ -17,6 +17,7 @@ from fireside_gui.chat.decision_bar import DecisionBar
 from fireside_gui.chat.finder import Finder
 from fireside_gui.chat.pages import Pages
 from fireside_gui.chat.pending import Pending
+from fireside_gui.chat.picture_labels import PictureLabels
 from fireside_gui.chat.transcript_actions import TranscriptActions
 from fireside_gui.chat.transcript_view import Anchor, TranscriptView
 from fireside_gui.state.alerts import Alert
@@ -24,6 +25,7 @@ from fireside_gui.state.answers import calls_at, is_only_calls, showing
 from fireside_gui.state.app_state import AppState
 from fireside_gui.text.assets import Assets
 from fireside_gui.widgets.basic import Button
+from fireside_gui.widgets.inline_thumbnails import InlineThumbnails
 
 _NEAR_AN_END = 200
 _READING_HEIGHT = 80
@@ -47,7 +49,10 @@ class Transcript(TranscriptView):
         self._left_at: dict[str, tuple[Anchor | None, set[int]]] = {}
         """By chat: where it was being read, and which messages were unfolded."""
         self.finder = Finder(state, self, self._lay_out_message)
-        self.message_actions = TranscriptActions(state, self, self._fold)
+        self.pictures = PictureLabels(self, state)
+        self.pictures.changed.connect(self.viewport().update)
+        InlineThumbnails(self, self.pictures.at)
+        self.message_actions = TranscriptActions(state, self, self.pictures, self._fold)
         self.decision = DecisionBar(state, self)
         self._next_refresh_at = 0.0
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
@@ -148,7 +153,8 @@ class Transcript(TranscriptView):
         self.mark(branch.nodes[at].id if at < len(branch.nodes) else None)
         if self.selected is not None:
             self._go_to(self.selected)
-            self._announce(spoken(branch.nodes[at], calls_at(branch.nodes, at)))
+            node = branch.nodes[at]
+            self._announce(self.pictures.spoken(node) + spoken(node, calls_at(branch.nodes, at)))
 
     def on_scrolled(self) -> None:
         self.follows &= not self._pages.has_later

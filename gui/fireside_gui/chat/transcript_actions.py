@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QMimeData, QObject, QPoint, QUrl
+from PySide6.QtCore import QMimeData, QObject, QPoint, QSize, QUrl
 from PySide6.QtGui import QCursor, QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QToolTip
 
@@ -16,21 +16,27 @@ from fireside_gui.chat.message_actions import (
     text_to_copy,
 )
 from fireside_gui.chat.message_layout import HINTS
+from fireside_gui.chat.picture_labels import PictureLabels
 from fireside_gui.chat.reply_details import details_text
 from fireside_gui.chat.sources import preview
 from fireside_gui.chat.transcript_view import TranscriptView
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import tooltip
+from fireside_gui.widgets.thumbnails import thumbnails
 
 
 class TranscriptActions(QObject):
     """A link is `ACTION:MESSAGE`, or a web address. The menus name the same actions."""
 
     def __init__(
-        self, state: AppState, view: TranscriptView, fold: Callable[[Node], object]
+        self,
+        state: AppState,
+        view: TranscriptView,
+        pictures: PictureLabels,
+        fold: Callable[[Node], object],
     ) -> None:
         super().__init__(view)
-        self._state, self._view, self._fold = state, view, fold
+        self._state, self._view, self._pictures, self._fold = state, view, pictures, fold
         view.anchorClicked.connect(self._follow_link)
         view.highlighted.connect(self._explain_link)
 
@@ -38,7 +44,7 @@ class TranscriptActions(QObject):
         """Do an action on a message. `action` is the scheme of one of its links."""
         name, _, number = action.partition(".")
         actions: dict[str, Callable[[], object]] = {
-            "copy": lambda: self._copy(plain(text_to_copy(self._state.chat, node))),
+            "copy": lambda: self._copy_message(node),
             **dict.fromkeys(COPIED_BLOCKS, lambda: self._copy_block(node, action)),
             "previous": lambda: self._step(node, -1),
             "next": lambda: self._step(node, 1),
@@ -60,6 +66,16 @@ class TranscriptActions(QObject):
         if self._view.selected is not None:
             versions = (each.id for each in chat.branch.nodes if each.parent == node.parent)
             self._view.mark(next(versions, None))
+
+    def _copy_message(self, node: Node) -> None:
+        """A message with no text gives its first picture."""
+        text, images = text_to_copy(self._state.chat, node), node.message.images
+        if text or not images:
+            self._copy(plain(text))
+        else:
+            size = QSize(images[0].width, images[0].height)
+            thumbnails().decode(images[0], size, QGuiApplication.clipboard().setImage)
+            QToolTip.showText(self._popup_place(), "Copied the picture", self._view)
 
     def _copy_block(self, node: Node, link: str) -> None:
         if data := block_data(self._view.parts_of(node.id), link):
@@ -93,4 +109,6 @@ class TranscriptActions(QObject):
         elif action == "source" and (node := self._resolve(link)):
             sources = self._state.chat.branch.sources_of(node)
             text = preview(sources.passages[int(number)]) if sources else ""
+        elif action == "picture" and (node := self._resolve(link)):
+            text = self._pictures.details(node, int(number))
         QToolTip.showText(QCursor.pos(), tooltip(text), self._view)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMenu
 
 from fireside_gui.chat.copying import copy_items, web_links
 from fireside_gui.chat.transcript import Transcript
+from fireside_gui.documents.names import shortened
 from fireside_gui.menus.items import add, context_menu
 from fireside_gui.widgets.basic import literal
 
@@ -24,6 +25,7 @@ _ON_A_MESSAGE = (
     ("Ne&xt version", "next", "Ctrl+]"),
     ("&Fold or unfold", "fold", "Ctrl+Shift+U"),
     ("De&tails", "details", "Ctrl+I"),
+    ("Open picture&s", "picture", "Ctrl+Shift+J"),
     ("So&urces", "source", "Ctrl+Shift+S"),
     ("Read a&ll of the attachments", "read-all", "Ctrl+Shift+E"),
 )
@@ -60,6 +62,9 @@ class MessageMenu(QObject):
         for number, file in enumerate(node.message.documents if node else ()):
             open_ = functools.partial(self._act, f"file.{number}")
             add(menu, f"Open {literal(file.name[:80])}", open_)
+        for number, image in enumerate(node.message.images if node else ()):
+            open_ = functools.partial(self._act, f"picture.{number}")
+            add(menu, f"Open {literal(shortened(image.name, 80))}", open_)
         parts = transcript.parts_of(node.id) if node else []
         for link, title in copy_items(parts):
             add(menu, literal(title), functools.partial(self._act, link))

@@ -53,8 +53,8 @@ def calls_at(nodes: Sequence[Node], at: int) -> Calls:
 def is_only_calls(nodes: Sequence[Node], at: int) -> bool:
     """Return whether a reply has nothing to show besides what shows with its results."""
     it = nodes[at].message
-    has_more = it.content.strip() or it.reasoning or it.cut_calls or calls_at(nodes, at).unanswered
-    return bool(it.tool_calls) and not has_more
+    has_more = it.content.strip() or it.reasoning or it.images or it.cut_calls
+    return bool(it.tool_calls) and not (has_more or calls_at(nodes, at).unanswered)
 
 
 def showing(nodes: Sequence[Node], at: int, query: str) -> tuple[Node, str]:

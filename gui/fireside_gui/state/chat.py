@@ -84,6 +84,14 @@ class Chat(QObject):
         return self.is_working or bool(self.outbox.edit or self.outbox.files_being_read)
 
     @property
+    def misses_pictures(self) -> bool:
+        """Whether the model in use is known to get only the names of this chat's pictures."""
+        models = self._services.models
+        if models.can_see is None:
+            return bool(models.remote) and self._replies.blind_model == models.in_use
+        return not models.can_see
+
+    @property
     def _is_reply_coming(self) -> bool:
         """Whether the user's last message waits for its first token. Stop would take it back."""
         if self.run:

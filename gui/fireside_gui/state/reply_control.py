@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from fireside.chats.chat_setup import ModelRef
 from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.seeing import missing_images
 from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
@@ -48,6 +50,8 @@ class ReplyControl:
     ) -> None:
         self.state: State = Idle()
         self.signals = signals
+        self.blind_model: ModelRef | None = None
+        """The model that could not see the last reply's pictures. A server may not say so before."""
         self._services, self._branch, self._hooks = services, branch, hooks
 
     @property
@@ -188,10 +192,16 @@ class ReplyControl:
             case ContextUse(used, size, dropped):
                 self._hooks.dropped(dropped)
                 self.signals.use_changed.emit(used, size)
+            case Notice(text) if text == missing_images(run.request.messages):
+                # A bar by the composer says this once, where an alert would come with each reply.
+                self.blind_model, run.is_blind = self._services.models.in_use, True
+                was_waiting = True
             case Notice(text):
                 self._services.alerts.show(Alert(text, is_error=False), self._branch.record.id)
             case Reply():
                 run.end(answer)
+                if answer.finish != "cancelled" and not run.is_blind:
+                    self.blind_model = None
                 if answer.text or not answer.tool_calls:
                     self.signals.replied.emit(answer.text)
             case Done(error):

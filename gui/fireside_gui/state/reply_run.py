@@ -29,6 +29,8 @@ class ReplyRun:
         self.node = continued
         self.progress: Progress | None = None
         self.has_begun = False
+        self.is_blind = False
+        """Whether the model got only the names of the chat's pictures."""
         self.finish: Finish | None = None
         self._branch = branch
         self._setup, self._toolbox = setup, toolbox

@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 Kind = Literal[
     "text", "heading", "rule", "formula", "table_head", "row", "code_head", "code",
     "bubble", "tools", "toggle", "footer", "divider", "name", "gap", "sources", "call", "literal",
+    "pictures", "caption",
 ]  # fmt: skip
-Within = Literal["", "bubble", "reasoning", "call"]
+Within = Literal["", "bubble", "question", "reasoning", "call"]
+"""With "question", a part of the user's message stands outside its bubble."""
 HEADS: tuple[Kind, ...] = ("code_head", "table_head")
 """The first part of a code block or a table: the bar with its Copy links."""
 CONTROLS: tuple[Kind, ...] = (
-    "tools", "toggle", "footer", "divider", "name", "gap", "sources", *HEADS,
+    "tools", "toggle", "footer", "divider", "name", "gap", "sources", "pictures", *HEADS,
 )  # fmt: skip
 """The kinds that are no part of what a message says."""
 LINE_BREAK = "\u2028"  # Breaks a line within a block.
@@ -31,6 +33,8 @@ class Span(NamedTuple):
     """A web address, or the name of an action on the message."""
     icon: str = ""
     latex: str = ""
+    thumbnail: tuple[int, int] | None = None
+    """The width and height to leave for the picture that `link` opens."""
 
 
 Spans = tuple[Span, ...]

@@ -1,15 +1,25 @@
 """A prompt as the model gets it, with its control tokens marked."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
+from PySide6.QtCore import QMimeData, QSize
+from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor, QTextFormat
 
 from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import TextBox
+from fireside_gui.widgets.inline_thumbnails import (
+    OBJECT,
+    InlineThumbnails,
+    Labelled,
+    frame_size,
+    insert_thumbnail,
+)
 
 _LONGEST_DROPPED = 20_000
+_THUMBNAIL = QSize(200, 96)
+_PLACE = QTextFormat.Property.UserProperty.value
 
 
 class MarkupView(TextBox):
@@ -20,26 +30,48 @@ class MarkupView(TextBox):
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setFont(font(-1, fixed=True))
+        self.pictures: Mapping[int, Labelled] = {}
+        """By the character that each stands before."""
+        InlineThumbnails(self, lambda style: self.pictures.get(style.intProperty(_PLACE)))
 
     def show_text(
-        self, text: str, controls: Sequence[range], dropped: Sequence[range] = ()
+        self,
+        text: str,
+        controls: Sequence[range],
+        dropped: Sequence[range] = (),
+        pictures: Mapping[int, Labelled] | None = None,
     ) -> None:
         """The ranges count characters, and each list is in order."""
         position = self.verticalScrollBar().value()
         self.clear()
+        self.pictures = pictures or {}
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for part, is_dropped in _alternating(range(len(text)), dropped):
             if is_dropped:
-                cursor.insertText(
-                    _abridged(text[part.start : part.stop]), _format(colors().quiet, True)
-                )
+                self._write(cursor, text, part, _format(colors().quiet, True))
                 continue
             for piece, is_control in _alternating(part, [c for c in controls if c.start in part]):
                 color = colors().accent if is_control else colors().text
-                cursor.insertText(text[piece.start : piece.stop], _format(color, False))
+                self._write(cursor, text, piece, _format(color, False))
         cursor.endEditBlock()
         self.verticalScrollBar().setValue(position)
+
+    def createMimeDataFromSelection(self) -> QMimeData:  # noqa: N802
+        """Leave out the thumbnails, so that the copy is the exact prompt."""
+        data = QMimeData()
+        data.setText(self.textCursor().selectedText().replace(OBJECT, "").replace("\u2029", "\n"))
+        return data
+
+    def _write(self, cursor: QTextCursor, text: str, span: range, style: QTextCharFormat) -> None:
+        places = [at for at in self.pictures if at in span]
+        for start, stop in itertools.pairwise(sorted({span.start, *places, span.stop})):
+            if shown := self.pictures.get(start):
+                place = QTextCharFormat()
+                place.setProperty(_PLACE, start)
+                insert_thumbnail(cursor, frame_size(shown.image, _THUMBNAIL), place)
+            piece = text[start:stop]
+            cursor.insertText(_abridged(piece) if style.fontStrikeOut() else piece, style)
 
 
 def _alternating(whole: range, marked: Sequence[range]) -> list[tuple[range, bool]]:

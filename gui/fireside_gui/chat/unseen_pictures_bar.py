@@ -1,0 +1,68 @@
+"""The notice by the composer that the model cannot see the pictures of the chat."""
+
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+from PySide6.QtWidgets import QFrame
+
+from fireside.values.wording import count
+from fireside_gui.documents.names import listed, shortened
+from fireside_gui.state.app_state import AppState
+from fireside_gui.widgets.basic import STRETCH, Button, column, row
+from fireside_gui.widgets.cards import wrapping
+
+
+class UnseenPicturesBar(QFrame):
+    """Shows before anything is sent, until it is dismissed for this chat and this model."""
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._dismissed: set[tuple[str, str]] = set()
+        self._text = wrapping("", "")
+        self._offer = Button("", lambda: state.seeing_offer.action().run(), "link")
+        go_on = Button("Go on as text", self._dismiss, "link")
+        buttons = row(STRETCH, self._offer, go_on, spacing=4)
+        self.setLayout(column(self._text, buttons, spacing=0, margins=(14, 10, 6, 4)))
+        self.setProperty("look", "alert")
+        self.hide()
+        signals = state.chats.signals
+        for signal in (
+            signals.opened,
+            signals.status_changed,
+            signals.draft_changed,
+            state.models.changed,
+            state.seeing_offer.changed,
+            state.prompt_preview.changed,  # By then, a long chat has been read to its start.
+        ):
+            signal.connect(self._refresh)
+
+    @property
+    def _subject(self) -> tuple[str, str]:
+        return self._state.chat.record.id, self._state.models.name
+
+    def _refresh(self) -> None:
+        before, text = self._text.text(), self._notice()
+        self._text.setText(text)
+        self.setVisible(bool(text))
+        if text:
+            self._offer.relabel(self._state.seeing_offer.action().label)
+        if text and text != before:
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
+
+    def _notice(self) -> str:
+        chat, models = self._state.chat, self._state.models
+        is_told = self._subject in self._dismissed or chat.outbox.draft.images  # By the composer.
+        if is_told or models.coming or not chat.misses_pictures:
+            return ""
+        names = [image.name for node in chat.branch.nodes for image in node.message.shown_images]
+        if not names:
+            return ""
+        missed = (
+            f"Of {listed(names)}, it gets only the name."
+            if len(names) == 1
+            else f"Of this chat’s {count(len(names), 'picture')}, it gets only the names."
+        )
+        return f"{shortened(models.name, 60)} cannot see pictures. {missed}"
+
+    def _dismiss(self) -> None:
+        self._dismissed.add(self._subject)
+        self._refresh()
