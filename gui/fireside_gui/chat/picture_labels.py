@@ -29,7 +29,7 @@ class PictureLabels(QObject):
         self._costs: dict[str, int] = {}
         """By digest, for the loaded model."""
         state.prompt_preview.changed.connect(self._on_preview)
-        state.models.loaded.connect(self._costs.clear)
+        state.models.loaded.connect(lambda: self._costs.clear())
         state.models.changed.connect(self.changed)
 
     def of(self, node: Node, number: int) -> Labelled:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.chats.records import Listing
-from fireside.chats.titles import title_in, title_request
+from fireside.chats.titles import title_in, title_request, title_subject
 from fireside.values.errors import CancelledError, StorageError
 from fireside.values.events import Reply
 from fireside.values.messages import Message
@@ -58,16 +58,14 @@ class Titles(QObject):
             return
         with suppress(StorageError):  # Listing the chats reports it.
             for chat in reader.awaiting_title(since=time.time() - _RECENT_SECONDS):
-                if chat.id not in self._failed and (first := self._first_message(chat.id)):
+                if chat.id not in self._failed and (first := self._subject(chat.id)):
                     self._ask(chat, first)
                     return
 
-    def _first_message(self, chat: str) -> Message | None:
-        """Return its latest version, or nothing if the chat is damaged."""
-        reader = self._services.repository.reader
+    def _subject(self, chat: str) -> Message | None:
+        """Return nothing if the chat is damaged."""
         with suppress(StorageError):
-            for root in reader.children(chat, None)[-1:]:
-                return reader.path(chat, root)[0].message
+            return title_subject(self._services.repository.reader, chat)
         return None
 
     def _ask(self, chat: Listing, first: Message) -> None:

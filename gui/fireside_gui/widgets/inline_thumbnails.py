@@ -23,8 +23,6 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.thumbnails import paint_thumbnail, thumbnail_size, thumbnails
 
-OBJECT = "\ufffc"
-"""The character that a thumbnail takes in the text."""
 _TYPE = QTextFormat.ObjectTypes.UserObject.value
 _SMALLEST_FRAME = QSize(112, 84)  # Holds the longest label clear of a tiny picture.
 _RADIUS, _LABEL_INSET, _LABEL_PADDING = 8, 5, 7
@@ -51,7 +49,7 @@ def insert_thumbnail(cursor: QTextCursor, size: QSize, style: QTextCharFormat) -
     frame.setWidth(size.width())
     frame.setHeight(size.height())
     frame.setObjectType(_TYPE)
-    cursor.insertText(OBJECT, frame)
+    cursor.insertText("\ufffc", frame)
 
 
 class InlineThumbnails(QPyTextObject):

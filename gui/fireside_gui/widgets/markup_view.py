@@ -10,7 +10,6 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.theme.style import font
 from fireside_gui.widgets.basic import TextBox
 from fireside_gui.widgets.inline_thumbnails import (
-    OBJECT,
     InlineThumbnails,
     Labelled,
     frame_size,
@@ -32,6 +31,7 @@ class MarkupView(TextBox):
         self.setFont(font(-1, fixed=True))
         self.pictures: Mapping[int, Labelled] = {}
         """By the character that each stands before."""
+        self._thumbnail_positions: list[int] = []
         InlineThumbnails(self, lambda style: self.pictures.get(style.intProperty(_PLACE)))
 
     def show_text(
@@ -44,7 +44,7 @@ class MarkupView(TextBox):
         """The ranges count characters, and each list is in order."""
         position = self.verticalScrollBar().value()
         self.clear()
-        self.pictures = pictures or {}
+        self.pictures, self._thumbnail_positions = pictures or {}, []
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for part, is_dropped in _alternating(range(len(text)), dropped):
@@ -59,8 +59,14 @@ class MarkupView(TextBox):
 
     def createMimeDataFromSelection(self) -> QMimeData:  # noqa: N802
         """Leave out the thumbnails, so that the copy is the exact prompt."""
-        data = QMimeData()
-        data.setText(self.textCursor().selectedText().replace(OBJECT, "").replace("\u2029", "\n"))
+        cursor, data, text = self.textCursor(), QMimeData(), ""
+        selected = range(cursor.selectionStart(), cursor.selectionEnd())
+        skipped = (each for each in self._thumbnail_positions if each in selected)
+        for before, stop in itertools.pairwise((selected.start - 1, *skipped, selected.stop)):
+            cursor.setPosition(before + 1)
+            cursor.setPosition(stop, QTextCursor.MoveMode.KeepAnchor)
+            text += cursor.selectedText()
+        data.setText(text.replace("\u2029", "\n"))
         return data
 
     def _write(self, cursor: QTextCursor, text: str, span: range, style: QTextCharFormat) -> None:
@@ -69,6 +75,7 @@ class MarkupView(TextBox):
             if shown := self.pictures.get(start):
                 place = QTextCharFormat()
                 place.setProperty(_PLACE, start)
+                self._thumbnail_positions.append(cursor.position())
                 insert_thumbnail(cursor, frame_size(shown.image, _THUMBNAIL), place)
             piece = text[start:stop]
             cursor.insertText(_abridged(piece) if style.fontStrikeOut() else piece, style)
