@@ -13,7 +13,7 @@ from fireside_gui.widgets.inline_thumbnails import Labelled
 
 _REASONS = {
     "Not sent": "A model is not shown the pictures in replies.",
-    "Not seen": "This model cannot see pictures. It gets only the name.",
+    "Not seen": "This model gets only its name.",
     "Dropped": "The context is full, so the model no longer sees it.",
 }
 

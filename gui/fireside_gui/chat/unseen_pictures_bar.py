@@ -1,5 +1,7 @@
 """The notice by the composer that the model cannot see the pictures of the chat."""
 
+import textwrap
+
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame
 
@@ -8,6 +10,8 @@ from fireside_gui.documents.names import listed, shortened
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.basic import STRETCH, Button, column, row
 from fireside_gui.widgets.cards import wrapping
+
+_LONGEST_REFUSAL = 300
 
 
 class UnseenPicturesBar(QFrame):
@@ -56,6 +60,8 @@ class UnseenPicturesBar(QFrame):
         names = [image.name for node in chat.branch.nodes for image in node.message.shown_images]
         if not names:
             return ""
+        if chat.refusal_of_pictures:
+            return textwrap.shorten(chat.refusal_of_pictures, _LONGEST_REFUSAL, placeholder="…")
         missed = (
             f"Of {listed(names)}, it gets only the name."
             if len(names) == 1

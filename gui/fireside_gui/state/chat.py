@@ -86,10 +86,12 @@ class Chat(QObject):
     @property
     def misses_pictures(self) -> bool:
         """Whether the model in use is known to get only the names of this chat's pictures."""
-        models = self._services.models
-        if models.can_see is None:
-            return bool(models.remote) and self._replies.blind_model == models.in_use
-        return not models.can_see
+        return self._services.models.can_see is False or bool(self.refusal_of_pictures)
+
+    @property
+    def refusal_of_pictures(self) -> str:
+        """What the server in use has said, if it would not take them."""
+        return self._replies.refusals.get(self._services.models.in_use, "")
 
     @property
     def _is_reply_coming(self) -> bool:

@@ -8,7 +8,7 @@ from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
-from fireside.values.seeing import missing_images
+from fireside.values.seeing import REFUSED_IMAGES, missing_images
 from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
@@ -50,8 +50,8 @@ class ReplyControl:
     ) -> None:
         self.state: State = Idle()
         self.signals = signals
-        self.blind_model: ModelRef | None = None
-        """The model that could not see the last reply's pictures. A server may not say so before."""
+        self.refusals: dict[ModelRef | None, str] = {}
+        """By model: what its server said of the pictures, if it refused them for its last reply."""
         self._services, self._branch, self._hooks = services, branch, hooks
 
     @property
@@ -192,22 +192,26 @@ class ReplyControl:
             case ContextUse(used, size, dropped):
                 self._hooks.dropped(dropped)
                 self.signals.use_changed.emit(used, size)
-            case Notice(text) if text == missing_images(run.request.messages):
-                # A bar by the composer says this once, where an alert would come with each reply.
-                self.blind_model, run.is_blind = self._services.models.in_use, True
-                was_waiting = True
             case Notice(text):
-                self._services.alerts.show(Alert(text, is_error=False), self._branch.record.id)
+                self._on_notice(run, text)
             case Reply():
                 run.end(answer)
-                if answer.finish != "cancelled" and not run.is_blind:
-                    self.blind_model = None
+                if answer.finish != "cancelled" and not run.were_pictures_refused:
+                    self.refusals.pop(self._services.models.in_use, None)
                 if answer.text or not answer.tool_calls:
                     self.signals.replied.emit(answer.text)
             case Done(error):
                 self._on_done(error)
         if was_waiting or isinstance(answer, Progress):
             self.signals.status_changed.emit()
+
+    def _on_notice(self, run: ReplyRun, text: str) -> None:
+        """A bar tells of pictures that go as text, since an alert would come with each reply."""
+        if text.startswith(REFUSED_IMAGES):
+            self.refusals[self._services.models.in_use], run.were_pictures_refused = text, True
+            self.signals.status_changed.emit()
+        elif text != missing_images(run.request.messages):
+            self._services.alerts.show(Alert(text, is_error=False), self._branch.record.id)
 
     def _on_done(self, error: FiresideError | None) -> None:
         reply = self._reply

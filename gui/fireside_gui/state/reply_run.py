@@ -28,9 +28,7 @@ class ReplyRun:
         self.request, self.ticket = request, ticket
         self.node = continued
         self.progress: Progress | None = None
-        self.has_begun = False
-        self.is_blind = False
-        """Whether the model got only the names of the chat's pictures."""
+        self.has_begun = self.were_pictures_refused = False
         self.finish: Finish | None = None
         self._branch = branch
         self._setup, self._toolbox = setup, toolbox
