@@ -67,9 +67,8 @@ def test_pictures_outlast_editing_regenerating_versions_and_undo(start, seeing, 
     assert colours(user) == [QColor("blue")]
     user.follow("previous", 0)
     assert colours(user) == [QColor("red"), QColor("blue")]
-    for _ in range(2):  # Then no message holds the red one.
+    for _ in range(2):
         user.follow("delete", 0)
-        user.follow("previous", 0) if len(user.nodes[0].message.images) == 1 and not _ else None
     assert colours(user) == [QColor("blue")]
     user.click("Undo")
     assert colours(user) == [QColor("red"), QColor("blue")]

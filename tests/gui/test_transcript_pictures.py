@@ -72,7 +72,7 @@ def opened(user):
 def test_thumbnails_show_in_order_and_a_click_opens_one(start):
     user = reading(start, asking("Which?", RED, BLUE), Message("assistant", "Both."))
     assert colours(user) == [QColor("red"), QColor("blue")]
-    assert "Pictures: <b>red</b>.png, blue.png\nWhich?" in user.transcript
+    assert "Pictures: <b>red</b>.png · blue.png\nWhich?" in user.transcript
     viewport = user.window.transcript.viewport()
     user.qtbot.mouseClick(viewport, Qt.MouseButton.LeftButton, pos=frames(user)[1].center())
     assert opened(user).image == BLUE
@@ -107,10 +107,10 @@ def test_a_result_and_an_imported_reply_show_their_pictures(start):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (16, 16), (5000, 20), (20, 5000), (1600, 1200)])
-def test_any_shape_stays_in_a_narrow_column_and_can_be_clicked(start, size):
+def test_any_shape_shows_within_a_narrow_column(start, size):
     image = drawn("lime", size)
     user = reading(start, asking("", image), Message("assistant", "", parts=(image,) * 3))
-    user.window.resize(720, 1000)
+    user.window.resize(720, 1300)
     user.window.widen_sidebar(100)
     user.qtbot.wait(1)
     geometry = user.window.transcript.typesetter.geometry

@@ -10,8 +10,8 @@ from fireside_gui.documents.names import shortened
 from fireside_gui.text.parts import Part, Span, Within, styled
 from fireside_gui.widgets.inline_thumbnails import frame_size
 
-_ALONE, _AMONG_FEW, _AMONG_MANY = QSize(380, 260), QSize(228, 140), QSize(112, 84)
-_FEW, _MOST_NAMED = 6, 12
+_ALONE, _AMONG_FEW, _AMONG_MANY = QSize(380, 260), QSize(228, 140), QSize(112, 112)
+_FEW = 6
 
 
 def picture_parts(message: Message) -> list[Part]:
@@ -38,9 +38,9 @@ def _thumbnails(images: Sequence[Image]) -> Iterator[Span]:
 def _names(images: Sequence[Image]) -> Iterator[Span]:
     """As text, they can be found, copied and read aloud."""
     yield styled("Picture: " if len(images) == 1 else "Pictures: ", "small")
-    for number, image in enumerate(images[:_MOST_NAMED]):
+    for number, image in enumerate(images[:_FEW]):
         if number:
-            yield styled(", ", "small")
+            yield styled(" · ", "small")
         yield styled(shortened(image.name, 60), "small", link=f"picture.{number}")
-    if others := len(images[_MOST_NAMED:]):
+    if others := len(images[_FEW:]):
         yield styled(f" and {others:,} more", "small")

@@ -26,7 +26,7 @@ from fireside_gui.widgets.thumbnails import paint_thumbnail, thumbnail_size, thu
 _TYPE = QTextFormat.ObjectTypes.UserObject.value
 _SMALLEST_FRAME = QSize(112, 84)  # Holds the longest label clear of a tiny picture.
 _RADIUS, _LABEL_INSET, _LABEL_PADDING = 8, 5, 7
-_FADED = 0.35
+_FADED = 0.45
 
 
 class Labelled(NamedTuple):
@@ -106,8 +106,8 @@ def _paint_label(painter: QPainter, frame: QRect, shown: Labelled) -> None:
         0, 0, metrics.horizontalAdvance(shown.label) + 2 * _LABEL_PADDING, metrics.height() + 4
     )
     box.moveBottomLeft(frame.adjusted(_LABEL_INSET, 0, 0, -_LABEL_INSET).bottomLeft())
-    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setPen(QColor(colors().line))
     painter.setBrush(QColor(colors().card))
-    painter.drawRoundedRect(box, 5, 5)
+    painter.drawRoundedRect(QRectF(box).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
     painter.setPen(QColor(colors().accent if shown.is_unseen else colors().quiet))
     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, shown.label)
