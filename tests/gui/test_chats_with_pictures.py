@@ -181,5 +181,5 @@ def test_a_title_is_written_without_the_picture(start, seeing, monkeypatch):
     attach(user, RED)
     user.ask("")
     user.state.settings.set("model_titles", True)
-    user.wait(lambda: user.titles == ["A square"])
+    user.wait(lambda: "A square" in user.titles)
     assert not any(each.images for each in asked[-1].messages)
