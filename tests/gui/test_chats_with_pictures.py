@@ -12,6 +12,7 @@ from fireside.native.projector import Projector
 from fireside.tools.outcome import Outcome
 from fireside.values.messages import Message
 from fireside_gui.state import titles
+from fireside_gui.state.branch import PAGE, Branch
 from tests import tiny_vision
 from tests.fake_remote import FakeRemote, calling, saying
 from tests.gui.test_remote import connect
@@ -118,6 +119,20 @@ def test_a_model_that_cannot_see_says_so_before_sending_and_only_once(start, scr
     user.state.models.open(seeing)
     user.wait(lambda: labels(user)[0].endswith("tokens"))
     assert colours(user) == [QColor("red"), QColor("blue")]
+
+
+def test_a_long_chat_is_read_in_slices_and_its_first_picture_counts(start, scripted, monkeypatch):
+    def recording(branch, count=PAGE):
+        counts.append(count if not branch.is_whole else PAGE)
+        read_earlier(branch, count)
+
+    counts, read_earlier = [], Branch.read_earlier
+    monkeypatch.setattr(Branch, "read_earlier", recording)
+    monkeypatch.setattr("fireside_gui.state.branch._SLICE_SECONDS", 1e-4)
+    later = [asking("And?"), Message("assistant", "No.")] * 2 * PAGE
+    user = reading(start, asking("Look", RED), OLD_CHAT[1], *later, model=scripted("Yes."))
+    user.wait(lambda: f"Of “{RED.name}”, it gets only the name." in user.labels())
+    assert set(counts) == {PAGE}
 
 
 def test_a_server_that_refuses_old_pictures_is_quoted_until_it_takes_them(start, remote):

@@ -75,7 +75,9 @@ class PromptDialog(QDialog):
             messages = count(len(view.dropped_messages), "message")
             summary += f" · {count(view.dropped_tokens, 'token')} dropped, from {messages}"
         self.summary.setText(summary)
-        self.text.show_text(view.text, view.controls, view.dropped, pictures)
+        labels = (each.span for each in view.images)  # The model does not read them as text either.
+        marked = sorted({*view.controls, *labels}, key=lambda span: span.start)
+        self.text.show_text(view.text, marked, view.dropped, pictures)
 
 
 def _in_prompt(view: PromptView) -> dict[int, Labelled]:

@@ -24,8 +24,8 @@ class UnseenPicturesBar(QFrame):
         self._text = wrapping("", "")
         self._offer = Button("", lambda: state.seeing_offer.action().run(), "link")
         go_on = Button("Go on as text", self._dismiss, "link")
-        buttons = row(STRETCH, self._offer, go_on, spacing=4)
-        self.setLayout(column(self._text, buttons, spacing=0, margins=(14, 10, 6, 4)))
+        buttons = row(self._offer, go_on, STRETCH, spacing=4)
+        self.setLayout(column(row(6, self._text, spacing=0), buttons, spacing=2, margins=(8, 10, 8, 6)))
         self.setProperty("look", "alert")
         self.hide()
         signals = state.chats.signals
@@ -54,8 +54,8 @@ class UnseenPicturesBar(QFrame):
 
     def _notice(self) -> str:
         chat, models = self._state.chat, self._state.models
-        is_told = self._subject in self._dismissed or chat.outbox.draft.images  # By the composer.
-        if is_told or models.coming or not chat.misses_pictures:
+        is_told = self._subject in self._dismissed or chat.outbox.new_images  # By `CannotSeeBar`.
+        if is_told or not chat.misses_pictures:
             return ""
         names = [image.name for node in chat.branch.nodes for image in node.message.shown_images]
         if not names:

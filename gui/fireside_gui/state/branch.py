@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from fireside_gui.state.answers import answer_at
 from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
+_SLICE_SECONDS = 0.012
 
 
 class Removed(NamedTuple):
@@ -61,6 +63,13 @@ class Branch:
             self.nodes[:0] = self._repository.reader.path(
                 self.record.id, self.nodes[0].parent, count
             )
+
+    def read_for_a_frame(self) -> bool:
+        """Read back for a moment, since many photos take long. Return whether all has been read."""
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while not self.is_whole and time.monotonic() < deadline:
+            self.read_earlier()
+        return self.is_whole
 
     def whole(self) -> list[Node]:
         """Return every node, reading any that have not been read yet."""

@@ -39,7 +39,7 @@ class PromptPreview(QObject):
         self._tickets: list[Ticket] = []
         self._is_watched = False
         self._followed: ReplyRun | None = None
-        self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._measure)
         signals = chats.signals
         for signal in (
@@ -74,16 +74,19 @@ class PromptPreview(QObject):
     def _invalidate(self) -> None:
         while self._tickets:
             self._backend.abandon(self._tickets.pop())
-        self._timer.start()
+        self._timer.start(_PAUSE_MS)
 
     def _measure(self) -> None:
         chat, remote = self._chats.current, self._models.remote
         if not self._models.is_ready:
             self._show(None, "")
         elif remote or not chat.run:
-            if not remote:
-                self._count(chat.outbox)
             try:
+                if not chat.branch.read_for_a_frame():
+                    self._timer.start(0)
+                    return
+                if not remote:
+                    self._count(chat.outbox)
                 request = chat.upcoming.now(self._on_searched)
                 if request and remote:
                     body = body_to_show(remote, request)

@@ -70,7 +70,9 @@ class ReadingAhead(QObject):
         if not (is_local and is_wanted and self._settings.get("read_ahead", True)):
             return
         with suppress(FiresideError):  # The composer shows it, or the next reply reports it.
-            if request := chat.upcoming.up_to_result():
+            if not chat.branch.read_for_a_frame():
+                (self._pause if to_the_reply else self._words).start(0)
+            elif request := chat.upcoming.up_to_result():
                 self._backend.read_ahead(ReadAhead(request, is_whole=False))
             elif not (chat.is_working or chat.outbox.edit):
                 is_whole = to_the_reply and not draft.is_blank

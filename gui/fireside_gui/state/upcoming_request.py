@@ -24,7 +24,9 @@ class UpcomingRequest:
         if request := self.up_to_result():
             return request
         draft, has_format = self._outbox.draft, self._services.format_for(self._branch.record)
-        if draft.is_blank and not has_format and (messages := self._branch.messages()):
+        # Many servers cannot go on with a reply, so none would take a request that ends in one.
+        needs_question = has_format or self._services.models.remote
+        if draft.is_blank and not needs_question and (messages := self._branch.messages()):
             return self._request(messages)
         return self.with_draft(draft, ask_again)
 
