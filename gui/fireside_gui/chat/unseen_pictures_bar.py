@@ -25,7 +25,9 @@ class UnseenPicturesBar(QFrame):
         self._offer = Button("", lambda: state.seeing_offer.action().run(), "link")
         go_on = Button("Go on as text", self._dismiss, "link")
         buttons = row(self._offer, go_on, STRETCH, spacing=4)
-        self.setLayout(column(row(6, self._text, spacing=0), buttons, spacing=2, margins=(8, 10, 8, 6)))
+        self.setLayout(
+            column(row(6, self._text, spacing=0), buttons, spacing=2, margins=(8, 10, 8, 6))
+        )
         self.setProperty("look", "alert")
         self.hide()
         signals = state.chats.signals
