@@ -51,7 +51,7 @@ def measure(model: Path, rounds: int) -> None:
             for length in LENGTHS:
                 # Each round has other texts, so that the context is full to another degree.
                 history = [prose(12, 10_000 * number + at) for at in range(length + 2 * number)]
-                open_chat(window, history)
+                open_chat(window, Ask(history, "", 0))
                 settle(window)
                 seconds["a key and a pause"][length] += cost_of_keys(window)
                 for row, wait in (("Enter after 0.5 s", 0.5), ("Enter at once", 0.0)):

@@ -16,6 +16,8 @@ from fireside.chats.database import Database, database_path
 from fireside.chats.records import ChatRecord, Node
 from fireside.chats.writer import ChatWriter
 from fireside.formats.saved import NamedFormat
+from fireside.readers.images import read_image
+from fireside.values.cancel import Cancel
 from fireside.values.format import Format
 from fireside.values.messages import Message
 from fireside_gui.app import open_window
@@ -75,15 +77,18 @@ def type_in(window: MainWindow, text: str, seconds: float | None = None) -> list
     return delays
 
 
-def open_chat(window: MainWindow, history: list[str]) -> None:
+def open_chat(window: MainWindow, ask: Ask) -> None:
     record, nodes = ChatRecord(title="Benchmark", system=SYSTEM), list[Node]()
-    for at, text in enumerate(history):
+    for at, text in enumerate(ask.history):
+        parts = [read_image(file, Cancel())] if (file := ask.picture_of(at)) else []
         parent = nodes[-1].id if nodes else None
-        nodes.append(Node(Message("assistant" if at % 2 else "user", text), parent=parent))
+        nodes.append(
+            Node(Message("assistant" if at % 2 else "user", text, parts=parts), parent=parent)
+        )
         record.head = nodes[-1].id = max(nodes[-1].id, (parent or 0) + 1)
     if not nodes:
         window.state.chats.start_new()
-    elif [node.text for node in window.state.chat.branch.whole()] != history:
+    elif [node.text for node in window.state.chat.branch.whole()] != ask.history:
         with closing(Database(database_path())) as database:
             ChatWriter(database).add_tree(record, nodes)
         window.state.chats.open(record.id)
@@ -92,7 +97,7 @@ def open_chat(window: MainWindow, history: list[str]) -> None:
 
 def answer(window: MainWindow, ask: Ask) -> Answer:
     state, keys = window.state, []
-    open_chat(window, ask.history)
+    open_chat(window, ask)
     for name, value in ({"seed": None, "max_tokens": ask.tokens} | ask.sampling()).items():
         state.options.set_sampling(name, value)
     schema = ask.schema and NamedFormat("Record", Format.json_schema(ask.schema), tells=False)
@@ -109,6 +114,8 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
     press(window, Qt.Key.Key_Return)
     paint = FirstPaint(window)
     state.chat.signals.status_changed.connect(loop.quit)
+    while state.chats.readings.of(state.chat):
+        pause(0.02)
     while state.chat.is_working:
         loop.exec()
     while not paint.at:
@@ -117,6 +124,7 @@ def answer(window: MainWindow, ask: Ask) -> Answer:
     result = Answer(
         state.chat.branch.nodes[-1].text, paint.at - began, time.perf_counter() - began, keys
     )
+    assert sum(len(it.message.images) for it in state.chat.branch.whole()) == len(ask.pictures)
     # The next contestant's turn must have both cores.
     state.backend.stop_reading_ahead()
     return result

@@ -93,10 +93,10 @@ def compare(setup: Setup, program: Path, rounds: int) -> None:
         with running(ours):  # The peer begins at Enter, however the question was written.
             waits["pasted, then typed"].append((first_token(ours, typed), seconds[peer]))
 
-    chat, pictures = list[str](), [setup.picture() for _ in QUESTIONS]
-    with running(ours):
-        for question in QUESTIONS:
-            chat += [question, ours.ask(Ask(chat, question, 16, pictures=pictures)).text]
+    chat = [text for at, question in enumerate(QUESTIONS) for text in (question, prose(2, at))]
+    pictures = [setup.picture() for _ in QUESTIONS]
+    with running(ours):  # The peer keeps nothing over a restart.
+        ours.ask(Ask(chat, "Hello.", 1, pictures=pictures))
     for number in range(rounds):
         question = f"What is in picture {number + 1}, and how does it differ from the others?"
         ask = Ask(chat, question, 4, pictures=pictures, is_just_opened=True)
