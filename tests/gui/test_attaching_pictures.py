@@ -352,3 +352,12 @@ def test_pages_are_chosen_of_a_long_scan_or_a_partly_scanned_file(start, tmp_pat
     [page] = user.state.chat.outbox.draft.images
     colour = QImage.fromData(page.data).pixelColor(5, 5)
     assert ("3" in page.name, colour.red() < QColor("grey").red()) == (True, is_all_scanned)
+
+
+def test_too_many_pictures_for_the_context_say_so_before_they_are_sent(start, seeing):
+    user = start(seeing)
+    user.state.models.set_engine("context", 512)
+    user.state.models.reload()
+    attach(user.wait_for_model(), *(f"{number}.png" for number in range(30)))
+    user.wait(lambda: user.state.prompt_preview.problem)
+    assert "Remove a picture from it, shorten it or enlarge the context." in user.labels()

@@ -58,7 +58,13 @@ def joined(spans: Iterable[range]) -> list[range]:
 
 
 def fit(
-    turns: list[TurnSpan], length: int, context: int, overflow: Overflow, *, has_tools: bool = False
+    turns: list[TurnSpan],
+    length: int,
+    context: int,
+    overflow: Overflow,
+    *,
+    has_tools: bool = False,
+    ends_with_images: bool = False,
 ) -> Cut:
     """Cut a chat of `length` tokens. The last of `turns` ends where its reply begins."""
     current = turns[-1].tokens
@@ -67,7 +73,7 @@ def fit(
     prompt = current.stop - gone
     too_long = length > context and overflow.mode == "stop"
     if prompt + SPARE_TOKENS > context or too_long:
-        raise _refusal(turns, length, context, overflow, has_tools)
+        raise _refusal(turns, length, context, overflow, has_tools, ends_with_images)
     step = max(1, int(overflow.share * (context - prompt)))
     excess = max(0, length - gone - context)
     lost = range(current.stop, current.stop + -(-excess // step) * step)
@@ -95,7 +101,12 @@ def _drop_turns(turns: list[TurnSpan], length: int, context: int, share: float) 
 
 
 def _refusal(
-    turns: list[TurnSpan], length: int, context: int, overflow: Overflow, has_tools: bool
+    turns: list[TurnSpan],
+    length: int,
+    context: int,
+    overflow: Overflow,
+    has_tools: bool,
+    ends_with_images: bool,
 ) -> TooLongError:
     """Account for every token that needs room, and say which of them the user can do without."""
     *earlier, current = turns
@@ -110,7 +121,7 @@ def _refusal(
         ),
     }
     *firsts, last = (f"{count:,} {use}" for use, count in others.items() if count)
-    advice = ["Shorten it"]
+    advice = ["Remove a picture from it", "shorten it"] if ends_with_images else ["Shorten it"]
     if head > context // 4:
         advice.append("choose fewer tools" if has_tools else "shorten the system prompt")
     if staying:

@@ -45,8 +45,15 @@ class Layout:
         context, length = self._chats.context, len(self.tokens) + len(reply)
         if max(length, len(self.tokens) + SPARE_TOKENS) <= context:
             return Cut()
-        has_tools = bool(self._request.listed_tools)
-        cut = fit(self._chat.turns, length, context, self._request.overflow, has_tools=has_tools)
+        request = self._request
+        cut = fit(
+            self._chat.turns,
+            length,
+            context,
+            request.overflow,
+            has_tools=bool(request.listed_tools),
+            ends_with_images=bool(self.images and request.messages[-1].shown_images),
+        )
         return cut.sparing(self._marker_tokens(reply), length) if cut.of_reply else cut
 
     def find_turns(self) -> None:
