@@ -17,6 +17,7 @@ _EMBEDDING_TABLE = re.compile(r"ple-", re.IGNORECASE)
 # Words that the names of whole models and of their companion files both have.
 _AMBIGUOUS = re.compile(r"(?<![a-z])(?:mtp|draft|assistant|imatrix)(?![a-z])", re.IGNORECASE)
 _LARGEST_COMPANION_SHARE = 1 / 3
+_COPY = re.compile(r"\(\d+\)$")  # A browser numbers a download whose name is taken.
 # Words that say what kind of file it is, and not which model it is of.
 _NOT_OF_THE_SUBJECT = {"MMPROJ", "PROJECTOR", "MODEL", "GGUF", "GGML", "HF", "UD", "I1", "IMATRIX"}
 # The usual balance of size and quality first, then its nearest neighbours.
@@ -47,7 +48,7 @@ def quantization(name: str) -> str:
 
 def subject(name: str) -> str:
     """Return what the names of all a model's quantizations and projectors have in common."""
-    words = re.findall(r"[^\W_]+", _QUANTIZATION.sub("", stem(name).upper()))
+    words = re.findall(r"[^\W_]+", _QUANTIZATION.sub("", _COPY.sub("", stem(name)).upper()))
     return "".join(word for word in words if word not in _NOT_OF_THE_SUBJECT)
 
 

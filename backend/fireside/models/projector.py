@@ -121,10 +121,14 @@ def _rank(candidate: Candidate) -> tuple[bool, int]:
 
 def _headers_agree(projector: ProjectorFile, model: ModelFile) -> bool:
     """A converter gives both files one name. A nameless projector must be of the model's family."""
-    stated = {names.subject(projector.name), names.subject(projector.path.name)} - {""}
-    if stated:
-        return bool(stated & {names.subject(model.name), names.subject(model.path.name)})
-    return projector.kind == model.metadata.get("general.architecture")
+    in_header, of_file = names.subject(projector.name), names.subject(projector.path.name)
+    models_header, models_file = names.subject(model.name), names.subject(model.path.name)
+    if not (in_header or of_file):
+        return projector.kind == model.metadata.get("general.architecture")
+    # A converter may take the name from its folder, so unrelated models share one such as "Merged".
+    is_telling = not of_file or in_header in of_file or in_header in models_file
+    stated = {of_file, in_header if is_telling else ""} - {""}
+    return bool(stated & {models_header, models_file})
 
 
 def _misfit(projector: ProjectorFile, model: ModelFile) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fireside.models import names, stores
+from fireside.models import names, owned, stores
 from fireside.values.cancel import Cancel
 
 # llama.cpp's cache once kept all files in one folder, each as owner_repository_file.
@@ -53,21 +53,30 @@ class ProjectorSearch:
         noted = self._noted_by_ollama(model.parent.parent) if is_blob else self._noted_by_jan
         if model in noted:
             yield Candidate(noted[model], is_its_own=True)
+        if (note := owned.note_on(model)) and note.projector and note.projector.exists():
+            yield Candidate(note.projector, is_its_own=True)
 
     def _nearby(self, model: Path) -> Iterator[Candidate]:
         subject = names.subject(model.name)
         of_repository = self._repositories.folders_like(model)
         # A large model's shards are often in a folder named for their quantization.
         is_in_subfolder = bool(names.quantization(model.parent.name))
-        for folder in dict.fromkeys([*model.parents[: 1 + is_in_subfolder], *of_repository]):
+        above = model.parents[: 1 + is_in_subfolder]
+        for folder in dict.fromkeys([*above, above[-1] / "mmproj", *of_repository]):
             projectors, subjects = self._folder(folder)
             is_alone = subjects <= {subject}
-            is_for_it = folder in of_repository or names.subject(folder.name) == subject != ""
             for path in projectors:
+                is_for_it = folder in of_repository or self._is_named_for(subject, path)
                 # Where neither has a name, as model.gguf and mmproj.gguf, they agree too.
                 is_namesake = self._subject(path.name) == subject and (is_alone or subject != "")
                 is_its_own = is_namesake or (is_alone and is_for_it) or _share_prefix(path, model)
                 yield Candidate(path, is_its_own)
+
+    def _is_named_for(self, subject: str, projector: Path) -> bool:
+        """Its folder has the model's name, or the start of it if the file names no other model."""
+        folder = self._subject(projector.parent.name)
+        is_short_name = subject.startswith(folder) and self._subject(projector.name) in subject
+        return folder != "" and (folder == subject or is_short_name)
 
     @functools.cached_property
     def _noted_by_jan(self) -> dict[Path, Path]:

@@ -73,12 +73,44 @@ def test_in_any_folder_the_names_must_agree(
     [
         ("Tuned-7B-GGUF/Tuned-7B-Q4_K_M", "Tuned-7B-GGUF/mmproj-Base-F16"),
         ("any/ggml-model-q4_k", "any/mmproj-model-f16"),
+        ("llava/llava-v1.6-mistral-7b.Q4_K_M", "llava/mmproj-model-f16"),
+        ("gemma3/gemma-3-27b-it-q4_0", "gemma3/mmproj-model-f16-27B"),
         ("Big/UD-Q4_K_XL/Big-UD-Q4_K_XL", "Big/mmproj-F16"),
     ],
 )
 def test_in_a_models_own_folder_any_name_will_do(babbler, tmp_path, model, file):
     path = stores.put(babbler, tmp_path / f"{model}.gguf")
     assert write_projector(tmp_path / f"{file}.gguf", "Base") == found_for(path)
+
+
+def test_a_folder_named_for_a_family_does_not_make_a_siblings_projector_its_own(babbler, tmp_path):
+    write_projector(tmp_path / "qwen/mmproj-Qwen2.5-VL-7B-f16.gguf")
+    assert found_for(stores.put(babbler, tmp_path / "qwen/Qwen2.5-7B-Q4_K_M.gguf")) is None
+
+
+def test_it_is_found_in_a_subfolder_for_projectors(babbler, tmp_path):
+    model = stores.put(babbler, tmp_path / "a-7B-Q4_0.gguf")
+    assert write_projector(tmp_path / "mmproj/mmproj-a-7B-F16.gguf") == found_for(model)
+    assert found_for(stores.put(babbler, tmp_path / "b-7B-Q4_0.gguf")) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "name", "is_its_own"),
+    [
+        ("Llama-3-8B-Q4_K_M", "mmproj-Other-VL-8B-f16", "Merged", False),
+        ("Llama-3-8B-Q4_K_M", "mmproj-Other-VL-8B-f16", "Checkpoint 500", False),
+        ("favourite", "mmproj-F16", "Gemma 3 4B It", True),
+        ("favourite", "mmproj-F16 (1)", "Gemma 3 4B It", True),
+        ("favourite", "mmproj-google_gemma-3-4b-it-f16", "Gemma 3 4B It", True),
+        ("gemma-3-4b-it-4.2bpw", "mmproj-eyes", "Gemma 3 4B It", True),
+    ],
+)
+def test_a_name_in_both_headers_counts_unless_both_files_are_named_otherwise(
+    babbler, tmp_path, model, file, name, is_its_own
+):
+    path = rewrite_model(babbler, tmp_path / f"{model}.gguf", {"general.name": name})
+    beside = write_projector(tmp_path / f"{file}.gguf", name)
+    assert found_for(path) == (beside if is_its_own else None)
 
 
 def test_a_nameless_projector_goes_with_its_own_family(babbler, tmp_path):

@@ -15,7 +15,7 @@ from fireside.models.projector_names import projector_for
 from fireside.models.repository import Repository, search
 from fireside.values.events import ignore_progress
 from tests.helpers import greedy
-from tests.tiny_vision import projector_of
+from tests.tiny_vision import projector_of, write_projector
 
 MODEL, OTHER, PROJECTOR = "m-Q4_K_M.gguf", "m-Q8_0.gguf", "mmproj-F16.gguf"
 FIRST_RELEASE_NOTE = {"version": 1, "licence": "mit"}
@@ -102,6 +102,14 @@ def test_it_is_put_where_it_is_found_and_deleted_from_there(hub, files, home, mo
     assert sight() == {"m-Q4_K_M": True}
     owned.erase(path)
     assert not list(home.rglob("*.gguf*"))
+
+
+def test_a_second_variant_from_the_repository_takes_no_models_projector_away(files, tmp_path):
+    files[PROJECTOR] = write_projector(tmp_path / "mmproj-Base.gguf").read_bytes()
+    files["m-uncensored-Q4_0.gguf"] = files[MODEL]
+    fireside.pull("a/b:Q4_K_M")
+    fireside.pull("a/b:Q4_0")
+    assert sight() == {"m-Q4_K_M": True, "m-uncensored-Q4_0": True}
 
 
 def test_the_hub_says_which_can_see_and_counts_both_files(hub, files):
