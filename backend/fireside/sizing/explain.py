@@ -49,19 +49,24 @@ def _summary(planner: Planner, plan: LoadPlan) -> Iterator[str]:
 def _about_pictures(planner: Planner, plan: LoadPlan) -> str:
     gpus = {each.name: each.description for each in planner.free.gpus}
     place, room = gpus.get(plan.projector_gpu, "the CPU"), plan.context_with_pictures
-    less = f" and leaves room for {room:,} tokens" if room < plan.context else ""
+    is_shorter = room < plan.context and not _ram_lacking_for_pictures(planner, plan)
+    less = f" and leaves room for {room:,} tokens" if is_shorter else ""
     takes = size(plan.projector_bytes)
     return f"Pictures are encoded on {place}, by a projector that takes {takes}{less}."
+
+
+def _ram_lacking_for_pictures(planner: Planner, plan: LoadPlan) -> int:
+    use = planner.use(plan.placement, planner.short_chat(plan.longest_context))
+    needed = planner.ram_needed(use + projector_use(planner, plan.projector_gpu))
+    return max(0, needed - planner.free.ram)
 
 
 def _advice_on_pictures(planner: Planner, plan: LoadPlan) -> Iterator[str]:
     if not plan.projector_bytes or plan.fit == "too large":
         return
-    placement, short = plan.placement, planner.short_chat(plan.longest_context)
-    use = planner.use(placement, short)
-    lack = planner.ram_needed(use + projector_use(planner, plan.projector_gpu)) - planner.free.ram
-    if lack > 0:
+    if lack := _ram_lacking_for_pictures(planner, plan):
         yield f"Pictures need {size(lack)} more RAM than is free."
+    placement, short = plan.placement, planner.short_chat(plan.longest_context)
     if not placement.gpus or gpu_for_projector(planner, placement, short):
         return
     if setting := _setting_that_frees_gpu(planner, plan, short):

@@ -102,6 +102,13 @@ def test_a_model_that_fits_only_without_it_is_tight():
     assert plan.advice[-1] == "Pictures need 89 MB more RAM than is free."
 
 
+def test_no_room_is_promised_to_a_projector_that_lacks_ram():
+    plans = [seeing(DENSE, free * MB) for free in range(1400, 2000, 20)]
+    longer = [each for each in plans if each.context_with_pictures < each.context]
+    said = {("leaves room" in it.summary[-1], "Pictures need" in it.advice[-1]) for it in longer}
+    assert said == {(True, False), (False, True)}
+
+
 @pytest.mark.parametrize("kind", ["non_causal", "mrope", "deepstack"])
 def test_the_estimate_is_near_the_engines_compute_buffer(tmp_path, kind):
     from llama_cpp import mtmd_cpp as mtmd
