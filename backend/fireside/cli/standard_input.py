@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from fireside.files.text import decode_text
+from fireside.readers.image_formats import is_image
 from fireside.readers.read import attach_stream
 from fireside.values.cancel import Cancel
 from fireside.values.errors import InputError
@@ -55,6 +56,10 @@ def read_prompt(*, needed: bool) -> str:
     text = ""
     if sys.stdin is not None and (needed or not sys.stdin.isatty()):
         data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
+        if is_image(data):
+            raise InputError(
+                "Standard input is a picture, not a prompt. Add `--attach -` to send it."
+            )
         text = decode_text(data, "Standard input", MAX_MESSAGE_BYTES).removesuffix("\n")
     if needed and not text:
         raise InputError("There is no prompt. Give one as an argument, or on standard input.")

@@ -4,7 +4,7 @@ import re
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".heic", ".heif", ".avif"),
+    *(".tif", ".tiff", ".heic", ".heif", ".hif", ".avif"),
 )
 
 # By Pillow's names. A text may begin with "BM" or "GIF89a" too.

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from fireside.readers.helper import naming, new_helper
-from fireside.readers.image_formats import IMAGE_SUFFIXES, format_of, is_image
+from fireside.readers.image_formats import format_of, is_image
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError
 from fireside.values.parts import Image
 from fireside.values.text import well_formed
 from fireside.values.wording import size
 
-__all__ = ["IMAGE_SUFFIXES", "MAX_IMAGE_BYTES", "image_from", "is_image", "read_image"]
+__all__ = ["MAX_IMAGE_BYTES", "image_from", "is_image", "read_image"]
 
 MAX_IMAGE_BYTES = 100_000_000
 

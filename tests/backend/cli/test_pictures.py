@@ -103,6 +103,7 @@ def test_what_cannot_be_sent_says_why(cli, seer, babbler, file):
     assert "cannot see pictures of its pages" in failure(babbler, "--attach", scan)
     assert "--pages" in failure(seer, "--attach", long)
     assert "attach the file itself" in failure(seer, "--attach", "-", stdin=scanned_pdf())
+    assert "`--attach -`" in cli("run", seer, stdin=png()).err
     assert "--pages needs" in failure(seer, "--pages", "1", status=2)
     assert "not a list of pages" in failure(seer, "--attach", scan, "--pages", "x", status=2)
     assert "cut.png" in failure(seer, "--attach", file("cut.png", png()[:60]))

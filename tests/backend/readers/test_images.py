@@ -321,7 +321,10 @@ def test_an_attachment_is_told_by_its_content(tmp_path):
     (tmp_path / "b.png").write_text("Words")
     assert attach_file(tmp_path / "a.txt", Cancel()) == drawn(name="a.txt")
     assert attach_stream(io.BytesIO(png()), "input", Cancel()) == drawn(name="input")
-    assert attach_file(tmp_path / "b.png", Cancel()).text == "Words"
+    text = attach_file(tmp_path / "b.png", Cancel())
+    assert (text.text, text.note) == ("Words", "b.png is no picture, and was read as text.")
+    with pytest.raises(InputError, match=r"c\.png is empty"):
+        attach_stream(io.BytesIO(), "c.png", Cancel())
     with pytest.raises(InputError, match=r"a\.txt is a picture, and holds no text"):
         read_file(tmp_path / "a.txt", Cancel())
 

@@ -47,7 +47,7 @@ def kind_of(path: Path, name: str) -> Kind:
         if start.startswith(signature):
             return kind
     suffix = PurePath(name).suffix.lower()
-    if is_image(start) or (suffix in IMAGE_SUFFIXES and b"\0" in start):
+    if is_image(start) or (suffix in IMAGE_SUFFIXES and (b"\0" in start or not start)):
         return "image"
     if suffix == ".pdf" and (b"%PDF-" in start or b"\0" in start):
         return "pdf"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fireside.files.encodings import ENCODINGS
 from fireside.files.text import FOR_DOCUMENTS, decode_text, encoding_of
+from fireside.readers.image_formats import IMAGE_SUFFIXES
 from fireside.values.errors import InputError
 from fireside.values.messages import MAX_DOCUMENT_BYTES
 from fireside.values.parts import Document
@@ -20,7 +21,10 @@ def read(path: Path, name: str, encoding: str) -> Document:
         data = file.read()
     chosen = encoding or encoding_of(data, name, FOR_DOCUMENTS)
     text = decode_text(data, name, MAX_DOCUMENT_BYTES, chosen)
-    return Document(name, text, "" if encoding else _doubt(name, chosen), encoding=chosen)
+    note = "" if encoding else _doubt(name, chosen)
+    if name.lower().endswith(IMAGE_SUFFIXES):  # A download that failed has often saved a web page.
+        note = f"{name} is no picture, and was read as text. {note}".strip()
+    return Document(name, text, note, encoding=chosen)
 
 
 def _doubt(name: str, encoding: str) -> str:
