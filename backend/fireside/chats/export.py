@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from fireside.chats.codec import outcome_fields
-from fireside.chats.readable import Address, as_html, as_markdown, data_url
+from fireside.chats.readable import Address, as_html, as_markdown
 from fireside.chats.reader import ChatReader
 from fireside.chats.records import ChatRecord, Node
+from fireside.values.data_urls import data_url
 from fireside.values.errors import InputError, StorageError
 from fireside.values.messages import Message
 from fireside.values.parts import Document, Image

@@ -19,7 +19,7 @@ def file_name(title: str, kind: str, number: int = 1) -> str:
 def picture_name(image: Image) -> str:
     """Return a name for a picture's file that no other picture has."""
     stem = file_stem(image.name.rpartition(".")[0] or image.name, "Picture")
-    return f"{stem}-{image.digest[:8]}.{'png' if image.media_type == 'image/png' else 'jpg'}"
+    return f"{stem}-{image.digest[:8]}{image.suffix}"
 
 
 def file_stem(text: str, noun: str) -> str:

@@ -1,6 +1,5 @@
 """A chat's showing branch as Markdown, or as a page that loads nothing."""
 
-import base64
 import html
 import itertools
 import json
@@ -13,6 +12,7 @@ from fireside.chats.markdown_inert import fenced, inert
 from fireside.chats.records import ChatRecord, Node
 from fireside.files.bundled import read_bundled
 from fireside.formats.saved import format_of
+from fireside.values.data_urls import data_url
 from fireside.values.format import is_json
 from fireside.values.messages import Message
 from fireside.values.parts import Image
@@ -27,11 +27,6 @@ _RESULT_HEADINGS: dict[Status, str] = {
     "declined": "Not run: {}",
     "unfinished": "No result from {}",
 }
-
-
-def data_url(image: Image) -> str:
-    """Return a URL that holds the picture itself."""
-    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
 
 
 def as_markdown(record: ChatRecord, nodes: list[Node], address: Address = data_url) -> str:

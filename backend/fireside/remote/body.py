@@ -7,13 +7,13 @@ from fireside.prompt.turns import alternating
 from fireside.remote.content import (
     ImageUrl,
     content_of,
-    data_url,
     shortened_url,
     with_images_after_results,
     with_questions_joined,
 )
 from fireside.remote.formats import can_follow, format_fields, formats_followed
 from fireside.remote.service import GENERIC, Dialect, RemoteModel
+from fireside.values.data_urls import data_url
 from fireside.values.errors import InputError
 from fireside.values.format import Format
 from fireside.values.messages import Message

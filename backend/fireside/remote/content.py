@@ -1,6 +1,5 @@
 """A message's pictures as the content parts of OpenAI's API."""
 
-import base64
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,11 +10,6 @@ from fireside.values.segments import with_segments
 from fireside.values.wording import size
 
 ImageUrl = Callable[[Image], str]
-
-
-def data_url(image: Image) -> str:
-    """Only the pixels are sent, and not even the file's name."""
-    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
 
 
 def shortened_url(image: Image) -> str:

@@ -1,13 +1,11 @@
 """A message's content in OpenAI's API: a string, or a list of texts and pictures."""
 
-import binascii
-import re
 from collections.abc import Callable
 from typing import Any, Literal
-from urllib.parse import unquote
 
 from msgspec import Struct
 
+from fireside.values.data_urls import DATA_URL, from_data_url
 from fireside.values.errors import FieldError, InputError
 from fireside.values.json_fields import items, missing, read_object
 from fireside.values.parts import Image
@@ -18,7 +16,6 @@ ReadImage = Callable[[str], Image]
 
 _IMAGES, _FILES = ("image_url", "input_image"), ("file", "input_file")
 _UNREADABLE = "(A picture or a file, which this model cannot read.)"
-_DATA_URL = re.compile(r"data:(?:image/(?P<kind>[a-z]{3,4})\b)?[^,]{0,200};base64,", re.IGNORECASE)
 _ONLY_DATA = (
     "Fireside never fetches an address or opens a file for a picture. "
     "Give the picture itself, as data:image/png;base64,…"
@@ -76,14 +73,10 @@ def read_result(content: Content, place: str, read_image: ReadImage) -> list[str
 
 
 def file_in(url: str) -> tuple[bytes, str]:
-    """Return the bytes of a data URL, and a name for them. Either alphabet of base64 will do."""
-    header = _DATA_URL.match(url)
-    assert header
-    encoded = unquote(url[header.end() :]).replace("-", "+").replace("_", "/")
-    try:
-        data = binascii.a2b_base64(f"{encoded}==")  # Some clients leave out the padding.
-    except ValueError:
-        raise InputError("The data URL is not valid base64.") from None
+    """Return the bytes of a data URL, and a name for them."""
+    header, data = DATA_URL.match(url), from_data_url(url)
+    if not (header and data):
+        raise InputError("The data URL is empty or is not valid base64.")
     return data, f"image.{header['kind'].lower()}" if header["kind"] else "image"
 
 
@@ -95,7 +88,7 @@ def _segment(part: object, place: str, read_image: ReadImage) -> str | Image:
     if _type_of(part) not in _IMAGES:
         return _text(part, place)
     url, param = _url(read_object(part, _ImagePart, place), place)
-    if not _DATA_URL.match(url):
+    if not DATA_URL.match(url):
         raise FieldError(f"{param} is not a data URL in base64. {_ONLY_DATA}", param)
     try:
         return read_image(url)

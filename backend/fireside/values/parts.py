@@ -99,6 +99,10 @@ class Image:
     def media_type(self) -> str:
         return "image/png" if self.data.startswith(b"\x89PNG") else "image/jpeg"
 
+    @property
+    def suffix(self) -> str:
+        return ".png" if self.media_type == "image/png" else ".jpg"
+
     def for_model(self) -> str:
         """Return what stands in the prompt of a model that cannot see."""
         return f"Picture: {self.name} (you cannot see it)"

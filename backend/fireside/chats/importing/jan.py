@@ -8,8 +8,8 @@ from msgspec import UNSET, Struct, UnsetType, field
 from fireside.chats.importing.foreign import ForeignChat, Tree
 from fireside.chats.importing.lenient import FunctionCall, Id, Json, key, lenient, seconds
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
-from fireside.chats.importing.pictures import from_data_url
 from fireside.values.cancel import Cancel
+from fireside.values.data_urls import from_data_url
 
 THREAD, MESSAGES = "thread.json", "messages.jsonl"
 _MEDIA = ("image_url", "image", "pdf", "input_audio", "input_video")

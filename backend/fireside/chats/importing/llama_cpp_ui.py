@@ -17,8 +17,8 @@ from fireside.chats.importing.lenient import (
     seconds,
 )
 from fireside.chats.importing.message import ImportedMessage
-from fireside.chats.importing.pictures import from_data_url
 from fireside.chats.importing.surroundings import Surroundings
+from fireside.values.data_urls import from_data_url
 
 
 class _Extra(Struct):

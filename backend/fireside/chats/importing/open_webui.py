@@ -9,9 +9,9 @@ from fireside.chats.importing import open_webui_replies as replies
 from fireside.chats.importing.foreign import ForeignChat, Tree, unnamed_folder
 from fireside.chats.importing.lenient import Id, Json, content, key, lenient, seconds, text_within
 from fireside.chats.importing.message import ImportedMessage
-from fireside.chats.importing.pictures import from_data_url
 from fireside.chats.importing.surroundings import Surroundings
 from fireside.values.cancel import Cancel
+from fireside.values.data_urls import from_data_url
 
 
 class _Text(Struct):

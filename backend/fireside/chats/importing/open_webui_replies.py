@@ -19,7 +19,8 @@ from fireside.chats.importing.lenient import (
 )
 from fireside.chats.importing.markup import paragraphs
 from fireside.chats.importing.message import UNKNOWN, ImportedMessage
-from fireside.chats.importing.pictures import INLINE, from_base64, from_data_url
+from fireside.chats.importing.pictures import INLINE
+from fireside.values.data_urls import from_base64, from_data_url
 
 _BLOCK = r"([^>]*)>\s*(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)"
 _REASONING = re.compile(rf'<details type="reasoning"{_BLOCK}', re.DOTALL)

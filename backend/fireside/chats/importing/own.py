@@ -13,10 +13,10 @@ from fireside.chats.export import JSON_VERSION
 from fireside.chats.importing.foreign import BrokenError, Tree, id_for
 from fireside.chats.importing.lenient import Json, seconds
 from fireside.chats.importing.message import FILE, placeholder
-from fireside.chats.importing.pictures import from_base64
 from fireside.chats.records import ChatRecord, Node, draft_of
 from fireside.readers.images import image_from
 from fireside.values.cancel import Cancel
+from fireside.values.data_urls import from_base64
 from fireside.values.errors import InputError
 from fireside.values.events import Reply
 from fireside.values.messages import Message, amended, with_sources

@@ -1,39 +1,23 @@
 """The pictures that other apps write into their JSON, and those of a reply until it is stored."""
 
-import base64
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from fireside.readers.images import image_from
 from fireside.values.cancel import Cancel
+from fireside.values.data_urls import from_base64, from_data_url
 from fireside.values.messages import Message, amended
 from fireside.values.parts import Image
 
 INLINE = re.compile(r"(?m)^!\[[^\]\n]*\]\((data:image/[^\s)]+)\)[ \t]*$")
 """A line of Markdown that holds a picture's bytes."""
-_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
 
 
 def named_image(data: bytes, name: str, cancel: Cancel) -> Image:
     """Read a picture as `image_from` does. Many apps keep no name, and it then gets one."""
     image = image_from(data, name or "A picture", cancel)
-    suffix = "png" if image.media_type == "image/png" else "jpg"
-    return image if name else replace(image, name=f"Picture.{suffix}")
-
-
-def from_base64(text: object) -> bytes:
-    """Return the bytes that a text encodes, or none if it is not base64."""
-    with suppress(ValueError):
-        return base64.b64decode(text) if isinstance(text, str) else b""
-    return b""
-
-
-def from_data_url(url: object) -> bytes:
-    """Return the bytes that a URL holds. Any other address has none: it is never opened."""
-    start = _DATA_URL.match(url) if isinstance(url, str) else None
-    return from_base64(start.string[start.end() :]) if start else b""
+    return image if name else replace(image, name=f"Picture{image.suffix}")
 
 
 def from_block(block: Mapping[str, object]) -> bytes:

@@ -1,6 +1,5 @@
 """A tool's result as text and pictures. Nothing that it links to is fetched."""
 
-import base64
 import json
 from collections.abc import Callable
 
@@ -10,6 +9,7 @@ from fireside.readers.images import image_from, is_image
 from fireside.tools.outcome import Outcome
 from fireside.tools.shortening import MOST_IMAGES
 from fireside.values.cancel import Cancel
+from fireside.values.data_urls import from_base64, from_data_url
 from fireside.values.errors import CancelledError, InputError
 from fireside.values.parts import Image
 from fireside.values.text import well_formed
@@ -72,11 +72,8 @@ class _Blocks:
 
 
 def _decoded(encoded: str) -> bytes:
-    """Some servers send a whole data URL, or leave out the padding."""
-    try:
-        return base64.b64decode(encoded.rpartition(";base64,")[2] + "==")
-    except ValueError:
-        return b""
+    """Some servers send a whole data URL."""
+    return from_data_url(encoded) or from_base64(encoded)
 
 
 def _left_out(what: str, kind: str | None, encoded: str, cause: str = "") -> str:
