@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 from fireside.native.batch import Embeddings
+from fireside.values.errors import CancelledError
 
 _SLICE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 60
@@ -22,17 +23,19 @@ class Encoding:
         self.key, self.outcome = key, Future[Embeddings]()
         self._may_run, self._is_abandoned = threading.Event(), False
         # The thread ends with the tile. While its OpenMP team lives, the model's barriers sleep.
-        self._thread = threading.Thread(
+        # It is never joined: after Ctrl+C in `join`, Python 3.11 takes a running thread for ended.
+        threading.Thread(
             target=self._run, args=[work], name="fireside-encoder", daemon=True
-        )
-        self._thread.start()
+        ).start()
 
     def advance(self) -> None:
         """Let it run for a moment."""
         self._may_run.set()
-        self._thread.join(_SLICE_SECONDS)
-        if not self._is_abandoned:
-            self._may_run.clear()
+        try:
+            wait([self.outcome], _SLICE_SECONDS)
+        finally:
+            if not self._is_abandoned:
+                self._may_run.clear()
 
     def abandon(self) -> None:
         """Have it end at its next check. Until it has, `outcome` is not done."""
@@ -41,13 +44,15 @@ class Encoding:
 
     def close(self) -> None:
         self.abandon()
-        self._thread.join()
+        wait([self.outcome])
 
     def _may_go_on(self) -> bool:
         return self._may_run.wait(_LONGEST_PAUSE_SECONDS) and not self._is_abandoned
 
     def _run(self, work: Callable[[Callable[[], bool]], Embeddings]) -> None:
         try:
+            if not self._may_go_on():
+                raise CancelledError
             self.outcome.set_result(work(self._may_go_on))
         except Exception as error:
             self.outcome.set_exception(error)
