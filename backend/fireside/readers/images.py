@@ -10,7 +10,7 @@ from fireside.values.parts import Image
 from fireside.values.text import well_formed
 from fireside.values.wording import size
 
-__all__ = ["MAX_IMAGE_BYTES", "image_from", "is_image", "read_image"]
+__all__ = ["MAX_IMAGE_BYTES", "image_from", "image_from_own_png", "is_image", "read_image"]
 
 MAX_IMAGE_BYTES = 100_000_000
 
@@ -42,6 +42,13 @@ def image_from(data: bytes, name: str, cancel: Cancel) -> Image:
     with naming(name):
         image: Image = _helper.call("images.clean.read", data, kind, name, cancel=cancel)
     return image
+
+
+def image_from_own_png(data: bytes, name: str) -> Image:
+    """Read a PNG that Fireside has just written from pixels, which needs no helper to be safe."""
+    from fireside.readers.sandboxed.images import clean
+
+    return clean.read(data, "PNG", well_formed(name))
 
 
 def _check_size(byte_count: int, name: str) -> None:
