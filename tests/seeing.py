@@ -50,7 +50,7 @@ def prompt_of(view):
 def held_prompt(model, slot, images):
     """Return a slot's tokens with each picture's put together. Parts of one fail the test."""
     tokens, parts = list(slot.tokens), []
-    runs = {image: model._encoder.tokenizer.tokenize(image, Cancel()).tolist() for image in images}
+    runs = {image: model.encoder.tokenizer.tokenize(image, Cancel()).tolist() for image in images}
     while tokens:
         image = next((it for it, run in runs.items() if tokens[: len(run)] == run), None)
         assert image or tokens[0] >= 0, "a part of a picture is held"

@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 import fireside
+from fireside.files.cache_folder import CacheFolder
 from fireside.files.paths import models_folder
 from fireside.models import catalogue
 from fireside.native.projector import Projector
@@ -301,6 +302,46 @@ def test_a_picture_is_read_ahead_before_any_text_and_send_reuses_it(start, seein
     pictures = sum(user.state.prompt_preview.costs.values())
     user.ask("What?")
     assert user.nodes[1].outcome.reused_tokens > pictures
+
+
+def test_a_picture_that_is_removed_unsent_leaves_no_tile(start, seeing, monkeypatch):
+    def saved_pictures():
+        come_to_rest(user)
+        return {each.name.split("-")[-2] for each in CacheFolder().path.glob("tile-*.state")}
+
+    user, encoded, encode = start(seeing), [], Projector.encode
+    monkeypatch.setattr(Projector, "encode", lambda *it: encoded.append(it) or encode(*it))
+    first, second = (drawn(seed=seed).digest for seed in range(2))
+    attach(user, "a.png")
+    user.ask("What?")
+    attach(user, "again.png", "b.png")
+    user.wait(lambda: saved_pictures() == {first, second})
+    tiles = len(encoded)
+    user.click("Remove again.png")
+    user.click("Remove b.png")
+    user.wait(lambda: second not in saved_pictures())
+    assert saved_pictures() == {first}
+    user.keys("Ctrl+Z")
+    user.wait(lambda: saved_pictures() == {first, second})
+    assert len(encoded) == tiles
+
+
+def test_the_projector_loads_while_the_picture_is_read(start, seeing, held, monkeypatch):
+    user, loads, load = start(seeing), [], Projector._load
+    monkeypatch.setattr(Projector, "_load", lambda *it: loads.append(it) or load(*it))
+    paste(user, {"image/png": png()}, waits=False)
+    user.wait(lambda: bool(loads))
+    held.set()
+    user.wait(lambda: bool(user.state.prompt_preview.costs))
+    assert len(loads) == 1
+
+
+def test_a_pasted_bitmap_waits_for_no_helper_process(start, babbler, monkeypatch):
+    user = start(babbler)
+    monkeypatch.setattr(images, "_helper", None)
+    paste(user, {"bitmap": png(seed=1)})
+    [image] = user.state.chat.outbox.draft.images
+    assert QImage.fromData(image.data) == QImage.fromData(png(seed=1))
 
 
 def test_sending_early_shows_the_encoding_and_takes_it_over(start, seeing, monkeypatch):

@@ -86,7 +86,7 @@ class LoadedModel:
                 self._speculation = Speculation(budget, self.scheduler.is_alone, draft_model)
             if encoder := new_encoder(planning, allocator):
                 stack.callback(encoder.close)
-            self._encoder = encoder
+            self.encoder = encoder
             self._cleanup = stack.pop_all()
         self._for_window, self._for_clients = self._resources(False), self._resources(True)
         self._context_warning = context_warning(self.info.context, self.info.trained_context)
@@ -134,8 +134,8 @@ class LoadedModel:
 
     def count(self, subject: str | Image, cancel: Cancel) -> int:
         """Return its tokens. For a text far over the context, estimate them from its start."""
-        if isinstance(subject, Image) and self._encoder:
-            return len(self._encoder.tokenizer.tokenize(subject, cancel))
+        if isinstance(subject, Image) and self.encoder:
+            return len(self.encoder.tokenizer.tokenize(subject, cancel))
         text = subject if isinstance(subject, str) else subject.for_model()
         tokenizer, context = self._for_window.chats.tokenizer, self.info.context
         start = text[: max(8 * context, _ALWAYS_COUNTED)]
@@ -147,8 +147,8 @@ class LoadedModel:
     def forget_tokens(self, chat: str) -> None:
         """Remove a chat from the KV cache."""
         self.slots.discard(chat)
-        if self._encoder:
-            self._encoder.forget()
+        if self.encoder:
+            self.encoder.forget()
         if self._speculation and self._speculation.draft_model:
             # The draft model's slot does not record which chat it holds.
             self._speculation.draft_model.slot.clear()
@@ -174,7 +174,7 @@ class LoadedModel:
         self._for_window.chats.context = self._for_clients.chats.context = size
 
     def _resources(self, is_for_clients: bool) -> ModelResources:
-        images = self._encoder.tokenizer.tokenize if self._encoder else None
+        images = self.encoder.tokenizer.tokenize if self.encoder else None
         chats = ChatTokenizer(self.table.vocabulary, self.info.context, images)
         needs_checkpoints = self.context.needs_checkpoints
         return ModelResources(
@@ -184,7 +184,7 @@ class LoadedModel:
             self._speculation,
             needs_checkpoints,
             is_for_clients,
-            self._encoder,
+            self.encoder,
         )
 
 

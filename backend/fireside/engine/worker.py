@@ -20,6 +20,7 @@ from fireside.values.work import (
     ClientTurn,
     Count,
     DeleteCache,
+    DeleteTiles,
     Done,
     Load,
     ReadAhead,
@@ -128,6 +129,15 @@ class Worker:
         if ahead:
             self._idle_cancel.set()
         self._wake()
+
+    def expect_picture(self) -> None:
+        """Have a model that can see load its projector, while the picture is still being read."""
+
+        def load() -> None:
+            if self._runner and self._runner.model.encoder:
+                self._runner.model.encoder.tokenizer.load_soon()
+
+        self._calls.put(load)
 
     def close(self) -> None:
         """Cancel all work, free the model, and wait for the thread to end."""
@@ -265,6 +275,10 @@ class Worker:
                 if self._runner:
                     self._runner.forget(chat)
                 CacheFolder().forget_chat(chat)
+            case DeleteTiles(chat, digest):
+                if self._runner and self._runner.model.encoder:
+                    self._runner.model.encoder.stop(digest)
+                CacheFolder().forget_picture(chat, digest)
 
     def _start_client(self, client: ClientTurn) -> None:
         def start() -> None:

@@ -71,6 +71,10 @@ class CacheFolder:
         """Delete the states that were saved for the chat with this id."""
         self.clear(f"*-{chat}-*")
 
+    def forget_picture(self, chat: str, digest: str) -> None:
+        """Delete a chat's encoded tiles of the picture with this digest."""
+        self.clear(f"tile-{chat}-{digest}-*")
+
     def forget_state(self, name: str) -> None:
         """Delete the state file of this name."""
         delete(self.path / Path(name).with_suffix(STATE_SUFFIX).name)

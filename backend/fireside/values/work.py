@@ -61,6 +61,14 @@ class DeleteCache:
 
 
 @dataclass(frozen=True)
+class DeleteTiles:
+    """A picture has left a chat's draft unsent: delete what reading ahead has saved of it."""
+
+    chat: str
+    digest: str
+
+
+@dataclass(frozen=True)
 class ReadAhead:
     """A turn that may come. It is no request: nobody waits for it, and it is never answered."""
 
@@ -85,7 +93,7 @@ class Done:
     error: FiresideError | None = None
 
 
-Request = Load | Unload | ShowPrompt | Count | SaveCache | DeleteCache | TurnRequest
+Request = Load | Unload | ShowPrompt | Count | SaveCache | DeleteCache | DeleteTiles | TurnRequest
 Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
 Send = Callable[[Answer], object]
 

@@ -9,7 +9,7 @@ from fireside.native.batch import Embeddings
 from fireside.values.errors import CancelledError, InputError, ModelError
 from fireside.values.parts import Image
 from fireside.vision.encoding import Encoding
-from fireside.vision.image_tokenizer import ImageTokenizer, Tile
+from fireside.vision.image_tokenizer import ImageTokenizer, Tile, encoded_size
 from fireside.vision.tile_cache import TileCache
 
 if TYPE_CHECKING:
@@ -40,16 +40,23 @@ class Encoder:
             elif encoding.key == key and not isinstance(error, CancelledError):
                 raise error
 
+    def stop(self, digest: str = "") -> None:
+        """End the encoding of the picture with this digest, or of any, and wait for the disk."""
+        if self._encoding and self._encoding.key.startswith(digest):
+            self._encoding.close()
+            self._encoding = None
+        if not self._encoding:
+            self._drop_preprocessed()
+        self.cache.wait()
+
     def forget(self) -> None:
         """End any encoding, and drop all that is held in RAM."""
-        encoding, self._encoding = self._encoding, None
-        if encoding:
-            encoding.close()
-        self._drop_preprocessed()
+        self.stop()
         self.cache.clear_ram()
 
     def close(self) -> None:
         self.forget()
+        self.cache.close()
         self.tokenizer.close()
 
     def _encode(self, tile: Tile, key: str, chat: str, may_go_on: Callable[[], bool]) -> Embeddings:
@@ -57,7 +64,7 @@ class Encoder:
         if not self._preprocessed or self._preprocessed[0] != image:
             self._drop_preprocessed()
             try:
-                chunks = projector.preprocess(image.width, image.height, _pixels(image))
+                chunks = projector.preprocess(*encoded_size(image), _pixels(image))
             except ModelError as error:
                 raise InputError(f"{image.name}: {error}") from error
             self._preprocessed = image, chunks
@@ -80,6 +87,6 @@ def _pixels(image: Image) -> bytes:
         with PIL.Image.open(io.BytesIO(image.data), formats=["PNG", "JPEG"]) as file:
             if file.size != (image.width, image.height):
                 raise InputError(f"{image.name} is not {image.width} by {image.height} pixels.")
-            return file.convert("RGB").tobytes()
+            return file.convert("RGB").resize(encoded_size(image)).tobytes()
     except (OSError, PIL.Image.DecompressionBombError) as error:
         raise InputError(f"{image.name} is damaged, or neither a PNG nor a JPEG file.") from error

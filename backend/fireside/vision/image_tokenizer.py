@@ -1,8 +1,10 @@
 """What a picture is in a prompt: the ids of its tiles, and the tokens that go around them."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from fireside.kv_cache.fingerprint import fingerprint
 from fireside.native import runtime
-from fireside.values.cancel import Cancel
+from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError, ModelError
 from fireside.values.parts import Image
 from fireside.values.tile_ids import tile_ids
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from fireside.native.projector import Projector, TileShape
 
 _MOST_SIZES = 256
+_MOST_ASPECT = 64
+_POLL_SECONDS = 0.02
 
 
 class Tile(NamedTuple):
@@ -30,7 +34,7 @@ class Tile(NamedTuple):
     number: int
     shape: "TileShape"
     key: str
-    """A hash of all that its embeddings depend on."""
+    """The picture's digest, and a hash of all that the tile's embeddings depend on."""
 
     @property
     def ids(self) -> NDArray[np.int32]:
@@ -45,13 +49,23 @@ class ImageTokenizer:
     def __init__(self, path: Path, load: "Callable[[Cancel], Projector]") -> None:
         self._path, self._load = path, load
         self._identity = ""
-        self._loading = threading.Lock()
+        self._lock, self._closing = threading.Lock(), Cancel()
+        self._loader = ThreadPoolExecutor(1, "fireside-projector")
+        self._loading: Future[None] | None = None
+
+    def load_soon(self) -> Future[None]:
+        """Begin to load the projector, unless that has begun. No turn's Stop undoes it."""
+        with self._lock:
+            if not self._loading or (self._loading.done() and not self._identity):
+                self._loading = self._loader.submit(self._start)
+            return self._loading
 
     def tokenize(self, image: Image, cancel: Cancel) -> NDArray[np.int32]:
         """This needs only the picture's size and digest, and so takes no time."""
-        with self._loading:
-            if not self._identity:
-                self._start(cancel)
+        loading = self.load_soon()
+        while wait([loading], _POLL_SECONDS).not_done:
+            raise_if_set(cancel)
+        loading.result()
         pieces = [it.ids if isinstance(it, Tile) else it for it in self._pieces(image)]
         return np.concatenate(pieces, dtype=np.int32)
 
@@ -60,17 +74,19 @@ class ImageTokenizer:
         return [each for each in self._pieces(image) if isinstance(each, Tile)]
 
     def close(self) -> None:
+        self._closing.set()
+        self._loader.shutdown()
         if self._identity:
             self.projector.close()
 
-    def _start(self, cancel: Cancel) -> None:
+    def _start(self) -> None:
         try:
             identity = f"{fingerprint([self._path])} {runtime.VERSION}"
         except OSError as error:
             raise ModelError(
                 f"Cannot read the projector {self._path}: {error.strerror}."
             ) from error
-        self.projector = self._load(cancel)
+        self.projector = self._load(self._closing)
         self._layout = functools.lru_cache(_MOST_SIZES)(self.projector.layout)
         self._identity = identity
 
@@ -78,8 +94,7 @@ class ImageTokenizer:
         pieces: list[list[int] | Tile] = []
         number = 0
         try:
-            # mtmd would take a negative size for a vast one, but it refuses 0.
-            layout = self._layout(max(0, image.width), max(0, image.height))
+            layout = self._layout(*encoded_size(image))
         except ModelError as error:
             raise InputError(f"{image.name}: {error}") from error
         for each in layout:
@@ -87,6 +102,15 @@ class ImageTokenizer:
                 pieces.append(each)
                 continue
             described = f"{self._identity} {image.digest} {number} {each.rows}"
-            pieces.append(Tile(image, number, each, xxhash.xxh3_128_hexdigest(described.encode())))
+            key = f"{image.digest}-{xxhash.xxh3_64_hexdigest(described.encode())}"
+            pieces.append(Tile(image, number, each, key))
             number += 1
         return pieces
+
+
+def encoded_size(image: Image) -> tuple[int, int]:
+    """Return a picture's size, with a very thin one stretched: mtmd would scale it to no pixels."""
+    if min(image.width, image.height) <= 0:
+        return 0, 0  # mtmd would take a negative size for a vast one, but it refuses 0.
+    least = math.ceil(max(image.width, image.height) / _MOST_ASPECT)
+    return max(image.width, least), max(image.height, least)

@@ -53,7 +53,8 @@ class PromptTiles:
         self, tile: Tile, cells: int, cancel: Cancel
     ) -> Generator[EncodeRequest, None, TileRows | None]:
         encoder, key = self._encoder, self._key(tile)
-        embeddings = encoder.cache.get(key)
+        if (embeddings := encoder.cache.get(key)) is not None:
+            encoder.cache.write_soon(key, embeddings, self._chat)
         while embeddings is None:
             if cancel.is_set():
                 return None

@@ -4,6 +4,7 @@ import logging
 import os
 import struct
 from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ class TileCache:
     def __init__(self, *, uses_disk: bool) -> None:
         self._folder = CacheFolder() if uses_disk else None
         self._in_ram = OrderedDict[str, Embeddings]()
+        self._writer = ThreadPoolExecutor(1, "fireside-tiles")
+        self._last_write: Future[None] | None = None
 
     def __contains__(self, key: str) -> bool:
         return key in self._in_ram or bool(self._paths(key))
@@ -53,15 +56,27 @@ class TileCache:
         """Save a tile under its chat's name, so that it is deleted with the chat."""
         if not (folder := self._folder) or embeddings.nbytes > folder.cap():
             return
-        checksum = xxhash.xxh3_128_digest(embeddings.data)
+        path = folder.path / f"tile-{chat or 'any'}-{key}{STATE_SUFFIX}"
         try:
-            if folder.make_room_for(embeddings.nbytes, ()):
-                with replacing(folder.path / f"tile-{chat or 'any'}-{key}{STATE_SUFFIX}") as file:
+            if not path.exists() and folder.make_room_for(embeddings.nbytes, ()):
+                checksum = xxhash.xxh3_128_digest(embeddings.data)
+                with replacing(path) as file:
                     file.write(_HEADER.pack(_MAGIC, _FORMAT_VERSION, len(embeddings), checksum))
                     file.write(embeddings.data)
                 folder.trim()
         except OSError as error:
             _log.info("An encoded picture was not saved: %s", error)
+
+    def write_soon(self, key: str, embeddings: Embeddings, chat: str) -> None:
+        """Give a chat its own file of a tile, which may have been encoded for another."""
+        if self._folder:
+            self._last_write = self._writer.submit(self.write, key, embeddings, chat)
+
+    def wait(self) -> None:
+        wait([self._last_write] if self._last_write else [])
+
+    def close(self) -> None:
+        self._writer.shutdown()
 
     def clear_ram(self) -> None:
         self._in_ram.clear()

@@ -44,7 +44,9 @@ class Chat(QObject):
         self._sender = Sender(services, branch, self.outbox, signals, hooks)
         self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
         self.calls, self.can_send = self._sender.calls, self._sender.can_send
-        self.drafting = Drafting(self.outbox, branch, self._replies, services.alerts)
+        self.drafting = Drafting(
+            self.outbox, branch, self._replies, services.alerts, services.forget_picture
+        )
         self.upcoming = UpcomingRequest(services, branch, self.outbox, self._sender)
         self._reading_all = ReadingAll(services, record, self._replies)
         services.models.changed.connect(self._on_model)

@@ -1,10 +1,10 @@
 """Changing a chat's draft, and the copy of a message that is being edited."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fireside.chats.records import Node
 from fireside.values.messages import Message, amended
-from fireside.values.parts import Document, Part
+from fireside.values.parts import Document, Image, Part
 from fireside_gui.state.alerts import Alert, Alerts
 from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.branch import Branch
@@ -16,8 +16,14 @@ class Drafting:
     """Each change to the `Outbox` is saved at once, and announced."""
 
     def __init__(
-        self, outbox: Outbox, branch: Branch, replies: ReplyControl, alerts: Alerts
+        self,
+        outbox: Outbox,
+        branch: Branch,
+        replies: ReplyControl,
+        alerts: Alerts,
+        forget_picture: Callable[[str, Image], None],
     ) -> None:
+        self._forget_picture = forget_picture
         self._outbox, self._branch, self._replies, self._alerts = outbox, branch, replies, alerts
 
     def type(self, text: str) -> None:
@@ -43,6 +49,8 @@ class Drafting:
             self.set_edit(edit._replace(parts=tuple(parts)))
         else:
             self._write(amended(draft, parts=parts))
+            if isinstance(part, Image) and not self._holds(part):
+                self._forget_picture(self._branch.record.id, part)
         return place
 
     def replace_attachment(self, old: Document, new: Document) -> None:
@@ -77,6 +85,11 @@ class Drafting:
         """Close the editor, and keep what was changed in it."""
         self._outbox.return_to_draft(edit.unsaved)
         self.set_edit(None)
+
+    def _holds(self, image: Image) -> bool:
+        sent = (node.message for node in self._branch.nodes)
+        messages = (self._outbox.draft, *self._outbox.queued, *sent)
+        return any(each.digest == image.digest for message in messages for each in message.images)
 
     def _write(self, draft: Message) -> None:
         self._outbox.draft = draft

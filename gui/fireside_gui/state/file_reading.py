@@ -110,6 +110,8 @@ class FileReading(QObject):
             for each in attachable.read(reading.source, cancel, send, reading.encoding):
                 send(each)
 
+        if attachable.is_picture(reading.source):
+            self._backend.worker.expect_picture()
         reading.ticket = self._backend.spawn(job, lambda answer: self._on_answer(reading, answer))
 
     def _on_answer(self, reading: Reading, answer: Progress | Document | Image | Done) -> None:

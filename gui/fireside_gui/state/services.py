@@ -16,8 +16,9 @@ from fireside.tools.toolbox import Toolbox
 from fireside.values.cancel import Cancel
 from fireside.values.errors import ModelError
 from fireside.values.messages import Message, check_size
+from fireside.values.parts import Image
 from fireside.values.request import TurnRequest
-from fireside.values.work import DeleteCache, Ticket
+from fireside.values.work import DeleteCache, DeleteTiles, Ticket
 from fireside_gui.state.alerts import Alerts
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.chat_repository import ChatRepository
@@ -131,6 +132,10 @@ class Services:
         """Delete what the KV cache and the prompt cache hold of a chat."""
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
         self.backend.submit(DeleteCache(chat), id)
+
+    def forget_picture(self, chat: str, image: Image) -> None:
+        """Delete what the prompt cache holds of a picture that was never sent."""
+        self.backend.submit(DeleteTiles(chat, image.digest), id)
 
     def setup(self, request: TurnRequest, named: NamedFormat | None) -> dict[str, Any]:
         """Return all that a reply was made with, for keeping beside it."""

@@ -1,15 +1,17 @@
 """A picture is encoded once, kept for as long as its chat, and never holds up Stop."""
 
 import itertools
+import signal
+import sys
 import threading
 from contextlib import closing
 
 import pytest
 
-from fireside import Cancel, Engine, Message, Progress, Reply
+from fireside import Cancel, Engine, FiresideError, Message, Progress, Reply
 from fireside.engine.worker import Worker
 from fireside.files.cache_folder import CacheFolder
-from fireside.native.projector import Projector
+from fireside.native.projector import Projector, mtmd
 from fireside.values.parts import Text
 from fireside.values.work import ClientTurn, DeleteCache, Done, Load, ReadAhead
 from tests import tiny_vision
@@ -206,3 +208,61 @@ def test_a_chat_that_is_deleted_while_it_is_encoded_leaves_no_tile(window, stuck
     window.finish(ticket)
     window.ask(asking(showing(), chat="b"))
     assert tile_files() == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a signal for one thread")
+def test_after_ctrl_c_the_projector_is_not_freed_under_the_encoder(
+    load, seeing_babbler, stuck, monkeypatch
+):
+    def interrupt():
+        stuck.is_reached.wait(60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    def recording(*arguments):
+        try:
+            return encode(*arguments)
+        finally:
+            order.append("ended")
+
+    model, order, encode, free = load(seeing_babbler), [], Projector.encode, mtmd.mtmd_free
+    monkeypatch.setattr(Projector, "encode", recording)
+    monkeypatch.setattr(mtmd, "mtmd_free", lambda it: (order.append("freed"), free(it)))
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.reply([showing(FIRST)])
+    threading.Timer(0.2, stuck.set).start()
+    model.close()
+    assert order == ["ended", "freed"]
+
+
+def test_stop_neither_waits_for_the_projector_nor_loads_it_again(window, monkeypatch):
+    loads, release, load = [], threading.Event(), Projector._load
+    monkeypatch.setattr(
+        Projector, "_load", lambda *it: loads.append(it) or (release.wait(90) and load(*it))
+    )
+    ticket = window.worker.submit(asking(showing(FIRST), chat="a"))
+    until(lambda: loads)
+    ticket.cancel.set()
+    try:
+        assert window.finish(ticket).finish == "cancelled"
+    finally:
+        release.set()
+    assert (window.ask(asking(showing(FIRST), chat="a")).generated_tokens, len(loads)) == (12, 1)
+
+
+def test_a_projector_that_failed_to_load_is_tried_again(load_inner, tmp_path):
+    path = tiny_vision.write_seeing(tmp_path)
+    model, projector = load_inner(path), tiny_vision.projector_of(path)
+    away = projector.rename(tmp_path / "away")
+    with pytest.raises(FiresideError, match="Cannot read the projector"):
+        answer(model, showing(FIRST))
+    away.rename(projector)
+    assert answer(model, showing(FIRST)).generated_tokens == 12
+
+
+def test_a_picture_stays_encoded_when_another_chat_with_it_is_deleted(window, encoded):
+    window.ask(asking(showing(FIRST), chat="a"))
+    window.ask(asking(showing(FIRST), chat="b", system="another"))
+    window.ask(DeleteCache("a"))
+    window.ask(asking(showing(FIRST), chat="b", system="changed"))
+    assert len(encoded) == len(tile_files()) == TILES

@@ -95,13 +95,8 @@ def test_that_model_would_notice_a_causal_picture(load_inner, seeing_babblers, m
 
 def test_a_picture_of_an_odd_shape_is_read(load_inner, any_seeing_babbler):
     model = load_inner(any_seeing_babbler)
-    for size in ((1, 1), (900, 15), (15, 900), (33, 31)):
+    for size in ((1, 1), (900, 15), (15, 900), (33, 31), (900, 1), (1, 900), (65, 1)):
         assert answer(model, showing(blotches(0, size))).generated_tokens == 12
-
-
-def test_a_picture_too_thin_for_the_projector_is_refused_by_name(load_inner, seeing_babbler):
-    with pytest.raises(FiresideError, match=r"0\.png.*900 by 1 pixels"):
-        answer(load_inner(seeing_babbler), showing(blotches(0, (900, 1))))
 
 
 def test_the_view_gives_each_picture_its_place_and_its_cost(load_inner, any_seeing_babbler):
