@@ -1,7 +1,7 @@
 """The tokens of one call to `llama_decode`, which may belong to several sequences."""
 
 import ctypes
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llama_cpp
 import numpy as np
@@ -69,7 +69,7 @@ class BatchBuffer:
 
     def _with_pictures(self, batch: list[SequenceTokens]) -> llama_cpp.llama_batch:
         """Return the batch with the embeddings of a tile, and with every position stated."""
-        result = llama_cpp.llama_batch.from_buffer_copy(self._plain)
+        result: Any = llama_cpp.llama_batch.from_buffer_copy(self._plain)
         firsts = [each.sequence.next_position for each in batch]
         positions = np.concatenate(
             [first + np.arange(len(it.tokens)) for first, it in zip(firsts, batch, strict=True)]

@@ -45,7 +45,8 @@ class Projector:
         self, path: Path, weights: Weights, threads: int, gpu: str, batch_size: int, cancel: Cancel
     ) -> None:
         """`gpu` is a device's name, or empty for the CPU."""
-        self._path, self._may_go_on, self._is_abandoned = path, lambda: True, False
+        self._path, self._is_abandoned = path, False
+        self._may_go_on: Callable[[], bool] = lambda: True
         self._nodes = itertools.count(1)
         self._on_node = llama_cpp.ggml_backend_sched_eval_callback(self._check)
         mtmd.mtmd_log_set(runtime.on_log, None)
@@ -75,7 +76,13 @@ class Projector:
     def layout(self, width: int, height: int) -> list[list[int] | TileShape]:
         """Return the tiles of a picture of this size, and the tokens that go around them."""
         with closing(self.preprocess(width, height, None)) as chunks:
-            return [self._shape(it) if _is_tile(it) else _tokens(it) for it in chunks.each]
+            pieces = [self._shape(it) if _is_tile(it) else _tokens(it) for it in chunks.each]
+        if any(isinstance(each, list) and llama_cpp.LLAMA_TOKEN_NULL in each for each in pieces):
+            raise ModelError(
+                f"{self._path.name} is another model's projector: this model lacks the tokens "
+                "that it puts around a picture."
+            )
+        return pieces
 
     def preprocess(self, width: int, height: int, pixels: bytes | None) -> "Chunks":
         """Scale and cut a picture of RGB bytes. Without any, the result can only be measured."""

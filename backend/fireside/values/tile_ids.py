@@ -20,7 +20,7 @@ _ADVANCE_BITS = 16
 def tile_ids(key: str, rows: int, positions: int) -> NDArray[np.int32]:
     """Return the ids of the tile that `key` names."""
     hashes = np.frombuffer(hashlib.shake_128(key.encode()).digest(2 * rows), "<u2") >> 1
-    ids = hashes.astype(np.int32) << _ADVANCE_BITS
+    ids: NDArray[np.int32] = hashes.astype(np.int32) << _ADVANCE_BITS
     ids[-1] |= positions
     return ~ids
 
@@ -39,7 +39,7 @@ def tile_start(tokens: Tokens, length: int) -> int:
 
 def tiles_in(tokens: Tokens) -> list[range]:
     """Return where each tile lies. The first and the last may be parts of one."""
-    ids, tiles = np.asarray(tokens, np.int32), []
+    ids, tiles = np.asarray(tokens, np.int32), list[range]()
     for run in runs(ids < 0):
         is_last = ~ids[run.start : run.stop - 1] % (1 << _ADVANCE_BITS) > 0
         edges = (run.start + 1 + np.flatnonzero(is_last)).tolist()

@@ -202,6 +202,12 @@ def test_a_model_that_cannot_see_goes_on_as_text_and_says_so(load_inner, babbler
     assert reply.text == answer(model, as_text, *messages[1:]).text
 
 
+def test_a_projector_whose_markers_the_model_lacks_is_named(load_inner, babbler, seeing_babblers):
+    model = load_inner(babbler, mmproj=tiny_vision.projector_of(seeing_babblers["tiles"]))
+    with pytest.raises(FiresideError, match="is another model's projector"):
+        answer(model, showing(SMALL))
+
+
 def test_a_chat_of_text_never_loads_the_projector(load_inner, seeing_babbler, monkeypatch):
     loads, load = [], Projector._load
     monkeypatch.setattr(Projector, "_load", lambda *it: loads.append(it) or load(*it))
