@@ -1,10 +1,11 @@
 """The one token loop."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from fireside.decode.feeder import TokenFeeder
+from fireside.decode.logprob_recorder import LogprobRecorder
 from fireside.decode.reader import ReplyReader
 from fireside.decode.reasoning_budget import ReasoningBudget
 from fireside.decode.sampling import Sampler
@@ -13,6 +14,7 @@ from fireside.kv_cache.decode_request import DecodeRequest
 from fireside.native.sequence import Logits
 from fireside.values.cancel import Cancel
 from fireside.values.events import Event, Finish
+from fireside.values.logprobs import RemovedBy
 
 _REPORT_EVERY = 16
 
@@ -42,16 +44,20 @@ class TokenLoop:
     stops_when_full: bool
     context_use: Callable[[int], Event]
     cancel: Cancel
+    recorder: LogprobRecorder | None = None
 
     def run(self) -> Generator[Event | DecodeRequest, None, Finish | None]:
         """Extend a slot that is in sync. Return why the reply ended, or nothing if it needs room.
 
-        Tokens are decoded only once logits are needed, so forced ones go in one batch.
+        Tokens are decoded only once logits are needed, so forced ones go in one batch. A recorder
+        needs them for every token.
         """
         feeder, timer, context = self.feeder, self.timer, self.feeder.slot.context
         constrained = None if isinstance(self.sampler, Sampler) else self.sampler
+        recorder = self.recorder
         while not self.cancel.is_set():
-            token = self._forced(constrained) if len(feeder.pending) < context.batch_size else None
+            may_force = len(feeder.pending) < (1 if recorder else context.batch_size)
+            token, forced_by = self._forced(constrained) if may_force else (None, "")
             if token is None:
                 if feeder.pending:
                     yield from feeder.decode(self.max_tokens - timer.tokens)
@@ -59,10 +65,7 @@ class TokenLoop:
                 token = self.sampler.choose(feeder.logits())
             if context.weights.vocabulary.is_end(token) and not self.reader.ends_thought(token):
                 return "end"
-            if self.budget:
-                self.budget.count_token()
-            timer.count_token()
-            yield from self.feed(token)
+            yield from self._show(token, forced_by)
             feeder.add(token)
             is_full = len(feeder) > context.size
             if (finish := self._ending(constrained, is_full and self.stops_when_full)) or is_full:
@@ -71,11 +74,22 @@ class TokenLoop:
                 yield self.context_use(len(feeder))
         return "cancelled"
 
-    def _forced(self, constrained: Constrained | None) -> int | None:
+    def _forced(self, constrained: Constrained | None) -> tuple[int | None, RemovedBy]:
+        """Return the next token if there is no choice, and what has ruled out the others."""
         if self.budget and (token := self.budget.forced()) is not None:
             self.sampler.accept(token)
-            return token
-        return constrained.forced() if constrained else None
+            return token, "sampler"
+        token = constrained.forced() if constrained else None
+        return token, "" if token is None else "format"
+
+    def _show(self, token: int, forced_by: RemovedBy) -> Iterable[Event]:
+        if self.budget:
+            self.budget.count_token()
+        self.timer.count_token()
+        if not self.recorder:
+            return self.feed(token)
+        self.recorder.note(self.feeder.logits(), token, forced_by)
+        return self.recorder.among(self.feed(token))
 
     def _ending(self, constrained: Constrained | None, is_full: bool) -> Finish | None:
         is_at_limit = self.timer.tokens == self.max_tokens

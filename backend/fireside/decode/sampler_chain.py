@@ -28,7 +28,7 @@ class SamplerChain:
         self._seed = seed
         self._prompt = prompt
         self._context = context
-        self._is_greedy = is_greedy(sampling)
+        self.is_greedy = is_greedy(sampling)
         self._top_k = min(max(sampling.top_k, sampling.min_keep), vocabulary.size)
         built = [
             ("bias", self._bias()),
@@ -40,7 +40,7 @@ class SamplerChain:
         ]
         first = next((name for name, stage in built if stage), None)
         self.stages = [*(stage for _, stage in built if stage), self._choice()]
-        self.shortlist = self._top_k if first == "top_k" else int(first is None and self._is_greedy)
+        self.shortlist = self._top_k if first == "top_k" else int(first is None and self.is_greedy)
         """If not 0, only this many of the best tokens can affect the choice."""
 
     def _bias(self) -> Stage | None:
@@ -107,7 +107,7 @@ class SamplerChain:
                 s.xtc_probability > 0,
                 lambda: samplers.xtc(s.xtc_probability, s.xtc_threshold, keep, self._seed),
             ),
-            "temperature": (not self._is_greedy, self._temperature),
+            "temperature": (not self.is_greedy, self._temperature),
             "infill": (s.infill, lambda: samplers.infill(self._vocabulary, _INFILL_CANDIDATES)),
         }
         is_on, make = stages[name]
@@ -124,7 +124,7 @@ class SamplerChain:
 
     def _choice(self) -> Stage:
         s = self._sampling
-        if self._is_greedy:
+        if self.is_greedy:
             return samplers.greedy()
         if s.mirostat == 1:
             return samplers.mirostat(self._vocabulary, self._seed, s.mirostat_ent, s.mirostat_lr)

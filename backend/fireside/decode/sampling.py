@@ -13,6 +13,7 @@ from fireside.decode.stages import Stage
 from fireside.native.candidates import Candidates
 from fireside.native.samplers import NativeStage, chain
 from fireside.values.errors import ModelError
+from fireside.values.logprobs import RemovedBy
 from fireside.values.sampling import MAX_SEED, Sampling
 from fireside.values.timeline import Mask
 
@@ -20,11 +21,11 @@ _BLOCK = 512
 _LOWEST_FINITE = np.finfo(np.float32).min
 
 
-def draw_seed(sampling: Sampling) -> int:
-    """Return the seed that the options ask for, or a random one."""
+def draw_seed(sampling: Sampling, version: int = 0) -> int:
+    """Return the seed that the options ask for, or a random one. Each version gets another."""
     if sampling.seed is None or sampling.seed < 0:
         return secrets.randbelow(MAX_SEED + 1)
-    return sampling.seed
+    return (sampling.seed + version) % (MAX_SEED + 1)
 
 
 class Sampler:
@@ -36,6 +37,8 @@ class Sampler:
         self._blocks = np.arange(0, vocabulary_size, _BLOCK)
         self.shortlist = sampler_chain.shortlist
         self._peaks_needed = self.shortlist if self.shortlist <= len(self._blocks) else 0
+        self._is_greedy = sampler_chain.is_greedy
+        self._last_mask: Mask | None = None
 
     def choose(self, logits: NDArray[np.float32]) -> int:
         """Return the next token, and remember it."""
@@ -45,6 +48,7 @@ class Sampler:
 
     def pick(self, logits: NDArray[np.float32], mask: Mask | None = None) -> int:
         """Return one of the tokens in the mask. No stage sees the others."""
+        self._last_mask = mask
         peaks = np.maximum.reduceat(logits, self._blocks)
         peaks.sort()  # Any NaN goes last.
         _require_sound(logits, float(peaks[-1]), float(peaks[0]))
@@ -58,6 +62,7 @@ class Sampler:
         if mask is not None and len(ids := ids[mask[ids]]) < max(2, self.shortlist):
             ids = (mask & (logits >= _LOWEST_FINITE)).nonzero()[0]
             if len(ids) < 2:  # No draw, just as for a forced token.
+                self._candidates.fill(logits[ids], ids)
                 return int(ids[0] if len(ids) else mask.argmax())
         self._candidates.fill(logits if len(ids) == len(logits) else logits[ids], ids)
         for stage in self._stages:
@@ -65,6 +70,14 @@ class Sampler:
         token = self._candidates.chosen
         # Infill may answer with an end token that was not among its candidates.
         return token if mask is None or mask[token] else int(ids[logits[ids].argmax()])
+
+    def removed_by(self, token: int) -> RemovedBy:
+        """Say what kept a token from being drawn in the last `pick`, if anything did."""
+        if self._last_mask is not None and not self._last_mask[token]:
+            return "format"
+        ids, logits = self._candidates.ids, self._candidates.logits
+        left = ids[[logits.argmax()]] if self._is_greedy and len(ids) else ids[logits > -np.inf]
+        return "" if token in left else "sampler"
 
     def accept(self, token: int) -> None:
         for stage in self._stages:

@@ -26,7 +26,9 @@ def next_jobs(jobs: list[Job], *, was_picture: bool) -> list[Job]:
     return peers if peers and was_picture else [picture]
 
 
-def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceTokens]]:
+def next_batch(
+    jobs: list[Job], size: int, most_outputs: int
+) -> dict[Job, tuple[Slot, SequenceTokens]]:
     """Fill a batch of up to `size` tokens from jobs in order of priority.
 
     Within one priority, each reply's next token goes before any prompt. While the highest
@@ -53,8 +55,10 @@ def next_batch(jobs: list[Job], size: int) -> dict[Job, tuple[Slot, SequenceToke
         elif request.is_prefill:
             count = min(count, background_room)
             background_room -= count
-        if count:
-            outputs = max(0, request.outputs - (len(request.tokens) - count))
+        without_outputs = len(request.tokens) - request.outputs
+        if count := min(count, without_outputs + most_outputs):
+            outputs = max(0, count - without_outputs)
+            most_outputs -= outputs
             rows = request.rows.cut(0, count) if request.rows else None
             batch[job] = slot, SequenceTokens(slot.sequence, request.tokens[:count], outputs, rows)
             room -= count

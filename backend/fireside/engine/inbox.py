@@ -5,6 +5,7 @@ from collections import deque
 from typing import Generic, TypeVar
 
 from fireside.values.events import CallPiece, Piece
+from fireside.values.logprobs import Logprob
 
 AnyPiece = Piece | CallPiece
 _Key = TypeVar("_Key")
@@ -36,7 +37,7 @@ class Inbox(Generic[_Key, _Answer]):
 
     def _merge(self, key: _Key, piece: AnyPiece) -> bool:
         for back, (other, last) in enumerate(reversed(self._entries), 1):
-            if other == key:
+            if other == key and not isinstance(last, Logprob):  # Those may come later still.
                 if joined := _joined(last, piece):
                     self._entries[-back] = key, joined
                 return joined is not None

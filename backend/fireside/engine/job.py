@@ -52,6 +52,12 @@ class Job:
     request: Request = field(default=DecodeRequest.pause(0))
     """What it is waiting for. A new job starts out paused, so the next step resumes it."""
     slot: Slot | None = None
+    group: str = ""
+    """That of the target for which it was last given a slot."""
+
+    @property
+    def is_writing(self) -> bool:
+        return isinstance(self.request, DecodeRequest) and not self.request.is_prefill
 
     @property
     def is_at_picture(self) -> bool:

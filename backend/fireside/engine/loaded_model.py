@@ -15,6 +15,7 @@ from fireside.engine.planning import Planning, identity_of
 from fireside.engine.projector_loading import new_encoder
 from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.scheduler import Scheduler
+from fireside.engine.scoring import ScoringTurn
 from fireside.engine.turn import Turn
 from fireside.engine.turn_prompt import ModelResources
 from fireside.formats.table import TokenTable
@@ -108,6 +109,10 @@ class LoadedModel:
     def read_ahead(self, ahead: ReadAhead, cancel: Cancel) -> ReadAheadTurn:
         """Return a prefill that is prepared, and has yet to be scheduled."""
         return ReadAheadTurn(self._for_window, ahead, cancel)
+
+    def scoring(self, request: TurnRequest, cancel: Cancel) -> ScoringTurn:
+        """Return the scoring of a request's last message, prepared and yet to be scheduled."""
+        return ScoringTurn(self._for_window, request, cancel)
 
     def run(self, request: TurnRequest, cancel: Cancel) -> Generator[Event, None, None]:
         """Run one turn on the calling thread, for a caller that has no worker."""

@@ -2,12 +2,12 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from fireside.engine.job import Ended, Job, Priority
+from fireside.engine.job import Ended, Job, Priority, Step
 from fireside.engine.loaded_model import LoadedModel
 from fireside.engine.read_ahead import ReadAheadTurn
 from fireside.engine.turn import NEARLY_FULL, Turn
@@ -29,7 +29,8 @@ _Result = TypeVar("_Result")
 
 @dataclass
 class _ReplyUnderWay:
-    turn: Turn
+    turn: Turn | None
+    """There is none for a reply that is scored."""
     chat: str
     send: Send
     thread: ThreadPoolExecutor
@@ -109,7 +110,7 @@ class ModelRunner:
                 continue  # Nobody waits for reading ahead.
             if isinstance(output, Ended):
                 self._end(self._replies.pop(job), output.error)
-            elif isinstance(output, Reply) and reply.turn.needs_check:
+            elif isinstance(output, Reply) and reply.turn and reply.turn.needs_check:
                 reply.unchecked = output
             else:
                 reply.send(output)
@@ -124,6 +125,15 @@ class ModelRunner:
         thread = self._client_thread if is_client else self._window_thread
         self._prepare(thread, turn.prepare, lambda _: self._scheduler.add(job))
         self._replies[job] = _ReplyUnderWay(turn, request.chat, send, thread)
+
+    def score(self, request: TurnRequest, cancel: Cancel, send: Send) -> None:
+        def steps() -> Generator[Step, None, None]:
+            yield from prepared.result().run()
+
+        job, thread = Job(steps(), Priority.WINDOW, cancel), self._window_thread
+        prepare = functools.partial(self.model.scoring, request, cancel)
+        prepared = self._prepare(thread, prepare, lambda _: self._scheduler.add(job))
+        self._replies[job] = _ReplyUnderWay(None, request.chat, send, thread)
 
     def preview(self, request: ShowPrompt | Count, cancel: Cancel, send: Send) -> None:
         def measure() -> PromptView | int:
@@ -196,13 +206,13 @@ class ModelRunner:
         return future
 
     def _prepare_if_nearly_full(self, reply: _ReplyUnderWay, use: ContextUse) -> None:
-        if use.used > use.size - NEARLY_FULL and not reply.is_nearly_full:
+        if reply.turn and use.used > use.size - NEARLY_FULL and not reply.is_nearly_full:
             reply.is_nearly_full = True
             self._prepare(reply.thread, reply.turn.prepare_for_overflow, lambda _: None)
 
     def _end(self, reply: _ReplyUnderWay, error: Exception | None) -> None:
         self.has_changed_file |= isinstance(error, ModelChangedError)
-        if reply.unchecked:
+        if reply.turn and reply.unchecked:
             check = functools.partial(reply.turn.checked, reply.unchecked)
             self._prepare(reply.thread, check, functools.partial(_send_result, reply.send))
         else:

@@ -1,7 +1,7 @@
 """Continuous batching: a model's turns share its KV cache and its calls to `llama_decode`."""
 
 import bisect
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
 from fireside.engine.allocator import Allocator
@@ -12,6 +12,7 @@ from fireside.kv_cache.pool import SlotPool
 from fireside.kv_cache.slot import Slot, decode_together
 from fireside.native.batch import SequenceTokens
 from fireside.native.context import ContextLostError
+from fireside.native.sequence import shared_cells
 from fireside.values.cancel import Cancel, link
 from fireside.values.errors import for_user
 from fireside.values.events import Event, Notice, Progress
@@ -118,24 +119,37 @@ class Scheduler:
         is_open = True
         for job in self.jobs.copy():
             if isinstance(request := job.request, SlotRequest):
+                if is_open and self._waits_for_group(request.target.group):
+                    continue
                 is_open = is_open and (yield from self._admit(job, request))
                 if not (is_open or request.has_waited):
                     request.has_waited = True
                     yield job, Progress("queue", 0, 1)
 
+    def _waits_for_group(self, group: str) -> bool:
+        """Whether another version is reading the prompt that this one will share."""
+        others = [job for job in self._running() if job.group == group] if group else []
+        return bool(others) and not any(job.is_writing for job in others)
+
     def _admit(self, job: Job, request: SlotRequest) -> Generator[Output, None, bool]:
         """Give a job a slot, at the cost of any jobs after it. Return false if it must wait."""
         place, size = self.jobs.index(job), self._context.size
         earlier = [each for each in self.jobs[:place] if each.slot]
-        cells = sum(each.cells for each in earlier) + request.target.length + _ROOM_TO_REPLY * size
+        target, source = request.target, self._slots.source_for(request.target)
+        shared = (
+            source.reusable(target) if any(it.slot is source for it in earlier) and source else 0
+        )
+        cells = _cells_of(earlier) + target.length - shared + _ROOM_TO_REPLY * size
         peers = sum(each.priority == job.priority for each in earlier)
         if earlier and (cells > size or peers >= self.parallel):
             return False
-        while not (slot := self._slots.acquire(request.target)):
+        while not (slot := self._slots.acquire(target)):
             if self._running() == earlier:
                 return False
             yield from self._resume(self._running()[-1], SlotLostError())
         job.slot = request.slot = slot
+        job.group = target.group
+        self._slots.share(slot, target)
         if request.has_waited:
             yield job, Progress("queue", 1, 1)
         yield from self._make_room(sparing=job)  # For its prompt, which it may restore at once.
@@ -145,7 +159,8 @@ class Scheduler:
 
     def _make_room(self, sparing: Job | None = None) -> Iterator[Output]:
         """Grow the context, evict idle slots, or preempt jobs, until what the rest ask for fits."""
-        while (cells := self._cells_wanted()) > self._context.cells:
+        yield from self._recover_dropped()
+        while (cells := _cells_of(self.jobs, self._slots.idle)) > self._context.cells:
             # An idle slot is not worth moving layers off the GPU for.
             if cells > self._allocator.plan.context and self._slots.evict():
                 continue
@@ -162,12 +177,25 @@ class Scheduler:
         yield from ((job, Progress("resize", 0, 1)) for job in waiting)
         self._slots.grow(cells)
         yield from ((job, Progress("resize", 1, 1)) for job in waiting)
+        yield from self._recover_dropped()
+
+    def _recover_dropped(self) -> Iterator[Output]:
+        """A new context keeps only one of the slots that shared cells. The others share anew."""
+        for job in self.jobs.copy():
+            if job.slot and job.slot.is_dropped:
+                if isinstance(job.request, SlotRequest):
+                    self._slots.share(job.slot, job.request.target)
+                else:
+                    yield from self._resume(job, SlotLostError())
 
     def _next_batch(self, jobs: list[Job]) -> dict[Job, tuple[Slot, SequenceTokens]]:
-        if batch := next_batch(jobs, size := self._context.batch_size):
+        context = self._context
+        if batch := next_batch(jobs, size := context.batch_size, context.most_outputs):
             self._choose_attention(list(batch))
-        is_same = size == self._context.batch_size
-        return batch if is_same else next_batch(jobs, self._context.batch_size)
+        if any(slot.is_dropped for slot, _ in batch.values()):
+            return {}  # The next step tells those jobs.
+        is_same = size == context.batch_size
+        return batch if is_same else next_batch(jobs, context.batch_size, context.most_outputs)
 
     def _choose_attention(self, jobs: list[Job]) -> None:
         if flash_prefill := self._allocator.flash_prefill:
@@ -182,9 +210,6 @@ class Scheduler:
         while self._allocator.notices and self.jobs and self.jobs[0].priority < Priority.READ_AHEAD:
             yield self.jobs[0], Notice(self._allocator.notices.pop(0))
 
-    def _cells_wanted(self) -> int:
-        return sum(job.cells for job in self.jobs) + sum(slot.cells for slot in self._slots.idle)
-
     def _running(self) -> list[Job]:
         return [job for job in self.jobs if job.slot]
 
@@ -192,6 +217,13 @@ class Scheduler:
         slot, job.slot = job.slot, None
         if slot:
             self._slots.release(slot)
+
+
+def _cells_of(jobs: list[Job], idle: Sequence[Slot] = ()) -> int:
+    """Return the cells that jobs hold or are about to, with those of any idle slots."""
+    slots = [*(job.slot for job in jobs if job.slot), *idle]
+    shared = shared_cells(slot.sequence for slot in slots)
+    return sum(job.cells for job in jobs) + sum(slot.cells for slot in idle) - shared
 
 
 def _abort_flag(jobs: list[Job], interrupt: Cancel) -> Cancel:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fireside.decode.call_reader import CallReader
 from fireside.decode.constrained import ConstrainedSampler, ConstraintStart
 from fireside.decode.feeder import TokenFeeder
+from fireside.decode.logprob_recorder import LogprobRecorder
 from fireside.decode.loop import Constrained, TokenLoop
 from fireside.decode.reader import ReplyReader
 from fireside.decode.reasoning_budget import ReasoningBudget
@@ -21,7 +22,7 @@ from fireside.formats.matchers import GrammarMatcher, matcher_for
 from fireside.kv_cache.decode_request import SlotLostError
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError
-from fireside.values.events import ContextUse, Finish, Notice, Reply
+from fireside.values.events import ContextUse, Event, Finish, Notice, Reply
 from fireside.values.format import Constraint, Format
 from fireside.values.request import TurnRequest
 from fireside.values.seeing import missing_images
@@ -51,11 +52,14 @@ class Turn:
         self._notices, self._warnings = list(notices), list[str]()
         self._sampling = request.sampling or model.info.sampling
         self._reply = ReplyBuilder(
-            request.constraint is not None, draw_seed(self._sampling), model.info.gpu
+            request.constraint is not None,
+            draw_seed(self._sampling, request.version),
+            model.info.gpu,
         )
         self._prepared: TokenLoop | Exception | None = None
         self._matchers: list[GrammarMatcher] = []
         self._calls: CallReader | None = None
+        self._recorder: LogprobRecorder | None = None
         self._unchecked: Callable[[], str] | None = None
         """Returns what is wrong with the document or the calls of a reply that has ended."""
 
@@ -86,11 +90,8 @@ class Turn:
         finally:
             for matcher in self._matchers:
                 matcher.close()
-        if calls := self._calls:
-            yield from calls.finish()
-            self._reply.tool_calls, self._reply.cut_calls = calls.calls, calls.cut_calls
         if reader := self._reply.reader:
-            yield from reader.finish()
+            yield from self._held_back(reader)
             finish = "stop" if reader.stopped and not failure else finish
         yield self._reply.build(finish)
         if failure:
@@ -112,6 +113,17 @@ class Turn:
             return replace(reply, valid=None, problem="")
         return replace(reply, valid=not problem, problem=problem)
 
+    def _held_back(self, reader: ReplyReader) -> list[Event]:
+        """Return the events that were waiting for more of the reply, now that it has ended."""
+        pieces: list[Event] = []
+        if calls := self._calls:
+            pieces += calls.finish()
+            self._reply.tool_calls, self._reply.cut_calls = calls.calls, calls.cut_calls
+        pieces += reader.finish()
+        if recorder := self._recorder:
+            return [*recorder.among(pieces), *recorder.finish(has_stopped=reader.stopped)]
+        return pieces
+
     def _new_loop(self) -> TokenLoop:
         prompt = self._prompt = TurnPrompt(self._model, self._request, self._cancel)
         if not prompt.target.length:
@@ -129,6 +141,8 @@ class Turn:
         if isinstance(self._request.constraint, Format):
             self._warnings.append(check(self._request.constraint, self._cancel).warning)
         self._reply.reader, self._reply.prompt_tokens = reader, prompt.target.length
+        if (count := self._request.logprobs) is not None:
+            self._recorder = LogprobRecorder(vocabulary, sampler, count)
         return TokenLoop(
             TokenFeeder(self._model.speculation, self._cancel),
             constrained or sampler,
@@ -140,6 +154,7 @@ class Turn:
             stops_when_full=self._request.overflow.mode == "stop",
             context_use=self._context_use,
             cancel=self._cancel,
+            recorder=self._recorder,
         )
 
     def _new_reader(self) -> ReplyReader:

@@ -82,6 +82,7 @@ class TurnPrompt:
             chat=self._request.chat,
             is_client=self._is_client,
             tiles=self._tiles,
+            group=self._request.group,
         )
 
     def acquire_slot(self) -> Generator[Step, None, None]:

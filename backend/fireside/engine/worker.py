@@ -26,6 +26,7 @@ from fireside.values.work import (
     ReadAhead,
     Request,
     SaveCache,
+    Score,
     Send,
     ShowPrompt,
     Ticket,
@@ -239,7 +240,7 @@ class Worker:
                 self._unfinished.discard(ticket)
             self._deliver(ticket, answer)
 
-        if not isinstance(request, TurnRequest | ShowPrompt | Count):
+        if not isinstance(request, TurnRequest | Score | ShowPrompt | Count):
             self._note("load" if isinstance(request, Load) else "save")
             done = finishing(lambda: self._handle(request, ticket.cancel, send))
             self._note()
@@ -248,13 +249,15 @@ class Worker:
             send(done)
 
     def _hand_over(
-        self, request: TurnRequest | ShowPrompt | Count, cancel: Cancel, send: Send
+        self, request: TurnRequest | Score | ShowPrompt | Count, cancel: Cancel, send: Send
     ) -> None:
         """Start a request that the runner will answer, `Done` included."""
         if self._runner is None:
             raise ModelError("No model is loaded.")
         if isinstance(request, TurnRequest):
             self._runner.reply(request, cancel, send)
+        elif isinstance(request, Score):
+            self._runner.score(request.turn, cancel, send)
         else:
             self._runner.preview(request, cancel, send)
 

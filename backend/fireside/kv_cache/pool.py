@@ -55,7 +55,22 @@ class SlotPool:
             return None
         slot = max(own, key=likeness) if len(own) > 1 else (own or self.idle)[0]
         self.idle.remove(slot)
+        if slot.sequence.is_shared and slot.target.group != target.group:
+            self._make_private(slot)
         return slot
+
+    def source_for(self, target: SyncTarget) -> Slot | None:
+        """Return the slot of the target's group that holds the most of it, if there is one."""
+        group = [it for it in self._slots if it.tokens and it.target.group == target.group]
+        return (
+            max(group, key=lambda it: it.reusable(target), default=None) if target.group else None
+        )
+
+    def share(self, slot: Slot, target: SyncTarget) -> None:
+        """Let a slot start from the cells of another in its group, unless it has more itself."""
+        source = self.source_for(target)
+        if source and source is not slot and source.reusable(target) >= slot.reusable(target):
+            slot.share(source)
 
     def release(self, slot: Slot) -> None:
         self.idle.append(slot)
@@ -111,6 +126,14 @@ class SlotPool:
                 slot.clear()
         if self._cache:
             self._cache.wait()
+
+    def _make_private(self, slot: Slot) -> None:
+        """Only a group can do without a context shift, and share anew after a resize."""
+        for other in [each for each in self.idle if each.sequence in slot.sequence.sharing]:
+            self._close(other)
+        if slot.sequence.is_shared:
+            slot.save()
+            slot.clear()
 
     def _close(self, slot: Slot) -> None:
         slot.save()

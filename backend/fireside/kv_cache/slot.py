@@ -52,6 +52,9 @@ class Slot:
         self._saved_length = 0
         """How many of its first tokens the prompt cache has been given."""
         self._ahead = ReadAheadChanges()
+        self.is_dropped = False
+        """Whether a new context has had no room for its shared cells, since it was last synced."""
+        self.sequence.on_dropped = self._on_dropped
 
     @property
     def cells(self) -> int:
@@ -65,9 +68,12 @@ class Slot:
         It keeps what matches, restores from the prompt cache if that has more, and asks for the
         rest to be prefilled.
         """
+        self.is_dropped = False
         if self._leaves_chat(target) or self._would_lose_unsaved_state(target):
             self.save()
-        if not target.may_reuse or (target.is_client and not self.target.is_client):
+        # What it holds of its own group was read for this very prompt.
+        may_keep = target.may_reuse or (target.group and target.group == self.target.group)
+        if not may_keep or (target.is_client and not self.target.is_client):
             self.clear()
         if target.cuts != self.target.cuts:
             self._undo_drop()
@@ -87,6 +93,23 @@ class Slot:
         if target.is_read_ahead and len(self.tokens) - reused >= _MORE_THAN_TYPING:
             self._take_checkpoint()
         return reused
+
+    def reusable(self, target: SyncTarget) -> int:
+        """Return how many of its tokens a sync with the target would keep."""
+        return self._reusable(self.prefix(), target, is_live=True)
+
+    def share(self, source: "Slot") -> None:
+        """Become a copy of another slot, at no cost in cells."""
+        if self._leaves_chat(source.target):
+            self.save()
+        self.clear()
+        self.sequence.share(source.sequence)
+        self.tokens, self.target = source.tokens.copy(), source.target
+        self._shifted_from, self._ahead = source._shifted_from, ReadAheadChanges()
+        self._checkpoints = Checkpoints(source._checkpoints)
+        self._is_saved, self._saved_length = True, len(self.tokens)  # That is left to the source.
+        self.is_dropped = False
+        self.record()
 
     def extend(self, tokens: list[int], cancel: Cancel, outputs: int = 1) -> bool:
         """Decode tokens at once, in a batch of their own. Return false if that was cancelled."""
@@ -143,6 +166,10 @@ class Slot:
     @property
     def _asked_for(self) -> int:
         return self._ahead.asked_for(len(self.tokens))
+
+    def _on_dropped(self) -> None:
+        self._forget_from(0)
+        self.is_dropped = True
 
     def _store(self) -> None:
         if not self.cache or len(self.tokens) < _WORTH_SAVING:
@@ -232,9 +259,8 @@ class Slot:
         return common_prefix(before, target.timeline.history) < len(before) - _REGENERATION_MARGIN
 
     def _survivors(self, prefix: CachedPrefix, target: SyncTarget) -> Mask:
-        return prefix.survivors(
-            target.timeline, may_shift=target.may_shift and self.context.can_shift
-        )
+        can_shift = self.context.can_shift and not self.sequence.is_shared
+        return prefix.survivors(target.timeline, may_shift=target.may_shift and can_shift)
 
     def _reusable(self, prefix: CachedPrefix, target: SyncTarget, *, is_live: bool = False) -> int:
         count, length = int(self._survivors(prefix, target).sum()), prefix.length
@@ -244,7 +270,7 @@ class Slot:
     def _restore_if_better(
         self, target: SyncTarget, cancel: Cancel
     ) -> Generator[SyncStep, None, None]:
-        to_beat = self._reusable(self.prefix(), target, is_live=True) + _WORTH_RESTORING
+        to_beat = self.reusable(target) + _WORTH_RESTORING
         if not self.cache or to_beat >= target.length:
             return
         gains = {

@@ -49,6 +49,8 @@ class SyncTarget:
     at a chat of the window's."""
     tiles: Tiles | None = None
     """For a timeline with pictures."""
+    group: str = ""
+    """Slots of one group may share the cells of their prompt."""
 
     @functools.cached_property
     def length(self) -> int:

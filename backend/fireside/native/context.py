@@ -16,7 +16,7 @@ from fireside.native.abort import ABORTED, abort_when_set
 from fireside.native.batch import BatchBuffer, SequenceTokens
 from fireside.native.parameters import context_parameters
 from fireside.native.parked import ParkedSequences
-from fireside.native.sequence import Logits, Sequence
+from fireside.native.sequence import Logits, Sequence, shared_cells
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -65,7 +65,7 @@ class LlamaContext:
         self._flash_batch_size = self._largest_tile = 0
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
-        self.most_sequences = parameters.n_seq_max
+        self.most_sequences, self.most_outputs = parameters.n_seq_max, parameters.n_outputs_max
         self.capacity = 1 if self.needs_checkpoints else self.most_sequences
         self.pointer = self._create(self.cells, self.capacity)
         self.threads = parameters.n_threads
@@ -87,7 +87,7 @@ class LlamaContext:
 
     @property
     def used_cells(self) -> int:
-        return sum(map(len, self._sequences))
+        return sum(map(len, self._sequences)) - shared_cells(self._sequences)
 
     @property
     def open_sequences(self) -> int:

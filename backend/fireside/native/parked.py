@@ -19,6 +19,8 @@ class ParkedSequences:
     """Copies of sequences: in RAM or, where that is short, in files that `close` removes."""
 
     def __init__(self, sequences: list[Sequence]) -> None:
+        for each in sequences:
+            each.drop_if_borrowed()
         held = [each for each in sequences if len(each)]
         is_short = sum(each.state_size() for each in held) > cpu.available_memory() // 4
         with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Reversible
+from collections.abc import Callable, Iterable, Reversible
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,9 @@ class Sequence:
         self.logits: list[Logits] = []
         """For each token of its last batch that asked for them. Any other change empties this."""
         self._weights, self.positions = weights, Positions()
+        self.sharing: dict[Sequence, int] = {}
+        """For each sequence whose first cells are the same as this one's: how many of them are."""
+        self.on_dropped: Callable[[], object] = lambda: None
         self.bind(context, id_, swaps_layout)
 
     def bind(self, context: Any, id_: int, swaps_layout: bool) -> None:
@@ -69,13 +72,37 @@ class Sequence:
     def clear(self) -> None:
         self._remove(-1, -1)
 
+    @property
+    def is_shared(self) -> bool:
+        return len(self.sharing) > 1
+
+    def share(self, source: "Sequence") -> None:
+        """Come to hold what another sequence of the context does, in the very same cells."""
+        self.clear()
+        llama_cpp.llama_memory_seq_cp(self._memory, source.id, self.id, -1, -1)
+        self.positions.tiles = source.positions.tiles.copy()
+        # llama.cpp never reuses a sliding window's cell while it is shared, and would run out.
+        if self._weights.sliding_window and not self.return_to(source.checkpoint(), len(source)):
+            self.clear()
+            return
+        if not source.is_shared:
+            source.sharing = {source: len(source)}
+        self.sharing, self.logits = source.sharing, [row.copy() for row in source.logits[-1:]]
+        self.sharing[self] = self.sharing[source]
+
+    def drop_if_borrowed(self) -> None:
+        """Empty it, unless it is the first to share its cells. Each state would hold them anew."""
+        if self.is_shared and next(iter(self.sharing)) is not self:
+            self.clear()
+            self.on_dropped()
+
     def shift_out(self, spans: Reversible[range]) -> None:
         """Remove spans and slide the rest down.
 
         llama.cpp rotates the keys within the context's next batch, which must not be aborted.
         """
-        if not llama_cpp.llama_memory_can_shift(self._memory):
-            raise ValueError("this kind of KV cache cannot be shifted")
+        if self.is_shared or not llama_cpp.llama_memory_can_shift(self._memory):
+            raise ValueError("this kind of KV cache cannot be shifted, and nor can shared cells")
         for span in reversed(spans):
             self._remove(span.start, span.stop)
             llama_cpp.llama_memory_seq_add(self._memory, self.id, span.stop, -1, -len(span))
@@ -118,7 +145,13 @@ class Sequence:
 
     def _remove(self, start: int, end: int) -> bool:
         self.logits = []
-        return llama_cpp.llama_memory_seq_rm(self._memory, self.id, start, end)
+        is_removed = llama_cpp.llama_memory_seq_rm(self._memory, self.id, start, end)
+        if self.sharing:
+            self.sharing[self] = min(self.sharing[self], len(self))
+            if not self.sharing[self]:
+                del self.sharing[self]
+                self.sharing = {}
+        return is_removed
 
     def _size(self, flags: int) -> int:
         context = self._context
@@ -150,6 +183,15 @@ class Sequence:
             self._context, _bytes(state), state.size, self.id, flags
         )
         return read > 0
+
+
+def shared_cells(sequences: Iterable[Sequence]) -> int:
+    """Return how many fewer cells these take than they have tokens."""
+    families: dict[int, list[int]] = {}
+    for each in sequences:
+        if each.is_shared:
+            families.setdefault(id(each.sharing), []).append(each.sharing[each])
+    return sum(sum(lengths) - max(lengths) for lengths in families.values())
 
 
 def _bytes(state: State) -> Any:

@@ -51,6 +51,9 @@ class Tokenizer:
     def count_from(self, guarded: GuardedText, start: int, cancel: Cancel) -> int:
         return len(self._between(guarded, start, len(guarded.text), cancel))
 
+    def tokens_from(self, guarded: GuardedText, start: int, cancel: Cancel) -> list[int]:
+        return list(self._between(guarded, start, len(guarded.text), cancel).tolist())
+
     def exceeds(self, text: str, limit: int, cancel: Cancel) -> bool:
         """Whether the text has more than about `limit` tokens. What lies past that is not read."""
         starts = range(0, len(text), _CHUNK) if len(text) > limit else ()

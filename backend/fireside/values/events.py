@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
+from fireside.values.logprobs import Logprob
 from fireside.values.parts import Image
 from fireside.values.tools import CutCall, ToolCall
 
@@ -20,6 +21,7 @@ Stage = Literal[
     "encode",
     "read",
     "recalculate",
+    "score",
     "extract",
     "index",
     "embed",
@@ -159,7 +161,7 @@ class Room:
     dropped_messages: tuple[int, ...]
 
 
-Event = Progress | Notice | ContextUse | Piece | CallPiece | Reply
+Event = Progress | Notice | ContextUse | Piece | CallPiece | Logprob | Reply
 OnProgress = Callable[[Progress], object]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fireside.values.format import Constraint, Format, is_blank_grammar
+from fireside.values.logprobs import LOGPROBS
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.reasoning import BUDGET, EFFORT, ReasoningChoice
@@ -37,12 +38,18 @@ class TurnRequest:
     """Letters and digits that name the chat, so that its saved state can be deleted with it."""
     reuses_cache: bool = True
     """If not, the whole prompt is read anew, so that the reply does not depend on earlier ones."""
+    logprobs: int | None = field(default=None, compare=False)
+    """If set, each token is reported as a `Logprob`, with so many of the likeliest tokens."""
+    group: str = field(default="", compare=False)
+    """The same for the versions of one reply that are written at once, and share their prompt."""
+    version: int = field(default=0, compare=False)
+    """Its number in the group, from 0. It is added to a fixed seed, so that versions differ."""
 
     def __post_init__(self) -> None:
         check_tools(self.tools, self.tool_choice)
         if is_blank_grammar(self.constraint):
             object.__setattr__(self, "constraint", None)
-        for option in (EFFORT, BUDGET):
+        for option in (EFFORT, BUDGET, LOGPROBS):
             object.__setattr__(self, option.name, option.clean(getattr(self, option.name)))
 
     @property

@@ -42,6 +42,13 @@ class ShowPrompt:
 
 
 @dataclass(frozen=True)
+class Score:
+    """Answered with `Progress`, and a `Logprob` for each token of the reply that ends the turn."""
+
+    turn: TurnRequest
+
+
+@dataclass(frozen=True)
 class Count:
     """Answered with the number of tokens that a text or a picture takes."""
 
@@ -93,7 +100,9 @@ class Done:
     error: FiresideError | None = None
 
 
-Request = Load | Unload | ShowPrompt | Count | SaveCache | DeleteCache | DeleteTiles | TurnRequest
+Request = (
+    Load | Unload | ShowPrompt | Score | Count | SaveCache | DeleteCache | DeleteTiles | TurnRequest
+)
 Answer = Event | ModelInfo | PromptView | Unloaded | int | Done
 Send = Callable[[Answer], object]
 
