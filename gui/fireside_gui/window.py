@@ -144,6 +144,15 @@ class MainWindow(QWidget):
     def ask_for_files(self) -> None:
         (self.message_editor if self._is_editing else self.composer).ask_for_files()
 
+    def paste(self) -> None:
+        """Paste into the message that is being written, while no text field has the focus."""
+        target = self.message_editor if self._is_editing else self.composer
+        if target.isHidden():
+            self._attach_clipboard()
+        else:
+            target.setFocus()
+            target.box.paste()
+
     def zoom_by(self, step: int) -> None:
         if (zoom := self.transcript.typesetter.styles.zoom + step) in _ZOOMS:
             self.state.settings.set("zoom", zoom)
@@ -157,12 +166,19 @@ class MainWindow(QWidget):
             QApplication.sendEvent(self.composer.box, event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """After a click in the transcript that selects nothing, typing goes on in the composer."""
-        if event.type() == QEvent.Type.MouseButtonRelease:
+        if watched is self.browser.query:  # It would swallow the paste of a picture.
+            if _is_paste(event) and not QApplication.clipboard().text():
+                self._attach_clipboard()
+        elif event.type() == QEvent.Type.MouseButtonRelease:
             QTimer.singleShot(0, self, self._leave_transcript)
         return False
 
+    def _attach_clipboard(self) -> None:
+        if data := QApplication.clipboard().mimeData():
+            self.state.take_files(attachable_in(data))
+
     def _leave_transcript(self) -> None:
+        """After a click in the transcript that selects nothing, typing goes on in the composer."""
         if self.transcript.hasFocus() and not self.transcript.textCursor().hasSelection():
             self.composer.setFocus()
 
@@ -274,6 +290,7 @@ class MainWindow(QWidget):
         self.transcript.decision.left.connect(self.composer.setFocus)
         self.composer.page_turned.connect(self._turn_page)
         self.transcript.viewport().installEventFilter(self)
+        self.browser.query.installEventFilter(self)
         state.models.chat_requested.connect(lambda: self._browse(False))
 
     def _on_opened(self) -> None:
@@ -335,4 +352,11 @@ class MainWindow(QWidget):
 
 def _is_typing(event: QKeyEvent) -> bool:
     is_text = event.text().isprintable() and bool(event.text().strip())
-    return is_text or event.matches(QKeySequence.StandardKey.Paste)
+    return is_text or _is_paste(event)
+
+
+def _is_paste(event: QEvent) -> bool:
+    is_press = event.type() == QEvent.Type.KeyPress
+    return (
+        is_press and isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Paste)
+    )

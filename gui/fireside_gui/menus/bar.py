@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QMenuBar
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu, QMenuBar, QPlainTextEdit
 
 from fireside.files import gpu_record
 from fireside.files.paths import data_folder
@@ -69,13 +69,21 @@ class Menus(QMenuBar):
             ("&Redo", "redo", _Standard.Redo),
             ("Cu&t", "cut", _Standard.Cut),
             ("&Copy", "copy", _Standard.Copy),
-            ("&Paste", "paste", _Standard.Paste),
-            ("Select &all", "selectAll", _Standard.SelectAll),
         ):
             add(menu, title, functools.partial(_call_on_focus, method), keys)
+        add(menu, "&Paste", self._paste, _Standard.Paste)
+        add(menu, "Select &all", lambda: _call_on_focus("selectAll"), _Standard.SelectAll)
         menu.addSeparator()
         menu.addActions(self._window.transcript.actions())
         add(menu, "&Search all chats", self._window.focus_search, "Ctrl+Shift+F")
+
+    def _paste(self) -> None:
+        focus = QApplication.focusWidget()
+        is_field = isinstance(focus, QLineEdit | QPlainTextEdit)
+        if is_field or not self._window.isActiveWindow():
+            _call_on_focus("paste")
+        else:
+            self._window.paste()
 
     def _fill_chat(self, menu: QMenu) -> None:
         window = self._window
