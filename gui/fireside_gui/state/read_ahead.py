@@ -5,10 +5,11 @@ from contextlib import suppress
 from PySide6.QtCore import QObject, QTimer
 
 from fireside.values.errors import FiresideError
-from fireside.values.messages import amended
+from fireside.values.messages import Message, amended
 from fireside.values.text import finished_words
 from fireside.values.work import ReadAhead
 from fireside_gui.state.chats import Chats
+from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
 
@@ -56,7 +57,7 @@ class ReadingAhead(QObject):
             self._start_over()
 
     def _on_draft(self) -> None:
-        draft = self._chats.current.outbox.draft
+        draft = _being_written(self._chats.current.outbox)
         settled = (draft.parts, finished_words(draft.content))
         if settled != self._settled:
             self._words.start(0)  # After the key has been painted.
@@ -64,21 +65,28 @@ class ReadingAhead(QObject):
         self._pause.start(0 if draft.content.endswith(_QUESTION_MARKS) else _PAUSE_MS)
 
     def _read(self, *, to_the_reply: bool) -> None:
-        chat, draft = self._chats.current, self._chats.current.outbox.draft
+        chat, draft = self._chats.current, _being_written(self._chats.current.outbox)
         is_local = self._models.is_ready and not self._models.remote
         is_wanted = to_the_reply or not draft.is_blank
         if not (is_local and is_wanted and self._settings.get("read_ahead", True)):
             return
+        # Reading an edit ahead costs the cache the turns after it, which only a picture is worth.
+        edit = chat.outbox.edit
         with suppress(FiresideError):  # The composer shows it, or the next reply reports it.
             if not chat.branch.read_for_a_frame():
                 (self._pause if to_the_reply else self._words).start(0)
             elif request := chat.upcoming.up_to_result():
                 self._backend.read_ahead(ReadAhead(request, is_whole=False))
-            elif not (chat.is_working or chat.outbox.edit):
+            elif not chat.is_working and (not edit or edit.unsaved.images):
                 is_whole = to_the_reply and not draft.is_blank
                 typed = draft if is_whole else amended(draft, content=finished_words(draft.content))
-                if request := chat.upcoming.with_draft(typed, self._on_searched):
+                replaced = edit.node if edit else None
+                if request := chat.upcoming.with_draft(typed, self._on_searched, replaced):
                     self._backend.read_ahead(ReadAhead(request, is_whole))
 
     def _on_searched(self) -> None:
         self._read(to_the_reply=not self._pause.isActive())
+
+
+def _being_written(outbox: Outbox) -> Message:
+    return outbox.edit.changed if outbox.edit else outbox.draft

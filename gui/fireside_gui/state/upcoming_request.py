@@ -1,5 +1,6 @@
 """The request that a chat will make next, for showing it and for reading it ahead."""
 
+from fireside.chats.records import Node
 from fireside.tools.toolbox import declined
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
@@ -30,12 +31,15 @@ class UpcomingRequest:
             return self._request(messages)
         return self.with_draft(draft, ask_again)
 
-    def with_draft(self, draft: Message, ask_again: Action) -> TurnRequest | None:
+    def with_draft(
+        self, draft: Message, ask_again: Action, in_place_of: Node | None = None
+    ) -> TurnRequest | None:
         """Return the request for a reply to `draft`, which would decline any call that waits.
 
         If documents must be searched first, return nothing, and call `ask_again` after that.
         """
-        history = [*self._branch.messages(), *map(declined, self._calls.waiting)]
+        waiting = () if in_place_of else self._calls.waiting
+        history = [*self._branch.messages(before=in_place_of), *map(declined, waiting)]
         found = self._retrieval.prepared(history, draft, ask_again)
         return self._request([*history, found]) if found else None
 
