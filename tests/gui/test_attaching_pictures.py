@@ -124,6 +124,55 @@ def test_a_bad_file_is_refused_by_name_and_the_others_stay(start, tmp_path, monk
     assert (attached(user), "cut.jpg" in user.alerts) == (["a.png", "b.webp"], True)
 
 
+def test_every_bad_file_of_many_is_named(start, tmp_path):
+    paths = [tmp_path / f"cut{number}.png" for number in range(6)]
+    for each in paths:
+        each.write_bytes(png()[:50])
+    user = start()
+    user.state.take_files(paths)
+    finish_reading(user)
+    assert [line.split()[0] for line in user.alerts.splitlines()] == [it.name for it in paths]
+
+
+def test_the_pages_that_a_picture_leaves_out_are_told_of(start, tmp_path):
+    pages = saved(drawing(), "TIFF", save_all=True, append_images=[drawing("blue")])
+    (tmp_path / "fax.tif").write_bytes(pages)
+    user = start()
+    drop(user, tmp_path / "fax.tif")
+    assert (attached(user), user.alerts) == (["fax.tif"], "Only the first page of fax.tif is used.")
+
+
+@pytest.mark.parametrize("is_in_the_search", [False, True])
+def test_a_picture_can_be_pasted_before_there_is_a_model(start, is_in_the_search):
+    user = start()
+    user.wait(lambda: user.state.suggestions.free)
+    (user.window.browser.query if is_in_the_search else user.button("Add a folder…")).setFocus()
+    paste(user, {"image/png": png()})
+    assert user.has_button("Open Pasted picture")
+    assert (attached(user), "need a model that can see" in user.labels()) == (
+        ["Pasted picture"],
+        True,
+    )
+
+
+def test_a_paste_reaches_the_composer_from_a_button(start, seeing):
+    user = start(seeing)
+    attach(user, "a.png")
+    user.button("Open a.png").setFocus()
+    paste(user, {"image/png": png()})
+    assert (attached(user), focused()) == (["a.png", "Pasted picture"], "Message")
+
+
+def test_undo_brings_back_every_picture_that_was_removed(start, seeing):
+    user, names = start(seeing), [f"{number}.png" for number in range(5)]
+    attach(user, *names)
+    for name in names:
+        user.click(f"Remove {name}")
+    for _ in names:
+        user.click("Undo")
+    assert attached(user) == names
+
+
 def test_pictures_alone_are_a_draft_that_survives_and_is_sent(start, seeing, sent):
     save_chat("Other", "Question", "Answer")
     user = start(seeing)
@@ -145,6 +194,8 @@ def test_pictures_alone_are_a_draft_that_survives_and_is_sent(start, seeing, sen
     user.wait_for_reply()
     assert [it.data for it in sent[0].messages[0].images] == [png("red"), png("blue")]
     assert (user.texts, attached(user)) == (["", "Red"], [])
+    paste(user, {"image/png": png("lime")})
+    assert attached(user) == ["Pasted picture 3"]
 
 
 def test_a_picture_shows_its_cost_and_the_meter_counts_it(start, seeing):
@@ -342,6 +393,22 @@ def test_a_pasted_bitmap_waits_for_no_helper_process(start, babbler, monkeypatch
     paste(user, {"bitmap": png(seed=1)})
     [image] = user.state.chat.outbox.draft.images
     assert QImage.fromData(image.data) == QImage.fromData(png(seed=1))
+
+
+def test_a_picture_added_to_an_edit_is_read_ahead(start, seeing_babbler):
+    user = start(seeing_babbler)
+    user.state.options.set_sampling("max_tokens", 1)
+    user.ask("First")
+    user.ask("What?")
+    user.follow("edit", 2)
+    paste(user, {"image/png": png()})
+    user.wait(lambda: user.state.prompt_preview.costs)
+    come_to_rest(user)
+    [cost] = user.state.prompt_preview.costs.values()
+    user.click("Save")
+    user.wait_for_reply()
+    outcome = user.nodes[3].outcome
+    assert outcome.prompt_tokens - outcome.reused_tokens < cost
 
 
 def test_sending_early_shows_the_encoding_and_takes_it_over(start, seeing, monkeypatch):

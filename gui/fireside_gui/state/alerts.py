@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-_MOST_EARLIER = 2
+MOST_SHOWN = 3
+"""Of a chat's alerts. Those that stay, and offers to undo, are not counted."""
 _UNDO = "Undo"
 _EVERY_CHAT = ""
 
@@ -71,9 +72,11 @@ class Alerts(QObject):
         replaced = [
             each for each in beside if each.alert.text == alert.text and not each.alert.offers_undo
         ]
-        passing = [each for each in beside if not each.alert.stays and each not in replaced]
-        gone = replaced + passing[:-_MOST_EARLIER]
-        self._entries = [*(it for it in self._entries if it not in gone), _Entry(alert, chat)]
+        new = _Entry(alert, chat)
+        kept = [*(each for each in beside if each not in replaced), new]
+        counted = [each for each in kept if not (each.alert.stays or each.alert.offers_undo)]
+        gone = replaced + counted[:-MOST_SHOWN]
+        self._entries = [*(it for it in self._entries if it not in gone), new]
         self.changed.emit()
 
     def offer_undo(self, text: str, undo: Callable[[], object], chat: str = "") -> Alert:

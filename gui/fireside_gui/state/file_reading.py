@@ -14,8 +14,8 @@ from fireside.values.events import Progress
 from fireside.values.parts import Document, Image
 from fireside.values.work import Done, Ticket
 from fireside_gui.state import attachable
-from fireside_gui.state.alerts import Alert, AlertAction, Alerts
-from fireside_gui.state.attachable import Attachable, PastedPicture, PdfPages
+from fireside_gui.state.alerts import MOST_SHOWN, Alert, AlertAction, Alerts
+from fireside_gui.state.attachable import Attachable, Attachment, PastedPicture, PdfPages
 from fireside_gui.state.backend import Backend, Listener
 from fireside_gui.state.chat import Chat
 from fireside_gui.state.reply_states import Action
@@ -58,6 +58,8 @@ class FileReading(QObject):
         self._backend, self._alerts, self._open_chat = backend, alerts, open_chat
         self._all: list[Reading] = []
         self._sending: dict[Chat, _Sending] = {}
+        self._told: dict[Chat, list[Alert]] = {}
+        """The alerts about the files that a chat has read since it last had none to read."""
 
     def of(self, chat: Chat) -> list[Reading]:
         """Return a chat's files. The first is being read."""
@@ -88,10 +90,11 @@ class FileReading(QObject):
         return chat in self._sending and self._sending[chat].typed == _typed(chat)
 
     def _unused_name(self, name: str, chat: Chat) -> str:
-        """Number the pictures that would have one name, so that a question can tell them apart."""
+        """Number the pictures that would have one name, so that a notice can tell them apart."""
         edited = chat.outbox.edit.changed.images if chat.outbox.edit else ()
         waiting = (each.source for each in self.of(chat))
-        taken = {each.name for each in (*chat.outbox.draft.images, *edited, *waiting)}
+        sent = (each for node in chat.branch.nodes for each in node.message.images)
+        taken = {each.name for each in (*sent, *chat.outbox.draft.images, *edited, *waiting)}
         numbered = (f"{name} {number}" for number in itertools.count(2))
         return next(it for it in itertools.chain([name], numbered) if it not in taken)
 
@@ -101,9 +104,10 @@ class FileReading(QObject):
             self._begin(readings[0])
         chat.outbox.files_being_read = len(readings)
         chat.signals.draft_changed.emit()
-        sending = None if readings else self._sending.pop(chat, None)
-        if sending and sending.typed == _typed(chat):
-            sending.action()
+        if not readings:
+            self._told.pop(chat, None)
+            if (sending := self._sending.pop(chat, None)) and sending.typed == _typed(chat):
+                sending.action()
 
     def _begin(self, reading: Reading) -> None:
         def job(cancel: Cancel, send: Listener) -> None:
@@ -125,7 +129,7 @@ class FileReading(QObject):
                 self.read_again.emit(old, answer)
             case Document() | Image():
                 chat.drafting.attach(answer, to_edit=reading.to_edit)
-                if isinstance(answer, Document) and answer.note:
+                if answer.note:
                     remedy = self._as_pictures(reading, answer)
                     self._tell(chat, Alert(answer.note, remedy, is_error=False))
             case Done(error):
@@ -138,11 +142,17 @@ class FileReading(QObject):
                 self._go_on(chat)
 
     def _tell(self, chat: Chat, alert: Alert) -> None:
+        """Past the few alerts that show, add to the last one, so that no file goes unnamed."""
         self._sending.pop(chat, None)
+        told = [each for each in self._told.get(chat, ()) if each in self._alerts]
+        if len(told) == MOST_SHOWN:
+            self._alerts.dismiss(last := told.pop())
+            alert = Alert(f"{last.text}\n{alert.text}", is_error=last.is_error or alert.is_error)
+        self._told[chat] = [*told, alert]
         self._alerts.show(alert, chat.record.id)
 
     def _as_pictures(
-        self, reading: Reading, outcome: Document | FiresideError
+        self, reading: Reading, outcome: Attachment | FiresideError
     ) -> AlertAction | None:
         """Return the offer to send the pages of a PDF whose text could not all be read."""
         path, to_edit = reading.source, reading.to_edit
