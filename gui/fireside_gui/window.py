@@ -27,7 +27,6 @@ from fireside_gui.chat.prompt_dialog import PromptDialog
 from fireside_gui.chat.tools_bar import ToolsBar
 from fireside_gui.chat.transcript import Transcript
 from fireside_gui.chat.transcript_view import SIDE_MARGIN
-from fireside_gui.chat.unseen_pictures_bar import UnseenPicturesBar
 from fireside_gui.documents.dialog import DocumentsDialog
 from fireside_gui.models.browser import ModelBrowser
 from fireside_gui.models.picker import ModelPicker
@@ -253,8 +252,7 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.transcript)
         notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
         troubles = (CollectionsBar(self.state.collections), ToolsBar(self.state.tools))
-        pictures = (UnseenPicturesBar(self.state), CannotSeeBar(self.state))
-        footer = frame(column(*notices, *troubles, *pictures, self.composer))
+        footer = frame(column(*notices, *troubles, CannotSeeBar(self.state), self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),

@@ -323,7 +323,7 @@ def test_a_remote_model_is_sent_a_picture_unless_it_says_that_it_cannot_see(
     remote.listed = {"architecture": {"input_modalities": modalities}} if modalities else {}
     user, is_sent = connect(start(), remote.host), modalities != ["text"]
     attach(user, "a.png")
-    assert ("about" in user.button("Open a.png").accessibleDescription()) == is_sent
+    assert ("≈" in user.button("Open a.png").accessibleDescription()) == is_sent
     user.ask("What?")
     assert (len(remote.bodies), attached(user)) == ((1, []) if is_sent else (0, ["a.png"]))
 

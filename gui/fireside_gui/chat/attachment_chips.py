@@ -8,7 +8,6 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
 
-from fireside.documents.replying_model import estimated_image_tokens
 from fireside.readers.image_formats import IMAGE_SUFFIXES
 from fireside.values import wording
 from fireside.values.messages import Message
@@ -21,6 +20,7 @@ from fireside_gui.widgets.activity import Activity
 from fireside_gui.widgets.basic import Button, column, frame, refill, row, tooltip
 from fireside_gui.widgets.cards import facts
 from fireside_gui.widgets.flow import FlowLayout
+from fireside_gui.widgets.picture_wording import estimated_cost
 
 _LONGEST_NAME = 200
 _SEARCHED = "It is too long to go in whole, so the model gets the passages that suit each message."
@@ -91,7 +91,7 @@ class AttachmentChips(QFrame):
         if models.can_see is False:
             return ""
         if models.remote:
-            return f"about {wording.count(estimated_image_tokens(image), 'token')}"
+            return estimated_cost(image)
         tokens = self._state.prompt_preview.costs.get(image)
         return "" if tokens is None else wording.count(tokens, "token")
 

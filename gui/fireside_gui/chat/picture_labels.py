@@ -4,12 +4,12 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QTextFormat
 
 from fireside.chats.records import Node
-from fireside.documents.replying_model import estimated_image_tokens
 from fireside.values.wording import count
 from fireside_gui.documents.names import shortened
 from fireside_gui.state.app_state import AppState
 from fireside_gui.widgets.cards import facts
 from fireside_gui.widgets.inline_thumbnails import Labelled
+from fireside_gui.widgets.picture_wording import dimensions, estimated_cost
 
 _REASONS = {
     "Not sent": "A model is not shown the pictures in replies.",
@@ -39,8 +39,8 @@ class PictureLabels(QObject):
         if chat.misses_pictures:
             return Labelled(image, "Not seen", is_unseen=True)
         if models.remote:
-            return Labelled(image, f"≈ {count(estimated_image_tokens(image), 'token')}")
-        if node.id in chat.dropped:
+            return Labelled(image, estimated_cost(image))
+        if node.id in chat.dropped and not node.pinned:
             return Labelled(image, "Dropped", is_unseen=True)
         tokens = self._costs.get(image.digest) if models.info else None
         return Labelled(image, count(tokens, "token") if tokens else "")
@@ -55,7 +55,7 @@ class PictureLabels(QObject):
     def details(self, node: Node, number: int) -> str:
         """Return all that is known of a picture, for its tooltip."""
         image, label, _ = self.of(node, number)
-        about = facts(f"{image.width:,} × {image.height:,} pixels", label)
+        about = facts(f"{dimensions(image)} pixels", label)
         lines = (shortened(image.name, 200), about, _REASONS.get(label), image.note[:600])
         return "\n".join(filter(None, lines))
 

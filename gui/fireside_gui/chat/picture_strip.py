@@ -13,6 +13,7 @@ from fireside_gui.theme.colors import colors
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, frame, refill, row, tooltip
 from fireside_gui.widgets.cards import facts
 from fireside_gui.widgets.picture_viewer import show_picture
+from fireside_gui.widgets.picture_wording import dimensions
 from fireside_gui.widgets.thumbnails import paint_thumbnail, thumbnails
 
 _HEIGHT, _WIDEST = 72, 128
@@ -58,8 +59,7 @@ class _Tile(QWidget):
         self.setLayout(column(self.thumbnail, self._cost, spacing=2))
 
     def show_cost(self, cost: str) -> None:
-        image = self.image
-        size = f"{image.width:,} × {image.height:,}"
+        image, size = self.image, dimensions(self.image)
         about = facts(f"{size} pixels", cost)
         self._cost.setText(cost or size)
         self.thumbnail.setAccessibleDescription(facts(about, image.note))

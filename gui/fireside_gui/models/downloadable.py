@@ -5,10 +5,9 @@ from PySide6.QtWidgets import QWidget
 from fireside.models.locate import already_here
 from fireside.models.source import Source
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.seeing_offer import ENABLE_PICTURES
 from fireside_gui.widgets.basic import Button
 from fireside_gui.widgets.cards import Section, action
-
-ENABLE_PICTURES = "Enable pictures"
 
 
 class Downloadable(Section):

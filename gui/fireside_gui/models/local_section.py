@@ -12,10 +12,10 @@ from fireside.models.missing_projector import is_projector_missing, source_of
 from fireside.models.source import Source
 from fireside.values.plan import LoadPlan
 from fireside.values.wording import count, size
-from fireside_gui.models.downloadable import ENABLE_PICTURES
 from fireside_gui.models.picker import SEES, ask_for_file
 from fireside_gui.models.plan_view import plan_label
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.seeing_offer import ENABLE_PICTURES
 from fireside_gui.widgets.basic import STRETCH, Button, Label, frame, row, tooltip
 from fireside_gui.widgets.cards import Line, Section, action, card, facts
 

@@ -12,6 +12,7 @@ from fireside_gui.state.local_models import LocalModels
 from fireside_gui.state.models import Models
 from fireside_gui.state.suggestions import Suggestions
 
+ENABLE_PICTURES = "Enable pictures"
 _LONGEST_NAME = 32
 
 
@@ -53,7 +54,7 @@ class SeeingOffer(QObject):
     def _find(self) -> AlertAction:
         info, free = self._models.info, self._suggestions.free
         if info and is_projector_missing(info.path) and (source := source_of(info.path)):
-            return self._download(source, "its projector", "Enable pictures")
+            return self._download(source, "its projector", ENABLE_PICTURES)
         if model := next(iter(self._local_models.seeing()), None):
             name = model.name[:_LONGEST_NAME] + "…" * (len(model.name) > _LONGEST_NAME)
             is_loaded = info and info.path == model.path

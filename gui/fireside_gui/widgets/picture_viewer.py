@@ -25,6 +25,7 @@ from fireside.values.errors import StorageError
 from fireside.values.parts import Image
 from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.cards import Line, facts, wrapping
+from fireside_gui.widgets.picture_wording import dimensions
 from fireside_gui.widgets.save_dialog import ask_where_to_save
 from fireside_gui.widgets.stepper import Stepper
 from fireside_gui.widgets.tab_order import Dialog
@@ -173,7 +174,7 @@ class PictureViewer(Dialog):
     def _describe(self) -> None:
         image, view, is_shown = self.image, self.view, not self.view.picture.isNull()
         scale = f"{view.scale:.0%}" if is_shown else ""
-        self._about.setText(facts(f"{image.width:,} × {image.height:,} pixels", scale))
+        self._about.setText(facts(f"{dimensions(image)} pixels", scale))
         self._zoom.relabel("Actual size" if view.is_fitted else "Fit to window")
         self._copy.setEnabled(is_shown)
 
