@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
-from fireside.documents.replying_model import estimated_image_tokens
 from fireside.remote.content import shortened_url
 from fireside.values.events import PromptView
 from fireside.values.parts import Image
@@ -16,6 +15,7 @@ from fireside_gui.widgets.basic import STRETCH, Button, Label, column, row
 from fireside_gui.widgets.cards import facts
 from fireside_gui.widgets.inline_thumbnails import Labelled
 from fireside_gui.widgets.markup_view import MarkupView
+from fireside_gui.widgets.picture_wording import estimated_cost
 
 _LEGEND = "Control tokens are coloured, and dropped text is struck out. Your draft is included."
 _REMOTE_LEGEND = "The server applies the template, and decides what fits. Your draft is included."
@@ -80,21 +80,21 @@ class PromptDialog(QDialog):
         self.text.show_text(view.text, marked, view.dropped, pictures)
 
 
-def _in_prompt(view: PromptView) -> dict[int, Labelled]:
+def _in_prompt(view: PromptView) -> dict[range, Labelled]:
     pictures = {}
     for (span, image), tokens in zip(view.images, view.image_tokens, strict=True):
         is_dropped = any(span.start in each for each in view.dropped)
         label = "Dropped" if is_dropped else count(tokens, "token")
-        pictures[span.start] = Labelled(image, label, is_dropped)
+        pictures[span] = Labelled(image, label, is_dropped)
     return pictures
 
 
-def _in_request(request: str, images: Iterable[Image]) -> dict[int, Labelled]:
+def _in_request(request: str, images: Iterable[Image]) -> dict[range, Labelled]:
     """Put each picture before its address. Text cannot pass for one, as its quotes are escaped."""
     pictures, key, at = {}, '"url": ', 0
     for image in images:
         found = request.find(key + json.dumps(shortened_url(image), ensure_ascii=False), at)
         if found >= 0:  # A model that cannot see is sent none.
             at = found + len(key)
-            pictures[at] = Labelled(image, f"≈ {count(estimated_image_tokens(image), 'token')}")
+            pictures[range(at, at)] = Labelled(image, estimated_cost(image))
     return pictures

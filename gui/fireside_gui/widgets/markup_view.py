@@ -18,7 +18,7 @@ from fireside_gui.widgets.inline_thumbnails import (
 
 _LONGEST_DROPPED = 20_000
 _THUMBNAIL = QSize(200, 96)
-_PLACE = QTextFormat.Property.UserProperty.value
+_POSITION = QTextFormat.Property.UserProperty.value
 
 
 class MarkupView(TextBox):
@@ -29,22 +29,23 @@ class MarkupView(TextBox):
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setFont(font(-1, fixed=True))
-        self.pictures: Mapping[int, Labelled] = {}
-        """By the character that each stands before."""
-        self._thumbnail_positions: list[int] = []
-        InlineThumbnails(self, lambda style: self.pictures.get(style.intProperty(_PLACE)))
+        self.pictures: Mapping[range, Labelled] = {}
+        """By the characters that stand for each, if any. Its name is shown in their place."""
+        self._thumbnails: dict[int, Labelled] = {}
+        """By position in the document."""
+        InlineThumbnails(self, lambda style: self._thumbnails.get(style.intProperty(_POSITION)))
 
     def show_text(
         self,
         text: str,
         controls: Sequence[range],
         dropped: Sequence[range] = (),
-        pictures: Mapping[int, Labelled] | None = None,
+        pictures: Mapping[range, Labelled] | None = None,
     ) -> None:
         """The ranges count characters, and each list is in order."""
         position = self.verticalScrollBar().value()
         self.clear()
-        self.pictures, self._thumbnail_positions = pictures or {}, []
+        self.pictures, self._thumbnails = pictures or {}, {}
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for part, is_dropped in _alternating(range(len(text)), dropped):
@@ -58,10 +59,10 @@ class MarkupView(TextBox):
         self.verticalScrollBar().setValue(position)
 
     def createMimeDataFromSelection(self) -> QMimeData:  # noqa: N802
-        """Leave out the thumbnails, so that the copy is the exact prompt."""
+        """Leave out the thumbnails, which would be copied as stray characters."""
         cursor, data, text = self.textCursor(), QMimeData(), ""
         selected = range(cursor.selectionStart(), cursor.selectionEnd())
-        skipped = (each for each in self._thumbnail_positions if each in selected)
+        skipped = (each for each in self._thumbnails if each in selected)
         for before, stop in itertools.pairwise((selected.start - 1, *skipped, selected.stop)):
             cursor.setPosition(before + 1)
             cursor.setPosition(stop, QTextCursor.MoveMode.KeepAnchor)
@@ -70,15 +71,20 @@ class MarkupView(TextBox):
         return data
 
     def _write(self, cursor: QTextCursor, text: str, span: range, style: QTextCharFormat) -> None:
-        places = [at for at in self.pictures if at in span]
-        for start, stop in itertools.pairwise(sorted({span.start, *places, span.stop})):
-            if shown := self.pictures.get(start):
-                place = QTextCharFormat()
-                place.setProperty(_PLACE, start)
-                self._thumbnail_positions.append(cursor.position())
-                insert_thumbnail(cursor, frame_size(shown.image, _THUMBNAIL), place)
-            piece = text[start:stop]
-            cursor.insertText(_abridged(piece) if style.fontStrikeOut() else piece, style)
+        places = [each for each in self.pictures if each.start in span]
+        for piece, is_picture in _alternating(span, places):
+            words = text[piece.start : piece.stop]
+            if is_picture:
+                shown = next(it for at, it in self.pictures.items() if at.start == piece.start)
+                self._insert_thumbnail(cursor, shown)
+                words = words and f"[picture: {' '.join(shown.image.name.split())}]"
+            cursor.insertText(_abridged(words) if style.fontStrikeOut() else words, style)
+
+    def _insert_thumbnail(self, cursor: QTextCursor, shown: Labelled) -> None:
+        style = QTextCharFormat()
+        style.setProperty(_POSITION, cursor.position())
+        self._thumbnails[cursor.position()] = shown
+        insert_thumbnail(cursor, frame_size(shown.image, _THUMBNAIL), style)
 
 
 def _alternating(whole: range, marked: Sequence[range]) -> list[tuple[range, bool]]:
