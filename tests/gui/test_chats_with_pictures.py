@@ -1,5 +1,6 @@
 """What becomes of a message's pictures after Send."""
 
+import itertools
 import threading
 from contextlib import closing
 
@@ -18,6 +19,7 @@ from tests.fake_remote import FakeRemote, calling, saying
 from tests.gui.test_remote import connect
 from tests.gui.test_transcript_pictures import BLUE, RED, asking, colours, reading
 from tests.gui.tool_user import Notes, decide, note
+from tests.pictures import drawn
 
 OLD_CHAT = (asking("Which?", RED, BLUE), Message("assistant", "Both."))
 
@@ -83,11 +85,12 @@ def test_the_cost_shows_on_the_thumbnail_and_at_its_place_in_the_prompt(start, s
     costs = [f"{each} tokens" for each in prompt.image_tokens]
     assert labels(user) == [each.label for each in view.pictures.values()] == costs
     assert f"{sum(prompt.image_tokens)} of them for 2 pictures" in user.labels()
-    first, second = (each.span.start for each in prompt.images)
-    pieces = prompt.text[:first], prompt.text[first:second], prompt.text[second:]
-    assert view.text() == "\ufffc".join(pieces)
+    first, second = (each.span for each in prompt.images)
+    before, after = prompt.text[: first.start], prompt.text[second.stop :]
+    names = "".join(f"\ufffc[picture: {each.name}]" for each in (RED, BLUE))
+    assert view.text() == before + names + after
     view.selectAll()
-    assert view.createMimeDataFromSelection().text() == prompt.text
+    assert view.createMimeDataFromSelection().text() == view.text().replace("\ufffc", "")
 
 
 def test_a_dropped_picture_is_marked_and_named_and_can_be_kept(start, seeing):
@@ -103,9 +106,35 @@ def test_a_dropped_picture_is_marked_and_named_and_can_be_kept(start, seeing):
     user.wait(lambda: [*view.pictures.values()] == [(RED, "Dropped", True)])
     assert labels(user) == ["Dropped"]
     user.click("Keep in view")
-    user.wait(lambda: labels(user)[0].endswith("tokens"))
-    assert [each.is_unseen for each in view.pictures.values()] == [False]
+    user.wait(lambda: [each.is_unseen for each in view.pictures.values()] == [False])
+    assert labels(user)[0].endswith("tokens")
     assert "no longer sees the picture" not in user.labels()
+
+
+def crowded(start, seeing):
+    """Return a user whose context holds only a few of the chat's ten pictures."""
+    turns = ((asking("Look", drawn(seed=it, name=f"{it}.png")), OLD_CHAT[1]) for it in range(10))
+    user = reading(start, *itertools.chain(*turns), model=seeing)
+    user.state.models.set_engine("context", 256)
+    user.state.models.reload()
+    user.wait(lambda: user.has_button("Keep in view"))
+    return user
+
+
+def test_keep_in_view_pins_no_more_than_the_context_holds(start, seeing):
+    user = crowded(start, seeing)
+    newest = [it for it in user.nodes[::2] if it.id in user.state.chat.dropped][-1]
+    user.click("Keep in view")
+    user.wait(lambda: "no room to keep" in user.alerts)
+    assert ("“0.png”" in user.alerts, user.nodes[0].pinned, newest.pinned) == (True, False, True)
+    user.wait(lambda: newest.id not in user.state.chat.dropped)
+    assert user.state.prompt_preview.problem == ""
+
+
+def test_what_a_local_model_dropped_is_not_said_of_a_remote_one(start, seeing, remote):
+    user = connect(crowded(start, seeing), remote.host)
+    user.wait(lambda: user.state.prompt_preview.remote_request)
+    assert "no longer sees" not in user.labels()
 
 
 def test_a_model_that_cannot_see_says_so_before_sending_and_only_once(start, scripted, seeing):

@@ -140,6 +140,7 @@ def test_a_selection_gives_the_names_and_a_message_with_no_text_gives_its_pictur
     user.window.transcript.selectAll()
     copied = user.window.transcript.createMimeDataFromSelection().text()
     assert copied == "Picture: <b>red</b>.png\nLook\nRed.\nPicture: blue.png"
+    QGuiApplication.clipboard().clear()
     user.choose("Copy message")
     user.wait(lambda: not QGuiApplication.clipboard().image().isNull())
     picture = QGuiApplication.clipboard().image()

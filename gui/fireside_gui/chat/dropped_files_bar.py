@@ -4,7 +4,9 @@ from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from fireside.chats.records import Node
 from fireside_gui.documents.names import listed
+from fireside_gui.state.alerts import Alert
 from fireside_gui.state.app_state import AppState
+from fireside_gui.state.pinning import pin_what_fits
 from fireside_gui.widgets.basic import Button, Label, row
 
 
@@ -52,9 +54,16 @@ class DroppedFilesBar(QFrame):
         return [each.name for each in node.message.images] if were_seen else []
 
     def _keep(self) -> None:
-        for node in self._nodes:
-            self._state.chat.toggle_pin(node)
-        self._refresh()
+        def tell(refused: list[Node]) -> None:
+            if names := [
+                it for node in refused for it in (*_whole_files(node), *self._pictures(node))
+            ]:
+                text = f"The context has no room to keep {listed(names)} in view."
+                state.alerts.show(Alert(text, is_error=False), chat.record.id)
+            self._refresh()
+
+        state, chat = self._state, self._state.chat
+        pin_what_fits(state.backend, chat, self._nodes, tell)
 
     def _dismiss(self) -> None:
         self._dismissed |= {node.id for node in self._nodes}

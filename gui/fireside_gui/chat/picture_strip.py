@@ -93,7 +93,7 @@ class PictureStrip(QScrollArea):
     def show_pictures(self, images: Sequence[Image], cost: Callable[[Image], str]) -> None:
         if [id(each) for each in images] != [id(each.image) for each in self._tiles]:
             kept = {id(each.image): each for each in self._tiles}
-            self._tiles = [kept.pop(id(each), None) or self._tile(each) for each in images]
+            self._tiles = [kept.pop(id(it)) if id(it) in kept else self._tile(it) for it in images]
             refill(self._row, [*self._tiles])
             self.setVisible(bool(images))
         for tile in self._tiles:

@@ -85,7 +85,9 @@ class PromptPreview(QObject):
                 if not chat.branch.read_for_a_frame():
                     self._timer.start(0)
                     return
-                if not remote:
+                if remote:
+                    chat.mark_dropped(())  # A server is sent the whole chat.
+                else:
                     self._count(chat.outbox)
                 request = chat.upcoming.now(self._on_searched)
                 if request and remote:
