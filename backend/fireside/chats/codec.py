@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, assert_never
 from weakref import WeakValueDictionary
 
+from fireside.chats.probabilities import Probabilities
 from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, draft_of
 from fireside.values.events import Reply, fields_of
 from fireside.values.messages import amended
@@ -116,13 +117,14 @@ def decode_chat(row: sqlite3.Row, draft_parts: Sequence[Part]) -> ChatRecord:
         **{name: row[name] for name in plain},
         pinned=bool(row["pinned"]),
         archived=bool(row["archived"]),
+        shows_confidence=bool(row["shows_confidence"]),
         setup=dict(json.loads(row["setup"])),
         draft=draft_of(row["draft"], draft_parts),
     )
 
 
 def decode_node(row: sqlite3.Row, parts: Sequence[Part]) -> Node:
-    """Return the node in a row of `messages` joined with `setups`.
+    """Return the node in a row of `messages` joined with `setups` and `probabilities`.
 
     A damaged row raises `ValueError`, `TypeError` or `InputError`.
     """
@@ -144,6 +146,7 @@ def decode_node(row: sqlite3.Row, parts: Sequence[Part]) -> Node:
         setup=_setup(row["json"] or "{}"),
         outcome=row["outcome"] and Reply(text="", reasoning="", **json.loads(row["outcome"])),
         reasoning_seconds=row["reasoning_seconds"],
+        probabilities=Probabilities(row["packed"]) if row["packed"] else None,
     )
 
 

@@ -16,8 +16,9 @@ from fireside.values.parts import Part
 from fireside.values.text import well_formed
 
 _NODES = """
-    SELECT m.*, s.json, EXISTS (SELECT 1 FROM parts WHERE message = m.id) AS has_parts
-    FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)"""
+    SELECT m.*, s.json, p.packed, EXISTS (SELECT 1 FROM parts WHERE message = m.id) AS has_parts
+    FROM messages m LEFT JOIN setups s ON (s.chat, s.hash) = (m.chat, m.setup)
+    LEFT JOIN probabilities p ON p.message = m.id"""
 _LISTED = """
     c.id, c.title, c.updated, c.pinned, c.folder, c.archived, c.deleted,
     substr(c.draft, 1, 400) AS draft"""

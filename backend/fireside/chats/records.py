@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from fireside.chats.probabilities import Probabilities
 from fireside.values.events import Reply
 from fireside.values.messages import Message, Role, amended
 from fireside.values.parts import Document, Image, Part
@@ -42,6 +43,8 @@ class Node:
     outcome: Reply | None = None
     """For a reply that came to an end: how, with its seed and timings."""
     reasoning_seconds: float = 0.0
+    probabilities: Probabilities | None = None
+    """For a reply that was recorded or scored: how likely each of its tokens was."""
 
     @property
     def role(self) -> Role:
@@ -99,6 +102,8 @@ class ChatRecord:
     """The model and the settings for its next reply, besides `system`."""
     folder: str = ""
     archived: bool = False
+    shows_confidence: bool = False
+    """Whether its replies are shaded by probability, and new ones recorded for that."""
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,13 @@ _VERSION_3 = (
         INSERT OR IGNORE INTO folders (name) VALUES (new.folder);
     END""",
 )
+_VERSION_5 = (
+    "ALTER TABLE chats ADD COLUMN shows_confidence INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE probabilities (message INTEGER PRIMARY KEY, packed BLOB NOT NULL)",
+    """CREATE TRIGGER delete_probabilities_of_message AFTER DELETE ON messages BEGIN
+        DELETE FROM probabilities WHERE message = old.id;
+    END""",
+)
 
 
 def _create_tables(connection: sqlite3.Connection) -> None:
@@ -149,8 +156,10 @@ def _admit_tool_calls(_connection: sqlite3.Connection) -> None:
     """No table changes. But to an older Fireside, a chat with calls would look damaged."""
 
 
-def _admit_pictures(_connection: sqlite3.Connection) -> None:
-    """No table changes. But to an older Fireside, a chat with pictures would look damaged."""
+def _add_probabilities(connection: sqlite3.Connection) -> None:
+    """This version also admits pictures. To an older Fireside, a chat with one looks damaged."""
+    for statement in _VERSION_5:
+        connection.execute(statement)
 
 
 MIGRATIONS = (
@@ -158,6 +167,6 @@ MIGRATIONS = (
     _move_attachments_to_parts,
     _add_setups_and_folders,
     _admit_tool_calls,
-    _admit_pictures,
+    _add_probabilities,
 )
 """The migration at index N takes a database from version N to N + 1."""

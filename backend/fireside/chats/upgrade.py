@@ -18,6 +18,7 @@ _ROWS_OF_A_CHAT = {
     "draft_files": "chat = ?1",
     "setups": "chat = ?1",
     "pieces": f"message IN {_MESSAGES}",
+    "probabilities": f"message IN {_MESSAGES}",
     "parts": f"message IN {_MESSAGES} OR draft = ?1",
     "blobs": f"hash IN (SELECT blob FROM main.parts WHERE message IN {_MESSAGES} OR draft = ?1)",
 }

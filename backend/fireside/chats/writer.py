@@ -43,6 +43,7 @@ class ChatWriter:
                 "setup": json.dumps(chat.setup),
                 "folder": chat.folder,
                 "archived": chat.archived,
+                "shows_confidence": chat.shows_confidence,
             }
             if self._insert_row("chats", columns):
                 self.rename(chat.id, chat.title)
@@ -75,6 +76,9 @@ class ChatWriter:
 
     def set_setup(self, chat: str, setup: Mapping[str, object]) -> None:
         self._run("UPDATE chats SET setup = ? WHERE id = ?", json.dumps(setup), chat)
+
+    def set_shows_confidence(self, chat: str, shows: bool) -> None:
+        self._run("UPDATE chats SET shows_confidence = ? WHERE id = ?", shows, chat)
 
     def set_draft(self, chat: ChatRecord, draft: Message, before: Message) -> None:
         """Replace the draft `before`. A chat that holds nothing else comes and goes with it."""
@@ -177,6 +181,12 @@ class ChatWriter:
                 self._insert_parts(node.message.parts, message=node.id)
                 self._run("DELETE FROM parts WHERE message = ? AND number <= ?", node.id, last)
                 self._index_message(node.id)
+                self.set_probabilities(node)
+
+    def set_probabilities(self, node: Node) -> None:
+        if node.probabilities:
+            insert = "INSERT OR REPLACE INTO probabilities SELECT id, ? FROM messages WHERE id = ?"
+            self._run(insert, node.probabilities.packed, node.id)
 
     def set_pinned(self, message: int, is_pinned: bool) -> None:
         """Unlike `update`, this keeps what another window has saved of the message meanwhile."""
@@ -257,6 +267,7 @@ class ChatWriter:
         if self._insert_row("messages", columns):
             self._insert_parts(node.message.parts, message=node.id)
             self._index_message(node.id)
+            self.set_probabilities(node)
 
     def _insert_parts(self, parts: Sequence[Part], **owner: int | str) -> None:
         for part in parts:

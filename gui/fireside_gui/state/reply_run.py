@@ -1,16 +1,29 @@
 """One reply on its way from the engine into a branch."""
 
+from dataclasses import replace
 from typing import Any
 
 from fireside.chats.pieces import PieceRecorder
-from fireside.chats.records import Node
+from fireside.chats.probabilities import ALTERNATIVES, Origin, Probabilities, history_digest
+from fireside.chats.records import ChatRecord, Node
 from fireside.tools.toolbox import Toolbox
 from fireside.values.events import CallPiece, Finish, Piece, Progress, Reply
+from fireside.values.logprobs import Logprob
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
 from fireside.values.tools import CutCall
 from fireside.values.work import Ticket
 from fireside_gui.state.branch import Branch
+
+
+def with_recording(request: TurnRequest, chat: ChatRecord) -> TurnRequest:
+    """Return the request for a reply, which asks for probabilities if its chat shows them."""
+    return replace(request, logprobs=ALTERNATIVES) if chat.shows_confidence else request
+
+
+def history_of(branch: Branch, node: Node) -> int:
+    """Return the digest of the messages before a reply."""
+    return history_digest(each.created for each in branch.whole() if each.id <= (node.parent or 0))
 
 
 class ReplyRun:
@@ -34,6 +47,8 @@ class ReplyRun:
         self._setup, self._toolbox = setup, toolbox
         self._calls: dict[str, CutCall] = {}
         self._pieces = PieceRecorder(branch.grow)
+        begun = continued.message if continued else Message("assistant", "")
+        self._lengths = {"answer": len(begun.content), "reasoning": len(begun.reasoning)}
 
     def take(self, piece: Piece | CallPiece) -> None:
         """Save a piece, and add it to the reply. Until the reply ends, each call counts as cut."""
@@ -45,6 +60,14 @@ class ReplyRun:
         self._calls[piece.id] = CutCall(piece.name, so_far + piece.arguments)
         node.set_calls(self._calls.values())
         self._branch.update(node)
+
+    def record(self, logprob: Logprob) -> None:
+        """Note a token's probability. They are all saved when the reply ends."""
+        if (node := self.node) and logprob.section != "markup":
+            if not (node.probabilities and node.probabilities.origins):
+                node.probabilities = Probabilities.after(history_of(self._branch, node))
+            origin = Origin(self._setup["model"], is_recorded=True)
+            node.probabilities.add(logprob, origin, self._lengths[logprob.section])
 
     def end(self, reply: Reply | None) -> None:
         """Without a `reply`, it was interrupted. A turn that came to nothing leaves no message."""
