@@ -11,11 +11,13 @@ from fireside.engine.inbox import Inbox
 from fireside.engine.worker import Worker
 from fireside.values.cancel import Cancel
 from fireside.values.events import CallPiece, ContextUse, Piece
+from fireside.values.logprobs import Logprob
 from fireside.values.request import TurnRequest
 from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
+_STREAMED = (Piece, CallPiece, Logprob, ContextUse)
 _GRACE_SECONDS = 0.5
 _FIRST_PAINT_SECONDS = 0.05
 # Where the engine has every core, each frame stalls it for as long as the frame takes.
@@ -108,7 +110,7 @@ class Backend(QObject):
     def _post(self, ticket: Ticket, answer: object) -> None:
         if not ticket.cancel.is_set() or ticket in self._listeners:
             self._inbox.put(ticket, answer)
-            if not (self._is_streaming and isinstance(answer, Piece | CallPiece | ContextUse)):
+            if not (self._is_streaming and isinstance(answer, _STREAMED)):
                 self._arrived.emit()
 
     def _dispatch(self) -> None:

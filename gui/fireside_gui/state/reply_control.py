@@ -8,11 +8,12 @@ from fireside.chats.records import Node
 from fireside.formats.saved import format_of
 from fireside.values.errors import FiresideError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Reply
+from fireside.values.logprobs import Logprob
 from fireside.values.seeing import REFUSED_IMAGES, missing_images
 from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
-from fireside_gui.state.reply_run import ReplyRun
+from fireside_gui.state.reply_run import ReplyRun, with_recording
 from fireside_gui.state.reply_states import (
     Action,
     Idle,
@@ -81,6 +82,7 @@ class ReplyControl:
         try:
             services.begin_reply(record)
             request = services.request(record, self._branch.messages(), named)
+            request = with_recording(request, record)
         except FiresideError as error:
             self._conclude(error, rollback, retry_from, [])
             return
@@ -187,6 +189,8 @@ class ReplyControl:
                 was_waiting |= run.node is None
                 run.take(answer)
                 self.signals.changed.emit()
+            case Logprob():
+                run.record(answer)
             case Progress(_, done, total):
                 run.progress = answer if done < total else None
             case ContextUse(used, size, dropped):
@@ -195,15 +199,18 @@ class ReplyControl:
             case Notice(text):
                 self._on_notice(run, text)
             case Reply():
-                run.end(answer)
-                if answer.finish != "cancelled" and not run.were_pictures_refused:
-                    self.refusals.pop(self._services.models.in_use, None)
-                if answer.text or not answer.tool_calls:
-                    self.signals.replied.emit(answer.text)
+                self._on_reply(run, answer)
             case Done(error):
                 self._on_done(error)
         if was_waiting or isinstance(answer, Progress):
             self.signals.status_changed.emit()
+
+    def _on_reply(self, run: ReplyRun, reply: Reply) -> None:
+        run.end(reply)
+        if reply.finish != "cancelled" and not run.were_pictures_refused:
+            self.refusals.pop(self._services.models.in_use, None)
+        if reply.text or not reply.tool_calls:
+            self.signals.replied.emit(reply.text)
 
     def _on_notice(self, run: ReplyRun, text: str) -> None:
         """A bar tells of pictures that go as text, since an alert would come with each reply."""
