@@ -9,6 +9,7 @@ from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError
 from fireside.values.events import CallPiece, ContextUse, Notice, Piece, Progress, Prompt, Reply
 from fireside.values.format import Constraint, Format
+from fireside.values.logprobs import Logprob
 from fireside.values.messages import Message
 from fireside.values.overflow import Overflow
 from fireside.values.parts import Document, Image, Text
@@ -28,6 +29,7 @@ __all__ = [
     "FiresideError",
     "Format",
     "Image",
+    "Logprob",
     "Message",
     "Model",
     "Notice",

@@ -113,13 +113,18 @@ class Model:
         triggers: Sequence[str] = (),
         tools: Sequence[Tool] = (),
         tool_choice: str = "auto",
+        logprobs: int | None = None,
         cancel: Cancel | None = None,
     ) -> Generator[Event, None, None]:
-        """Yield `Notice`, `ContextUse`, `Progress`, `Piece` and `CallPiece`, and last a `Reply`."""
+        """Yield `Notice`, `ContextUse`, `Progress`, `Piece` and `CallPiece`, and last a `Reply`.
+
+        With `logprobs`, each token also yields a `Logprob`, with that many of the likeliest tokens.
+        """
         choice = ReasoningChoice(reasoning, reasoning_effort, reasoning_budget)
         request = _request(
             messages, system, template, overflow, choice, stop, sampling, constraint, triggers
         )
+        request = replace(request, logprobs=logprobs)
         request = self._checked(_with_tools(request, tools, tool_choice))
         with self._lock:
             self._end_running()

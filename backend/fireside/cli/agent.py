@@ -15,6 +15,7 @@ from fireside.values import work
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, FiresideError, InputError, StorageError
 from fireside.values.events import Reply
+from fireside.values.logprobs import Logprob
 from fireside.values.messages import Message
 from fireside.values.text import spelled_out
 from fireside.values.tool_history import NOT_RUN, waiting_calls
@@ -27,6 +28,8 @@ class Turn:
 
     reply: Reply | None = None
     """The latest."""
+    logprobs: tuple[Logprob, ...] = ()
+    """Those of that reply, if they were asked for."""
     steps: list[tuple[ToolCall, Message]] = field(default_factory=list)
     """The calls that were run or declined, with their results."""
     returned: tuple[ToolCall, ...] = ()
@@ -55,11 +58,15 @@ class Agent:
         """Go on from the conversation's end, whatever that is, and note in `turn` what happens."""
 
         def note(answer: work.Answer) -> None:
-            if isinstance(answer, Reply):
-                turn.reply = answer
+            if isinstance(answer, Logprob):
+                logprobs.append(answer)
+            elif isinstance(answer, Reply):
+                turn.reply, turn.logprobs = answer, tuple(logprobs)
+                logprobs.clear()
                 turn.returned = tuple(filter(self._tools.is_callers, answer.tool_calls))
             show(answer)
 
+        logprobs: list[Logprob] = []
         start = len(conversation.messages())
         with self._session.catching_interrupts():
             toolbox = self._tools.prepare(conversation.setup, self._session, console)

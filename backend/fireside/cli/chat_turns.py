@@ -128,6 +128,7 @@ class ChatTurns:
             self._agent.take(turn, self.conversation, console, show)
         except CancelledError:
             console.say("[Stopped. An empty line goes on.]")
+        turn_report.print_logprobs(turn, console)
         if turn.limit_reached:
             console.say(f"[{turn_report.limit_remark(turn)} An empty line continues.]")
         for call in turn.returned:

@@ -34,11 +34,13 @@ class Replier:
         *,
         parses_special: bool,
         for_this_run: Callable[[ChatSetup], ChatSetup],
+        logprobs: int | None,
     ) -> None:
         self.session, self.tools = session, tools
         self.info = session.load(load, console)
         self._parses_special, self._for_this_run = parses_special, for_this_run
         self._load = self._first_load = load
+        self._logprobs = logprobs
 
     def switch_to(self, path: Path, console: Console) -> None:
         """Load another model. The adapters, draft model and projector were for the first one."""
@@ -102,7 +104,7 @@ class Replier:
             show(answer)
 
         self._reload_if_lost(console)
-        request = self.request(conversation)
+        request = dataclasses.replace(self.request(conversation), logprobs=self._logprobs)
         named = self._for_this_run(conversation.setup).format
         made_with = local_reply_setup(request, named, self.info, self._load.engine)
         recorder = _Recorder(conversation, made_with)

@@ -36,6 +36,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
 from fireside.values.errors import CancelledError, FiresideError, InputError, UsageError
 from fireside.values.events import Finish, Piece, PromptView
+from fireside.values.logprobs import LOGPROBS
 from fireside.values.messages import Message, amended
 from fireside.values.seeing import refuse_new_images
 from fireside.values.segments import with_segments
@@ -72,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parse-special", action="store_true", help="let messages yield control tokens")
     add("--show-prompt", action="store_true", help="print the prompt's text and tokens; no reply")
     add("--json", action="store_true", help="print one object at the end, in place of the stream")
+    flags.add_flag(parser, LOGPROBS)
     setup_flags.add_flags(parser)
     flags.add_flags(parser, "engine", Engine)
 
@@ -100,6 +102,7 @@ def execute(arguments: argparse.Namespace) -> None:
                     console,
                     parses_special=arguments.parse_special,
                     for_this_run=given.for_this_run,
+                    logprobs=getattr(arguments, LOGPROBS.name, None),
                 )
                 if parts := attachments.with_scans_rendered(files, replier.info, console):
                     messages[-1] = amended(messages[-1], parts=parts)
@@ -237,7 +240,11 @@ def _take_turn(
             turn_report.print_ending(turn, sources, console)
         elif turn.reply or turn.steps:
             fields = turn_report.as_fields(
-                turn, failure, returns_calls=bool(arguments.tools), runs_calls=tools.runs_calls
+                turn,
+                failure,
+                returns_calls=bool(arguments.tools),
+                runs_calls=tools.runs_calls,
+                has_logprobs=LOGPROBS.name in arguments,
             )
             given = {"sources": as_json(sources)} if sources else {}
             console.result(_as_json(fields | ({"chat": chat} if chat else {}) | given))

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from fireside.cli import calls
+from fireside.cli import calls, logprobs
 from fireside.cli.agent import Turn
 from fireside.cli.console import Console
 from fireside.cli.retrieval import listed
@@ -30,7 +30,7 @@ _NO_REPLY = Reply(
 
 
 def as_fields(
-    turn: Turn, failure: Finish | None, *, returns_calls: bool, runs_calls: bool
+    turn: Turn, failure: Finish | None, *, returns_calls: bool, runs_calls: bool, has_logprobs: bool
 ) -> dict[str, Any]:
     """Return the last reply's fields, with the calls of the whole turn."""
     reply = turn.reply or _NO_REPLY
@@ -40,18 +40,26 @@ def as_fields(
         fields.setdefault("tool_calls", [])
     if runs_calls or turn.steps:
         fields["steps"] = [_step_fields(*each) for each in turn.steps]
+    if has_logprobs:
+        fields["logprobs"] = list(map(logprobs.as_json, turn.logprobs))
     return fields
 
 
 def print_ending(turn: Turn, sources: Sources | None, console: Console) -> None:
-    """Print what follows the stream: the calls that are returned, warnings, and the sources."""
+    """Print what follows the stream: returned calls, probabilities, warnings and sources."""
     if not turn.reply:
         return
     for call in turn.returned:
         console.result(calls.call_line(call))
+    print_logprobs(turn, console)
     for remark in _remarks(turn.reply):
         console.warn(remark)
     for line in listed(sources) if sources else ():
+        console.say(line)
+
+
+def print_logprobs(turn: Turn, console: Console) -> None:
+    for line in logprobs.table(turn.logprobs):
         console.say(line)
 
 

@@ -1,6 +1,7 @@
 """A turn, as the request that a remote server gets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from fireside.prompt.turns import alternating
@@ -18,7 +19,7 @@ from fireside.values.errors import InputError
 from fireside.values.format import Format
 from fireside.values.messages import Message
 from fireside.values.request import TurnRequest
-from fireside.values.sampling import Sampling
+from fireside.values.sampling import MAX_SEED, Sampling
 from fireside.values.tool_history import well_paired
 
 # OpenAI's own defaults. Some of its models refuse these fields, so they are not sent needlessly.
@@ -41,9 +42,11 @@ def body_for(
         "model": model.name,
         "messages": list(_messages(dialect, turn, None if model.can_see is False else url)),
         **_tools(dialect, turn),
-        **_sampling(model, turn.sampling or Sampling()),
+        **_sampling(model, turn.sampling or Sampling(), turn.version),
         **_reasoning(dialect, turn),
     }
+    if turn.logprobs is not None:  # With no alternative, llama-server reports nothing at all.
+        body |= {"logprobs": True, "top_logprobs": max(1, turn.logprobs)}
     if begun:
         body |= {"continue_final_message": True, "add_generation_prompt": False}
     if isinstance(turn.constraint, Format):
@@ -126,7 +129,9 @@ def _tools(dialect: Dialect, turn: TurnRequest) -> dict[str, Any]:
     return fields if choice.is_parallel else fields | {"parallel_tool_calls": False}
 
 
-def _sampling(model: RemoteModel, sampling: Sampling) -> dict[str, Any]:
+def _sampling(model: RemoteModel, sampling: Sampling, version: int) -> dict[str, Any]:
+    if sampling.seed is not None and sampling.seed >= 0:
+        sampling = replace(sampling, seed=(sampling.seed + version) % (MAX_SEED + 1))
     dialect = model.service.dialect
     is_strict = dialect is GENERIC or model.service.kind == "openai"
     values = {name: getattr(sampling, name) for name in dialect.options}

@@ -11,11 +11,13 @@ from fireside.formats.check import mismatch
 from fireside.remote.body import body_for, reply_begun
 from fireside.remote.calls import CallAssembler
 from fireside.remote.connection import CONNECT_SECONDS, Connection, Json
+from fireside.remote.logprobs import may_refuse_logprobs, read_logprobs
 from fireside.remote.service import DIALECTS, RemoteModel, Service
+from fireside.remote.token_alignment import TokenAlignment
 from fireside.remote.vision import refuses_images, stated_vision
 from fireside.values.cancel import Cancel
 from fireside.values.errors import CancelledError, RemoteError
-from fireside.values.events import Event, Finish, Notice, Reply
+from fireside.values.events import Event, Finish, Notice, Piece, Reply
 from fireside.values.format import Format
 from fireside.values.request import TurnRequest
 from fireside.values.seeing import REFUSED_IMAGES, missing_images
@@ -24,6 +26,7 @@ from fireside.values.text import well_formed
 # Before its first word, a server may be loading the model or reading a long chat.
 FIRST_WORD_SECONDS, STALL_SECONDS = 600, 60
 _CHAT = "chat/completions"
+_NO_LOGPROBS = "The server gave no probabilities for this reply."
 
 
 def with_models(service: Service, key: str, cancel: Cancel) -> Service:
@@ -78,7 +81,8 @@ class RemoteTurn:
         self._calls = CallAssembler(request)
         is_constrained, seed = request.constraint is not None, self._body.get("seed", -1)
         self._reply = ReplyBuilder(is_constrained, seed, reader=self._reader)
-        self._reason_to_end = ""
+        self._alignment = None if request.logprobs is None else TokenAlignment()
+        self._reason_to_end = self._why_no_logprobs = ""
         self._usage: Json = {}
 
     def run(self) -> None:
@@ -92,7 +96,8 @@ class RemoteTurn:
             finish = "cancelled"
         except RemoteError as error:
             finish, failure = "error", error
-        self._show(self._reader.finish())
+        self._show_text(self._reader.finish(), {})
+        self._show(self._alignment.finish() if self._alignment else ())
         reply = self._summary(finish)
         self._show(map(Notice, self._warnings(reply)))
         self._send(reply)
@@ -105,7 +110,7 @@ class RemoteTurn:
         missing = missing_images(messages)
         if missing and self._model.can_see is not False:
             try:
-                return self._connection.request(_CHAT, self._body, self._take)
+                return self._post()
             except RemoteError as error:
                 if self._reply.timer.tokens or not refuses_images(error, self._model):
                     raise
@@ -118,7 +123,18 @@ class RemoteTurn:
                 self._body = body_for(self._model, self._request, None)
         if missing:
             self._send(Notice(missing))
-        return self._connection.request(_CHAT, self._body, self._take)
+        return self._post()
+
+    def _post(self) -> bool:
+        """A request whose log probabilities are refused goes again without them."""
+        try:
+            return self._connection.request(_CHAT, self._body, self._take)
+        except RemoteError as error:
+            if not self._alignment or self._reply.timer.tokens or not may_refuse_logprobs(error):
+                raise
+            self._why_no_logprobs = str(error)
+        body = {name: it for name, it in self._body.items() if not name.endswith("logprobs")}
+        return self._connection.request(_CHAT, body, self._take)
 
     @property
     def _finish(self) -> Finish:
@@ -137,10 +153,17 @@ class RemoteTurn:
             if reasoning or text or calls:
                 self._reply.timer.count_token()
                 self._connection.patience = STALL_SECONDS
-            self._show(self._reader.feed_reasoning(reasoning))
-            self._show(self._reader.feed_text(text))
+            self._show_text(
+                self._reader.feed_reasoning(reasoning) + self._reader.feed_text(text), choice
+            )
             for each in calls:
                 self._show(self._calls.feed(each))
+
+    def _show_text(self, pieces: list[Piece], choice: Json) -> None:
+        self._show(pieces)
+        if self._alignment:
+            tokens = list(read_logprobs(choice, self._request.logprobs or 0))
+            self._show(self._alignment.feed(tokens, pieces))
 
     def _show(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -164,6 +187,9 @@ class RemoteTurn:
     def _warnings(self, reply: Reply) -> Iterator[str]:
         if self._reason_to_end == "content_filter":
             yield "The server's content filter ended this reply."
+        has_none = self._alignment and not self._alignment.has_placed_any
+        if has_none and reply.text and reply.finish not in ("cancelled", "error"):
+            yield f"{_NO_LOGPROBS} {self._why_no_logprobs}".strip()
         words = sum(len(_text(each["content"]).split()) for each in self._body["messages"])
         # Fewer tokens than words means that the server cut the prompt, as Ollama does silently.
         if 0 < (seen := reply.prompt_tokens) < words:

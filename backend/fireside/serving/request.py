@@ -53,6 +53,11 @@ class CompletionRequest:
     may_truncate: bool = True
     prompt_param: str = "messages"
     """The field that gave the turn's messages."""
+    choices: int = 1
+    best_of: int = 0
+    """If set, so many replies are written, and the likeliest become the choices."""
+    echoes: bool = False
+    """Whether a completion's text starts with its prompt."""
 
     def field_at_fault(self, error: FiresideError) -> str | None:
         """Return the field that caused one of the engine's errors, if any did."""
@@ -70,14 +75,20 @@ def chat_request(value: object, read_image: ReadImage = decoded) -> CompletionRe
     """Read the parsed body of `/v1/chat/completions`, or raise a `FieldError`."""
     body, sampling, notices = split_body(value, schema.ChatBody)
     check_count(len(body.messages), "messages")
+    if body.top_logprobs and not body.logprobs:
+        raise FieldError("top_logprobs needs logprobs: true.", "top_logprobs")
     tools = read_tools(body.tools)
     turn = TurnRequest(
         messages=to_answer(read_messages(body.messages, read_image)),
         tools=tools,
         tool_choice=read_tool_choice(body.tool_choice, tools, is_parallel=body.parallel_tool_calls),
+        logprobs=body.top_logprobs if body.logprobs else None,
     )
     _check_continuing(body, turn.messages[-1])
-    return conversation_request(body, turn, sampling, reply_format(body), body.verbosity, notices)
+    request = conversation_request(
+        body, turn, sampling, reply_format(body), body.verbosity, notices
+    )
+    return replace(request, choices=body.n)
 
 
 def text_request(value: object) -> CompletionRequest:
@@ -86,13 +97,28 @@ def text_request(value: object) -> CompletionRequest:
     prompts = body.prompt if isinstance(body.prompt, list) else [body.prompt]
     if len(prompts) != 1 or not isinstance(prompts[0], str):
         raise unsupported("several prompts at once, or token ids as a prompt", "prompt")
-    if body.logprobs is not False:  # On this route, even 0 asks for the sampled tokens' logprobs.
-        raise unsupported("logprobs", "logprobs")
     prompt = Message("user", prompts[0], parse_special=True)
-    turn = TurnRequest(messages=(prompt,), template=Template("%1"), is_plain_text=True)
+    turn = TurnRequest(
+        messages=(prompt,),
+        template=Template("%1"),
+        is_plain_text=True,
+        logprobs=_text_logprobs(body),
+    )
+    if body.echo and turn.logprobs is not None:
+        raise unsupported("echo together with logprobs, since it does not score a prompt", "echo")
+    if body.echo and body.suffix:
+        raise unsupported("echo together with suffix", "echo")
     sampling = {"max_tokens": _COMPLETION_TOKENS} | sampling
     request = _completion(body, turn, sampling, reply_format(body))
-    return replace(request, suffix=body.suffix, notices=tuple(notices), prompt_param="prompt")
+    return replace(
+        request,
+        suffix=body.suffix,
+        notices=tuple(notices),
+        prompt_param="prompt",
+        choices=body.n,
+        best_of=_best_of(body),
+        echoes=body.echo,
+    )
 
 
 def conversation_request(
@@ -169,6 +195,24 @@ def _completion(
     return CompletionRequest(
         body.model, turn, sampling, body.stream, streaming.include_usage, wanted.param
     )
+
+
+def _text_logprobs(body: schema.TextBody) -> int | None:
+    """On this route, even 0 asks for those of the tokens that were chosen."""
+    if body.logprobs is True:
+        message = "logprobs is a number on this route: how many of the likeliest tokens to list."
+        raise FieldError(message, "logprobs", "invalid_type")
+    return None if body.logprobs is False else body.logprobs
+
+
+def _best_of(body: schema.TextBody) -> int:
+    if body.best_of is None or body.best_of in (1, body.n):  # Clients send 1 beside any n.
+        return 0
+    if body.best_of < body.n:
+        raise FieldError("best_of must be at least n.", "best_of")
+    if body.stream:
+        raise FieldError("With best_of above n, the choices cannot be streamed.", "best_of")
+    return body.best_of
 
 
 def _check_continuing(body: schema.ChatBody, last: Message) -> None:

@@ -8,7 +8,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from fireside.values.logprobs import MOST_ALTERNATIVES
+
 Json = dict[str, Any]
+MOST_CHOICES = 16
+Choices = Annotated[int, Meta(ge=1, le=MOST_CHOICES)]
+Alternatives = Annotated[int, Meta(ge=0, le=MOST_ALTERNATIVES)]
 Verbosity = Literal["low", "medium", "high"]
 
 
@@ -36,6 +41,7 @@ class ConversationBody(Body, kw_only=True):
     tools: list[Any] = field(default_factory=list)
     tool_choice: str | Json = "auto"
     parallel_tool_calls: bool = True
+    top_logprobs: Alternatives = 0
     reasoning: Json = field(default_factory=dict)
     reasoning_effort: str = ""
     reasoning_budget_tokens: int | None = None
@@ -53,6 +59,8 @@ class ChatBody(ConversationBody, kw_only=True):
     """The body of `POST /v1/chat/completions`."""
 
     messages: list[Any]
+    n: Choices = 1
+    logprobs: bool | Literal[0] = False
     verbosity: Verbosity = "medium"
     continue_final_message: bool | None = None
     add_generation_prompt: bool | None = None
@@ -76,7 +84,10 @@ class TextBody(Body, kw_only=True):
 
     prompt: str | list[Any]
     suffix: str = ""
-    logprobs: Any = False
+    n: Choices = 1
+    best_of: Choices | None = None
+    logprobs: Alternatives | bool = False
+    echo: bool = False
 
 
 class StreamOptions(Struct):

@@ -133,8 +133,7 @@ def test_dropped_history_is_reported_and_too_much_is_refused(serve, babbler):
     [
         ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0].type"),
         ({"tool_choice": "required"}, "tool_choice"),
-        ({"n": 2}, "n"),
-        ({"logprobs": True}, "logprobs"),
+        ({"best_of": 2}, "best_of"),
         ({"audio": {}}, "audio"),
         ({"temprature": 1}, "temprature"),
         ({"temperature": 3}, "temperature"),

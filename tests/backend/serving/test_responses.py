@@ -9,6 +9,7 @@ import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 
 from fireside import FiresideError, Format, Message, Reply
+from fireside.serving.choice import Choice, Delta
 from fireside.serving.errors import ApiError
 from fireside.serving.responses import store
 from fireside.serving.responses.encoder import ResponseEncoder
@@ -146,13 +147,15 @@ def test_the_oldest_responses_are_dropped(monkeypatch, limit, value):
 def encoded(pieces, ending, tools=(WEATHER,)):
     """Return the events for pieces that no tiny model would write."""
     encoder = ResponseEncoder("model", read(tools=list(tools)), store.ResponseStore())
-    data = encoder.opening() + b"".join(map(encoder.piece, pieces))
+    data = encoder.opening() + b"".join(encoder.delta(Delta(each)) for each in pieces)
     if isinstance(ending, ApiError):
         data += encoder.failure(ending)
     else:
         counts = ("prompt_tokens", "reused_tokens", "generated_tokens", "dropped_messages", "seed")
         figures = dict.fromkeys((*counts, "first_token_seconds", "tokens_per_second"), 0)
-        data += encoder.ending(Reply(text="", reasoning="", gpu=False, **figures, **ending))
+        choice = Choice(0)
+        choice.reply = Reply(text="", reasoning="", gpu=False, **figures, **ending)
+        data += encoder.choice_ending(choice) + encoder.ending([choice])
     lines = data.decode().splitlines()
     return [json.loads(each.removeprefix("data: ")) for each in lines if each.startswith("data: ")]
 
@@ -248,7 +251,8 @@ def test_a_request_as_codex_makes_it():
         ({"tools": [WEATHER], "tool_choice": {"type": "web_search"}}, "tool_choice.type"),
         ({"tools": [SKY | {"tools": [{"type": "mcp", "name": "a"}]}]}, "tools[0].tools[0].type"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema"),
-        ({"include": ["message.output_text.logprobs"]}, "include"),
+        ({"top_logprobs": 21}, "top_logprobs"),
+        ({"n": 2}, "n"),
         ({"background": True}, "background"),
         ({"conversation": "conv_1"}, "conversation"),
     ],

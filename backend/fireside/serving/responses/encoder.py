@@ -2,8 +2,10 @@
 
 import itertools
 import time
+from collections.abc import Sequence
 
-from fireside.serving.encoders import Encoder, event, is_cut
+from fireside.serving.choice import Choice, Delta
+from fireside.serving.encoders import Encoder, event, is_cut, verdict
 from fireside.serving.errors import ApiError
 from fireside.serving.responses.output_items import CallItem, Events, OutputItem, TextItem, new_id
 from fireside.serving.responses.request import ResponseRequest
@@ -32,11 +34,12 @@ class ResponseEncoder(Encoder):
             **dict.fromkeys(("error", "incomplete_details", "usage")),
         }
 
-    def whole(self, reply: Reply) -> Json:
-        for piece in (Piece(reply.reasoning, is_reasoning=True), Piece(reply.text)):
-            self.piece(piece)
+    def whole(self, choices: Sequence[Choice]) -> Json:
+        reply = choices[0].reply
+        self.delta(Delta(Piece(reply.reasoning, is_reasoning=True)))
+        self.delta(Delta(Piece(reply.text), choices[0].logprobs))
         for call in reply.tool_calls:
-            self.piece(CallPiece(call.id, call.name, call.text))
+            self.delta(Delta(CallPiece(call.id, call.name, call.text)))
         self._end_output(reply)
         return self._final(reply)
 
@@ -44,21 +47,31 @@ class ResponseEncoder(Encoder):
         fields = {"response": self._response("in_progress")}
         return self._event("created", fields) + self._event("in_progress", fields)
 
-    def piece(self, piece: Piece | CallPiece) -> bytes:
+    def delta(self, delta: Delta) -> bytes:
+        piece = delta.piece
         text = piece.text if isinstance(piece, Piece) else piece.arguments
-        if isinstance(piece, Piece) and not text:
-            return b""
-        begun = b"" if self._continues_last_item(piece) else self._begin(self._new_item(piece))
-        return begun + self._of_last_item(self._items[-1].add(text))
+        is_empty = isinstance(piece, Piece) and not text
+        goes_on = is_empty or self._continues_last_item(piece)
+        begun = b"" if goes_on else self._begin(self._new_item(piece))
+        if delta.logprobs:  # A token that runs into a call comes after its message has ended.
+            self._messages[-1].add_logprobs(delta.logprobs)
+        return b"" if is_empty else begun + self._of_last_item(self._items[-1].add(text))
 
-    def ending(self, reply: Reply) -> bytes:
-        ended, response = self._end_output(reply), self._final(reply)
-        return ended + self._event(response["status"], {"response": response})
+    def choice_ending(self, choice: Choice) -> bytes:
+        return self._end_output(choice.reply)
+
+    def ending(self, choices: Sequence[Choice]) -> bytes:
+        response = self._final(choices[0].reply)
+        return self._event(response["status"], {"response": response})
 
     def failure(self, error: ApiError) -> bytes:
         code = "server_error" if error.status >= 500 else "invalid_prompt"
         failed = self._response("failed") | {"error": {"code": code, "message": str(error)}}
         return self._event("failed", {"response": failed})
+
+    @property
+    def _messages(self) -> list[TextItem]:
+        return [it for it in self._items if isinstance(it, TextItem) and not it.is_reasoning]
 
     def _continues_last_item(self, piece: Piece | CallPiece) -> bool:
         match self._items[-1:], piece:
@@ -100,7 +113,8 @@ class ResponseEncoder(Encoder):
             response = self._response("incomplete") | {"incomplete_details": details}
         else:
             response = self._response("completed") | {"completed_at": int(time.time())}
-        response |= {"usage": _usage(reply, self.reasoning_pieces), **self._extra_fields(reply)}
+        response |= {"usage": _usage(reply, self.reasoning_pieces)}
+        response |= self._extra_fields([reply]) | verdict(reply)
         if response["store"]:
             self._store.add(response, self._request.input_items)
         return response

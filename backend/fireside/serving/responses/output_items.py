@@ -3,10 +3,13 @@
 import json
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
+from fireside.serving.logprobs import as_entries
 from fireside.serving.responses.tools import CUSTOM_INPUT, ClientTool
 from fireside.serving.schema import Json
+from fireside.values.logprobs import Logprob
 
 Events = list[tuple[str, Json]]
 """Each has its type, without `response.`, and its own fields."""
@@ -59,7 +62,14 @@ class TextItem(OutputItem):
         super().__init__("rs" if is_reasoning else "msg")
         self.is_reasoning = is_reasoning
         self._kind = "reasoning_text" if is_reasoning else "output_text"
-        self._logprobs: Json = {} if is_reasoning else {"logprobs": []}
+        self._logprobs: list[Json] = []
+        self._unsent_logprobs: list[Json] = []
+
+    def add_logprobs(self, logprobs: Sequence[Logprob]) -> None:
+        """They go out with the next piece."""
+        entries = as_entries(logprobs)
+        self._logprobs += entries
+        self._unsent_logprobs += entries
 
     def as_json(self) -> Json:
         content = [] if self.status == "in_progress" else [self._part()]
@@ -72,15 +82,19 @@ class TextItem(OutputItem):
         return super().begin() + self._in_part("content_part.added", part=self._part())
 
     def _delta(self, piece: str) -> Events:
-        return self._in_part(f"{self._kind}.delta", delta=piece, **self._logprobs)
+        new, self._unsent_logprobs = self._unsent_logprobs, []
+        return self._in_part(f"{self._kind}.delta", delta=piece, **self._listing(new))
 
     def _done(self) -> Events:
-        done = self._in_part(f"{self._kind}.done", text=self.text, **self._logprobs)
+        done = self._in_part(f"{self._kind}.done", text=self.text, **self._listing(self._logprobs))
         return done + self._in_part("content_part.done", part=self._part())
 
     def _part(self) -> Json:
         annotations: Json = {} if self.is_reasoning else {"annotations": []}
-        return {"type": self._kind, "text": self.text} | annotations | self._logprobs
+        return {"type": self._kind, "text": self.text} | annotations | self._listing(self._logprobs)
+
+    def _listing(self, logprobs: list[Json]) -> Json:
+        return {} if self.is_reasoning else {"logprobs": logprobs}
 
     def _in_part(self, kind: str, **fields: Any) -> Events:
         return self._event(kind, content_index=0, **fields)

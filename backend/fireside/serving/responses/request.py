@@ -18,13 +18,7 @@ from fireside.serving.responses.store import ResponseStore
 from fireside.serving.responses.tools import ClientTool, ClientTools
 from fireside.serving.sampling_fields import split_body
 from fireside.serving.schema import Json
-from fireside.values.json_fields import (
-    items,
-    present_fields,
-    read_object,
-    read_options,
-    unsupported,
-)
+from fireside.values.json_fields import items, present_fields, read_object, read_options
 from fireside.values.messages import Message
 from fireside.values.openai_content import ReadImage
 from fireside.values.request import TurnRequest
@@ -53,8 +47,6 @@ def response_request(
 ) -> ResponseRequest:
     """Read the parsed body, or raise an error that names the field."""
     body, sampling, notices = split_body(value, schema.ResponsesBody)
-    if _LOGPROBS in body.include:
-        raise unsupported(f"{_LOGPROBS} in include", "include")
     placed, tools = _conversation(body, store), ClientTools()
     tools.read(body.tools)
     instructions = [Message("system", body.instructions)] if body.instructions else []
@@ -62,6 +54,7 @@ def response_request(
         messages=to_answer([*instructions, *messages_from(placed, read_image)]),
         tool_choice=tools.choice(body.tool_choice, is_parallel=body.parallel_tool_calls),
         tools=tuple(tools.definitions),
+        logprobs=body.top_logprobs if body.top_logprobs or _LOGPROBS in body.include else None,
     )
     text = read_options(body.text, schema.Text, "text")
     completion = conversation_request(
@@ -96,8 +89,11 @@ def _resolved(value: object, place: str, store: ResponseStore) -> Json:
 
 
 def _settings(body: schema.ResponsesBody, sampling: Json) -> Json:
-    repeated = ("instructions", "metadata", "parallel_tool_calls", "previous_response_id", "store")
-    return {name: getattr(body, name) for name in (*repeated, "tools", "tool_choice")} | {
+    repeated = (
+        *("instructions", "metadata", "parallel_tool_calls", "previous_response_id", "store"),
+        *("tools", "tool_choice", "top_logprobs"),
+    )
+    return {name: getattr(body, name) for name in repeated} | {
         "max_output_tokens": body.max_output_tokens,
         "temperature": sampling.get("temperature"),
         "top_p": sampling.get("top_p"),
