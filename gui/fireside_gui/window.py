@@ -42,6 +42,7 @@ from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
 
 if TYPE_CHECKING:
+    from fireside_gui.chat.compare_view import CompareView
     from fireside_gui.tools.dialog import ToolsDialog
 
 _WIDE_ENOUGH_FOR_BOTH_SIDES = 1060
@@ -86,6 +87,13 @@ class MainWindow(QWidget):
         assert place
         place.addWidget(panel)
         return panel
+
+    @functools.cached_property
+    def comparison(self) -> "CompareView":
+        from fireside_gui.chat.compare_view import CompareView
+
+        self._pages.addWidget(view := CompareView(self.state, self.transcript))
+        return view
 
     @functools.cached_property
     def preferences(self) -> Preferences:
@@ -192,7 +200,7 @@ class MainWindow(QWidget):
             self.transcript.finder.bar.dismiss()
         elif self.sidebar.query.text() and self.sidebar.isVisible():
             self._return_to_composer()
-        elif self.state.chat.is_working or self.state.chat.calls.asked:
+        elif self.state.chat.is_working or self.state.chat.is_answering:
             self.state.stop()
         elif self.state.chat.outbox.edit:
             self.state.chats.cancel_edit()
@@ -296,8 +304,10 @@ class MainWindow(QWidget):
         (self.message_editor if self.state.chat.outbox.edit else self.composer).setFocus()
 
     def _turn_page(self, step: int) -> None:
-        bar = self.transcript.verticalScrollBar()
-        bar.setValue(bar.value() + step * (bar.pageStep() * 7 // 8))
+        is_comparing = self.state.chat.comparison is not None
+        for view in self.comparison.texts if is_comparing else [self.transcript]:
+            bar = view.verticalScrollBar()
+            bar.setValue(bar.value() + step * (bar.pageStep() * 7 // 8))
 
     def _on_setting(self, key: str) -> None:
         settings = self.state.settings
@@ -327,9 +337,10 @@ class MainWindow(QWidget):
         if models.coming and models.coming != self._coming:
             self._is_browsing = False
         self._coming = models.coming
-        has_chat = models.has_any or bool(chat.branch.nodes)
+        has_chat = models.has_any or bool(chat.branch.nodes or chat.comparison)
         shows_chat, is_editing = has_chat and not self._is_browsing, chat.outbox.edit is not None
-        page = self.transcript if shows_chat else self.browser
+        chat_page = self.comparison if chat.comparison else self.transcript
+        page = chat_page if shows_chat else self.browser
         has_moved = self._pages.currentWidget() is not page or (self._had_edit and not is_editing)
         self._had_edit = is_editing
         self.browser.back.setVisible(has_chat)

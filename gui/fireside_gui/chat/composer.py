@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame
 from fireside.values.parts import Document
 from fireside_gui.chat.attachment_chips import AttachmentChips, ask_for_attachments
 from fireside_gui.chat.collections_button import CollectionsButton
+from fireside_gui.chat.compare_menu import CompareButton
 from fireside_gui.chat.format_button import FormatButton
 from fireside_gui.chat.message_box import MessageBox
 from fireside_gui.chat.meter import ContextMeter
@@ -43,13 +44,14 @@ class Composer(QFrame):
         self.collections = CollectionsButton(state.collections)
         self.tools = ToolsButton(state.tools, state.tool_costs)
         self.meter = ContextMeter(state)
+        self.compare = CompareButton(state)
         self.button = Button("Send", self._press, "primary", icon_name="send")
         self.button.setMinimumWidth(84)
         footer = FlowLayout()  # In a narrow window, it takes a second line.
         footer.setContentsMargins(0, 0, 0, 0)
         for control in (attach, self.collections, self.tools, self.format, self.reasoning):
             footer.addWidget(control)
-        footer.addWidget(frame(row(STRETCH, self.meter, 4, self.button)))
+        footer.addWidget(frame(row(STRETCH, self.meter, self.compare, self.button)))
         self.setProperty("look", "composer")
         self.setLayout(
             column(self._files, self.box, self.problem, footer, spacing=6, margins=(10, 12, 12, 10))

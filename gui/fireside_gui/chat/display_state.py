@@ -17,25 +17,25 @@ from fireside_gui.text.parts import Part, styled
 class DisplayState(NamedTuple):
     """All that decides how a message shows, besides its text."""
 
-    version: int
-    versions: int
     is_unfolded: bool
     is_writing: bool
-    is_last: bool
-    divider: Part | None
-    gap: int
-    """The height to leave for an editor, in place of the message."""
-    is_pinned: bool
-    model: str
-    """The name to put above it. An answer of several steps names its model once."""
-    ending: Node | None
-    """For the end of an answer that is at rest: the last reply, of which its footer tells."""
-    sources: Sources | None
-    """For an answer: what was found for the question."""
-    can_read_all: bool
-    can_continue: bool
     calls: CallDisplay
-    steps_at_limit: int
+    version: int = 1
+    versions: int = 1
+    is_last: bool = False
+    divider: Part | None = None
+    gap: int = 0
+    """The height to leave for an editor, in place of the message."""
+    is_pinned: bool = False
+    model: str = ""
+    """The name to put above it. An answer of several steps names its model once."""
+    ending: Node | None = None
+    """For the end of an answer that is at rest: the last reply, of which its footer tells."""
+    sources: Sources | None = None
+    """For an answer: what was found for the question."""
+    can_read_all: bool = False
+    can_continue: bool = False
+    steps_at_limit: int = 0
 
 
 class AnswerDisplay:

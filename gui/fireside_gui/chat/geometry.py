@@ -32,7 +32,6 @@ from fireside_gui.chat.text_styles import (
 )
 from fireside_gui.text.parts import CONTROLS, HEADS, Part
 
-TOP_MARGIN = 34
 _ALIGNMENTS = {"left": 0, "center": 0.5, "formula": 0.5, "divider": 0.5, "right": 1, "tools": 1}
 _DECIDING_ROWS = 12  # Later rows can widen a column, but never have those above wrapped anew.
 _NARROWEST_WRAP = 11  # In ems.
@@ -89,7 +88,7 @@ class Geometry:
     @property
     def height(self) -> float:
         if not self.boxes:
-            return TOP_MARGIN
+            return self.styles.top_margin
         is_in_card = self.boxes[-1].card or self.placed[len(self.boxes) - 1].part.within == "call"
         return self.boxes[-1].bottom + (CARD_FOOT if is_in_card else LINE_GAP)
 
@@ -178,7 +177,7 @@ class Geometry:
 
     def _top(self, index: int) -> float:
         if not index:
-            return TOP_MARGIN
+            return self.styles.top_margin
         before, this = self.placed[index - 1], self.placed[index]
         space = space_between(before.part, this.part, begins_message=before.message != this.message)
         return self.boxes[-1].bottom + LINE_GAP + space

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from fireside.chats.records import Node
 from fireside_gui.chat.attachment_dialog import AttachmentDialog
+from fireside_gui.chat.compare_menu import offer_comparisons
 from fireside_gui.chat.regenerate_menu import fill_regenerate_menu
 from fireside_gui.chat.reply_details import last_reply, show_details
 from fireside_gui.documents.passage_dialog import PassageDialog
@@ -55,6 +56,7 @@ def message_actions(
         "edit": lambda: chat.drafting.begin_edit(node),
         "again": lambda: chat.regenerate(node),
         "with": offer_other_setups,
+        "compare": lambda: offer_comparisons(state, node, parent, place),
         "continue": chat.continue_reply,
         "rerun": lambda: chat.calls.run_again(_to_repeat(chat, node)),
         "pin": lambda: chat.toggle_pin(node),

@@ -19,6 +19,7 @@ HINTS = {
     "edit": "Edit",
     "again": "Regenerate",
     "with": "Regenerate with another model or preset",
+    "compare": "Compare versions, models or presets",
     "file": "Open",
     "read-all": "Have the model work through the whole document, and reply again",
     "pin": "Pin: keep this turn in the model's view",
@@ -100,7 +101,7 @@ def _footer(node: Node, reply: Node, display: DisplayState) -> Part:
     if display.steps_at_limit:
         outcome = f"Paused after {display.steps_at_limit} steps"
     edit = () if is_result else ("edit",)
-    tools = _tools(display, "copy", "again", "with", *edit, "pin", "delete")
+    tools = _tools(display, "copy", "again", "with", "compare", *edit, "pin", "delete")
     tools += more if offers_more else ()
     return Part("footer", (*tools, styled("\t"), styled(outcome, link="details")))
 

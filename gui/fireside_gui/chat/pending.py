@@ -81,7 +81,9 @@ class Pending(QWidget):
         self._summary.setText(one_line(sources.summary) if sources else "")
         self._show.setVisible(bool(sources and sources.passages))
         self.loading.setVisible(bool(models.coming))
-        must_wait = busy and not models.is_ready and models.info
+        must_wait = (
+            busy and not models.is_ready and models.info
+        ) or self._state.backend.holds_loads
         self.loading.show_progress(
             models.progress,
             f"{models.coming} loads after the reply"

@@ -17,52 +17,36 @@ from fireside_gui.widgets.inline_thumbnails import Labelled
 from fireside_gui.widgets.markup_view import MarkupView
 from fireside_gui.widgets.picture_wording import estimated_cost
 
-_LEGEND = "Control tokens are coloured, and dropped text is struck out. Your draft is included."
-_REMOTE_LEGEND = "The server applies the template, and decides what fits. Your draft is included."
+_LEGEND = "Control tokens are coloured, and dropped text is struck out."
+_REMOTE_LEGEND = "The server applies the template, and decides what fits."
 
 
-class PromptDialog(QDialog):
-    """Shows the prompt for the open chat and its draft, or the request to a remote server."""
+class PromptViewer(QDialog):
+    """Shows a prompt, or a request to a remote server."""
 
-    def __init__(self, parent: QWidget, prompt_preview: PromptPreview) -> None:
+    def __init__(self, parent: QWidget, title: str, remark: str = "") -> None:
         super().__init__(parent)
-        self._prompt_preview = prompt_preview
+        self._remark = remark
         self.summary = Label(look="strong", wrap=True)
         self.text = MarkupView("The prompt")
-        legend = self._legend = Label(_LEGEND, "hint")
+        legend = self._legend = Label(f"{_LEGEND} {remark}", "hint")
         legend.setMinimumWidth(1)
         footer = row(legend, STRETCH, Button("Close", self.reject))
         self.setLayout(
             column(self.summary, self.text, footer, spacing=10, margins=(20, 18, 20, 16))
         )
-        self.setWindowTitle("What the model sees – Fireside")
+        self.setWindowTitle(f"{title} – Fireside")
         self.resize(720, 560)
-        prompt_preview.changed.connect(self._refresh)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self._prompt_preview.set_watched(True)
-        self._refresh()
+    def show_request(self, request: str, images: Iterable[Image]) -> None:
+        self._legend.setText(f"{_REMOTE_LEGEND} {self._remark}")
+        pictures = _in_request(request, images)
+        shortened = f"{count(len(pictures), 'picture')} in full, shortened here"
+        self.summary.setText(facts("What the server is sent", shortened if pictures else ""))
+        self.text.show_text(request, (), (), pictures)
 
-    def hideEvent(self, event: QHideEvent) -> None:
-        self._prompt_preview.set_watched(False)
-        super().hideEvent(event)
-
-    def _refresh(self) -> None:
-        if not self.isVisible():
-            return
-        view = self._prompt_preview.view
-        self._legend.setText(_REMOTE_LEGEND if self._prompt_preview.remote_request else _LEGEND)
-        if request := self._prompt_preview.remote_request:
-            pictures = _in_request(request, self._prompt_preview.remote_images)
-            shortened = f"{count(len(pictures), 'picture')} in full, shortened here"
-            self.summary.setText(facts("What the server is sent", shortened if pictures else ""))
-            self.text.show_text(request, (), (), pictures)
-            return
-        if view is None:
-            self.summary.setText(self._prompt_preview.problem or "No model is loaded.")
-            self.text.clear()
-            return
+    def show_view(self, view: PromptView) -> None:
+        self._legend.setText(f"{_LEGEND} {self._remark}")
         summary = f"{len(view.tokens):,} of {count(view.context, 'token')} in view"
         pictures = _in_prompt(view)
         if seen := [
@@ -78,6 +62,36 @@ class PromptDialog(QDialog):
         labels = (each.span for each in view.images)  # The model does not read them as text either.
         marked = sorted({*view.controls, *labels}, key=lambda span: span.start)
         self.text.show_text(view.text, marked, view.dropped, pictures)
+
+
+class PromptDialog(PromptViewer):
+    """Follows the prompt for the open chat and its draft."""
+
+    def __init__(self, parent: QWidget, prompt_preview: PromptPreview) -> None:
+        super().__init__(parent, "What the model sees", "Your draft is included.")
+        self._prompt_preview = prompt_preview
+        prompt_preview.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._prompt_preview.set_watched(True)
+        self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._prompt_preview.set_watched(False)
+        super().hideEvent(event)
+
+    def _refresh(self) -> None:
+        preview = self._prompt_preview
+        if not self.isVisible():
+            return
+        if preview.remote_request:
+            self.show_request(preview.remote_request, preview.remote_images)
+        elif preview.view:
+            self.show_view(preview.view)
+        else:
+            self.summary.setText(preview.problem or "No model is loaded.")
+            self.text.clear()
 
 
 def _in_prompt(view: PromptView) -> dict[range, Labelled]:

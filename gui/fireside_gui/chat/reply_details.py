@@ -37,6 +37,7 @@ def details(node: Node) -> dict[str, str]:
         "Model": model_name(node),
         "Imported from": setup.get("imported_from"),
         "Server": setup.get("remote"),
+        "Preset": setup.get("preset"),
         "Template": _template_title(setup.get("template", {}).get("name", "")),
         "System prompt": setup.get("system"),
         "Format": named.name if named else None,

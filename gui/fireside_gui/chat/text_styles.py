@@ -25,13 +25,14 @@ _SPACE_ABOVE: dict[Kind, int] = {
     "bubble": 0,
     "caption": 0,
 }
+TOP_MARGIN = 34
 
 
 class TextStyles:
     """The formats for one column width and zoom, in the present theme."""
 
-    def __init__(self, width: float, zoom: int) -> None:
-        self.width = width
+    def __init__(self, width: float, zoom: int, top_margin: int = TOP_MARGIN) -> None:
+        self.width, self.top_margin = width, top_margin
         self.zoom = zoom
         self._characters: dict[object, QTextCharFormat] = {}
         self._last_bubble = ("", self._bubble_width(""))

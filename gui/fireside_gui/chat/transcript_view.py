@@ -22,9 +22,8 @@ from fireside_gui.chat.backdrop import paint_focus_ring
 from fireside_gui.chat.card_scrolling import CardScrolling
 from fireside_gui.chat.document_layout import DocumentLayout
 from fireside_gui.chat.foreground import cover_actions, paint_caret, paint_greeting, paint_marked
-from fireside_gui.chat.geometry import TOP_MARGIN
 from fireside_gui.chat.text_painter import Highlight, paint_text
-from fireside_gui.chat.text_styles import TextStyles
+from fireside_gui.chat.text_styles import TOP_MARGIN, TextStyles
 from fireside_gui.chat.typesetter import Messages, Typesetter
 from fireside_gui.text.assets import Assets
 from fireside_gui.text.parts import Part, Within
@@ -49,6 +48,8 @@ class Anchor(NamedTuple):
 class TranscriptView(QTextBrowser):
     """One document, so that text can be selected across messages. `footer` follows the last."""
 
+    side_margin, top_margin = SIDE_MARGIN, TOP_MARGIN
+
     def __init__(self, assets: Assets, footer: QWidget) -> None:
         super().__init__(openLinks=False)
         self.follows = True
@@ -62,7 +63,7 @@ class TranscriptView(QTextBrowser):
         self._is_updating = self._was_tabbed_to = False
         self._caret_top = 0
         """Where the caret was last painted, in the document."""
-        self.typesetter = Typesetter(self.document(), TextStyles(COLUMN_WIDTH, 0), assets, 1)
+        self.typesetter = Typesetter(self.document(), self._styles(COLUMN_WIDTH, 0), assets, 1)
         self._layout = DocumentLayout(self.document(), self.typesetter.geometry)
         self.document().setDocumentLayout(self._layout)
         self._cards = CardScrolling(self, lambda: self.typesetter.geometry)
@@ -115,7 +116,9 @@ class TranscriptView(QTextBrowser):
             self.viewport().update(0, top, self.width(), self.height())
 
     def set_zoom(self, zoom: int) -> None:
-        self.set_messages(self._messages, new_styles=TextStyles(self.typesetter.styles.width, zoom))
+        self.set_messages(
+            self._messages, new_styles=self._styles(self.typesetter.styles.width, zoom)
+        )
 
     def set_top_bar(self, bar: QWidget | None) -> None:
         """Make room for a bar above the text, where it covers nothing."""
@@ -277,15 +280,18 @@ class TranscriptView(QTextBrowser):
         cursor.setPosition(position)
         return cursor
 
+    def _styles(self, width: float, zoom: int) -> TextStyles:
+        return TextStyles(width, zoom, self.top_margin)
+
     def _lay_out(self) -> None:
         """Centre the reading column."""
-        width = max(COLUMN_WIDTH // 4, min(COLUMN_WIDTH, self.width() - 2 * SIDE_MARGIN))
+        width = max(COLUMN_WIDTH // 4, min(COLUMN_WIDTH, self.width() - 2 * self.side_margin))
         left, height = (self.width() - width) // 2, self._footer.sizeHint().height()
         self._footer.setGeometry(left, self._footer.y(), width, height)
         if self._top_bar:
             self._top_bar.setGeometry(0, 0, self.viewport().width(), self.viewportMargins().top())
         styles = self.typesetter.styles
-        new_styles = None if width == styles.width else TextStyles(width, styles.zoom)
+        new_styles = None if width == styles.width else self._styles(width, styles.zoom)
         self.set_messages(self._messages, new_styles=new_styles)
 
     def _fit(self) -> None:
@@ -303,8 +309,8 @@ class TranscriptView(QTextBrowser):
     def _place_overlays(self) -> None:
         geometry = self.typesetter.geometry
         geometry.view_top = self.verticalScrollBar().value()
-        top = geometry.height + _FOOTER_GAP - geometry.view_top if self._messages else TOP_MARGIN
-        self._footer.move(self._footer.x(), round(top))
+        top = geometry.height + _FOOTER_GAP - geometry.view_top
+        self._footer.move(self._footer.x(), round(top) if self._messages else self.top_margin)
         self._cards.place_bars()
 
     def _on_scroll(self, value: int) -> None:

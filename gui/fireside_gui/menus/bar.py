@@ -34,7 +34,7 @@ class Menus(QMenuBar):
             (self._fill_file, "&File"),
             (self._fill_edit, "&Edit"),
             (self._fill_chat, "&Chat"),
-            (functools.partial(MessageMenu, window.transcript), "&Message"),
+            (functools.partial(MessageMenu, window), "&Message"),
             (self._fill_view, "&View"),
             (self._fill_help, "&Help"),
         ):
@@ -89,6 +89,7 @@ class Menus(QMenuBar):
         window = self._window
         # Esc is no shortcut, so that a search box or an editor with the focus gets it first.
         add(menu, "&Stop\tEsc", self._state.stop)
+        add(menu, "Send and compare…", window.composer.compare.pop_up, "Ctrl+Shift+Return")
         add(menu, "&Model…", window.model_picker.showMenu, "Ctrl+L")
         add(menu, "&Template…", window.template_picker.showMenu, "Ctrl+T")
         add(menu, "&Format…", window.composer.format.pop_up, "Ctrl+J")

@@ -7,16 +7,17 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu
 
 from fireside_gui.chat.copying import copy_items, web_links
-from fireside_gui.chat.transcript import Transcript
 from fireside_gui.documents.names import shortened
 from fireside_gui.menus.items import add, context_menu
 from fireside_gui.widgets.basic import literal
+from fireside_gui.window import MainWindow
 
 _ON_A_MESSAGE = (
     ("&Copy message", "copy", "Ctrl+Shift+C"),
     ("&Edit message", "edit", "Ctrl+E"),
     ("&Regenerate", "again", "Ctrl+R"),
     ("Regenerate &with…", "with", "Ctrl+Shift+W"),
+    ("Co&mpare…", "compare", "Ctrl+Shift+B"),
     ("C&ontinue reply", "continue", "Ctrl+Shift+R"),
     ("Ru&n the call again", "rerun", ""),
     ("&Pin or unpin message", "pin", "Ctrl+Shift+P"),
@@ -32,11 +33,12 @@ _ON_A_MESSAGE = (
 
 
 class MessageMenu(QObject):
-    """Fills `menu`. Its items act on the marked message, or else on the last."""
+    """Fills `menu`. Its items act on the marked message, or else on the last, or on a column."""
 
-    def __init__(self, transcript: Transcript, menu: QMenu) -> None:
+    def __init__(self, window: MainWindow, menu: QMenu) -> None:
         super().__init__(menu)
-        self._transcript = transcript
+        transcript = self._transcript = window.transcript
+        self._window = window
         add(menu, "Mark the one &above", lambda: transcript.move_mark(-1), "Alt+Up")
         add(menu, "Mark the one &below", lambda: transcript.move_mark(1), "Alt+Down")
         add(menu, "&Go to the latest", transcript.go_to_latest, "Alt+End")
@@ -52,7 +54,9 @@ class MessageMenu(QObject):
         transcript.customContextMenuRequested.connect(self._pop_up)
 
     def _act(self, action: str) -> None:
-        if node := self._transcript.target():
+        if self._window.state.chat.comparison:
+            self._window.comparison.do(action)
+        elif node := self._transcript.target():
             self._transcript.message_actions.do(action, node)
 
     def _list_contents(self) -> None:

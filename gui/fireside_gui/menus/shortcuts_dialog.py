@@ -17,6 +17,7 @@ _WHILE_WRITING = (
     ("Scroll the chat down", "PgDown"),
     ("Go to the next control", "Tab"),
 )
+_WHILE_COMPARING = (("Pick version 1, and so on", "Ctrl+1"), ("Pick the focused column", "Return"))
 
 
 class ShortcutsDialog(Dialog):
@@ -24,7 +25,10 @@ class ShortcutsDialog(Dialog):
 
     def __init__(self, bar: QMenuBar) -> None:
         super().__init__(bar.window())
-        groups = {"Writing": [(title, _native(QKeySequence(it))) for title, it in _WHILE_WRITING]}
+        groups = {
+            heading: [(title, _native(QKeySequence(keys))) for title, keys in shortcuts]
+            for heading, shortcuts in (("Writing", _WHILE_WRITING), ("Comparing", _WHILE_COMPARING))
+        }
         for menu in bar.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
             groups[_plain(menu.title())] = list(_shortcuts_in(menu))
         grid = QGridLayout()

@@ -24,9 +24,9 @@ class Calls(NamedTuple):
 def answer_at(nodes: Sequence[Node], at: int) -> Sequence[Node]:
     """Return the answer that a message is in. A user's message stands alone."""
     start, end = at, at + 1
-    while start and _leads_to(nodes[start - 1], nodes[start]):
+    while start and leads_to(nodes[start - 1], nodes[start]):
         start -= 1
-    while end < len(nodes) and _leads_to(nodes[end - 1], nodes[end]):
+    while end < len(nodes) and leads_to(nodes[end - 1], nodes[end]):
         end += 1
     return nodes[start:end]
 
@@ -72,7 +72,8 @@ def showing(nodes: Sequence[Node], at: int, query: str) -> tuple[Node, str]:
     return nodes[at], ""
 
 
-def _leads_to(before: Node, node: Node) -> bool:
+def leads_to(before: Node, node: Node) -> bool:
+    """Return whether a message belongs to the same answer as the one before it."""
     roles, it = {before.role, node.role}, node.message
     # ChatGPT keeps a call apart from the text that announces it.
     is_imported_call = "imported_from" in node.setup and bool(it.tool_calls) and not it.content

@@ -32,6 +32,7 @@ from fireside_gui.state.prompt_preview import PromptPreview
 from fireside_gui.state.read_ahead import ReadingAhead
 from fireside_gui.state.remotes import Remotes
 from fireside_gui.state.reply_options import ReplyOptions
+from fireside_gui.state.second_model import SecondModel
 from fireside_gui.state.seeing_offer import SeeingOffer
 from fireside_gui.state.services import Services
 from fireside_gui.state.settings import Settings
@@ -87,6 +88,7 @@ class AppState(QObject):
             self.presets,
             self.collections,
             self.tools,
+            SecondModel(self, backend, models),
         )
         self.chats = Chats(self, services, settings)
         self.prompt_preview = PromptPreview(self, services, self.chats)

@@ -13,7 +13,7 @@ from fireside.values.cancel import Cancel
 from fireside.values.events import CallPiece, ContextUse, Piece
 from fireside.values.logprobs import Logprob
 from fireside.values.request import TurnRequest
-from fireside.values.work import Done, ReadAhead, Request, Ticket, finishing
+from fireside.values.work import Done, ReadAhead, Request, Ticket, Unloaded, finishing
 
 Listener = Callable[[Any], object]
 Job = Callable[[Cancel, Listener], object]
@@ -44,7 +44,19 @@ class Backend(QObject):
         self._is_frugal = False
         self._has_piece: weakref.WeakSet[Ticket] = weakref.WeakSet()
         self._painted = threading.Event()
-        self.worker = Worker(self._post_from_engine)
+        self._may_load = threading.Event()
+        self._may_load.set()
+        self.worker = Worker(self._post_from_first)
+        self.second_worker: Worker | None = None
+        """For another model in a comparison. It starts with its first request."""
+
+    @property
+    def holds_loads(self) -> bool:
+        return not self._may_load.is_set()
+
+    def hold_loads(self, is_held: bool) -> None:
+        """While held, the first worker waits after it has unloaded a model, and loads no other."""
+        self._may_load.clear() if is_held else self._may_load.set()
 
     def paint_frugally(self, is_frugal: bool) -> None:
         self._is_frugal = is_frugal
@@ -53,6 +65,12 @@ class Backend(QObject):
     def submit(self, request: Request, listener: Listener) -> Ticket:
         """Queue a request for the thread that owns the model."""
         ticket = self.worker.submit(request)
+        self._listeners[ticket] = listener
+        return ticket
+
+    def submit_to_second(self, request: Request, listener: Listener) -> Ticket:
+        self.second_worker = self.second_worker or Worker(self._post_from_engine)
+        ticket = self.second_worker.submit(request)
         self._listeners[ticket] = listener
         return ticket
 
@@ -93,9 +111,17 @@ class Backend(QObject):
     def close(self) -> None:
         for ticket in list(self._listeners):
             self.abandon(ticket)
+        if self.second_worker:
+            self.second_worker.close()
+        self.hold_loads(False)
         self.worker.close()
         for thread in self._threads:
             thread.join(_GRACE_SECONDS)  # A stalled download is not worth waiting for.
+
+    def _post_from_first(self, ticket: Ticket, answer: object) -> None:
+        self._post_from_engine(ticket, answer)
+        if isinstance(answer, Unloaded):
+            self._may_load.wait()
 
     def _post_from_engine(self, ticket: Ticket, answer: object) -> None:
         """An engine that has every core lets a first piece be painted before it decodes again."""

@@ -4,15 +4,16 @@ import bisect
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
+from copy import copy as shallow_copy
 from typing import NamedTuple
 
-from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, duplicate
+from fireside.chats.records import EMPTY_DRAFT, ChatRecord, Node, duplicate, new_id
 from fireside.chats.store import Change
 from fireside.chats.writer import ChatWriter
 from fireside.values.errors import StorageError
 from fireside.values.messages import Message, amended
 from fireside.values.sources import Sources
-from fireside_gui.state.answers import answer_at
+from fireside_gui.state.answers import answer_at, leads_to
 from fireside_gui.state.chat_repository import ChatRepository
 
 PAGE = 24
@@ -39,6 +40,7 @@ class Branch:
         self.nodes: list[Node] = []
         self._repository = repository
         self._children: dict[int | None, list[int]] = {}
+        self._reserved_id = 0
         self._load(record.head)
 
     @property
@@ -117,6 +119,29 @@ class Branch:
             self._children[node.parent] = self._children_of(node.parent)
         return sorted({*self._children[node.parent], node.id})
 
+    def answers_from(self, parent: Node | None) -> list[list[Node]]:
+        """Return each version of what follows a message, as far as the end of its answer.
+
+        Off the branch that is showing, the newest steps are taken.
+        """
+
+        def read(parent: int | None) -> list[Node]:
+            path, children = self._repository.reader.path, self._children_of(parent)
+            return [self.find(it) or path(self.record.id, it, 1)[0] for it in children]
+
+        answers = [[each] for each in read(parent.id if parent else None) if each.role != "user"]
+        for answer in answers:
+            while later := [each for each in read(answer[-1].id) if leads_to(answer[-1], each)]:
+                answer.append(next((each for each in later if self.find(each.id)), later[-1]))
+        return answers
+
+    def forks(self, count: int) -> list["Branch"]:
+        """Return copies to write a version into each. The versions get ids in this order."""
+        forks, first_id = [shallow_copy(self) for _ in range(count)], self._next_id()
+        for number, fork in enumerate(forks):
+            fork.nodes, fork._reserved_id = list(self.nodes), first_id + number
+        return forks
+
     def rewind_to_before(self, node: Node) -> Callable[[], None]:
         """Make room for another version of `node`. Return what undoes that, if none comes."""
         if self.place(node.id) == 0:
@@ -128,6 +153,7 @@ class Branch:
     def add(self, node: Node, *also: Change) -> None:
         """Append a message. `also` is saved in the same transaction."""
         node.parent = self.nodes[-1].id if self.nodes else None
+        node.id, self._reserved_id = self._reserved_id or node.id, 0
         node.id = max(node.id, (node.parent or 0) + 1)  # Even if the clock was put back.
         snapshot, shown = dataclasses.replace(node), tuple(self.nodes)
         self._repository.save(
@@ -201,6 +227,9 @@ class Branch:
                 self.show(message)
             if self.nodes and message <= self.nodes[0].id:
                 self.whole()
+
+    def _next_id(self) -> int:
+        return max(new_id(), self.nodes[-1].id + 1 if self.nodes else 0)
 
     def _copy_for_trash(self, version: list[Node]) -> tuple[str, tuple[Change, ...]]:
         """Return the id of a chat with a version and what led to it, and the changes that add it.

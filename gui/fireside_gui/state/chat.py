@@ -10,14 +10,16 @@ from fireside.values.messages import Message
 from fireside.values.parts import Document
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
+from fireside_gui.state.comparison import Comparison
 from fireside_gui.state.drafting import Drafting
 from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.read_all import ReadingAll
 from fireside_gui.state.reply_run import ReplyRun
-from fireside_gui.state.reply_states import Action, Idle, WaitingForDocuments
+from fireside_gui.state.reply_states import Action, Choosing, Idle, WaitingForDocuments
 from fireside_gui.state.sender import Sender, SenderHooks
 from fireside_gui.state.services import ChatSignals, Services
 from fireside_gui.state.upcoming_request import UpcomingRequest
+from fireside_gui.state.variants import Variants
 
 
 class Chat(QObject):
@@ -44,6 +46,7 @@ class Chat(QObject):
         self._sender = Sender(services, branch, self.outbox, signals, hooks)
         self._replies, self.retrieval = self._sender.replies, self._sender.retrieval
         self.calls, self.can_send = self._sender.calls, self._sender.can_send
+        self.comparing = self._sender.comparing
         self.drafting = Drafting(
             self.outbox, branch, self._replies, services.alerts, services.forget_picture
         )
@@ -71,19 +74,26 @@ class Chat(QObject):
         return self._replies.documents
 
     @property
+    def comparison(self) -> Comparison | None:
+        return self._replies.comparison
+
+    @property
     def is_working(self) -> bool:
         """Whether a reply or a tool is running, or a reply waits in the queue or for a model."""
-        return bool(self.outbox.queued) or not isinstance(self._replies.state, Idle)
+        return bool(self.outbox.queued) or not isinstance(self._replies.state, Idle | Choosing)
 
     @property
     def is_answering(self) -> bool:
         """Whether an answer is under way, be it waiting for the user's decision on a call."""
-        return bool(self.run or self.documents or self.calls.running or self.calls.asked)
+        calls = self.calls.running or self.calls.asked
+        return bool(self.run or self.documents or calls or self.comparison)
 
     @property
     def is_unfinished(self) -> bool:
         """Whether it must stay in memory while another chat is open."""
-        return self.is_working or bool(self.outbox.edit or self.outbox.files_being_read)
+        return self.is_working or bool(
+            self.outbox.edit or self.outbox.files_being_read or self.comparison
+        )
 
     @property
     def misses_pictures(self) -> bool:
@@ -102,7 +112,7 @@ class Chat(QObject):
             return self.run.node is None and not self.run.ticket.cancel.is_set()
         return bool(self.outbox.queued)
 
-    def send(self) -> None:
+    def send(self, variants: Variants = ()) -> None:
         """Queue the draft. It is sent at once, unless a reply is running or a model is loading.
 
         If the user is being asked about a call, all that wait are declined.
@@ -113,7 +123,7 @@ class Chat(QObject):
         if not self.outbox.draft.is_blank and self._sender.has_model():
             if self.calls.asked:
                 self._replies.stop(then=self.calls.decline_all)
-            self.outbox.enqueue()
+            self.outbox.enqueue(variants)
             self.signals.draft_changed.emit()
             self._sender.send_next()
 
@@ -129,7 +139,10 @@ class Chat(QObject):
 
     def stop_answer(self) -> None:
         """Do what the Stop button does: stop, and decline the calls that are left."""
-        self.stop(None if self.documents else self.calls.decline_all)
+        if self.comparison:
+            self.comparing.stop()
+        else:
+            self.stop(None if self.documents else self.calls.decline_all)
 
     def close(self) -> None:
         """End any reply at once. Queued messages become part of the draft."""
@@ -137,11 +150,11 @@ class Chat(QObject):
         self._replies.interrupt()
         self.retrieval.close()
 
-    def regenerate(self, node: Node) -> None:
+    def regenerate(self, node: Node, variants: Variants = ()) -> None:
         """Write another version of a whole answer, or an answer to the user's message."""
-        self.retry(self.branch.whole_answer_of(node)[0])
+        self.retry(self.branch.whole_answer_of(node)[0], variants)
 
-    def retry(self, node: Node) -> None:
+    def retry(self, node: Node, variants: Variants = ()) -> None:
         """Write another version of one reply, or the reply to any other message.
 
         The steps before it stay, so no tool is run twice.
@@ -158,11 +171,11 @@ class Chat(QObject):
                 )
                 if found != question.message:  # Other documents apply now, or another context.
                     if found:
-                        self._sender.ask_anew(question, found)
+                        self._sender.ask_anew(question, found, variants)
                     return
             replaced = self.branch.nodes[self.branch.place(node.id) + (node.role != "assistant") :]
             restore = self.branch.rewind_to_before(replaced[0]) if replaced else None
-            self._replies.start(rollback=restore, retry_from=node)
+            self._sender.start(variants, restore, node)
 
         if not (self._is_reply_coming and self.branch.nodes[-1:] == [node]):
             self._sender.with_model(begin)

@@ -47,10 +47,10 @@ class ChatModel(QObject):
 
     def switch(self, wanted: ModelRef) -> bool:
         """Change to the chat's model. If that cannot be found, say so and return false."""
-        found = self._find(wanted)
+        found, models = self.find(wanted), self._models
         if found is None:
             self.offer()
-        elif self._models.coming or not self._is_in_use(found):
+        elif not (found == models.loading if models.coming else self._is_in_use(found)):
             self._use(found)
         return found is not None
 
@@ -60,7 +60,7 @@ class ChatModel(QObject):
             self._withdraw()
         if not (self._is_due and wanted) or models.coming:
             return
-        found = self._find(wanted)
+        found = self.find(wanted)
         if found is None and not wanted.address and self._local_models.is_scanning:
             return
         self._is_due = False
@@ -97,7 +97,7 @@ class ChatModel(QObject):
             text += f" If you write now, {self._models.name} replies."
         return Alert(text, remedy, is_error=False)
 
-    def _find(self, wanted: ModelRef) -> Path | RemoteModel | None:
+    def find(self, wanted: ModelRef) -> Path | RemoteModel | None:
         """An imported chat can name any place, so only the user's own servers and disks count."""
         if wanted.address:
             services = (each for each in self._remotes.all() if each.address == wanted.address)

@@ -238,7 +238,7 @@ class Chats(QObject):
             self.hit_found.emit(message, query)
 
         chat = self.current
-        if not (chat.run or chat.calls.running):
+        if not (chat.run or chat.calls.running or (chat.comparison and chat.is_working)):
             chat.stop(then=go)
         elif any(node.id == message for node in chat.branch.whole()):
             go()  # Another branch would have to stop the reply.

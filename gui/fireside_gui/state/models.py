@@ -54,6 +54,8 @@ class Models(QObject):
         self.awaited: Ticket | None = None
         """The download whose model will be opened."""
         self._load: Ticket | None = None
+        self.loading: Path | None = None
+        """The model that the worker has been asked to load, until it has answered."""
         self.switches = 0
         """How often the user has asked for a model."""
         self.has_switched = False
@@ -162,7 +164,7 @@ class Models(QObject):
         ticket = self._backend.submit(
             request, lambda answer: self._on_load(ticket, request, answer)
         )
-        self._load = ticket
+        self._load, self.loading = ticket, path
         self.changed.emit()
 
     def use_remote(self, model: RemoteModel) -> None:
@@ -241,7 +243,7 @@ class Models(QObject):
             case ModelInfo() if not (self.remote and ticket.cancel.is_set()):
                 self._on_loaded(answer, request.engine)
             case Done(error) if ticket is self._load:
-                self._load = None
+                self._load = self.loading = None
                 if request.tunes and self._was_stopped(error):  # Only the tuning was unwanted.
                     self.open(request.path)
                     return

@@ -7,6 +7,7 @@ from fireside.chats.store import Change
 from fireside.values.messages import Message, amended, as_written, searched_documents, with_searched
 from fireside.values.parts import Document, Image, Part
 from fireside_gui.state.chat_repository import ChatRepository
+from fireside_gui.state.variants import Variants
 
 
 class Edit(NamedTuple):
@@ -49,6 +50,7 @@ class Outbox:
         self.queued: list[Message] = []
         self.edit: Edit | None = None
         self.files_being_read = 0
+        self._compared: list[tuple[Message, Variants]] = []
         self._repository = repository
         self._record = record
 
@@ -65,8 +67,14 @@ class Outbox:
     def save(self, *, relists: bool) -> None:
         self._repository.save(self.saving(), relists=relists)
 
-    def enqueue(self) -> None:
-        """Move the draft to the end of the queue."""
+    def variants_of(self, queued: Message) -> Variants:
+        """Return what a message was queued with. Two equal messages may differ in that."""
+        return next((variants for each, variants in self._compared if each is queued), ())
+
+    def enqueue(self, variants: Variants = ()) -> None:
+        """Move the draft to the end of the queue. With `variants`, its replies are compared."""
+        self._compared = [(it, self.variants_of(it)) for it in self.queued]
+        self._compared.append((self.draft, variants))
         self.queued.append(self.draft)
         self.draft = EMPTY_DRAFT
 

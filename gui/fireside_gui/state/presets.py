@@ -65,7 +65,9 @@ class Presets(QObject):
         name = self.current or self._setups.current.preset
         return name if name in self.stored.own else ""
 
-    def use(self, name: str, then: Callable[[], object] | None = None) -> None:
+    def use(
+        self, name: str, then: Callable[[], object] | None = None, *, loads_model: bool = True
+    ) -> None:
         """Apply a preset and load any model that it names.
 
         `then` is left out if that model is gone, and does not clear the Undo.
@@ -73,7 +75,8 @@ class Presets(QObject):
         preset, before, was_saved = self.stored.all[name], self._setups.current, self.current
         after = self._after(preset)
         self._setups.set(after)
-        has_its_model = not preset.setup.model or self._chat_model.switch(preset.setup.model)
+        model = preset.setup.model if loads_model else None
+        has_its_model = not model or self._chat_model.switch(model)
         if then and has_its_model:
             then()
         lost = [

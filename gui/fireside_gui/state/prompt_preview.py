@@ -6,9 +6,11 @@ import json
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fireside.remote.body import body_to_show
+from fireside.remote.service import RemoteModel
 from fireside.values.errors import FiresideError
 from fireside.values.events import PromptView
 from fireside.values.parts import Image
+from fireside.values.request import TurnRequest
 from fireside.values.work import Answer, Count, Done, ShowPrompt, Ticket
 from fireside_gui.state.attachable import Attachment
 from fireside_gui.state.chats import Chats
@@ -80,7 +82,7 @@ class PromptPreview(QObject):
         chat, remote = self._chats.current, self._models.remote
         if not self._models.is_ready:
             self._show(None, "")
-        elif remote or not chat.run:
+        elif remote or not (chat.run or (chat.comparison and chat.is_working)):
             try:
                 if not chat.branch.read_for_a_frame():
                     self._timer.start(0)
@@ -91,10 +93,7 @@ class PromptPreview(QObject):
                     self._count(chat.outbox)
                 request = chat.upcoming.now(self._on_searched)
                 if request and remote:
-                    body = body_to_show(remote, request)
-                    shown = (it for each in request.messages for it in each.shown_images)
-                    images = () if remote.can_see is False else tuple(shown)
-                    self._show(None, "", json.dumps(body, indent=2, ensure_ascii=False), images)
+                    self._show(None, "", *shown_request(remote, request))
                 elif request:
                     self._tickets.append(self._backend.submit(ShowPrompt(request), self._on_view))
             except FiresideError as error:
@@ -141,3 +140,10 @@ class PromptPreview(QObject):
         self.view, self.problem, self.remote_request = view, problem, remote_request
         self.remote_images = images
         self.changed.emit()
+
+
+def shown_request(remote: RemoteModel, request: TurnRequest) -> tuple[str, tuple[Image, ...]]:
+    """Return what a server is sent, as text, and the pictures in that."""
+    shown = (it for each in request.messages for it in each.shown_images)
+    images = () if remote.can_see is False else tuple(shown)
+    return json.dumps(body_to_show(remote, request), indent=2, ensure_ascii=False), images

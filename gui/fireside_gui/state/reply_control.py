@@ -13,9 +13,12 @@ from fireside.values.seeing import REFUSED_IMAGES, missing_images
 from fireside.values.work import Answer, Done
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
+from fireside_gui.state.comparison import Comparison
 from fireside_gui.state.reply_run import ReplyRun, with_recording
 from fireside_gui.state.reply_states import (
     Action,
+    Choosing,
+    Comparing,
     Idle,
     Replying,
     RunningTool,
@@ -37,7 +40,7 @@ class ReplyHooks:
     """A reply has ended by itself, with calls."""
     ended: Action
     gave_up: Action
-    """A wait for documents has been stopped."""
+    """A wait for documents has been stopped, or a comparison closed without a pick."""
     status_changed: Action
     dropped: Callable[[tuple[int, ...]], object]
     """Gets the indexes of the messages that no longer fit the context."""
@@ -67,6 +70,10 @@ class ReplyControl:
     @property
     def tool(self) -> RunningTool | None:
         return self.state if isinstance(self.state, RunningTool) else None
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.state.comparison if isinstance(self.state, Comparing | Choosing) else None
 
     def start(
         self,
@@ -153,7 +160,7 @@ class ReplyControl:
         self.act(then)
 
     def act(self, action: Action) -> None:
-        """Do a step of the agent loop, after which a queued message may have its turn."""
+        """Do a step of the agent loop or a comparison. Then a queued message may have its turn."""
         self._attempt(action)
         self._hooks.ended()
 
@@ -164,6 +171,11 @@ class ReplyControl:
         elif waiting := self.documents:
             self.state = Idle()
             self._services.backend.abandon(waiting.reading)
+            self._hooks.gave_up()
+        elif comparison := self.comparison:
+            before, self.state = self.state, Idle()
+            comparison.close()
+            self._attempt(before.settle if isinstance(before, Comparing) else None)
             self._hooks.gave_up()
 
     @property

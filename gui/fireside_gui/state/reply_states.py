@@ -4,6 +4,8 @@
     Idle ──an action needs a model that is loading──▶ WaitingForModel ──loaded──▶ Idle
     Idle ──an action needs documents searched or read──▶ WaitingForDocuments ──done──▶ Idle
     Idle ──a call is allowed──▶ RunningTool ──its result, or stop──▶ Idle
+    Idle ──start, with variants──▶ Comparing ──each version has ended──▶ Choosing ──pick──▶ Idle
+    Idle ──compare the versions that there are──▶ Choosing
 
 A reply that ends by itself goes from Replying to Idle. So does one whose calls wait for the user:
 that they wait is known from the branch alone, and so outlasts a restart. Each chat has its own
@@ -19,6 +21,7 @@ from fireside.values.events import Progress
 from fireside.values.request import TurnRequest
 from fireside.values.tools import ToolCall
 from fireside.values.work import Ticket
+from fireside_gui.state.comparison import Comparison
 from fireside_gui.state.reply_run import ReplyRun
 
 Action = Callable[[], object]
@@ -78,4 +81,29 @@ class Stopping:
     actions: list[Action] = field(default_factory=list)
 
 
-State = Idle | WaitingForModel | WaitingForDocuments | RunningTool | Replying | Stopping
+@dataclass(frozen=True)
+class Comparing:
+    """Several versions are being written, each into a fork of the branch."""
+
+    comparison: Comparison
+    settle: Action
+    """Has the branch show the first of them or, if none has come, what it showed before."""
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """Versions show side by side. Their calls, and queued messages, wait for the user's pick."""
+
+    comparison: Comparison
+
+
+State = (
+    Idle
+    | WaitingForModel
+    | WaitingForDocuments
+    | RunningTool
+    | Replying
+    | Stopping
+    | Comparing
+    | Choosing
+)

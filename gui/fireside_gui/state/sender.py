@@ -15,11 +15,13 @@ from fireside.values.messages import Message
 from fireside_gui.state.alerts import Alert, AlertAction
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.chat_retrieval import ChatRetrieval
+from fireside_gui.state.compare_control import CompareControl
 from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.reply_control import ReplyControl, ReplyHooks
 from fireside_gui.state.reply_states import Action, WaitingForDocuments
 from fireside_gui.state.services import ChatSignals, Services
 from fireside_gui.state.tool_loop import ToolLoop
+from fireside_gui.state.variants import Variants
 
 _RESULTS_TOO_LONG = (
     "The calls and results of this answer do not fit the context. "
@@ -59,6 +61,16 @@ class Sender:
         )
         self.replies = ReplyControl(services, branch, signals, on_reply)
         self.calls: ToolLoop = ToolLoop(services, branch, self.replies)
+        self.comparing = CompareControl(services, branch, self.replies, self.calls.follow_reply)
+
+    def start(
+        self, variants: Variants, rollback: Action | None = None, retry_from: Node | None = None
+    ) -> None:
+        """Ask for a reply to the branch or, with `variants`, for a version from each."""
+        if variants:
+            self.comparing.write(variants, rollback)
+        else:
+            self.replies.start(rollback=rollback, retry_from=retry_from)
 
     def has_model(self) -> bool:
         """Return whether one is loaded or loading, and say so if not."""
@@ -86,7 +98,7 @@ class Sender:
         models, replies = self._services.models, self.replies
         replies.resume()
         is_answering = replies.run or replies.documents or replies.tool or self.calls.asked
-        if self._outbox.queued and not is_answering:
+        if self._outbox.queued and not (is_answering or replies.comparison):
             if models.is_ready and self.can_send(self._outbox.queued[0]):
                 self._ask_first_queued()
             elif not models.coming:
@@ -102,13 +114,13 @@ class Sender:
             self.replies.wait_for_documents(WaitingForDocuments(action))
         return found
 
-    def ask_anew(self, node: Node, message: Message) -> None:
+    def ask_anew(self, node: Node, message: Message, variants: Variants = ()) -> None:
         """Start a branch with another version of a message, and get a reply if it needs one."""
         self._branch.rewind_to_before(node)
         self._branch.add(node.edited(message), self._outbox.saving())
         self.replies.signals.draft_changed.emit()
         if node.role == "user" and self._services.models.is_ready:
-            self.replies.start(retry_from=self._branch.nodes[-1])
+            self.start(variants, retry_from=self._branch.nodes[-1])
 
     def _on_searched(self) -> None:
         if self.replies.documents and not self.replies.documents.reading:
@@ -142,7 +154,7 @@ class Sender:
         if is_first := not self._branch.nodes and not self._branch.record.title:
             self._set_title(title_for(draft))
         self._branch.add(node, self._outbox.saving())
-        self.replies.start(rollback=take_back)
+        self.start(self._outbox.variants_of(draft), take_back)
 
     def _set_title(self, title: str) -> None:
         self._branch.record.title = title

@@ -12,6 +12,7 @@ from fireside.chats.reply_setup import local_reply_setup, remote_reply_setup
 from fireside.documents.replying_model import EngineModel, ReplyingModel, ServerModel
 from fireside.files.cache_folder import CacheFolder
 from fireside.formats.saved import NamedFormat
+from fireside.remote.service import RemoteModel
 from fireside.tools.toolbox import Toolbox
 from fireside.values.cancel import Cancel
 from fireside.values.errors import ModelError
@@ -27,6 +28,7 @@ from fireside_gui.state.formats import Formats
 from fireside_gui.state.models import Models
 from fireside_gui.state.presets import Presets
 from fireside_gui.state.reply_options import ReplyOptions, reasoning_of
+from fireside_gui.state.second_model import SecondModel
 from fireside_gui.state.setups import Setups
 from fireside_gui.state.templates import Templates
 from fireside_gui.state.tools import Tools
@@ -44,6 +46,8 @@ class ChatSignals(QObject):
     draft_changed = Signal()
     use_changed = Signal(int, int)
     replied = Signal(str)
+    versions_changed = Signal()
+    """Something has changed within the comparison."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class Services:
     presets: Presets
     collections: CollectionsState
     tools: Tools
+    second_model: SecondModel
 
     def new_chat(self) -> ChatRecord:
         """Return the record of a blank chat, with the set-up that new chats get."""
@@ -117,21 +122,24 @@ class Services:
 
     def ask(self, request: TurnRequest, listener: Listener) -> Ticket:
         """Send a request to the remote model if one is in use, or else to the engine."""
+        if remote := self.models.remote:
+            return self.ask_remote(remote, request, listener)
+        return self.backend.submit(request, listener)
 
+    def ask_remote(self, remote: RemoteModel, request: TurnRequest, listener: Listener) -> Ticket:
         def job(cancel: Cancel, send: Listener) -> None:
             from fireside.remote.client import RemoteTurn
 
-            assert remote
             RemoteTurn(remote, request, cancel, send).run()
 
-        if remote := self.models.remote:
-            return self.backend.spawn(job, listener)
-        return self.backend.submit(request, listener)
+        return self.backend.spawn(job, listener)
 
     def forget_state(self, chat: str) -> None:
         """Delete what the KV cache and the prompt cache hold of a chat."""
         CacheFolder().forget_chat(chat)  # At once: the worker may be busy until the app has closed.
         self.backend.submit(DeleteCache(chat), id)
+        if self.backend.second_worker:
+            self.backend.submit_to_second(DeleteCache(chat), id)
 
     def forget_picture(self, chat: str, image: Image) -> None:
         """Delete what the prompt cache holds of a picture that was never sent."""

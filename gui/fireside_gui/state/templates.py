@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -147,6 +148,10 @@ class Templates(QObject):
             self._alerts.show(Alert(str(error)))
             return []
 
+    def usual_for(self, model: Path) -> Template | None:
+        name = self._settings.of_model(model, "template", "")
+        return next((it for it in (*self.built_in(), *self.saved()) if it.name == name), None)
+
     def choose(self, template: Template | None) -> None:
         """Change the open chat's template. One that is chosen during a load is for that model."""
         models = self._models
@@ -240,8 +245,7 @@ class Templates(QObject):
 
     def _find_usual(self) -> None:
         info = self._models.info
-        name = self._settings.of_model(info.path, "template", "") if info else ""
-        self.usual = next((it for it in (*self.built_in(), *self.saved()) if it.name == name), None)
+        self.usual = self.usual_for(info.path) if info else None
 
     def _on_loaded(self) -> None:
         info = self._models.info

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from fireside.values.events import Progress
 from fireside.values.narration import ProgressNarrator
-from fireside_gui.widgets.basic import STRETCH, Label, row
+from fireside_gui.widgets.basic import STRETCH, Label, column, row
 
 _STEPS = 1000
 
@@ -12,15 +12,18 @@ _STEPS = 1000
 class Activity(QWidget):
     """A bar and a line that says how far along a wait is."""
 
-    def __init__(self, name: str, *extras: QWidget) -> None:
+    def __init__(self, name: str, *extras: QWidget, is_narrow: bool = False) -> None:
+        """With `is_narrow`, the text wraps below the bar."""
         super().__init__()
         self._narrator = ProgressNarrator()
         self._bar = QProgressBar(textVisible=False, maximum=_STEPS)
         self._bar.setFixedWidth(120)
         self._bar.setAccessibleName(name)
-        self.label = Label(look="hint")
+        self.label = Label(look="hint", wrap=is_narrow)
         self.label.setMinimumWidth(1)
-        self.setLayout(row(self._bar, self.label, *extras, STRETCH, spacing=10))
+        self.setLayout(
+            (column if is_narrow else row)(self._bar, self.label, *extras, STRETCH, spacing=10)
+        )
         self.setMinimumHeight(26)
 
     def show_progress(self, progress: Progress | None, otherwise: str) -> None:
