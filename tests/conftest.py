@@ -15,6 +15,7 @@ import pytest
 
 import fireside
 from fireside.chats.database import Database, database_path
+from fireside.decode.speculative.budget import DraftBudget, DraftPlan
 from fireside.embedding import background
 from fireside.embedding.choice import SUGGESTED
 from fireside.engine.loaded_model import LoadedModel
@@ -26,6 +27,7 @@ from tests import tiny_models, tiny_vision
 from tests.fake_hub import FakeHub
 from tests.fake_remote import FakeRemote
 from tests.single_tile import with_single_tile
+from tests.turns import Turns
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_SEEING_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -189,6 +191,20 @@ def load_inner(cleanup):
         return cleanup.enter_context(closing(model))
 
     return load_model
+
+
+@pytest.fixture
+def turns(load_inner, monkeypatch):
+    """Load a model whose scheduler is stepped by hand."""
+    return lambda path, **engine: Turns(load_inner(path, **engine), monkeypatch)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Draft at every chance, however bad the odds, so that most guesses are taken back."""
+    monkeypatch.setattr(
+        DraftBudget, "plan", lambda _, chance, most, cost=0: DraftPlan(2 + cost, min(most, 5))
+    )
 
 
 @pytest.fixture

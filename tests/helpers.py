@@ -74,6 +74,10 @@ def fresh_logits(model, tokens):
     return slot.sequence.logits[-1]
 
 
+def log_softmax(logits):
+    return logits - np.logaddexp.reduce(logits.astype(np.float64))
+
+
 def until(condition):
     """Wait for another thread to make a condition true."""
     deadline = time.monotonic() + 60

@@ -11,6 +11,8 @@ from fireside.native.sequence import Logits
 from fireside.native.vocabulary import Vocabulary
 from fireside.values.logprobs import Alternative, Logprob, RemovedBy
 
+Causes = Callable[[list[int]], list[RemovedBy]]
+"""Says what has ruled out each of some tokens."""
 _BLOCK = 512
 _IMPOSSIBLE = -9999.0  # As OpenAI has it. JSON has no infinity.
 
@@ -24,7 +26,7 @@ class LogprobReader:
         self._scratch = np.empty(vocabulary.size, np.float32)
         self._spelled = functools.cache(self._spell)
 
-    def read(self, logits: Logits, token: int, removed_by: Callable[[int], RemovedBy]) -> Logprob:
+    def read(self, logits: Logits, token: int, removed_by: Causes) -> Logprob:
         peaks = np.sort(np.maximum.reduceat(logits, self._blocks))
         shifted = np.subtract(logits, peaks[-1], out=self._scratch)
         total = float(peaks[-1]) + math.log(np.exp(shifted, out=shifted).sum())
@@ -32,12 +34,12 @@ class LogprobReader:
         def logprob(each: int) -> float:
             return max(_IMPOSSIBLE, float(logits[each]) - total)
 
-        def alternative(each: int) -> Alternative:
+        def alternative(each: int, cause: RemovedBy) -> Alternative:
             spelled, is_control = self._spelled(each)
-            cause = "" if each == token else removed_by(each)
-            return Alternative(spelled, logprob(each), cause, is_control)
+            return Alternative(spelled, logprob(each), "" if each == token else cause, is_control)
 
-        top = tuple(map(alternative, self._likeliest(logits, peaks)))
+        likeliest = self._likeliest(logits, peaks)
+        top = tuple(map(alternative, likeliest, removed_by(likeliest))) if likeliest else ()
         return Logprob(self._spelled(token)[0], logprob(token), top)
 
     def _likeliest(self, logits: Logits, peaks: NDArray[np.float32]) -> list[int]:

@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from fireside.decode.headers import STAND_IN, Header, HeaderSyntax, Section
 from fireside.decode.string_matcher import StringMatcher
@@ -10,6 +11,13 @@ from fireside.values.events import Piece
 from fireside.values.reasoning import COMMON_MARKERS, ReplyMarkers, split_at_tags, squeezed
 
 _FIRST_SURROGATE = 0xD800
+
+
+class Gap(NamedTuple):
+    """How many characters, where a section begins, are in only the tokens or only the text."""
+
+    left_out: int = 0
+    added: int = 0
 
 
 class ReplyReader:
@@ -34,6 +42,9 @@ class ReplyReader:
     ) -> None:
         self.text = self.reasoning = ""
         self.stopped = False
+        self.gaps: dict[tuple[bool, int], Gap] = {}
+        """By whether they are in the reasoning, and by their offset in that or in the text."""
+        self._left_out = 0
         self._piece_of = piece_of
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
         self._stops = StringMatcher(stops)
@@ -142,7 +153,9 @@ class ReplyReader:
         text, self._head = self._head + text, ""
         while True:
             if self._in_header:
-                if (rest := self._read_header(text, is_last)) is None:
+                rest = self._read_header(text, is_last)
+                self._leave_out(text, self._head if rest is None else rest)
+                if rest is None:
                     return
                 text = rest
             clear, tag, text = self._tags.feed(text, is_last=is_last)
@@ -190,15 +203,26 @@ class ReplyReader:
         ends_thought = self._closing_read == ""
         return self._syntaxes[0].read(text, ends_thought=ends_thought, is_last=is_last)
 
+    def _leave_out(self, text: str, rest: str) -> None:
+        self._left_out += len(text.translate(self._printed)) - len(rest.translate(self._printed))
+
+    def _bridge_gap(self) -> str:
+        """Return what goes before a section's text. A second of one kind is a new paragraph."""
+        earlier = self.reasoning if self.is_reasoning else self.text
+        added = "\n\n" if self._needs_break and earlier[-1:].strip() else ""
+        self.gaps[self.is_reasoning, len(earlier)] = Gap(self._left_out, len(added))
+        self._needs_break, self._left_out = False, 0
+        return added
+
     def _show(self, text: str, *, is_last: bool) -> Iterator[Piece]:
         if self.stopped:
             return
         if self._skip_space:
+            self._leave_out(text, text.lstrip())
             text = text.lstrip()
             self._skip_space = not text
-        if text and self._needs_break:  # A second section of one kind is a new paragraph.
-            earlier, self._needs_break = self.reasoning if self.is_reasoning else self.text, False
-            text = f"\n\n{text}" if earlier[-1:].strip() else text
+        if text and (self._needs_break or self._left_out):
+            text = self._bridge_gap() + text
         if not (self.is_reasoning or self._stops.ignores(text)):
             text, stop, _ = self._stops.feed(text, is_last=is_last)
             self.stopped = bool(stop)

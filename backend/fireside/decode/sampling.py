@@ -71,13 +71,14 @@ class Sampler:
         # Infill may answer with an end token that was not among its candidates.
         return token if mask is None or mask[token] else int(ids[logits[ids].argmax()])
 
-    def removed_by(self, token: int) -> RemovedBy:
-        """Say what kept a token from being drawn in the last `pick`, if anything did."""
-        if self._last_mask is not None and not self._last_mask[token]:
-            return "format"
-        ids, logits = self._candidates.ids, self._candidates.logits
+    def removed_by(self, tokens: list[int]) -> list[RemovedBy]:
+        """Say what kept each token from being drawn in the last `pick`, if anything did."""
+        ids, logits, mask = self._candidates.ids, self._candidates.logits, self._last_mask
         left = ids[[logits.argmax()]] if self._is_greedy and len(ids) else ids[logits > -np.inf]
-        return "" if token in left else "sampler"
+        return [
+            "format" if mask is not None and not mask[each] else "" if each in left else "sampler"
+            for each in tokens
+        ]
 
     def accept(self, token: int) -> None:
         for stage in self._stages:

@@ -6,8 +6,10 @@ that may be a reverse prompt is held back, and a character can take several toke
 
 import codecs
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from fireside.decode.reader import Gap
 from fireside.values.events import Piece
 from fireside.values.logprobs import Logprob, Section
 
@@ -29,24 +31,33 @@ class TokenSpans:
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
         self._tokens: deque[_Token] = deque()
         self._lengths: dict[Section, int] = {"answer": 0, "reasoning": 0}
-        self._section: Section = "answer"
+        self._gap = Gap()
+        """What is yet to be passed of the last one."""
 
-    def add(self, logprob: Logprob, printed: bytes) -> None:
+    def add(self, logprob: Logprob, printed: bytes, *, is_marker: bool = False) -> None:
+        """As in the reader, a marker does not end a character that is under way."""
         start = self._offset + len(self.unplaced)
-        self.unplaced += self._utf8.decode(printed)
-        is_in_character = bool(printed and self._utf8.getstate()[0])
+        self.unplaced += (
+            printed.decode(errors="replace") if is_marker else self._utf8.decode(printed)
+        )
+        is_in_character = bool(printed and not is_marker and self._utf8.getstate()[0])
         stop = self._offset + len(self.unplaced) + is_in_character
         self._tokens.append(_Token(logprob, range(start, stop)))
 
-    def place(self, piece: Piece) -> list[Logprob]:
+    def place(self, piece: Piece, gaps: Mapping[tuple[bool, int], Gap]) -> list[Logprob]:
         """Return the tokens that are settled, now that this piece has been shown."""
         section: Section = "reasoning" if piece.is_reasoning else "answer"
-        goes_on = section == self._section and self.unplaced.startswith(piece.text)
-        # The reader itself puts a blank line between two sections of one kind.
-        text = piece.text if piece.text in self.unplaced else piece.text.lstrip()
-        at = 0 if goes_on else self.unplaced.rfind(text)
-        self._lengths[section] += len(piece.text) - len(text) * (at >= 0)
-        return self.place_at(at, len(text), section) if at >= 0 else []
+        left_out, added = gaps.get((piece.is_reasoning, self._lengths[section]), self._gap)
+        text = piece.text[added:]
+        skipping = len(piece.text) - len(text)
+        self._gap = Gap(0, added - skipping)
+        if (at := self.unplaced.find(text, left_out)) < 0:
+            # A control token prints nothing, but a thought that quotes one shows its spelling.
+            at = len(self.unplaced)
+            self.unplaced += text
+            for last in list(self._tokens)[-1:]:
+                last.characters = range(self._offset + at, self._offset + len(self.unplaced))
+        return self.place_at(at, len(text), section, skipping=skipping)
 
     def place_at(
         self, at: int, length: int, section: Section, *, skipping: int = 0
@@ -61,15 +72,13 @@ class TokenSpans:
             if first < last and (old := token.logprob).section in ("markup", section):
                 span = range(old.span.start if old.span else first + shift, last + shift)
                 token.logprob = replace(old, section=section, span=span)
-        self._lengths[section], self._section = stop + shift, section
+        self._lengths[section] = stop + shift
         self.unplaced, self._offset = self.unplaced[at + length :], stop
         settled = []
         while self._tokens and self._tokens[0].characters.stop <= stop:
             settled.append(self._tokens.popleft().logprob)
         return settled
 
-    def finish(self, *, has_stopped: bool = False) -> list[Logprob]:
-        """Return the rest. Those that are all reverse prompt are no part of the reply."""
-        rest = [each.logprob for each in self._tokens]
-        self._tokens.clear()
-        return [each for each in rest if each.span or not has_stopped]
+    def finish(self) -> list[Logprob]:
+        """Return the rest."""
+        return [each.logprob for each in self._tokens]

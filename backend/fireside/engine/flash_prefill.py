@@ -45,7 +45,8 @@ class FlashPrefill:
     def _has_much_left(self, job: Job) -> bool:
         """Only a state with tokens in it shows whether it can be converted, so one must be read."""
         assert job.slot
-        left = job.slot.target.length - len(job.slot.tokens)
+        assert isinstance(job.request, DecodeRequest)
+        left = max(job.slot.target.length - len(job.slot.tokens), len(job.request.tokens))
         is_long = left >= LEAST_TOKENS and left * self._bytes_per_token >= LEAST_BYTES
         return is_long and (self._context.is_flash_prefilling or bool(job.slot.tokens))
 

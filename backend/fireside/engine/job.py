@@ -16,8 +16,9 @@ class Priority(enum.IntEnum):
     """Whose tokens go into a batch first. The terminal and the Python API count as the window."""
 
     WINDOW = 0
-    CLIENT = 1
-    READ_AHEAD = 2
+    SCORING = 1
+    CLIENT = 2
+    READ_AHEAD = 3
 
 
 @dataclass

@@ -91,7 +91,7 @@ class ModelRunner:
         return clients < self._scheduler.parallel
 
     def is_replying_to_window(self) -> bool:
-        return any(job.priority == Priority.WINDOW for job in self._replies)
+        return any(job.priority < Priority.CLIENT for job in self._replies)
 
     def can_step(self) -> bool:
         """While a turn of the window's is prepared, lesser work briefly leaves it the processor."""
@@ -130,7 +130,7 @@ class ModelRunner:
         def steps() -> Generator[Step, None, None]:
             yield from prepared.result().run()
 
-        job, thread = Job(steps(), Priority.WINDOW, cancel), self._window_thread
+        job, thread = Job(steps(), Priority.SCORING, cancel), self._window_thread
         prepare = functools.partial(self.model.scoring, request, cancel)
         prepared = self._prepare(thread, prepare, lambda _: self._scheduler.add(job))
         self._replies[job] = _ReplyUnderWay(None, request.chat, send, thread)

@@ -8,8 +8,10 @@ from fireside.engine.allocator import Allocator
 from fireside.engine.batching import next_batch, next_jobs
 from fireside.engine.job import Ended, Job, Priority, Request, SlotRequest
 from fireside.kv_cache.decode_request import DecodeRequest, EncodeRequest, SlotLostError
-from fireside.kv_cache.pool import SlotPool
-from fireside.kv_cache.slot import Slot, decode_together
+from fireside.kv_cache.held_tokens import decode_together
+from fireside.kv_cache.pool import SlotPool, shareable
+from fireside.kv_cache.slot import Slot
+from fireside.kv_cache.target import SyncTarget
 from fireside.native.batch import SequenceTokens
 from fireside.native.context import ContextLostError
 from fireside.native.sequence import shared_cells
@@ -135,13 +137,12 @@ class Scheduler:
         """Give a job a slot, at the cost of any jobs after it. Return false if it must wait."""
         place, size = self.jobs.index(job), self._context.size
         earlier = [each for each in self.jobs[:place] if each.slot]
-        target, source = request.target, self._slots.source_for(request.target)
-        shared = (
-            source.reusable(target) if any(it.slot is source for it in earlier) and source else 0
-        )
-        cells = _cells_of(earlier) + target.length - shared + _ROOM_TO_REPLY * size
-        peers = sum(each.priority == job.priority for each in earlier)
-        if earlier and (cells > size or peers >= self.parallel):
+        if sum(each.priority == job.priority for each in earlier) >= self.parallel:
+            return False
+        target = request.target
+        shared = max((_cells_shared(each, target) for each in earlier), default=0)
+        cells = _cells_of(earlier) + target.length - shared
+        if earlier and cells + _ROOM_TO_REPLY * size > size:
             return False
         while not (slot := self._slots.acquire(target)):
             if self._running() == earlier:
@@ -149,9 +150,11 @@ class Scheduler:
             yield from self._resume(self._running()[-1], SlotLostError())
         job.slot = request.slot = slot
         job.group = target.group
-        self._slots.share(slot, target)
         if request.has_waited:
             yield job, Progress("queue", 1, 1)
+        if shared and cells > self._context.cells:  # Sharing copies a sliding window at once.
+            yield from self._grow(cells)
+        self._slots.share(slot, target)
         yield from self._make_room(sparing=job)  # For its prompt, which it may restore at once.
         yield from self._resume(job)
         yield from self._make_room()  # For the tokens that it has gone on to ask for.
@@ -159,7 +162,6 @@ class Scheduler:
 
     def _make_room(self, sparing: Job | None = None) -> Iterator[Output]:
         """Grow the context, evict idle slots, or preempt jobs, until what the rest ask for fits."""
-        yield from self._recover_dropped()
         while (cells := _cells_of(self.jobs, self._slots.idle)) > self._context.cells:
             # An idle slot is not worth moving layers off the GPU for.
             if cells > self._allocator.plan.context and self._slots.evict():
@@ -177,23 +179,11 @@ class Scheduler:
         yield from ((job, Progress("resize", 0, 1)) for job in waiting)
         self._slots.grow(cells)
         yield from ((job, Progress("resize", 1, 1)) for job in waiting)
-        yield from self._recover_dropped()
-
-    def _recover_dropped(self) -> Iterator[Output]:
-        """A new context keeps only one of the slots that shared cells. The others share anew."""
-        for job in self.jobs.copy():
-            if job.slot and job.slot.is_dropped:
-                if isinstance(job.request, SlotRequest):
-                    self._slots.share(job.slot, job.request.target)
-                else:
-                    yield from self._resume(job, SlotLostError())
 
     def _next_batch(self, jobs: list[Job]) -> dict[Job, tuple[Slot, SequenceTokens]]:
         context = self._context
         if batch := next_batch(jobs, size := context.batch_size, context.most_outputs):
             self._choose_attention(list(batch))
-        if any(slot.is_dropped for slot, _ in batch.values()):
-            return {}  # The next step tells those jobs.
         is_same = size == context.batch_size
         return batch if is_same else next_batch(jobs, context.batch_size, context.most_outputs)
 
@@ -222,8 +212,14 @@ class Scheduler:
 def _cells_of(jobs: list[Job], idle: Sequence[Slot] = ()) -> int:
     """Return the cells that jobs hold or are about to, with those of any idle slots."""
     slots = [*(job.slot for job in jobs if job.slot), *idle]
-    shared = shared_cells(slot.sequence for slot in slots)
+    shared = shared_cells([slot.sequence for slot in slots]) if len(slots) > 1 else 0
     return sum(job.cells for job in jobs) + sum(slot.cells for slot in idle) - shared
+
+
+def _cells_shared(job: Job, target: SyncTarget) -> int:
+    """Return how many cells a target would not need, beside this job."""
+    slot = job.slot
+    return slot.sequence.cells_saved_by_sharing(shareable(slot, target)) if slot else 0
 
 
 def _abort_flag(jobs: list[Job], interrupt: Cancel) -> Cancel:
@@ -234,7 +230,7 @@ def _abort_flag(jobs: list[Job], interrupt: Cancel) -> Cancel:
     is_for_clients = jobs[0].priority == Priority.CLIENT
     if len(jobs) == 1 and not is_for_clients:
         return jobs[0].cancel
-    cancels = [job.cancel for job in jobs if job.priority == Priority.WINDOW or len(jobs) == 1]
+    cancels = [job.cancel for job in jobs if job.priority < Priority.CLIENT or len(jobs) == 1]
     abort = Cancel()
     link([*cancels, interrupt] if is_for_clients else cancels, abort)
     return abort

@@ -16,8 +16,8 @@ from fireside.native.sequence import Logits
 from fireside.values.cancel import Cancel, raise_if_set
 from fireside.values.errors import InputError
 from fireside.values.events import Progress
-from fireside.values.logprobs import Logprob
-from fireside.values.messages import amended
+from fireside.values.logprobs import Logprob, Section
+from fireside.values.messages import Message, amended
 from fireside.values.request import TurnRequest
 from fireside.values.timeline import common_prefix
 
@@ -30,15 +30,14 @@ class ScoringTurn:
 
     def __init__(self, model: ModelResources, request: TurnRequest, cancel: Cancel) -> None:
         """This renders and tokenizes, and needs no KV cache, so any thread may."""
-        *earlier, reply = request.messages
-        if reply.role != "assistant":
-            raise InputError("Only a reply can be scored.")
         self._model, self._request, self._cancel = model, request, cancel
-        prompt = self._prompt = TurnPrompt(model, replace(request, messages=tuple(earlier)), cancel)
-        # The reply is tokenized apart from its prompt, as it was when it was written.
-        whole = prompt.renderer.render(request.system, [*earlier[-1:], amended(reply, parts=())])
-        self._tokens = model.chats.tokenizer.tokens_from(whole.guarded, whole.reply_start, cancel)
-        self._places = self._find_places(reply.reasoning, reply.content)
+        earlier, reply = _parted(request.messages)
+        asked = replace(request, messages=_before_a_reply(earlier), group="")
+        prompt = self._prompt = TurnPrompt(model, asked, cancel, is_temporary=True)
+        if not prompt.target.length:
+            raise InputError("The prompt is empty.")
+        self._tokens = self._tokenize(earlier, reply)
+        self._places = self._find_places(earlier, reply)
         vocabulary, sampling = model.table.vocabulary, request.sampling or model.info.sampling
         history = prompt.target.timeline.without_pictures().visible.tolist()
         chain = SamplerChain(vocabulary, sampling, draw_seed(sampling), history, model.info.context)
@@ -58,7 +57,6 @@ class ScoringTurn:
             while self._done < total:
                 prompt.extend(self._tokens[: self._done])
                 yield from prompt.acquire_slot()
-                prompt.slot.save()  # It is about to go back, and may hold a much longer chat.
                 yield from prompt.sync()
                 raise_if_set(self._cancel)
                 with suppress(SlotLostError):
@@ -71,8 +69,10 @@ class ScoringTurn:
         while self._done < len(tokens) and (room := slot.context.size - len(slot.tokens)):
             yield Progress("score", self._done, len(tokens))
             start = len(slot.tokens)
-            batch = tokens[self._done - 1 : -1][: min(room, slot.context.most_outputs)]
-            yield DecodeRequest(batch, len(batch), start + len(batch), is_prefill=True)
+            # It asks for all, which tells whether flash attention pays, but gets only one batch.
+            rest = tokens[self._done - 1 : -1][:room]
+            cells = start + min(len(rest), slot.context.most_outputs)
+            yield DecodeRequest(rest, len(rest), cells, is_prefill=True)
             raise_if_set(self._cancel)
             if len(slot.tokens) < start:
                 raise SlotLostError
@@ -93,16 +93,46 @@ class ScoringTurn:
         sampler.accept(token)
         return replace(logprob, section=place.section, span=place.span)
 
-    def _find_places(self, thought: str, answer: str) -> list[Logprob]:
+    def _tokenize(self, earlier: tuple[Message, ...], reply: Message) -> list[int]:
+        """The reply is tokenized apart from its prompt, as it was when it was written."""
+        chats, messages = self._model.chats, (*earlier, reply)
+        whole = chats.tokenize(self._prompt.renderer, self._request.system, messages).rendered
+        return chats.tokenizer.tokens_from(whole.guarded, whole.reply_start, self._cancel)
+
+    def _find_places(self, earlier: tuple[Message, ...], reply: Message) -> list[Logprob]:
         """Return, for each token, an empty `Logprob` that says where its text is."""
-        spans, places = TokenSpans(), list[Logprob]()
-        for token in self._tokens:
-            spans.add(Logprob(b"", 0, ()), self._model.table.vocabulary.piece(token))
-        # A thought that stands within the answer's text has been moved out of it.
-        length = common_prefix(*(list(map(ord, reversed(it))) for it in (spans.unplaced, answer)))
-        before = spans.unplaced[: len(spans.unplaced) - length]
-        if thought and (at := before.find(thought)) >= 0:
-            places += spans.place_at(at, len(thought), "reasoning")
-        at = len(spans.unplaced) - length
-        places += spans.place_at(at, length, "answer", skipping=len(answer) - length)
+        spans, places = self._spans_of(self._tokens), list[Logprob]()
+        if reply.reasoning:  # A reply that is only a thought ends with it.
+            tokens = self._tokenize(earlier, amended(reply, content=""))
+            places += _place_end(
+                spans, self._spans_of(tokens).unplaced, reply.reasoning, "reasoning"
+            )
+        places += _place_end(spans, spans.unplaced, reply.content, "answer")
         return [*places, *spans.finish()]
+
+    def _spans_of(self, tokens: list[int]) -> TokenSpans:
+        spans = TokenSpans()
+        for token in tokens:
+            spans.add(Logprob(b"", 0, ()), self._model.table.vocabulary.piece(token))
+        return spans
+
+
+def _parted(messages: tuple[Message, ...]) -> tuple[tuple[Message, ...], Message]:
+    """Return all but the last reply, and its text. System messages count wherever they stand."""
+    at = max((at for at, it in enumerate(messages) if it.role != "system"), default=None)
+    if at is None or messages[at].role != "assistant":
+        raise InputError("Only a reply can be scored.")
+    return (*messages[:at], *messages[at + 1 :]), amended(messages[at], parts=())
+
+
+def _before_a_reply(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """An empty reply keeps an earlier one from being continued, and lets a chat open with one."""
+    shown = [each for each in messages if each.role != "system"]
+    is_asked = shown and not shown[-1].can_be_continued
+    return messages if is_asked else (*messages, Message("assistant", ""))
+
+
+def _place_end(spans: TokenSpans, printed: str, text: str, section: Section) -> list[Logprob]:
+    """Place as much of a text as `printed` ends with. A thought within it has been moved out."""
+    length = common_prefix(*(list(map(ord, reversed(each))) for each in (printed, text)))
+    return spans.place_at(len(printed) - length, length, section, skipping=len(text) - length)

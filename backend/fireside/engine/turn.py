@@ -121,7 +121,7 @@ class Turn:
             self._reply.tool_calls, self._reply.cut_calls = calls.calls, calls.cut_calls
         pieces += reader.finish()
         if recorder := self._recorder:
-            return [*recorder.among(pieces), *recorder.finish(has_stopped=reader.stopped)]
+            return [*recorder.among(pieces), *recorder.finish()]
         return pieces
 
     def _new_loop(self) -> TokenLoop:
@@ -142,7 +142,7 @@ class Turn:
             self._warnings.append(check(self._request.constraint, self._cancel).warning)
         self._reply.reader, self._reply.prompt_tokens = reader, prompt.target.length
         if (count := self._request.logprobs) is not None:
-            self._recorder = LogprobRecorder(vocabulary, sampler, count)
+            self._recorder = LogprobRecorder(vocabulary, sampler, reader, count)
         return TokenLoop(
             TokenFeeder(self._model.speculation, self._cancel),
             constrained or sampler,

@@ -53,9 +53,16 @@ class TurnPrompt:
 
     slot: Slot
 
-    def __init__(self, model: ModelResources, request: TurnRequest, cancel: Cancel) -> None:
+    def __init__(
+        self,
+        model: ModelResources,
+        request: TurnRequest,
+        cancel: Cancel,
+        *,
+        is_temporary: bool = False,
+    ) -> None:
         raise_if_set(cancel)
-        self._request, self._cancel = request, cancel
+        self._request, self._cancel, self._is_temporary = request, cancel, is_temporary
         self._is_client = model.is_for_clients
         self.renderer = model.renderer(request, cancel)
         self.layout = Layout(self.renderer, model.chats, request)
@@ -83,6 +90,7 @@ class TurnPrompt:
             is_client=self._is_client,
             tiles=self._tiles,
             group=self._request.group,
+            is_temporary=self._is_temporary,
         )
 
     def acquire_slot(self) -> Generator[Step, None, None]:

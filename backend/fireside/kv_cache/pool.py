@@ -28,7 +28,7 @@ class SlotPool:
     def __init__(self, context: LlamaContext, cache: PromptCache | None, resizer: Resizer) -> None:
         self._context, self._cache, self._resizer = context, cache, resizer
         self.idle = [Slot(context, cache)]
-        """From the one that was used longest ago to the latest."""
+        """From the one that was used longest ago to the latest. Temporary ones come first."""
         self._slots = self.idle.copy()
         self._first_cells = context.cells
         self._can_add_capacity = True
@@ -41,12 +41,11 @@ class SlotPool:
         A slot is added only if need be, because attention runs over the idle slots' cells too.
         """
 
-        def likeness(slot: Slot) -> tuple[bool, int]:
-            shared = common_prefix(slot.target.timeline.history, target.timeline.history)
-            return slot.target.chat == target.chat, shared
+        def likeness(slot: Slot) -> tuple[bool, int, bool]:
+            shared = common_prefix(slot.prefix().timeline.history, target.timeline.history)
+            return slot.target.chat == target.chat, shared, not slot.target.is_temporary
 
-        # The window's and the clients' slots are kept apart for as long as there are enough.
-        own = [it for it in self.idle if it.target.is_client == target.is_client or not it.tokens]
+        own = [it for it in self.idle if not it.tokens or _is_meant_for(it.target, target)]
         if not own and (len(self._slots) < self._context.capacity or self._add_capacity()):
             self._slots.append(Slot(self._context, self._cache))
             self.needs_compacting = True
@@ -55,25 +54,21 @@ class SlotPool:
             return None
         slot = max(own, key=likeness) if len(own) > 1 else (own or self.idle)[0]
         self.idle.remove(slot)
-        if slot.sequence.is_shared and slot.target.group != target.group:
-            self._make_private(slot)
+        if slot.sequence.is_shared and not _may_share(slot.target, target):
+            # Shared cells cannot be shifted, and these slots have lost their use.
+            for other in [each for each in self.idle if each.sequence in slot.sequence.sharing]:
+                self._close(other)
         return slot
 
-    def source_for(self, target: SyncTarget) -> Slot | None:
-        """Return the slot of the target's group that holds the most of it, if there is one."""
-        group = [it for it in self._slots if it.tokens and it.target.group == target.group]
-        return (
-            max(group, key=lambda it: it.reusable(target), default=None) if target.group else None
-        )
-
     def share(self, slot: Slot, target: SyncTarget) -> None:
-        """Let a slot start from the cells of another in its group, unless it has more itself."""
-        source = self.source_for(target)
-        if source and source is not slot and source.reusable(target) >= slot.reusable(target):
-            slot.share(source)
+        """Let a slot start from another's cells, unless it holds more of the target itself."""
+        reusable = {each: shareable(each, target) for each in self._slots}
+        source = max(reusable, key=reusable.__getitem__)
+        if reusable[source] and source is not slot and reusable[source] >= slot.reusable(target):
+            slot.share(source, target)
 
     def release(self, slot: Slot) -> None:
-        self.idle.append(slot)
+        self.idle.insert(0 if slot.target.is_temporary else len(self.idle), slot)
         self.needs_compacting |= len(self._slots) > 1 or self._context.cells > self._first_cells
 
     def grow(self, cells: int) -> None:
@@ -115,9 +110,9 @@ class SlotPool:
 
     def save(self, *, clients: bool = True) -> None:
         """Hand the idle slots' states to the prompt cache."""
-        for slot in self.idle:
+        for at, slot in enumerate(self.idle):
             if clients or not slot.target.is_client:
-                slot.save()
+                slot.save(beside=self.idle[at + 1 :])
 
     def discard(self, chat: str) -> None:
         """Forget what idle slots hold of a chat, and see that no write of it is under way."""
@@ -127,16 +122,8 @@ class SlotPool:
         if self._cache:
             self._cache.wait()
 
-    def _make_private(self, slot: Slot) -> None:
-        """Only a group can do without a context shift, and share anew after a resize."""
-        for other in [each for each in self.idle if each.sequence in slot.sequence.sharing]:
-            self._close(other)
-        if slot.sequence.is_shared:
-            slot.save()
-            slot.clear()
-
     def _close(self, slot: Slot) -> None:
-        slot.save()
+        slot.save(beside=[each for each in self._slots if each is not slot])
         self.idle.remove(slot)
         self._context.close_sequence(slot.sequence)
         self._slots.remove(slot)
@@ -158,3 +145,18 @@ class SlotPool:
             yield
         finally:
             self.record()
+
+
+def shareable(source: Slot, target: SyncTarget) -> int:
+    """Return how many tokens of a target another slot could share with this one."""
+    return source.reusable(target) if _may_share(source.target, target) else 0
+
+
+def _may_share(held: SyncTarget, wanted: SyncTarget) -> bool:
+    is_one_group = bool(wanted.group) and wanted.group == held.group
+    return held.is_client == wanted.is_client and (is_one_group or wanted.is_temporary)
+
+
+def _is_meant_for(held: SyncTarget, wanted: SyncTarget) -> bool:
+    """The window's chats, temporary work and clients keep apart while there are slots enough."""
+    return held.is_temporary if wanted.is_temporary else held.is_client == wanted.is_client

@@ -6,8 +6,17 @@ from collections.abc import Generator
 from fireside.kv_cache.decode_request import DecodeRequest, EncodeRequest
 from fireside.kv_cache.target import SyncTarget
 from fireside.values.cancel import Cancel
-from fireside.values.events import Progress
-from fireside.values.tile_ids import tiles_in
+from fireside.values.events import Progress, Stage
+from fireside.values.tile_ids import tile_start, tiles_in
+from fireside.values.timeline import runs
+
+
+def plan_prefill(target: SyncTarget, reused: int) -> tuple[set[int], Stage]:
+    """Return the lengths at which a checkpoint is due, and what the wait is called."""
+    visible, kept = target.timeline.visible, target.timeline.kept
+    marks = {tile_start(visible, int(kept[:at].sum())) for at in target.resume_points}
+    last_gap = max((int(kept[: gap.start].sum()) for gap in runs(~kept)), default=-1)
+    return marks, "recalculate" if reused <= last_gap else "read"
 
 
 class Prefill:

@@ -51,6 +51,8 @@ class SyncTarget:
     """For a timeline with pictures."""
     group: str = ""
     """Slots of one group may share the cells of their prompt."""
+    is_temporary: bool = False
+    """Such tokens are never saved, and share a chat's cells rather than take its slot."""
 
     @functools.cached_property
     def length(self) -> int:

@@ -1,22 +1,21 @@
 """A llama.cpp context: a KV cache that sequences share, and the call that decodes a batch."""
 
-import ctypes
-import functools
 import itertools
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import llama_cpp
-import numpy as np
 
 from fireside.native import runtime
 from fireside.native.abort import ABORTED, abort_when_set
 from fireside.native.batch import BatchBuffer, SequenceTokens
+from fireside.native.batch_logits import BatchLogits
+from fireside.native.context_factory import ContextFactory, Shape
 from fireside.native.parameters import context_parameters
 from fireside.native.parked import ParkedSequences
-from fireside.native.sequence import Logits, Sequence, shared_cells
+from fireside.native.sequence import Sequence, cells_of
 from fireside.native.weights import Weights
 from fireside.values.cancel import Cancel
 from fireside.values.engine import Engine
@@ -30,18 +29,6 @@ _TILE_STEP = 128
 
 class ContextLostError(ModelError):
     """A resize failed, and so did the way back. The sequences are empty."""
-
-
-class _Shape(NamedTuple):
-    """What can change in the life of a `LlamaContext`. Each change takes a new `llama_context`."""
-
-    cells: int
-    capacity: int
-    placement: Placement
-    flash_batch_size: int
-    """0 for the usual attention and batch size."""
-    largest_tile: int
-    """The room for a tile that is not causal, which must be one batch."""
 
 
 class LlamaContext:
@@ -60,14 +47,14 @@ class LlamaContext:
         adapters: Iterable[tuple[Path, float]] = (),
     ) -> None:
         self.weights, self.size, self.cells = weights, size, cells or size
-        self._parameters = parameters = context_parameters(engine, self.cells)
-        self._adapters = list(adapters)
+        parameters = context_parameters(engine, self.cells)
+        self._factory = ContextFactory(weights, parameters, adapters)
         self._flash_batch_size = self._largest_tile = 0
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
         self.most_sequences, self.most_outputs = parameters.n_seq_max, parameters.n_outputs_max
         self.capacity = 1 if self.needs_checkpoints else self.most_sequences
-        self.pointer = self._create(self.cells, self.capacity)
+        self.pointer = self._create(self._shape)
         self.threads = parameters.n_threads
         can_shift = llama_cpp.llama_memory_can_shift(llama_cpp.llama_get_memory(self.pointer))
         self.can_shift = can_shift and not self.needs_checkpoints
@@ -77,9 +64,8 @@ class LlamaContext:
         }
         """What a state depends on, besides the weights."""
         self._sequences: list[Sequence] = []
-        self._last_batch: list[Sequence] = []
         self._watched = _NEVER
-        self._row_at = functools.lru_cache(parameters.n_outputs_max)(self._view)
+        self._logits = BatchLogits(weights.vocabulary.size, self.most_outputs)
 
     @property
     def is_flash_prefilling(self) -> bool:
@@ -87,7 +73,11 @@ class LlamaContext:
 
     @property
     def used_cells(self) -> int:
-        return sum(map(len, self._sequences)) - shared_cells(self._sequences)
+        return cells_of(self._sequences)
+
+    def cells_used_beside(self, sequence: Sequence) -> int:
+        """Return how many would be in use if it were cleared."""
+        return cells_of([each for each in self._sequences if each is not sequence])
 
     @property
     def open_sequences(self) -> int:
@@ -152,7 +142,9 @@ class LlamaContext:
 
         A sequence whose state the engine refuses is left empty.
         """
-        with suppress(ModelError, MemoryError), closing(ParkedSequences(self._sequences)) as parked:
+        with suppress(ModelError, MemoryError), self._parked() as parked:
+            for each in self._sequences:
+                each.clear()
             llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.pointer), False)
             parked.restore()
 
@@ -160,14 +152,17 @@ class LlamaContext:
         llama_cpp.llama_free(self.pointer)
 
     @property
-    def _shape(self) -> _Shape:
+    def _shape(self) -> Shape:
         batch_sizes = self._flash_batch_size, self._largest_tile
-        return _Shape(self.cells, self.capacity, self.weights.placement, *batch_sizes)
+        return Shape(self.cells, self.capacity, self.weights.placement, *batch_sizes)
 
-    def _reshape(self, shape: _Shape) -> None:
+    def _parked(self) -> closing[ParkedSequences]:
+        return closing(ParkedSequences(self._sequences, self.needs_checkpoints))
+
+    def _reshape(self, shape: Shape) -> None:
         before = self._shape
-        self._copy_logits(staying=[])
-        with closing(ParkedSequences(self._sequences)) as parked:
+        self._logits.prepare_for([])
+        with self._parked() as parked:
             try:
                 self._rebuild(shape, parked)
             except ModelError:
@@ -178,11 +173,11 @@ class LlamaContext:
                     raise ContextLostError(str(error)) from error
                 raise
 
-    def _rebuild(self, shape: _Shape, parked: ParkedSequences) -> None:
+    def _rebuild(self, shape: Shape, parked: ParkedSequences) -> None:
         self._bind(None)
         self.weights.move(shape.placement)
         self._flash_batch_size, self._largest_tile = shape.flash_batch_size, shape.largest_tile
-        self._bind(self._create(shape.cells, shape.capacity))
+        self._bind(self._create(shape))
         self.cells, self.capacity = shape.cells, shape.capacity
         parked.restore()
 
@@ -193,30 +188,12 @@ class LlamaContext:
         for id_, each in enumerate(self._sequences):
             each.bind(pointer, id_, self.is_flash_prefilling)
 
-    def _create(self, cells: int, sequences: int) -> Any:
-        parameters = llama_cpp.llama_context_params.from_buffer_copy(self._parameters)
-        parameters.n_ctx, parameters.n_seq_max = cells, sequences
-        if self.is_flash_prefilling:
-            parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-        batch_size = self._flash_batch_size or parameters.n_ubatch
-        parameters.n_batch = parameters.n_ubatch = max(batch_size, self._largest_tile)
-        adapters = [(self.weights.adapter(path), scale) for path, scale in self._adapters]
-        errors = runtime.collect_errors()
-        pointer = llama_cpp.llama_init_from_model(self.weights.pointer, parameters)
-        if not pointer:
-            cause = runtime.cause(errors)
-            raise ModelError(f"A context of {cells:,} tokens cannot be made: {cause}.")
-        if not llama_cpp.llama_get_memory(pointer):
-            refusal = "This model keeps no memory of a text, so it cannot write one."
-        elif adapters and not _set_adapters(pointer, adapters):
-            refusal = "The engine refused the LoRA adapters."
-        else:
-            size = llama_cpp.llama_n_ubatch(pointer)
-            self.batch_size: int = min(batch_size, size)
-            self._buffer = BatchBuffer(size, self.most_sequences, parameters.n_outputs_max)
-            return pointer
-        llama_cpp.llama_free(pointer)
-        raise ModelError(refusal)
+    def _create(self, shape: Shape) -> Any:
+        pointer = self._factory.create(shape)
+        size = llama_cpp.llama_n_ubatch(pointer)
+        self.batch_size: int = min(self._factory.batch_size(shape), size)
+        self._buffer = BatchBuffer(size, self.most_sequences, self.most_outputs)
+        return pointer
 
     def _fill(self, batch: list[SequenceTokens]) -> None:
         if not self.pointer:
@@ -241,9 +218,7 @@ class LlamaContext:
     def _decode(self, batch: list[SequenceTokens], abort: Cancel) -> bool:
         if abort is not self._watched:
             self._watch(abort)
-        self._copy_logits(staying=[each.sequence for each in batch])
-        for each in batch:
-            each.sequence.logits = []
+        self._logits.prepare_for(batch)
         errors = runtime.collect_errors()
         self.weights.files.check()
         lengths = [len(each.sequence) for each in batch] if self.weights.uses_mrope else []
@@ -260,10 +235,7 @@ class LlamaContext:
             return False
         for length, each in zip(lengths, batch, strict=False):
             each.sequence.note_tokens(length, each.tokens)
-        end = 0
-        for sequence, tokens, outputs, _ in batch:
-            end += len(tokens)
-            sequence.logits = [self._logits_of(at) for at in range(end - outputs, end)]
+        self._logits.hand_out(self.pointer, batch)
         return True
 
     def _call_decode(self, *, is_causal: bool) -> int:
@@ -275,33 +247,7 @@ class LlamaContext:
         finally:
             llama_cpp.llama_set_causal_attn(self.pointer, True)
 
-    def _copy_logits(self, staying: list[Sequence]) -> None:
-        """The last batch's logits are views of a buffer that is about to be overwritten."""
-        for each in self._last_batch:
-            if each not in staying:
-                each.logits = [row.copy() for row in each.logits]
-        self._last_batch = staying
-
-    def _logits_of(self, index: int) -> Logits:
-        """On a GPU, this waits for the batch to finish."""
-        scores = llama_cpp.llama_get_logits_ith(self.pointer, index)
-        return self._row_at(ctypes.addressof(scores.contents))
-
-    def _view(self, address: int) -> Logits:
-        row = (ctypes.c_float * self.weights.vocabulary.size).from_address(address)
-        return np.frombuffer(row, np.float32)
-
     def _watch(self, abort: Cancel) -> None:
         # llama.cpp keeps a pointer into the flag, so the flag must stay alive.
         self._watched = abort
         abort_when_set(self.pointer, abort)
-
-
-def _set_adapters(context: Any, adapters: list[tuple[Any, float]]) -> bool:
-    loaded, scales = zip(*adapters, strict=True)
-    return not llama_cpp.llama_set_adapters_lora(
-        context,
-        (llama_cpp.llama_adapter_lora_p_ctypes * len(loaded))(*loaded),
-        len(loaded),
-        (ctypes.c_float * len(loaded))(*scales),
-    )

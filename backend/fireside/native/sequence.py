@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterable, Reversible
+from collections.abc import Collection, Iterator, Reversible
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from fireside.values.timeline import Tokens
 
 State = NDArray[np.uint8]
 Logits = NDArray[np.float32]
+_WHOLE = llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE
+_PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _NO_TOKENS = (llama_cpp.llama_token * 1)()
 
 
@@ -30,9 +33,6 @@ class Sequence:
         self.logits: list[Logits] = []
         """For each token of its last batch that asked for them. Any other change empties this."""
         self._weights, self.positions = weights, Positions()
-        self.sharing: dict[Sequence, int] = {}
-        """For each sequence whose first cells are the same as this one's: how many of them are."""
-        self.on_dropped: Callable[[], object] = lambda: None
         self.bind(context, id_, swaps_layout)
 
     def bind(self, context: Any, id_: int, swaps_layout: bool) -> None:
@@ -42,6 +42,11 @@ class Sequence:
         """
         self.id, self.logits, self._swaps_layout = id_, [], swaps_layout
         self._context, self._memory = context, context and llama_cpp.llama_get_memory(context)
+        self.sharing: dict[Sequence, int] = {}
+        """The sequences that share cells with this one, itself included, each with a count.
+
+        For any two, as many first tokens as the lower count says are in the same cells.
+        """
 
     def __len__(self) -> int:
         last = llama_cpp.llama_memory_seq_pos_max(self._memory, self.id)
@@ -76,25 +81,52 @@ class Sequence:
     def is_shared(self) -> bool:
         return len(self.sharing) > 1
 
-    def share(self, source: "Sequence") -> None:
-        """Come to hold what another sequence of the context does, in the very same cells."""
+    @property
+    def lender(self) -> "Sequence":
+        """Of those that share cells with it, the one that holds them all. That may be itself."""
+        return max(self.sharing, key=self.sharing.__getitem__, default=self)
+
+    def share(self, source: "Sequence") -> bool:
+        """Come to hold what another sequence does, in the very same cells, or else nothing."""
         self.clear()
-        llama_cpp.llama_memory_seq_cp(self._memory, source.id, self.id, -1, -1)
         self.positions.tiles = source.positions.tiles.copy()
         # llama.cpp never reuses a sliding window's cell while it is shared, and would run out.
-        if self._weights.sliding_window and not self.return_to(source.checkpoint(), len(source)):
-            self.clear()
-            return
-        if not source.is_shared:
-            source.sharing = {source: len(source)}
-        self.sharing, self.logits = source.sharing, [row.copy() for row in source.logits[-1:]]
-        self.sharing[self] = self.sharing[source]
+        window = source.checkpoint() if self._weights.sliding_window else None
+        if is_shared := self.borrow(source, len(source), window):
+            self.logits = [row.copy() for row in source.logits[-1:]]
+        return is_shared
 
-    def drop_if_borrowed(self) -> None:
-        """Empty it, unless it is the first to share its cells. Each state would hold them anew."""
-        if self.is_shared and next(iter(self.sharing)) is not self:
-            self.clear()
-            self.on_dropped()
+    def borrow(self, source: "Sequence", count: int, checkpoint: State | None) -> bool:
+        """Put the first cells of `source` before its own. If that fails, it is left empty.
+
+        Any `checkpoint` then takes the place of the source's window or recurrent state.
+        """
+        end = -1 if count == len(source) else source.positions.of(count)
+        llama_cpp.llama_memory_seq_cp(self._memory, source.id, self.id, 0, end)
+        if source.lender is source:
+            source.sharing[source] = max(count, source.sharing.get(source, 0))
+        self.sharing = source.sharing
+        self.sharing[self] = min(count, self.sharing[source])
+        if checkpoint is None or self._import(checkpoint, _PARTIAL):
+            return True
+        self.clear()
+        return False
+
+    @contextmanager
+    def without_borrowed_cells(self, checkpoint: State | None) -> Iterator[None]:
+        """Hold only the cells that its `lender` does not, so that a state has no others."""
+        lender, count, logits = self.lender, self.sharing[self], self.logits
+        end = -1 if count == len(self) else self.positions.of(count)
+        llama_cpp.llama_memory_seq_rm(self._memory, self.id, 0, end)
+        try:
+            yield
+        finally:
+            if self.borrow(lender, count, checkpoint):
+                self.logits = logits
+
+    def cells_saved_by_sharing(self, tokens: int) -> int:
+        """A sliding window is never shared, and has no more room than the other layers have."""
+        return max(0, tokens - self._weights.sliding_window)
 
     def shift_out(self, spans: Reversible[range]) -> None:
         """Remove spans and slide the rest down.
@@ -108,11 +140,11 @@ class Sequence:
             llama_cpp.llama_memory_seq_add(self._memory, self.id, span.stop, -1, -len(span))
 
     def state_size(self) -> int:
-        return self._size(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+        return self._size(_WHOLE)
 
     def state(self) -> State:
         """Return a copy that any sequence can restore, however many its context has."""
-        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+        return self._export(_WHOLE)
 
     def write(self, path: Path) -> bool:
         """Put the state in a file, with no copy of it in memory. Return false if that failed."""
@@ -122,9 +154,7 @@ class Sequence:
     def restore(self, state: State | Path, length: int) -> bool:
         """Take on a state of `length` noted tokens. If that is refused, it is left empty."""
         is_read = self._context and (
-            self._read(state)
-            if isinstance(state, Path)
-            else self._import(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE)
+            self._read(state) if isinstance(state, Path) else self._import(state, _WHOLE)
         )
         if is_read and len(self) == length:
             return True
@@ -132,15 +162,15 @@ class Sequence:
         return False
 
     def checkpoint_size(self) -> int:
-        return self._size(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        return self._size(_PARTIAL)
 
     def checkpoint(self) -> State:
         """Return what `cut` cannot take back: the recurrent state, or the sliding window."""
-        return self._export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        return self._export(_PARTIAL)
 
     def return_to(self, checkpoint: State, length: int) -> bool:
         """Go back to a checkpoint taken at `length` tokens. After a failure, `clear`."""
-        imported = self._import(checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        imported = self._import(checkpoint, _PARTIAL)
         return imported and self._remove(self.positions.of(length), -1)
 
     def _remove(self, start: int, end: int) -> bool:
@@ -185,13 +215,18 @@ class Sequence:
         return read > 0
 
 
-def shared_cells(sequences: Iterable[Sequence]) -> int:
+def shared_cells(sequences: Collection[Sequence]) -> int:
     """Return how many fewer cells these take than they have tokens."""
-    families: dict[int, list[int]] = {}
+    saved: dict[int, list[int]] = {}
     for each in sequences:
         if each.is_shared:
-            families.setdefault(id(each.sharing), []).append(each.sharing[each])
-    return sum(sum(lengths) - max(lengths) for lengths in families.values())
+            count = each.cells_saved_by_sharing(each.sharing[each])
+            saved.setdefault(id(each.sharing), []).append(count)
+    return sum(sum(counts) - max(counts) for counts in saved.values())
+
+
+def cells_of(sequences: Collection[Sequence]) -> int:
+    return sum(map(len, sequences)) - shared_cells(sequences)
 
 
 def _bytes(state: State) -> Any:

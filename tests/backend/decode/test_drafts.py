@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from fireside import Cancel, FiresideError, Format, Overflow, Piece, Sampling
-from fireside.decode.speculative.budget import DraftBudget, DraftPlan
+from fireside.decode.speculative.budget import DraftBudget
 from fireside.decode.speculative.ngram import NgramDrafter
 from fireside.native.context import LlamaContext
 from tests import tiny_models
@@ -21,14 +21,6 @@ def batches(monkeypatch):
 
     monkeypatch.setattr(LlamaContext, "decode", recording)
     return sizes
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    """Draft at every chance, however bad the odds, so that most guesses are taken back."""
-    monkeypatch.setattr(
-        DraftBudget, "plan", lambda _, chance, most, cost=0: DraftPlan(2 + cost, min(most, 5))
-    )
 
 
 @pytest.mark.usefixtures("eager")

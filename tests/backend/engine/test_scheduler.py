@@ -1,62 +1,16 @@
 """Several turns on one model: what each gets, and in which order."""
 
-from collections import defaultdict
 from unittest import mock
 
 import pytest
 
-from fireside import Cancel, Format, Overflow, Piece, Progress, Reply, Sampling
-from fireside.engine.job import Ended, Job, Priority
+from fireside import Cancel, Format, Overflow, Piece, Reply, Sampling
+from fireside.engine.job import Job, Priority
 from fireside.native import cpu
-from fireside.native.context import LlamaContext
 from fireside.values.errors import ModelError
 from fireside.values.request import TurnRequest
 from fireside.values.work import ReadAhead
 from tests.helpers import chat, greedy
-
-
-class Turns:
-    """Steps a model's scheduler by hand, and keeps what each job yields and each batch holds."""
-
-    def __init__(self, model, monkeypatch):
-        def recording(batch, abort):
-            owners = {job.slot.sequence: job for job in model.scheduler.jobs if job.slot}
-            self.batches.append({owners.get(each.sequence): len(each.tokens) for each in batch})
-            return LlamaContext.decode(model.context, batch, abort)
-
-        self.model, self.outputs, self.batches = model, defaultdict(list), []
-        monkeypatch.setattr(model.context, "decode", recording)
-
-    def add(self, text, *, is_client=False, **fields):
-        request, cancel = TurnRequest(messages=tuple(chat(text)), **fields), Cancel()
-        turn = self.model.turn(request, cancel, is_client=is_client)
-        turn.prepare()
-        job = Job(turn.run(), Priority.CLIENT if is_client else Priority.WINDOW, cancel)
-        self.model.scheduler.add(job)
-        return job
-
-    def step(self, count=1, interrupt=None):
-        for _ in range(count):
-            for job, output in self.model.scheduler.step(interrupt or Cancel()):
-                self.outputs[job].append(output)
-
-    def finish(self):
-        while self.model.scheduler.jobs:
-            self.step()
-
-    def reply(self, job):
-        assert self.outputs[job][-1] == Ended()
-        reply = self.outputs[job][-2]
-        assert reply.text == "".join(it.text for it in self.outputs[job] if isinstance(it, Piece))
-        return reply
-
-    def has_waited(self, job):
-        return Progress("queue", 0, 1) in self.outputs[job]
-
-
-@pytest.fixture
-def turns(load_inner, monkeypatch):
-    return lambda path, **engine: Turns(load_inner(path, **engine), monkeypatch)
 
 
 def test_each_reply_keeps_its_own_sampler_seed_and_constraint(turns, load, any_babbler):
