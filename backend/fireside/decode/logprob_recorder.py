@@ -23,7 +23,10 @@ class LogprobRecorder:
 
     def note(self, logits: Logits, token: int, forced_by: RemovedBy) -> None:
         """Unless it was forced, `token` is what the sampler has just picked."""
-        causes = (lambda ids: [forced_by] * len(ids)) if forced_by else self._sampler.removed_by
+
+        def causes(others: list[int]) -> list[RemovedBy]:
+            return [forced_by for _ in others] if forced_by else self._sampler.removed_by(others)
+
         logprob, piece = self._logprobs.read(logits, token, causes), self._vocabulary.piece(token)
         self._spans.add(logprob, piece, is_marker=self._reader.is_marker(token))
 

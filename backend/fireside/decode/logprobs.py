@@ -35,8 +35,9 @@ class LogprobReader:
             return max(_IMPOSSIBLE, float(logits[each]) - total)
 
         def alternative(each: int, cause: RemovedBy) -> Alternative:
-            spelled, is_control = self._spelled(each)
-            return Alternative(spelled, logprob(each), "" if each == token else cause, is_control)
+            spelled, is_control, is_end = self._spelled(each)
+            cause = "" if each == token else cause
+            return Alternative(spelled, logprob(each), cause, is_control, is_end)
 
         likeliest = self._likeliest(logits, peaks)
         top = tuple(map(alternative, likeliest, removed_by(likeliest))) if likeliest else ()
@@ -50,7 +51,8 @@ class LogprobReader:
         best: list[int] = ids[np.argsort(-logits[ids], kind="stable")[:count]].tolist()
         return best
 
-    def _spell(self, token: int) -> tuple[bytes, bool]:
+    def _spell(self, token: int) -> tuple[bytes, bool, bool]:
         piece = self._vocabulary.piece(token)
         is_marker = self._vocabulary.specials.get(piece.decode(errors="replace")) == token
-        return piece or self._vocabulary.spelling(token).encode(), is_marker or not piece
+        spelled = piece or self._vocabulary.spelling(token).encode()
+        return spelled, is_marker or not piece, self._vocabulary.is_end(token)

@@ -28,7 +28,7 @@ class SlotPool:
     def __init__(self, context: LlamaContext, cache: PromptCache | None, resizer: Resizer) -> None:
         self._context, self._cache, self._resizer = context, cache, resizer
         self.idle = [Slot(context, cache)]
-        """From the one that was used longest ago to the latest. Temporary ones come first."""
+        """From the one that was used longest ago to the latest. A chat's spare ones come first."""
         self._slots = self.idle.copy()
         self._first_cells = context.cells
         self._can_add_capacity = True
@@ -68,7 +68,9 @@ class SlotPool:
             slot.share(source, target)
 
     def release(self, slot: Slot) -> None:
-        self.idle.insert(0 if slot.target.is_temporary else len(self.idle), slot)
+        chats = {each.target.chat for each in self._slots if each is not slot and each.tokens}
+        is_spare = slot.target.is_temporary and slot.target.chat in chats
+        self.idle.insert(0 if is_spare else len(self.idle), slot)
         self.needs_compacting |= len(self._slots) > 1 or self._context.cells > self._first_cells
 
     def grow(self, cells: int) -> None:

@@ -40,4 +40,5 @@ class BatchLogits:
         return self._row_at(ctypes.addressof(scores.contents))
 
     def _view(self, address: int) -> Logits:
-        return np.frombuffer(self._row_type.from_address(address), np.float32)
+        row: Any = self._row_type.from_address(address)
+        return np.frombuffer(row, np.float32)

@@ -165,6 +165,17 @@ def test_markers_are_markup_and_a_budget_forces_its_own(turns, scripted):
     assert [(it.token, it.removed_by) for it in forced.top_logprobs] == [(" two", "sampler")]
 
 
+def test_the_end_of_the_turn_is_told_from_other_markers(turns, scripted):
+    options = {"sampling": greedy(3, logit_bias={tiny_models.EOS: -math.inf}), "logprobs": 1}
+    _, logprobs = turns(scripted("<think>", "</think>")).write("Hi", **options)
+    best = [each.top_logprobs[0] for each in logprobs]
+    assert [(it.token, it.is_control, it.is_end) for it in best] == [
+        ("<think>", True, False),
+        ("</think>", True, False),
+        ("</s>", True, True),
+    ]
+
+
 def test_the_tokens_of_a_call_are_markup(turns, tmp_path):
     model = turns(write_calling(tmp_path / "calling.gguf"))
     tools = (Tool("now", "", {"properties": {"zone": {"const": "UTC"}}, "required": ["zone"]}),)
@@ -205,6 +216,9 @@ def test_a_large_vocabulary_gives_the_very_likeliest():
 
         def piece(self, token):
             return b"%d" % token
+
+        def is_end(self, _token):
+            return False
 
     logits = np.random.default_rng(0).normal(0, 4, Numbers.size).astype(np.float32)
     logits[600:610] += 30  # The best are found block by block, and these share one.

@@ -128,6 +128,16 @@ def test_it_costs_the_chat_no_kv_cache_and_reads_no_prompt_again(turns, any_babb
     assert model.model.slots._cache.prefixes().keys() == saved.keys()
 
 
+def test_a_branch_starts_from_what_was_scored_in_another_chat(turns, babbler):
+    model = turns(babbler, cache=False)
+    model.write("Hi", sampling=greedy(1), chat="a")
+    model.score(chat(QUESTION, ANSWER), chat="b")
+    model.model.slots.compact()
+    job = model.add(chat(QUESTION, ANSWER[:40] + "x"), sampling=greedy(1), chat="b")
+    model.finish()
+    assert model.decoded(job) == 1
+
+
 def test_with_no_second_slot_the_chat_is_saved_first(turns, babbler):
     model, messages = turns(babbler, batch_size=1), chat("one", "two", QUESTION * 6)
     model.write(messages, sampling=greedy(1), chat="a")

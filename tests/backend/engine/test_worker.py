@@ -13,8 +13,9 @@ from fireside.engine.worker import Worker
 from fireside.native.context import LlamaContext
 from fireside.native.sequence import Sequence
 from fireside.prompt import sandbox
+from fireside.values.logprobs import Logprob
 from fireside.values.request import TurnRequest
-from fireside.values.work import ClientTurn, Count, Done, Load, ShowPrompt
+from fireside.values.work import ClientTurn, Count, Done, Load, Score, ShowPrompt
 from tests.helpers import chat, greedy, until
 
 FOR_EVER = 10**9
@@ -140,3 +141,13 @@ def test_closing_answers_the_clients_that_still_wait(babbler):
         driver.see_it_write(clients[0])
     assert all(isinstance(driver.answers[each][-1], Done) for each in clients)
     assert "closing" in str(driver.answers[clients[-1]][-1].error)
+
+
+def test_a_reply_is_scored_while_another_is_written(drive):
+    driver = drive()
+    driver.see_it_write(driver.worker.submit(request()))
+    asked = TurnRequest(messages=tuple(chat("Hi", "hello")))
+    *events, done = driver.finish(driver.worker.submit(Score(asked)))
+    assert ([it.token for it in events if isinstance(it, Logprob)], done) == ([*"hello"], Done())
+    [refusal] = driver.finish(driver.worker.submit(Score(request())))
+    assert str(refusal.error) == "Only a reply can be scored."
