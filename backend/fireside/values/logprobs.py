@@ -28,6 +28,8 @@ class Alternative:
     removed_by: RemovedBy = ""
     is_control: bool = False
     """Whether it is markup, such as the end of the turn, and `bytes` only its spelling."""
+    is_end: bool = False
+    """Whether it would have ended the turn."""
 
     @property
     def token(self) -> str:
