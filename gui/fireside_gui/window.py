@@ -19,6 +19,7 @@ from fireside_gui.chat.alert_bar import AlertBar
 from fireside_gui.chat.cannot_see_bar import CannotSeeBar
 from fireside_gui.chat.collections_bar import CollectionsBar
 from fireside_gui.chat.composer import Composer
+from fireside_gui.chat.confidence.scoring_bar import ScoringBar
 from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_editor import MessageEditor
@@ -204,7 +205,7 @@ class MainWindow(QWidget):
             self.state.stop()
         elif self.state.chat.outbox.edit:
             self.state.chats.cancel_edit()
-        elif self.state.models.coming:
+        elif self.state.models.coming or self.state.chat.confidence.scoring:
             self.state.stop()
         else:
             self.state.alerts.dismiss_notices()
@@ -260,7 +261,8 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.transcript)
         notices = (self.alert_bar, DroppedFilesBar(self.state), ImportBar(self.state.imports))
         troubles = (CollectionsBar(self.state.collections), ToolsBar(self.state.tools))
-        footer = frame(column(*notices, *troubles, CannotSeeBar(self.state), self.composer))
+        bars = (*notices, *troubles, CannotSeeBar(self.state), ScoringBar(self.state))
+        footer = frame(column(*bars, self.composer))
         footer_margins = (SIDE_MARGIN, 4, SIDE_MARGIN, 16)
         main = column(
             frame(bar, "bar"),
@@ -294,6 +296,7 @@ class MainWindow(QWidget):
         self.sidebar.list.opened.connect(self._on_opened)
         self.sidebar.left.connect(self._return_to_composer)
         self.transcript.decision.left.connect(self.composer.setFocus)
+        self.transcript.words.left.connect(self.composer.setFocus)
         self.composer.page_turned.connect(self._turn_page)
         self.transcript.viewport().installEventFilter(self)
         self.browser.query.installEventFilter(self)

@@ -15,6 +15,7 @@ ALTERNATIVES = 5
 """How many of the likeliest tokens are asked for."""
 _FORMAT_VERSION = 1
 _DECIMALS = 3
+_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Token(NamedTuple):
@@ -25,10 +26,16 @@ class Token(NamedTuple):
     bytes: bytes
     logprob: float | None
     """`None` for what the user has typed."""
-    others: tuple[Alternative, ...]
-    """What might have stood in its place, likeliest first."""
+    packed_others: str
+    """As `pack_alternatives` returns them. Few are ever looked at, and unpacking all is slow."""
     is_chosen: bool = False
     """Whether the user put it there, and not the sampler."""
+
+    @property
+    def others(self) -> list[Alternative]:
+        """What might have stood in its place, likeliest first."""
+        rows = json.loads(self.packed_others)
+        return [Alternative(spelling.encode("latin-1"), *rest) for spelling, *rest in rows]
 
 
 class Origin(NamedTuple):
@@ -81,7 +88,7 @@ class Probabilities:
         """Add the next token, unless it is markup. Its span counts from `offset`."""
         if logprob.section == "markup" or not logprob.span:
             return
-        others = tuple(each for each in logprob.top_logprobs if each.bytes != logprob.bytes)
+        others = pack_alternatives(it for it in logprob.top_logprobs if it.bytes != logprob.bytes)
         start, stop = offset + logprob.span.start, offset + logprob.span.stop
         self.append(logprob.section, Token(start, stop, logprob.bytes, logprob.logprob, others))
         if origin not in self._content.origins:
@@ -118,6 +125,11 @@ class Probabilities:
             return _Content()
 
 
+def pack_alternatives(alternatives: Iterable[Alternative]) -> str:
+    """Return alternatives as a `Token` holds them."""
+    return _json(list(map(_row, alternatives)))
+
+
 def history_digest(times: Iterable[float]) -> int:
     """Identify the messages before a reply by when they were made, which a copy of a chat keeps."""
     return zlib.crc32(repr([float(each) for each in times]).encode())
@@ -136,14 +148,14 @@ def _joined(first: Token, second: Token) -> Token:
         stop=max(first.stop, second.stop),
         bytes=first.bytes + second.bytes,
         logprob=so_far + (second.logprob or 0.0),
-        others=tuple(others[:ALTERNATIVES]),
+        packed_others=pack_alternatives(others[:ALTERNATIVES]),
     )
 
 
 def _pack(content: _Content) -> bytes:
     data = {"version": _FORMAT_VERSION, "history": content.history, "origins": content.origins}
     rows = {section: _rows(tokens) for section, tokens in content.tokens.items()}
-    return zlib.compress(json.dumps(data | rows, separators=(",", ":")).encode())
+    return zlib.compress(_json(data | rows).encode())
 
 
 def _unpack(packed: bytes) -> _Content:
@@ -159,8 +171,8 @@ def _rows(tokens: list[Token]) -> list[list[Any]]:
     rows, end = [], 0
     for start, stop, spelling, logprob, others, is_chosen in tokens:
         rounded = None if logprob is None else round(logprob, _DECIMALS)
-        own = [start - end, stop - start, spelling.decode("latin-1"), rounded, is_chosen]
-        rows.append([*own, *map(_row, others)])
+        place = [start - end, stop - start]
+        rows.append([*place, spelling.decode("latin-1"), rounded, others, is_chosen])
         end = stop
     return rows
 
@@ -172,8 +184,7 @@ def _row(other: Alternative) -> list[Any]:
 
 def _tokens(rows: list[list[Any]]) -> list[Token]:
     tokens, end = [], 0
-    for gap, length, spelling, logprob, is_chosen, *others in rows:
+    for gap, length, spelling, logprob, others, is_chosen in rows:
         start, end = end + gap, end + gap + length
-        read = tuple(Alternative(text.encode("latin-1"), *rest) for text, *rest in others)
-        tokens.append(Token(start, end, spelling.encode("latin-1"), logprob, read, is_chosen))
+        tokens.append(Token(start, end, spelling.encode("latin-1"), logprob, others, is_chosen))
     return tokens

@@ -11,6 +11,7 @@ from fireside_gui.chat.call_parts import CallDisplay
 from fireside_gui.chat.reply_details import last_reply, model_name
 from fireside_gui.state.answers import calls_at
 from fireside_gui.state.chat import Chat
+from fireside_gui.state.confidence import Provenance
 from fireside_gui.text.parts import Part, styled
 
 
@@ -36,6 +37,10 @@ class DisplayState(NamedTuple):
     can_read_all: bool = False
     can_continue: bool = False
     steps_at_limit: int = 0
+    provenance: Provenance | None = None
+    """For a reply at rest that shows its confidence."""
+    shows_confidence: bool = False
+    """Whether any reply of its answer does."""
 
 
 class AnswerDisplay:
@@ -46,6 +51,7 @@ class AnswerDisplay:
         self.end = self._nodes[-1]
         self._stepped = chat.branch.last_with_versions(self.end)
         self._is_pinned = any(each.pinned for each in self._nodes)
+        self._shows_confidence = any(map(chat.confidence.shows, self._nodes))
         names = [(each.id, model_name(each)) for each in self._nodes if each.role == "assistant"]
         self._names = dict(next(same) for _, same in itertools.groupby(names, lambda it: it[1]))
 
@@ -59,6 +65,7 @@ class AnswerDisplay:
         # The footer steps through the last versions in the answer. Any earlier ones show in place.
         stepped = self._stepped if is_end else node
         versions = branch.siblings(stepped) if is_end or node is not self._stepped else [node.id]
+        has_legend = chat.confidence.shows(node) and not is_writing
         return DisplayState(
             version=versions.index(stepped.id) + 1,
             versions=len(versions),
@@ -75,6 +82,8 @@ class AnswerDisplay:
             can_continue=is_last and has_footer and not chat.why_not_continued(node),
             calls=_calls(chat, node, decision),
             steps_at_limit=chat.calls.steps_at_limit if is_last and node.role == "tool" else 0,
+            provenance=chat.confidence.provenance(node) if has_legend else None,
+            shows_confidence=self._shows_confidence,
         )
 
 

@@ -60,6 +60,9 @@ def message_actions(
         "continue": chat.continue_reply,
         "rerun": lambda: chat.calls.run_again(_to_repeat(chat, node)),
         "pin": lambda: chat.toggle_pin(node),
+        "confidence": lambda: chat.confidence.toggle(node),
+        "score": lambda: chat.confidence.score(node),
+        "models": state.models.browser_requested.emit,
         "delete": lambda: chat.delete(node),
         "enlarge": state.models.engine_requested.emit,
         "details": lambda: show_details(reply_at(chat.branch, node), parent, place),
@@ -77,6 +80,8 @@ def actions_without_object(chat: Chat, node: Node) -> set[str]:
         "rerun": node in chat.calls.repeatable,
         "source": chat.branch.sources_of(node) is not None,
         "read-all": chat.can_read_all(node),
+        "confidence": node.role != "user",
+        "score": node.role == "assistant" and chat.confidence.shows(node),
         "picture": bool(node.message.images),
     }
     return {name for name, it in has_object.items() if not it}

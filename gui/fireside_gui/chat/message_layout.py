@@ -6,6 +6,7 @@ A display `Part` is a paragraph on the screen. It is unrelated to the `parts` of
 from fireside.chats.records import Node
 from fireside.values import narration, wording
 from fireside_gui.chat.call_parts import open_call_parts, result_parts
+from fireside_gui.chat.confidence.legend import legend_parts
 from fireside_gui.chat.display_state import DisplayState
 from fireside_gui.chat.message_body import MessageBody
 from fireside_gui.chat.picture_parts import picture_parts
@@ -23,6 +24,8 @@ HINTS = {
     "file": "Open",
     "read-all": "Have the model work through the whole document, and reply again",
     "pin": "Pin: keep this turn in the model's view",
+    "confidence": "Confidence: show or hide how sure the model was of each word",
+    "score": "Have the loaded model read this reply, and say how likely it finds each word",
     "delete": "Delete",
     "rerun": "Run this call once more",
     "previous": "Previous version",
@@ -74,6 +77,7 @@ class MessageLayout:
             parts += picture_parts(node.message)
         else:
             parts += self._reply(display)
+            parts += legend_parts(display.provenance) if display.provenance else []
         parts += open_call_parts(node, display.calls)
         if display.sources:
             parts += source_parts(display.sources, can_read_all=display.can_read_all)
@@ -101,7 +105,7 @@ def _footer(node: Node, reply: Node, display: DisplayState) -> Part:
     if display.steps_at_limit:
         outcome = f"Paused after {display.steps_at_limit} steps"
     edit = () if is_result else ("edit",)
-    tools = _tools(display, "copy", "again", "with", "compare", *edit, "pin", "delete")
+    tools = _tools(display, "copy", "again", "with", "compare", *edit, "confidence", "pin", "delete")
     tools += more if offers_more else ()
     return Part("footer", (*tools, styled("\t"), styled(outcome, link="details")))
 
@@ -129,6 +133,7 @@ def _tools(display: DisplayState, *actions: str) -> list[Span]:
     spans = _stepper(display) if display.versions > 1 else []
     pin = "pinned" if display.is_pinned else "pin"
     icons = {"delete": "trash", "with": "chevron-down", "pin": pin}
+    icons |= {"confidence": "confidence-on"} if display.shows_confidence else {}
     for action in actions:
         spans.append(styled("", link=action, icon=icons.get(action, action)))
         spans += [] if action == "again" else [_GAP]  # Its menu's arrow stands right beside it.

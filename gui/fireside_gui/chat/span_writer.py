@@ -27,6 +27,7 @@ SOURCE = QTextFormat.Property.UserProperty.value
 """The property of a picture or a direction mark that holds the text it stands for."""
 LEFT_TO_RIGHT_MARK = "\u200e"
 _ICON = 14
+_LIT_ICONS = ("pinned", "confidence-on")
 # Qt would begin a new block at each of these, and only a part's own blocks are laid out.
 _WITHIN_A_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", 3 * LINE_BREAK + 2 * "\ufffd")
 
@@ -66,7 +67,7 @@ class SpanWriter:
     def _write_icon(self, cursor: QTextCursor, name: str, style: QTextCharFormat) -> None:
         side = _ICON + self._styles.zoom
         if name not in self._pictures:
-            color = colors().accent if name == "pinned" else colors().quiet
+            color = colors().accent if name in _LIT_ICONS else colors().quiet
             self._add_picture(name, icon(name, color).pixmap(2 * side).toImage())
         self._write_picture(cursor, name, QRectF(0, 0, side, side), style, "")
 

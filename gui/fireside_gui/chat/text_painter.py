@@ -28,8 +28,12 @@ def paint_text(
     geometry: Geometry,
     area: QRectF,
     highlights: Callable[[range], Iterable[Highlight]],
+    paint_on_part: Callable[[QPainter, int], None],
 ) -> range:
-    """Paint an area of the document, and return the indexes of the parts in it."""
+    """Paint an area of the document, and return the indexes of the parts in it.
+
+    What `paint_on_part` adds to a part scrolls with a card, and passes under its head.
+    """
     indexes = geometry.between(area.top() - _OVERLAP, area.bottom() + _OVERLAP)
     marked = list(highlights(indexes))
     paint_backdrop(painter, geometry, indexes)
@@ -37,12 +41,14 @@ def paint_text(
         card = geometry.boxes[index].card
         if card is None:
             _paint_part(painter, geometry, index, area, marked)
+            paint_on_part(painter, index)
     for card in geometry.cards(indexes):
         inside = geometry.outline(card).adjusted(1, 0, -1, 0).intersected(area)
         painter.save()
         painter.setClipRect(inside)
         for index in range(max(card.head + 1, indexes.start), min(card.last + 1, indexes.stop)):
             _paint_part(painter, geometry, index, inside, marked)
+            paint_on_part(painter, index)
         painter.restore()
         paint_head(painter, geometry, card)
         _paint_part(painter, geometry, card.head, area, [])

@@ -124,8 +124,8 @@ def space_between(before: Part, part: Part, *, begins_message: bool) -> int:
         return CELL_PADDING + (HEAD_PADDING if part.level else CELL_PADDING) - LINE_GAP
     if part.kind == "code":
         return 12 if before.kind == "code_head" else 0
-    if before.kind == "sources":
-        return 2 if part.kind == "sources" else 8
+    if before.kind in ("sources", "legend"):
+        return 2 if part.kind == before.kind else 8
     if before.kind == "name" and part.kind not in HEADS:
         return 2
     usual = (

@@ -13,6 +13,7 @@ from PySide6.QtGui import (
 from fireside.chats.records import Node
 from fireside.values.errors import StorageError
 from fireside_gui.chat.call_parts import spoken
+from fireside_gui.chat.confidence.inspector import WordInspector
 from fireside_gui.chat.decision_bar import DecisionBar
 from fireside_gui.chat.finder import Finder
 from fireside_gui.chat.pages import Pages
@@ -54,6 +55,9 @@ class Transcript(TranscriptView):
         InlineThumbnails(self, self.pictures.at)
         self.message_actions = TranscriptActions(state, self, self.pictures, self._fold)
         self.decision = DecisionBar(state, self)
+        self.words = WordInspector(state, self)
+        self.words.branched.connect(self.go_to_latest)
+        self.moved.connect(self.words.follow)
         self._next_refresh_at = 0.0
         self._latest = Button("Latest", self.go_to_latest, icon_name="chevron-down")
         self._latest.setParent(self)

@@ -57,6 +57,7 @@ class TranscriptView(QTextBrowser):
         self.has_caret = False
         self.selected: int | None = None
         self.matches_in: Callable[[range], Iterable[Highlight]] = lambda _indexes: ()
+        self.paint_on_part: Callable[[QPainter, int], None] = lambda _painter, _index: None
         self._assets = assets
         self._hovered: int | None = None
         self._messages: Messages = []
@@ -233,7 +234,8 @@ class TranscriptView(QTextBrowser):
             paint_greeting(painter, self.rect(), self.greeting)
             painter.translate(0, -top)
             area = QRectF(event.rect().translated(0, top))
-            indexes = paint_text(painter, self.typesetter.geometry, area, self._highlights)
+            geometry = self.typesetter.geometry
+            indexes = paint_text(painter, geometry, area, self._highlights, self.paint_on_part)
             self._paint_over(painter, indexes)
             if self._was_tabbed_to and self.hasFocus():
                 paint_focus_ring(

@@ -26,9 +26,17 @@ _ON_A_MESSAGE = (
     ("Ne&xt version", "next", "Ctrl+]"),
     ("&Fold or unfold", "fold", "Ctrl+Shift+U"),
     ("De&tails", "details", "Ctrl+I"),
+    ("Show or &hide confidence", "confidence", "Ctrl+P"),
+    ("Score with the loaded &model", "score", ""),
     ("Open picture&s", "picture", "Ctrl+Shift+J"),
     ("So&urces", "source", "Ctrl+Shift+S"),
     ("Read a&ll of the attachments", "read-all", "Ctrl+Shift+E"),
+)
+_TO_A_WORD = (
+    ("&Next word", 1, False, "F7"),
+    ("&Previous word", -1, False, "Shift+F7"),
+    ("Next &unsure word", 1, True, "F8"),
+    ("Previous un&sure word", -1, True, "Shift+F8"),
 )
 
 
@@ -48,6 +56,9 @@ class MessageMenu(QObject):
             name: add(menu, title, functools.partial(self._act, name), keys)
             for title, name, keys in _ON_A_MESSAGE
         }
+        words = menu.addMenu("Alternatives to a word")
+        for title, step, to_unsure, keys in _TO_A_WORD:
+            add(words, title, functools.partial(self._go_to_word, step, to_unsure), keys)
         self._inside = menu.addMenu("&In this message")
         self._inside.aboutToShow.connect(self._list_contents)
         transcript.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -58,6 +69,10 @@ class MessageMenu(QObject):
             self._window.comparison.do(action)
         elif node := self._transcript.target():
             self._transcript.message_actions.do(action, node)
+
+    def _go_to_word(self, step: int, to_unsure: bool) -> None:
+        if self._transcript.isVisible():
+            self._transcript.words.move(self._transcript.target(), step, to_unsure=to_unsure)
 
     def _list_contents(self) -> None:
         transcript, menu = self._transcript, self._inside

@@ -54,7 +54,8 @@ class ShortcutsDialog(Dialog):
 
 
 def _shortcuts_in(menu: QMenu) -> Iterator[tuple[str, str]]:
-    for action in menu.actions():
+    inner = menu.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly)
+    for action in (action for each in (menu, *inner) for action in each.actions()):
         title, _, shown_keys = action.text().partition("\t")
         if keys := shown_keys or _native(action.shortcut()):
             yield _plain(title), keys

@@ -138,10 +138,12 @@ class AppState(QObject):
                 self._take_documents(path)
 
     def stop(self) -> None:
-        """Stop the reply or, with none, the load that a message is waiting for."""
+        """Stop the reply or, with none, any scoring or the load that a message is waiting for."""
         progress = self.models.progress
         if self.chat.is_answering:
             self.chat.stop_answer()
+        elif self.chat.confidence.scoring:
+            self.chat.confidence.stop()
         elif self.chat.is_working or (progress and progress.stage in ("load", "tune")):
             self.models.cancel()
 

@@ -11,6 +11,7 @@ from fireside.values.parts import Document
 from fireside_gui.state.alerts import Alert
 from fireside_gui.state.branch import Branch
 from fireside_gui.state.comparison import Comparison
+from fireside_gui.state.confidence import Confidence
 from fireside_gui.state.drafting import Drafting
 from fireside_gui.state.outbox import Outbox
 from fireside_gui.state.read_all import ReadingAll
@@ -52,6 +53,7 @@ class Chat(QObject):
         )
         self.upcoming = UpcomingRequest(services, branch, self.outbox, self._sender)
         self._reading_all = ReadingAll(services, record, self._replies)
+        self.confidence = Confidence(services, branch, self._sender, self.busy_changed.emit)
         services.models.changed.connect(self._on_model)
 
     @property
@@ -91,9 +93,8 @@ class Chat(QObject):
     @property
     def is_unfinished(self) -> bool:
         """Whether it must stay in memory while another chat is open."""
-        return self.is_working or bool(
-            self.outbox.edit or self.outbox.files_being_read or self.comparison
-        )
+        under_way = self.outbox.edit or self.outbox.files_being_read or self.confidence.scoring
+        return self.is_working or bool(under_way or self.comparison)
 
     @property
     def misses_pictures(self) -> bool:
@@ -147,6 +148,7 @@ class Chat(QObject):
     def close(self) -> None:
         """End any reply at once. Queued messages become part of the draft."""
         self.outbox.return_queue_to_draft()
+        self.confidence.stop()
         self._replies.interrupt()
         self.retrieval.close()
 
@@ -291,5 +293,6 @@ class Chat(QObject):
         # The editor stands in its message's place, so it cannot outlast that on the branch.
         if (edit := self.outbox.edit) and not self.branch.may_hold(edit.node.id):
             self.drafting.return_edit_to_draft(edit)
+        self.confidence.follow()
         self.signals.status_changed.emit()
         self.busy_changed.emit()

@@ -66,7 +66,8 @@ class ReadingAhead(QObject):
 
     def _read(self, *, to_the_reply: bool) -> None:
         chat, draft = self._chats.current, _being_written(self._chats.current.outbox)
-        is_local = self._models.is_ready and not self._models.remote
+        # Beside scoring, it would read the whole chat again in a second slot.
+        is_local = self._models.is_ready and not (self._models.remote or chat.confidence.scoring)
         is_wanted = to_the_reply or not draft.is_blank
         if not (is_local and is_wanted and self._settings.get("read_ahead", True)):
             return

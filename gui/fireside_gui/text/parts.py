@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 Kind = Literal[
     "text", "heading", "rule", "formula", "table_head", "row", "code_head", "code",
     "bubble", "tools", "toggle", "footer", "divider", "name", "gap", "sources", "call", "literal",
-    "pictures", "caption",
+    "pictures", "caption", "legend",
 ]  # fmt: skip
 Within = Literal["", "bubble", "question", "reasoning", "call"]
 """With "question", a part of the user's message stands outside its bubble."""
 HEADS: tuple[Kind, ...] = ("code_head", "table_head")
 """The first part of a code block or a table: the bar with its Copy links."""
 CONTROLS: tuple[Kind, ...] = (
-    "tools", "toggle", "footer", "divider", "name", "gap", "sources", "pictures", *HEADS,
+    "tools", "toggle", "footer", "divider", "name", "gap", "sources", "pictures", "legend", *HEADS,
 )  # fmt: skip
 """The kinds that are no part of what a message says."""
 LINE_BREAK = "\u2028"  # Breaks a line within a block.

@@ -1,0 +1,1 @@
+"""Shading a reply's words by probability, and the alternatives to each."""
