@@ -11,6 +11,7 @@ from fireside.engine.loaded_model import LoadedModel
 from fireside.engine.scoring import ScoringTurn
 from fireside.formats.saved import NamedFormat
 from fireside.values.template import Template
+from tests.fake_remote import calling, saying
 from tests.gui.shading import (
     click_word,
     opened_on,
@@ -21,6 +22,8 @@ from tests.gui.shading import (
     words,
 )
 from tests.gui.test_never_wait import text_in_memory
+from tests.gui.test_remote import connect
+from tests.gui.tool_user import Notes, decide, note
 from tests.helpers import save_chat
 
 
@@ -219,6 +222,21 @@ def test_scoring_gives_way_to_a_message_and_is_done_afterwards(start, babbler, h
     assert user.nodes[1].probabilities.covers("answer", user.texts[1])
 
 
+def test_a_word_can_be_replaced_while_the_rest_is_scored(start, babbler, held):
+    save_chat("Old", "Well?", "long reply " * 120)
+    user = start(babbler)
+    user.open_chat("Old")
+    user.state.options.set_sampling("max_tokens", 5)
+    user.keys("Ctrl+P")
+    user.wait(lambda: len(words(user)) > 2)
+    click_word(user, "reply")
+    user.press("x")
+    user.press(Qt.Key.Key_Return)
+    user.wait_for_reply()
+    assert (user.texts[1][:6], len(user.texts[1])) == ("long x", 11)
+    assert "Scored afterwards by attention, then recorded while it wrote.\n" in user.transcript
+
+
 def test_a_failure_is_told_under_the_reply(user):
     user.ask("One")
     user.state.setups.change(template=Template("{{ raise_exception('Not today') }}"))
@@ -237,3 +255,25 @@ def test_a_document_is_shaded_as_it_is_laid_out_and_names_what_its_format_remove
     assert shown_text(user) == '{"a":12}'
     card = click_word(user, "12")
     assert {it.note for it in card.list.rows} == {"written", "removed by the format"}
+
+
+def test_the_tokens_of_one_character_are_one_word(start, scripted):
+    user = opened_on(
+        start(scripted("5 ", b"\xe2", b"\x82", b"\xac", "!")), reply_of(tokens_of("Hi"))
+    )
+    user.ask("Price?")
+    assert [text for text, _ in words(user)] == ["Hi", "5", "€", "!"]
+    assert click_word(user, "€").list.rows[0].description == "€, >99%, written"
+
+
+def test_every_reply_of_an_answer_with_calls_is_scored(start, babbler, remote):
+    user, notes = connect(start(), remote.host), Notes()
+    notes.offer_in(user.state)
+    remote.scripts = [calling(note("milk"), text="First this."), saying("All done.")]
+    user.ask("Shop")
+    decide(user, "Allow once")
+    user.keys("Ctrl+P")
+    assert user.transcript.count("Scoring it needs a model on this computer.") == 2
+    user.state.models.open(babbler)
+    user.wait(lambda: user.transcript.count("Scored afterwards") == 2)
+    assert shown_text(user) == "Firstthis.Alldone."

@@ -105,7 +105,9 @@ def _footer(node: Node, reply: Node, display: DisplayState) -> Part:
     if display.steps_at_limit:
         outcome = f"Paused after {display.steps_at_limit} steps"
     edit = () if is_result else ("edit",)
-    tools = _tools(display, "copy", "again", "with", "compare", *edit, "confidence", "pin", "delete")
+    tools = _tools(
+        display, "copy", "again", "with", "compare", *edit, "confidence", "pin", "delete"
+    )
     tools += more if offers_more else ()
     return Part("footer", (*tools, styled("\t"), styled(outcome, link="details")))
 

@@ -128,8 +128,8 @@ class Confidence:
             version.setup = kept | {"model": self._services.models.name}
             add()
 
-        self.stop()
-        version = branched(node, choice)
+        self.stop()  # Then the reply has any probabilities that scoring has found so far.
+        version = branched(self._branch.find(node.id) or node, choice)
         kept = {name: value for name, value in node.setup.items() if name == "format"}
         if choice.ends_reply:
             self._sender.replies.stop(then=add)

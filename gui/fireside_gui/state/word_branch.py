@@ -42,11 +42,12 @@ def chosen(node: Node, section: TextSection, token: Token, option: Alternative) 
     return Choice(section, text, _replaced(token, token.start, text, option), option.is_end)
 
 
-def typed(node: Node, word: Word, words: str) -> Choice:
-    """Return the choice of the user's own words, with a space before them where one belongs."""
-    assert node.probabilities
+def typed(node: Node, word: Word, token: Token, words: str) -> Choice:
+    """Return the choice of the user's own words in place of one that begins with `token`.
+
+    They get a space before them where one belongs.
+    """
     text, words = text_in(node.message, word.section), well_formed(words).strip()
-    token = node.probabilities.tokens(word.section)[word.tokens[0]]
     before = text[: word.start]
     # The space goes with the new word, as it does in the model's own tokens.
     start = min(token.start, len(before.rstrip(" ")))

@@ -6,7 +6,7 @@ import re
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QTextLine
 
-from fireside_gui.chat.typesetter import Typesetter
+from fireside_gui.chat.transcript_view import TranscriptView
 from fireside_gui.text.source_map import Place
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -15,10 +15,12 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 class BlockText:
     """One of the `contents` of the part at `index`. It holds until that is laid out anew."""
 
-    def __init__(self, typesetter: Typesetter, index: int, number: int) -> None:
+    def __init__(self, view: TranscriptView, index: int, number: int) -> None:
+        typesetter = view.typesetter
         self._typesetter, self._index, self._number = typesetter, index, number
         block, _ = list(typesetter.geometry.blocks(index))[number]
-        self._start, self._layout = block.position(), block.layout()
+        # No layout is kept: once Qt deletes it, PySide would take its wrapper for a new object's.
+        self._document, self._start = view.document(), block.position()
         spans = typesetter.placed[index].part.contents[number]
         length = sum(1 if span.latex else len(span.text) for span in spans)
         self._has_a_position_each = length == block.length() - 1
@@ -35,8 +37,8 @@ class BlockText:
     def boxes(self, place: Place) -> list[QRectF]:
         """Return one for each line that some characters are on, from the `origin`."""
         start, stop = (each - self._start for each in self.positions(place))
-        boxes = []
-        while start < stop and (line := self._layout.lineForTextPosition(start)).isValid():
+        boxes, block = [], self._document.findBlock(self._start)
+        while start < stop and (line := block.layout().lineForTextPosition(start)).isValid():
             if (end := min(stop, line.textStart() + line.textLength())) <= start:
                 break
             left, right = map(round, self._sides(line, start, end))

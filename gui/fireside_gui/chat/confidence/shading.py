@@ -97,7 +97,7 @@ class Shading:
         words = _placed(
             words_in(section, text_in(node.message, section), tokens, start, stop), runs
         )
-        texts = [BlockText(typesetter, index, number) for number in range(len(part.contents))]
+        texts = [BlockText(self._view, index, number) for number in range(len(part.contents))]
         shown = [ShownWord(node, it, index, at, texts[at.block]) for at, it in words.items()]
         count = None if tokens and tokens[-1].start > stop else len(tokens)
         self._found[index] = _Found(box, probabilities, count, shown)
@@ -149,12 +149,11 @@ class Shading:
                 yield band, shown.place.block, shown.boxes
 
     def _samples(self, index: int) -> Iterator[tuple[Band, int, list[QRectF]]]:
-        typesetter, offset = self._view.typesetter, 0
-        part = typesetter.placed[index].part
+        part, offset = self._view.typesetter.placed[index].part, 0
         for span in part.spans if part.kind == "legend" else ():
             place, offset = Place(0, offset, offset + len(span.text)), offset + len(span.text)
             for band in (each for each in BANDS if each.label in span.styles):
-                yield band, 0, BlockText(typesetter, index, 0).boxes(place)
+                yield band, 0, BlockText(self._view, index, 0).boxes(place)
 
 
 def _placed(words: Iterable[Word], runs: list[Run]) -> dict[Place, Word]:

@@ -176,19 +176,20 @@ class WordCard(QFrame):
                 button.setAccessibleName(f"Token {spelling}, {chance}")
 
     def _pick(self, number: int) -> None:
-        node, word, tokens, _ = self._subject
+        node, word, tokens, own = self._subject
         token, option = tokens[self._at], self._options[number]
         if why := why_not_chosen(word.section, token, option):
             self._say(why, "problem")
             self.changed.emit()
         elif token.logprob is None and not number:
-            self.decided.emit(typed(node, word, option.token))
+            self.decided.emit(typed(node, word, tokens[own.start], option.token))
         else:
             self.decided.emit(chosen(node, word.section, token, option))
 
     def _take_own(self) -> None:
+        node, word, tokens, own = self._subject
         if (words := self.own.text()).strip():
-            self.decided.emit(typed(self._subject.node, self._subject.word, words))
+            self.decided.emit(typed(node, word, tokens[own.start], words))
 
     def _say(self, text: str, look: str) -> None:
         self.hint.setText(text)
