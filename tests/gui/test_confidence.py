@@ -277,3 +277,11 @@ def test_every_reply_of_an_answer_with_calls_is_scored(start, babbler, remote):
     user.state.models.open(babbler)
     user.wait(lambda: user.transcript.count("Scored afterwards") == 2)
     assert shown_text(user) == "Firstthis.Alldone."
+
+
+def test_a_remote_reply_is_recorded_if_its_server_can(start, llama_server, scripted):
+    _, host = llama_server(scripted("Good", " day"))
+    user = opened_on(connect(start(), host), reply_of(tokens_of("Hi")))
+    user.ask("Again")
+    assert [text for text, _ in words(user)] == ["Hi", "Good", "day"]
+    assert user.transcript.count("Recorded while") == 2
