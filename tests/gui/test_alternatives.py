@@ -130,6 +130,8 @@ def test_a_branch_goes_on_from_the_kv_cache(start, babbler):
         ("in", "around", "Built around"),
         ("1889", "1900", "Built in 1900"),
         ("1889", ", alas ", "Built in, alas"),
+        ("1889", ".5", "Built in .5"),
+        ("1889", ". Then", "Built in. Then"),
         (".", "or so", "Built in 1889 or so"),
         ("Tall", "Big", "Built in 1889.\nBig"),
         ("Built", " Made", "Made"),
@@ -140,6 +142,30 @@ def test_the_users_own_word_gets_a_space_where_one_belongs(user, word, own, begu
     assert user.texts[1] == f"{begun} and so on"
     assert shaded(user)[-1][1] == "your choice"
     assert "Some of the text" not in user.transcript
+
+
+@pytest.mark.parametrize(
+    ("word", "own", "begun"),
+    [
+        ("-", "or", "A man or"),
+        ("made", "eating", "A man-eating"),
+        ("tall", "big", "A man-made (big"),
+        (".", "tower", "A man-made (tall) tower"),
+    ],
+)
+def test_a_word_in_place_of_a_sign_does_not_run_into_the_one_before(
+    start, scripted, word, own, begun
+):
+    pieces = ("A", " man", "-", "made", " (", "tall", ")", ".")
+    user = opened_on(start(scripted("!")), reply_of(map(token, pieces)))
+    type_own(user, word, own)
+    assert user.texts[1] == f"{begun}!"
+
+
+def test_a_word_that_a_server_calls_impossible_is_unsure(start):
+    user = opened_on(start(), reply_of([token("It"), (" flew", -9999, ())]))
+    user.keys("F8")
+    assert user.window.transcript.words.card.title.text() == "flew"
 
 
 def test_a_reply_can_be_ended_without_a_model_and_what_is_no_text_is_refused(start):

@@ -12,6 +12,7 @@ from fireside.engine.scoring import ScoringTurn
 from fireside.formats.saved import NamedFormat
 from fireside.values.template import Template
 from tests.fake_remote import calling, saying
+from tests.gui.comparing import send_for
 from tests.gui.shading import (
     click_word,
     opened_on,
@@ -115,8 +116,11 @@ def test_a_reply_is_shaded_while_it_is_written(start, endless):
     user.send("Go")
     user.wait(lambda: "tock" in shown_text(user))
     assert user.state.chat.run
+    assert user.transcript.count("Probability of each word:") == 2
+    assert user.transcript.rstrip().endswith(("tick", "tock"))
     user.state.stop()
     user.wait_for_reply()
+    assert user.transcript.count("Probability of each word:") == 2
     assert shown_text(user) == "Hello" + user.texts[-1].replace("\n", "")
 
 
@@ -285,3 +289,30 @@ def test_a_remote_reply_is_recorded_if_its_server_can(start, llama_server, scrip
     user.ask("Again")
     assert [text for text, _ in words(user)] == ["Hi", "Good", "day"]
     assert user.transcript.count("Recorded while") == 2
+
+
+@pytest.mark.parametrize("keys", ["Ctrl+P", "F8"])
+def test_its_keys_say_why_they_do_nothing_in_a_comparison(user, keys):
+    send_for(user, "One", "Send for 2 versions")
+    user.wait_for_reply()
+    user.keys(keys)
+    assert "Pick a version first." in user.alerts
+    assert not user.state.chat.confidence.is_on
+
+
+def test_scoring_goes_on_behind_another_chat_and_follows_a_change_of_model(
+    start, babbler, scripted, held
+):
+    save_chat("Other", "Hi", "Hello")
+    save_chat("Old", "Well?", "long reply " * 120)
+    user = start(babbler)
+    user.open_chat("Old")
+    user.keys("Ctrl+P")
+    user.wait(lambda: words(user))
+    user.open_chat("Other")
+    assert (words(user), user.has_button("Stop scoring")) == ([], False)
+    user.state.models.open(scripted("Hi"))
+    held.set()
+    user.wait_for_model()
+    user.open_chat("Old")
+    user.wait(lambda: "Scored afterwards" in user.transcript and len(words(user)) == 240)

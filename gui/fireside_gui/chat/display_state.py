@@ -39,6 +39,8 @@ class DisplayState(NamedTuple):
     steps_at_limit: int = 0
     provenance: Provenance | None = None
     """For a reply at rest that shows its confidence."""
+    is_shaded_live: bool = False
+    """Whether it is shaded while it is being written."""
     shows_confidence: bool = False
     """Whether any reply of its answer does."""
 
@@ -83,6 +85,7 @@ class AnswerDisplay:
             calls=_calls(chat, node, decision),
             steps_at_limit=chat.calls.steps_at_limit if is_last and node.role == "tool" else 0,
             provenance=chat.confidence.provenance(node) if has_legend else None,
+            is_shaded_live=is_writing and chat.confidence.of(node) is not None,
             shows_confidence=self._shows_confidence,
         )
 

@@ -6,7 +6,7 @@ A display `Part` is a paragraph on the screen. It is unrelated to the `parts` of
 from fireside.chats.records import Node
 from fireside.values import narration, wording
 from fireside_gui.chat.call_parts import open_call_parts, result_parts
-from fireside_gui.chat.confidence.legend import legend_parts
+from fireside_gui.chat.confidence.legend import key_part, legend_parts
 from fireside_gui.chat.display_state import DisplayState
 from fireside_gui.chat.message_body import MessageBody
 from fireside_gui.chat.picture_parts import picture_parts
@@ -76,6 +76,8 @@ class MessageLayout:
             parts += result_parts(node, display.calls, is_unfolded=display.is_unfolded)
             parts += picture_parts(node.message)
         else:
+            # A reply that is growing must end the document: the caret is there, and text is added.
+            parts += [key_part()] if display.is_shaded_live else []
             parts += self._reply(display)
             parts += legend_parts(display.provenance) if display.provenance else []
         parts += open_call_parts(node, display.calls)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 from fireside_gui.chat.copying import copy_items, web_links
 from fireside_gui.documents.names import shortened
 from fireside_gui.menus.items import add, context_menu
+from fireside_gui.state.alerts import Alert
 from fireside_gui.widgets.basic import literal
 from fireside_gui.window import MainWindow
 
@@ -38,6 +39,7 @@ _TO_A_WORD = (
     ("Next &unsure word", 1, True, "F8"),
     ("Previous un&sure word", -1, True, "Shift+F8"),
 )
+_PICK_FIRST = "Pick a version first. Confidence shows in the chat, not side by side."
 
 
 class MessageMenu(QObject):
@@ -66,12 +68,17 @@ class MessageMenu(QObject):
 
     def _act(self, action: str) -> None:
         if self._window.state.chat.comparison:
-            self._window.comparison.do(action)
+            if action in ("confidence", "score"):
+                self._window.state.alerts.show(Alert(_PICK_FIRST, is_error=False))
+            else:
+                self._window.comparison.do(action)
         elif node := self._transcript.target():
             self._transcript.message_actions.do(action, node)
 
     def _go_to_word(self, step: int, to_unsure: bool) -> None:
-        if self._transcript.isVisible():
+        if self._window.state.chat.comparison:
+            self._window.state.alerts.show(Alert(_PICK_FIRST, is_error=False))
+        elif self._transcript.isVisible():
             self._transcript.words.move(self._transcript.target(), step, to_unsure=to_unsure)
 
     def _list_contents(self) -> None:

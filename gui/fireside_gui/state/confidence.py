@@ -30,6 +30,11 @@ class Provenance(NamedTuple):
     is_waiting: bool = False
     failure: str = ""
 
+    @property
+    def is_lacking(self) -> bool:
+        """Whether the reply needs scoring, by whichever model."""
+        return self.is_partial or self.is_stale or not self.origins
+
 
 class Confidence:
     """One chat's switch. While it is on, every reply that has probabilities shows them.

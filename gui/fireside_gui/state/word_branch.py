@@ -1,5 +1,6 @@
 """Branching from a word: the start of a new version, which the model then goes on with."""
 
+import re
 from typing import NamedTuple
 
 from fireside.chats.probabilities import TextSection, Token, pack_alternatives
@@ -9,7 +10,8 @@ from fireside.values.messages import amended
 from fireside.values.text import well_formed
 from fireside_gui.state.words import Word, is_letter, text_in
 
-_CLOSING = tuple(".,;:!?)]}…%’”")
+_CLOSING = re.compile(r"[,;:!?)\]}…%’”]|\.(?!\w)")  # ".5" and ".NET" close nothing.
+_ENDS_A_PHRASE = tuple(")]}%”")
 
 
 class Choice(NamedTuple):
@@ -47,15 +49,14 @@ def typed(node: Node, word: Word, token: Token, words: str) -> Choice:
 
     They get a space before them where one belongs.
     """
-    text, words = text_in(node.message, word.section), well_formed(words).strip()
-    before = text[: word.start]
+    before, words = text_in(node.message, word.section)[: word.start], well_formed(words).strip()
     # The space goes with the new word, as it does in the model's own tokens.
     start = min(token.start, len(before.rstrip(" ")))
     space, is_after_word = before[start:], bool(before[:start][-1:].strip())
-    if is_after_word and words.startswith(_CLOSING) and "\n" not in space:
+    if is_after_word and _CLOSING.match(words) and "\n" not in space:
         space = ""
     elif is_after_word and not space and is_letter(words[0]):
-        space = " " * (is_letter(before[-1]) and text.startswith(_CLOSING, word.start))
+        space = " " * (is_letter(before[-1]) or before.endswith(_ENDS_A_PHRASE))
     new = space + words
     known = (it for it in _with_written(token) if start == token.start and it.token == new)
     return Choice(word.section, new, _replaced(token, start, new, next(known, None)))

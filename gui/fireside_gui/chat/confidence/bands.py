@@ -10,7 +10,6 @@ from fireside_gui.state.words import Word
 from fireside_gui.theme.colors import DARK, colors
 
 UNSURE = 0.3
-"""Below this, "Next unsure word" stops at a word."""
 _RADIUS = 3
 
 
@@ -39,6 +38,11 @@ def band_of(word: Word) -> Band | None:
     if word.is_chosen or word.probability is None:
         return CHOSEN
     return next((each for each in reversed(BANDS) if word.probability < each.below), None)
+
+
+def is_unsure(word: Word) -> bool:
+    """Return whether "Next unsure word" stops at a word."""
+    return word.probability is not None and word.probability < UNSURE
 
 
 def paint_band(painter: QPainter, band: Band, boxes: Iterable[QRectF]) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from fireside.chats.records import Node
-from fireside_gui.chat.confidence.bands import UNSURE
+from fireside_gui.chat.confidence.bands import UNSURE, is_unsure
 from fireside_gui.chat.confidence.shading import Shading, ShownWord
 from fireside_gui.chat.confidence.word_card import Subject, WordCard
 from fireside_gui.chat.transcript_view import TranscriptView
@@ -58,7 +58,7 @@ class WordInspector(QObject):
         """Go to the next word, or the one before. With no card open, begin at an end of `node`."""
         chat, words = self._state.chat, self._words_from(node, step)
         if to_unsure:
-            words = (it for it in words if (it.word.probability or 1) < UNSURE)
+            words = (it for it in words if is_unsure(it.word))
         if found := next(iter(words), None):
             self._view.bring_into_view(*found.positions)
             self._open(found, takes_focus=True)

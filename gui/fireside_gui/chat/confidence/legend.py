@@ -1,4 +1,4 @@
-"""The lines under a shaded reply: what the shading means, and whose probabilities these are."""
+"""The lines beside a shaded reply: what the shading means, and whose probabilities these are."""
 
 from collections.abc import Iterator
 
@@ -13,21 +13,26 @@ _NO_BREAK = str.maketrans(" ", "\xa0")
 _LONGEST_NAME = 60
 
 
-def legend_parts(of: Provenance) -> list[Part]:
-    """Return the key to the bands, if anything is shaded, and a line about where they come from."""
+def key_part() -> Part:
+    """Return the key to the bands."""
     key = [styled("Probability of each word:")]
     for band in BANDS:  # A sample is shaded because it has its band's label as a style.
         key += [styled("\u2002"), styled(band.label.translate(_NO_BREAK), band.label, "text")]
     key += [styled("\u2003"), styled(CAVEAT.translate(_NO_BREAK))]
-    story = Part("legend", (styled(" ".join(filter(None, _sentences(of)))), *_offer(of)))
-    return [Part("legend", tuple(key)), story] if of.origins or of.is_scoring else [story]
+    return Part("legend", tuple(key))
+
+
+def legend_parts(of: Provenance) -> list[Part]:
+    """Return the key, if anything is shaded, and a line about where the probabilities come from."""
+    source = Part("legend", (styled(" ".join(filter(None, _sentences(of)))), *_offer(of)))
+    return [key_part(), source] if of.origins or of.is_scoring else [source]
 
 
 def _sentences(of: Provenance) -> list[str]:
     if of.is_scoring:
         return [f"{_name(of.scorer)} is scoring this reply…"]
     told = ", then ".join(_origins(of.origins)) or "nothing was recorded for this reply"
-    needs_model = not of.scorer and (of.is_partial or of.is_stale or not of.origins)
+    needs_model = of.is_lacking and not of.scorer
     return [
         f"{told[0].upper()}{told[1:]}.",
         "Some of the text has no probabilities." * of.is_partial,
@@ -45,11 +50,10 @@ def _origins(origins: tuple[Origin, ...]) -> Iterator[str]:
 
 
 def _offer(of: Provenance) -> tuple[Span, ...]:
-    is_lacking = of.is_partial or of.is_stale or not of.origins
     if not of.scorer:
-        offer = is_lacking and styled("Choose a model", "accent", link="models")
+        offer = of.is_lacking and styled("Choose a model", "accent", link="models")
     else:
-        is_due = is_lacking or any(each.model != of.scorer for each in of.origins)
+        is_due = of.is_lacking or any(each.model != of.scorer for each in of.origins)
         label = f"Score with {_name(of.scorer)}"
         is_offered = is_due and not (of.is_scoring or of.is_waiting)
         offer = is_offered and styled(label, "accent", link="score")

@@ -151,7 +151,7 @@ class WordCard(QFrame):
         self._say(_HINT, "hint")
 
     def _row(self, option: Alternative, token: Token, before: str) -> Row:
-        is_written = option.bytes == token.bytes and not option.is_control
+        is_written = wording.is_written(option, token)
         return Row(
             wording.title_of(option, before),
             wording.spoken(option, before),

@@ -48,8 +48,13 @@ def spoken(option: Alternative, before: str) -> str:
     return (before + option.token).strip() or ", ".join(_NAMES.get(it, it) for it in option.token)
 
 
+def is_written(option: Alternative, token: Token) -> bool:
+    """Return whether an alternative is the one in the reply."""
+    return option.bytes == token.bytes and not option.is_control
+
+
 def note_on(option: Alternative, token: Token) -> str:
     """Say whether an alternative is the one in the reply, or could not have been."""
-    if option.bytes == token.bytes and not option.is_control:
+    if is_written(option, token):
         return "your choice" if token.is_chosen else "written"
     return _REMOVED[option.removed_by]
