@@ -151,15 +151,34 @@ def test_the_users_own_word_gets_a_space_where_one_belongs(user, word, own, begu
         ("made", "eating", "A man-eating"),
         ("tall", "big", "A man-made (big"),
         (".", "tower", "A man-made (tall) tower"),
+        (":", "and", "A man-made (tall). **Big** and"),
+        (":", "?", "A man-made (tall). **Big**?"),
+        ("no", "yes", "A man-made (tall). **Big**: so, yes"),
     ],
 )
-def test_a_word_in_place_of_a_sign_does_not_run_into_the_one_before(
+def test_a_typed_word_leaves_the_one_before_with_its_markup_and_probability(
     start, scripted, word, own, begun
 ):
-    pieces = ("A", " man", "-", "made", " (", "tall", ")", ".")
+    pieces = (
+        "A",
+        " man",
+        "-",
+        "made",
+        " (",
+        "tall",
+        ")",
+        ".",
+        " **",
+        "Big",
+        "**:",
+        " so",
+        ", ",
+        "no",
+    )
     user = opened_on(start(scripted("!")), reply_of(map(token, pieces)))
     type_own(user, word, own)
     assert user.texts[1] == f"{begun}!"
+    assert "Some of the text" not in user.transcript
 
 
 def test_a_word_that_a_server_calls_impossible_is_unsure(start):

@@ -106,7 +106,10 @@ class Probabilities:
         copy._content.origins += self.origins
         if section == "answer":
             copy.tokens("reasoning").extend(self.tokens("reasoning"))
-        copy.tokens(section).extend(each for each in self.tokens(section) if each.stop <= place)
+        kept = copy.tokens(section)
+        kept.extend(each for each in self.tokens(section) if each.start < place)
+        if kept and kept[-1].stop > place:  # A typed word takes over the space that ends a token.
+            kept[-1] = kept[-1]._replace(stop=place)
         return copy
 
     def covers(self, section: TextSection, text: str) -> bool:

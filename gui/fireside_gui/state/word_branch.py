@@ -11,6 +11,7 @@ from fireside.values.text import well_formed
 from fireside_gui.state.words import Word, is_letter, text_in
 
 _CLOSING = re.compile(r"[,;:!?)\]}…%’”]|\.(?!\w)")  # ".5" and ".NET" close nothing.
+_MARKUP_BEFORE_A_SIGN = re.compile(r"[*`~]+(?=[.,;:!?)])")
 _ENDS_A_PHRASE = tuple(")]}%”")
 
 
@@ -49,15 +50,17 @@ def typed(node: Node, word: Word, token: Token, words: str) -> Choice:
 
     They get a space before them where one belongs.
     """
-    before, words = text_in(node.message, word.section)[: word.start], well_formed(words).strip()
+    text, words = text_in(node.message, word.section), well_formed(words).strip()
+    before = text[: word.start]
     # The space goes with the new word, as it does in the model's own tokens.
     start = min(token.start, len(before.rstrip(" ")))
     space, is_after_word = before[start:], bool(before[:start][-1:].strip())
+    markup = _closing_markup(text, word.start) if is_after_word and not space else ""
     if is_after_word and _CLOSING.match(words) and "\n" not in space:
         space = ""
     elif is_after_word and not space and is_letter(words[0]):
-        space = " " * (is_letter(before[-1]) or before.endswith(_ENDS_A_PHRASE))
-    new = space + words
+        space = " " * bool(markup or is_letter(before[-1]) or before.endswith(_ENDS_A_PHRASE))
+    new = markup + space + words
     known = (it for it in _with_written(token) if start == token.start and it.token == new)
     return Choice(word.section, new, _replaced(token, start, new, next(known, None)))
 
@@ -80,6 +83,12 @@ def branched(node: Node, choice: Choice) -> Node:
 def options_at(token: Token) -> list[Alternative]:
     """Return a token with its alternatives, likeliest first. A typed one has no probability."""
     return sorted(_with_written(token), key=lambda each: -each.logprob)
+
+
+def _closing_markup(text: str, at: int) -> str:
+    """A token such as "**." shows as its sign alone. Replacing that must not undo the bold."""
+    found, line = _MARKUP_BEFORE_A_SIGN.match(text, at), text[:at].rpartition("\n")[2]
+    return found[0] if found and found[0] in line else ""
 
 
 def _with_written(token: Token) -> list[Alternative]:
