@@ -115,6 +115,13 @@ def test_whichever_tokens_are_left_out_the_rest_keep_their_places(words, are_sen
     assert spans == expected
 
 
+def test_the_end_of_the_turn_is_told_from_other_markup(remote):
+    top = list(map(entry, ("a", "<|tool_call|>", "<|im_end|>", "</s>", "")))
+    [token] = tokens_of(played(remote, chunk("a", entry("a", top_logprobs=top)), logprobs=5))
+    kinds = [(each.is_control, each.is_end) for each in token.top_logprobs]
+    assert kinds == [(False, False), (True, False), *[(True, True)] * 3]
+
+
 def test_alternatives_are_sorted_cut_and_finite(remote):
     top = [entry("c", logprob=-3e38), entry("a", logprob=-0.5), entry("<|end|>"), entry("d")]
     [token] = tokens_of(played(remote, chunk("a", entry("a", top_logprobs=top[:3])), logprobs=3))

@@ -12,7 +12,8 @@ from fireside.values.logprobs import Alternative, Logprob
 
 _IMPOSSIBLE = -9999.0
 # No server says which tokens are markup. llama-server gives them no text.
-_CONTROL = re.compile(rb"|<\|.+\|>|</s>|<eos>|<end_of_turn>")
+_CONTROL = re.compile(rb"<\|.+\|>")
+_END = re.compile(rb"|</s>|<eos>|<end_of_turn>|<\|(im_end|end|eot_id|endoftext|end_of_text)\|>")
 # Some servers do not name the field that they refuse.
 _REFUSAL = re.compile(r"log.?prob|answered with error (400|422)", re.IGNORECASE)
 
@@ -45,7 +46,9 @@ def _own_bytes(entry: Json, top: list[Json]) -> bytes:
 
 def _alternative(entry: Json) -> Alternative:
     data = _bytes(entry)
-    return Alternative(data, _logprob(entry), is_control=bool(_CONTROL.fullmatch(data)))
+    is_end = bool(_END.fullmatch(data))
+    is_control = is_end or bool(_CONTROL.fullmatch(data))
+    return Alternative(data, _logprob(entry), is_control=is_control, is_end=is_end)
 
 
 def _bytes(entry: Any) -> bytes:
