@@ -3,16 +3,9 @@
 import functools
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, QTimer
-from PySide6.QtGui import (
-    QCloseEvent,
-    QDragEnterEvent,
-    QDropEvent,
-    QKeyEvent,
-    QKeySequence,
-    QResizeEvent,
-)
-from PySide6.QtWidgets import QApplication, QDialog, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QSize, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QDialog, QSizePolicy, QStackedWidget, QWidget
 
 from fireside.values.text import well_formed
 from fireside_gui.chat.alert_bar import AlertBar
@@ -23,7 +16,7 @@ from fireside_gui.chat.confidence.scoring_bar import ScoringBar
 from fireside_gui.chat.dropped_files_bar import DroppedFilesBar
 from fireside_gui.chat.import_bar import ImportBar
 from fireside_gui.chat.message_editor import MessageEditor
-from fireside_gui.chat.pasting import attachable_in, may_be_attached
+from fireside_gui.chat.pasting import may_be_attached
 from fireside_gui.chat.prompt_dialog import PromptDialog
 from fireside_gui.chat.tools_bar import ToolsBar
 from fireside_gui.chat.transcript import Transcript
@@ -41,6 +34,7 @@ from fireside_gui.sidebar.splitter import SideSplitter
 from fireside_gui.state.app_state import AppState
 from fireside_gui.theme import style
 from fireside_gui.widgets.basic import STRETCH, Button, centered, column, frame, row
+from fireside_gui.window_input import WindowInput
 
 if TYPE_CHECKING:
     from fireside_gui.chat.compare_view import CompareView
@@ -56,7 +50,7 @@ class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.state = state = AppState(self)
-        self._is_browsing = self._had_edit = False
+        self.is_browsing = self._had_edit = False
         self._coming = ""
         style.choose(state.settings.get("theme", "system"))
         self.sidebar = Sidebar(state, lambda: self.preferences.show())
@@ -77,6 +71,7 @@ class MainWindow(QWidget):
         self._pages = QStackedWidget()
         self._lay_out()
         self._connect()
+        self.input = WindowInput(self)
         self.setAcceptDrops(True)
         self._on_setting("zoom")
         self._refresh()
@@ -149,74 +144,12 @@ class MainWindow(QWidget):
         self.show_sidebar()
         self._splitter.resize_side(self.sidebar.width() + pixels)
 
-    def ask_for_files(self) -> None:
-        (self.message_editor if self._is_editing else self.composer).ask_for_files()
-
-    def paste(self) -> None:
-        """Paste into the message that is being written, while no text field has the focus."""
-        target = self.message_editor if self._is_editing else self.composer
-        if target.isHidden():
-            self._attach_clipboard()
-        else:
-            target.setFocus()
-            target.box.paste()
-
     def zoom_by(self, step: int) -> None:
         if (zoom := self.transcript.typesetter.styles.zoom + step) in _ZOOMS:
             self.state.settings.set("zoom", zoom)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Take the keys that the widget with the focus has no use for."""
-        if event.key() == Qt.Key.Key_Escape:
-            self._escape()
-        elif _is_typing(event) and self.composer.isVisible() and not self.composer.box.hasFocus():
-            self.composer.setFocus()
-            QApplication.sendEvent(self.composer.box, event)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if watched is self.browser.query:  # It would swallow the paste of a picture.
-            if _is_paste(event) and not QApplication.clipboard().text():
-                self._attach_clipboard()
-        elif event.type() == QEvent.Type.MouseButtonRelease:
-            QTimer.singleShot(0, self, self._leave_transcript)
-        return False
-
-    def _attach_clipboard(self) -> None:
-        if data := QApplication.clipboard().mimeData():
-            self.state.take_files(attachable_in(data))
-
-    def _leave_transcript(self) -> None:
-        """After a click in the transcript that selects nothing, typing goes on in the composer."""
-        if self.transcript.hasFocus() and not self.transcript.textCursor().hasSelection():
-            self.composer.setFocus()
-
-    @property
-    def _is_editing(self) -> bool:
-        return self.message_editor.isAncestorOf(self.focusWidget() or self)
-
-    def _escape(self) -> None:
-        if self._is_browsing:
-            self._browse(False)
-        elif self.transcript.finder.bar.isVisible():
-            self.transcript.finder.bar.dismiss()
-        elif self.sidebar.query.text() and self.sidebar.isVisible():
-            self._return_to_composer()
-        elif self.state.chat.is_working or self.state.chat.is_answering:
-            self.state.stop()
-        elif self.state.chat.outbox.edit:
-            self.state.chats.cancel_edit()
-        elif self.state.models.coming or self.state.chat.confidence.scoring:
-            self.state.stop()
-        else:
-            self.state.alerts.dismiss_notices()
-            self._return_to_composer()
-
-    def _return_to_composer(self) -> None:
-        """End a search, and take away all that it or the user has marked."""
-        self.sidebar.query.clear()
-        self.transcript.mark(None)
-        self.transcript.clear_selection()
-        self.composer.setFocus()
+        self.input.take_key(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.state.may_close():
@@ -242,8 +175,7 @@ class MainWindow(QWidget):
         event.setAccepted(may_be_attached(event.mimeData()))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        take = self.message_editor.attach if self._is_editing else self.state.take_files
-        take(attachable_in(event.mimeData()))
+        self.input.drop(event.mimeData())
 
     def _lay_out(self) -> None:
         prompt_button = Button(
@@ -294,23 +226,11 @@ class MainWindow(QWidget):
         state.formats.editor_requested.connect(lambda named: self.format_editor.present(named))
         signals.opened.connect(self._on_opened)
         self.sidebar.list.opened.connect(self._on_opened)
-        self.sidebar.left.connect(self._return_to_composer)
-        self.transcript.decision.left.connect(self.composer.setFocus)
-        self.transcript.words.left.connect(self.composer.setFocus)
-        self.composer.page_turned.connect(self._turn_page)
-        self.transcript.viewport().installEventFilter(self)
-        self.browser.query.installEventFilter(self)
         state.models.chat_requested.connect(lambda: self._browse(False))
 
     def _on_opened(self) -> None:
         self._browse(False)
         (self.message_editor if self.state.chat.outbox.edit else self.composer).setFocus()
-
-    def _turn_page(self, step: int) -> None:
-        is_comparing = self.state.chat.comparison is not None
-        for view in self.comparison.texts if is_comparing else [self.transcript]:
-            bar = view.verticalScrollBar()
-            bar.setValue(bar.value() + step * (bar.pageStep() * 7 // 8))
 
     def _on_setting(self, key: str) -> None:
         settings = self.state.settings
@@ -338,10 +258,10 @@ class MainWindow(QWidget):
     def _refresh(self) -> None:
         models, chat = self.state.models, self.state.chat
         if models.coming and models.coming != self._coming:
-            self._is_browsing = False
+            self.is_browsing = False
         self._coming = models.coming
         has_chat = models.has_any or bool(chat.branch.nodes or chat.comparison)
-        shows_chat, is_editing = has_chat and not self._is_browsing, chat.outbox.edit is not None
+        shows_chat, is_editing = has_chat and not self.is_browsing, chat.outbox.edit is not None
         chat_page = self.comparison if chat.comparison else self.transcript
         page = chat_page if shows_chat else self.browser
         has_moved = self._pages.currentWidget() is not page or (self._had_edit and not is_editing)
@@ -354,21 +274,9 @@ class MainWindow(QWidget):
         self.setWindowTitle(f"{models.name} – Fireside" if models.name else "Fireside")
 
     def _browse(self, is_browsing: bool) -> None:
-        self._is_browsing = is_browsing
+        self.is_browsing = is_browsing
         self._refresh()
 
     def _reveal_engine(self) -> None:
         self.state.settings.set("panel", True)
         self.panel.reveal_engine()
-
-
-def _is_typing(event: QKeyEvent) -> bool:
-    is_text = event.text().isprintable() and bool(event.text().strip())
-    return is_text or _is_paste(event)
-
-
-def _is_paste(event: QEvent) -> bool:
-    is_press = event.type() == QEvent.Type.KeyPress
-    return (
-        is_press and isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Paste)
-    )

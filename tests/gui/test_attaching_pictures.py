@@ -119,7 +119,7 @@ def test_a_bad_file_is_refused_by_name_and_the_others_stay(start, tmp_path, monk
     chosen = [str(tmp_path / name) for name in files]
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (chosen, ""))
     user = start()
-    user.window.ask_for_files()
+    user.window.input.ask_for_files()
     finish_reading(user)
     assert (attached(user), "cut.jpg" in user.alerts) == (["a.png", "b.webp"], True)
 

@@ -43,7 +43,7 @@ class Menus(QMenuBar):
     def _fill_file(self, menu: QMenu) -> None:
         window = self._window
         add(menu, "&New chat", self._state.chats.start_new, _Standard.New)
-        add(menu, "&Attach files…", window.ask_for_files, "Ctrl+U")
+        add(menu, "&Attach files…", window.input.ask_for_files, "Ctrl+U")
         add(menu, "Add a &folder of documents…", window.composer.collections.add_folder)
         add(menu, "&Documents", self._state.collections.dialog_requested.emit, "Ctrl+Shift+K")
         add(menu, "&Tools", self._state.tools.dialog_requested.emit, "Ctrl+Shift+O")
@@ -83,7 +83,7 @@ class Menus(QMenuBar):
         if is_field or not self._window.isActiveWindow():
             _call_on_focus("paste")
         else:
-            self._window.paste()
+            self._window.input.paste()
 
     def _fill_chat(self, menu: QMenu) -> None:
         window = self._window
