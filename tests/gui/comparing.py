@@ -25,7 +25,11 @@ def compare_reply(user, title, index=-1):
 
 
 def open_dialog(user):
-    [dialog] = (each for each in user.window.findChildren(QDialog) if each.isVisible())
+    def showing():
+        return [each for each in user.window.findChildren(QDialog) if each.isVisible()]
+
+    user.wait(showing)
+    [dialog] = showing()
     return dialog
 
 

@@ -79,6 +79,19 @@ def test_a_reply_is_compared_by_keyboard_and_greedy_sampling_is_named(start, scr
     assert ("3 / 3" in user.transcript, user.window.composer.box.hasFocus()) == (True, True)
 
 
+@pytest.mark.parametrize("key", [Qt.Key.Key_Tab, Qt.Key.Key_Backtab])
+def test_tab_goes_through_every_column_and_back_to_the_composer(start, scripted, key):
+    user = start(scripted("Hello"))
+    send_for(user, "Hi", "Send for 2 versions")
+    user.wait_for_reply()
+    columns(user)[0].text.setFocus()
+    reached = set()
+    for _ in range(40):
+        user.press(key)
+        reached.add(user.window.focusWidget())
+    assert {user.window.composer.box, *user.window.comparison.texts} <= reached
+
+
 def test_stop_ends_one_or_all_and_a_queued_message_waits_for_the_pick(start, endless):
     user = wide(start(endless))
     send_for(user, "Go", "Send for 3 versions")
@@ -113,6 +126,7 @@ def test_a_pick_stops_the_others_and_is_written_to_its_end(start, endless):
     have_text(user, 2)
     user.click("Go on from version 2")
     user.wait(lambda: [each.is_writing for each in versions(user)] == [False, True])
+    user.keys("Ctrl+1")  # The pick stands, as its preset and model are the chat's already.
     user.click("Stop")
     user.wait_for_reply()
     assert (user.state.chat.comparison, "2 / 2" in user.transcript) == (None, True)

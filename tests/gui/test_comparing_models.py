@@ -107,9 +107,33 @@ def test_models_that_do_not_fit_take_turns_and_the_chats_comes_back(start, model
     assert [text for _, text in shown(user)] == ["From ash", "From birch", "From cedar"]
     assert loads == ["+ash", "-ash", "+birch", "-birch", "+cedar", "-cedar", "+ash"]
     assert "do not fit in memory together" in user.labels()
+    user.wait(lambda: all(each.prompt for each in versions(user)))
     user.click("Go on from version 1")
     user.ask("More")
     assert (user.texts[-1], len(loads)) == ("From ash", 7)
+
+
+@pytest.mark.parametrize("is_the_chats", [True, False])
+def test_the_eye_works_while_a_version_is_being_written(start, models, endless, is_the_chats):
+    user = start(endless if is_the_chats else models[0])
+    ask(user, "Hi", endless, endless)
+    have_text(user, 2)
+    user.click("Stop version 1")
+    for number in (1, 2):
+        user.click_soon(f"What the model saw for version {number}")
+        assert "Hi" in open_dialog(user).text.toPlainText()
+        open_dialog(user).close()
+    assert versions(user)[1].is_writing
+
+
+def test_reading_ahead_does_not_slow_another_model(start, models, endless, monkeypatch):
+    user, asked = start(models[0]), []
+    monkeypatch.setattr(user.state.backend.worker, "read_ahead", asked.append)
+    user.window.composer.box.insertPlainText("Hi")
+    user.wait(lambda: asked and asked[-1])
+    ask(user, "", endless, endless)
+    have_text(user, 2)
+    assert asked[-1] is None
 
 
 def test_room_is_left_for_the_weights_that_are_mapped(load_inner, real_model, free_ram):

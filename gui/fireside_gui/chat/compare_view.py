@@ -178,7 +178,7 @@ class CompareView(TabOrdered):
     def _go_to(self, number: int) -> None:
         if number in self._by_last_use:
             self._use(number)
-            self._columns[number].setFocus()
+            self._columns[number].text.setFocus()
 
     def _pick(self, number: int) -> None:
         if self._comparison and number in self._by_last_use:

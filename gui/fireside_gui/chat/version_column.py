@@ -1,10 +1,11 @@
 """One column of a comparison: who wrote a version, its text, its speed, and the pick."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy
+from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from fireside.values import narration, wording
 from fireside_gui.chat.prompt_dialog import PromptViewer
@@ -41,7 +42,9 @@ class VersionColumn(QFrame):
         self._pick = Button("Pick", pick, "small", name=f"Go on from version {number}")
         self._stop = self._tool("stop", f"Stop version {number}", self._stop_writing)
         self._copy = self._tool("copy", f"Copy version {number}", self.text.copy_answer)
-        self._eye = self._tool("eye", f"What the model saw for version {number}", self.show_prompt)
+        self._eye = self._tool(
+            "eye", f"What the model saw for version {number}", self._ask_for_prompt
+        )
         names = column(self.title, self.preset, spacing=0)
         head = row(Label(str(number), "number"), names, spacing=8, margins=(12, 8, 12, 2))
         head.setStretch(1, 1)
@@ -54,7 +57,6 @@ class VersionColumn(QFrame):
         self.setLayout(body)
         self.setProperty("look", "version")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
-        self.setFocusProxy(self.text)
 
     def set_current(self, is_current: bool) -> None:
         if self.property("current") != is_current:
@@ -83,22 +85,20 @@ class VersionColumn(QFrame):
         self._pick.setVisible(bool(reply) or version.is_writing)
         self._stop.setVisible(version.is_writing)
         self._copy.setVisible(bool(reply))
-        self._eye.setVisible(bool(new and (new.prompt or new.remote_request)))
+        self._eye.setVisible(bool(new and self._comparison.can_show_prompt(new)))
         self.text.refresh()
 
     def show_details(self) -> None:
         if reply := self.version.reply:
             show_details(reply, self, self.title.mapToGlobal(self.title.rect().bottomLeft()))
 
-    def show_prompt(self) -> None:
+    def _ask_for_prompt(self) -> None:
         assert self._new
-        viewer = PromptViewer(self.window(), f"What {title_of(self.version)} saw")
-        viewer.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        if self._new.remote_request:
-            viewer.show_request(*shown_request(*self._new.remote_request))
-        elif self._new.prompt:
-            viewer.show_view(self._new.prompt)
-        viewer.show()
+        show = functools.partial(_show_prompt, self._new, self.window())
+        if self._new.prompt or self._new.remote_request:
+            show()
+        else:
+            self._comparison.ask_for_prompt(self._new, show)
 
     def _stop_writing(self) -> None:
         if self._new:
@@ -114,6 +114,16 @@ def title_of(version: Version) -> str:
     setup = version.reply.setup if version.reply else {}
     named = model_name(version.reply) if version.reply else ""
     return named or str(setup.get("imported_from") or ("A reply" if setup else "Written by you"))
+
+
+def _show_prompt(version: NewVersion, window: QWidget) -> None:
+    viewer = PromptViewer(window, f"What {version.model_name} saw")
+    viewer.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if version.remote_request:
+        viewer.show_request(*shown_request(*version.remote_request))
+    elif version.prompt:
+        viewer.show_view(version.prompt)
+    viewer.show()
 
 
 def _preset_of(version: Version) -> str:

@@ -30,7 +30,7 @@ Submit = Callable[[Request, Listener], Ticket]
 
 
 class ComparisonHooks(NamedTuple):
-    """How a `Comparison` calls back into its `ReplyControl`."""
+    """How a `Comparison` calls back into its `CompareControl`."""
 
     changed: Callable[[], object]
     ended: Callable[[], object]
@@ -65,6 +65,8 @@ class Comparison:
         self._in_use: Path | None = None
         """The window's model, until its versions have ended."""
         self._uses: list[ModelUse] = []
+        self._loaded: dict[Path | RemoteModel | None, Submit] = {}
+        """How to reach each local model while it has its turn."""
         self._are_others_requested = self._has_ended = False
 
     @property
@@ -98,8 +100,7 @@ class Comparison:
                     self._writing_on(model), model, functools.partial(services.ask_remote, model)
                 )
         if info:
-            loaded = Loaded(info, models.engine_in_use)
-            self._begin(self._writing_on(info.path), loaded, services.backend.submit)
+            self._begin_locally(Loaded(info, models.engine_in_use), services.backend.submit)
         self._go_on()
 
     def stop(self, but: Version | None = None) -> None:
@@ -113,6 +114,25 @@ class Comparison:
         self._has_ended = self._are_others_requested = True
         for each in self.new:
             each.end()
+
+    def can_show_prompt(self, version: NewVersion) -> bool:
+        is_loaded = version.run and version.variant.model in self._loaded
+        return bool(version.prompt or version.remote_request or is_loaded)
+
+    def ask_for_prompt(self, version: NewVersion, then: Callable[[], object] | None = None) -> None:
+        """Have a local version's model render its prompt, if that model still has its turn."""
+
+        def keep(answer: Answer) -> None:
+            if isinstance(answer, PromptView):
+                version.prompt = answer
+                (then or self._hooks.changed)()
+
+        if version.run and (submit := self._loaded.get(version.variant.model)):
+            submit(ShowPrompt(version.run.request), keep)
+
+    def _begin_locally(self, model: Loaded, submit: Submit) -> None:
+        self._loaded[model.info.path] = submit
+        self._begin(self._writing_on(model.info.path), model, submit)
 
     def _writing_on(self, model: Path | RemoteModel | None) -> list[NewVersion]:
         return [each for each in self.new if each.is_writing and each.variant.model == model]
@@ -139,12 +159,13 @@ class Comparison:
         """Give the next local model its turn, once the one before has written its versions."""
         services, info = self._services, self._services.models.info
         if self._in_use and not self._writing_on(self._in_use):
-            if services.models.is_ready and info and info.path == self._in_use:
-                self._keep_prompts(self._in_use, services.backend.submit)
+            if not (services.models.is_ready and info and info.path == self._in_use):
+                self._loaded.pop(self._in_use, None)  # The user has changed the model.
+            self._keep_prompts(self._in_use)
             self._in_use = None
         for use in [each for each in self._uses if not self._writing_on(each.path)]:
             self._uses.remove(use)
-            self._keep_prompts(use.path, services.backend.submit_to_second)
+            self._keep_prompts(use.path)
             services.second_model.release(use)
         if not (self._in_use or self._are_others_requested):
             self._request_others()
@@ -165,9 +186,9 @@ class Comparison:
                 each.wait("Loading…", progress)
 
         def loaded(info: ModelInfo, engine: Engine) -> None:
-            for each in (versions := self._writing_on(path)):
+            for each in self._writing_on(path):
                 each.model_name = info.name
-            self._begin(versions, Loaded(info, engine), self._services.backend.submit_to_second)
+            self._begin_locally(Loaded(info, engine), self._services.backend.submit_to_second)
 
         def failed(error: FiresideError) -> None:
             for each in self._writing_on(path):
@@ -180,16 +201,9 @@ class Comparison:
 
         return ModelUse(path, self._tokens, progressed, loaded, failed, replaces)
 
-    def _keep_prompts(self, path: Path, submit: Submit) -> None:
+    def _keep_prompts(self, path: Path) -> None:
         """Ask while the model is still loaded, but only now, so that no reply is slowed."""
-
-        def keep(versions: list[NewVersion], answer: Answer) -> None:
-            if isinstance(answer, PromptView):
-                for each in versions:
-                    each.prompt = answer
-                self._hooks.changed()
-
-        for variant in dict.fromkeys(it.variant for it in self.new if it.variant.model == path):
-            versions = [each for each in self.new if each.variant == variant and each.nodes]
-            if versions and versions[0].run and not self._has_ended:
-                submit(ShowPrompt(versions[0].run.request), functools.partial(keep, versions))
+        for each in self.new:
+            if each.variant.model == path and not self._has_ended:
+                self.ask_for_prompt(each)
+        self._loaded.pop(path, None)

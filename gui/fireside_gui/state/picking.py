@@ -10,7 +10,8 @@ from fireside_gui.state.versions import Version
 
 def pick(state: AppState, version: Version) -> None:
     """The set-up changes first, so that a queued message or a tool's result waits for the model."""
-    if version.nodes and state.chat.comparison:
+    comparison = state.chat.comparison
+    if version.nodes and comparison and not comparison.picked:
         if reply := version.reply:
             _set_up_like(state, reply)
         state.chat.comparing.pick(version)

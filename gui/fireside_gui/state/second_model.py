@@ -107,6 +107,7 @@ class SecondModel(QObject):
         self._serve_next()
 
     def _load(self, use: ModelUse) -> None:
+        self._backend.stop_reading_ahead()  # It would lower the speed that is being compared.
         load = Load(use.path, self._models.engine_of(use.path))
         listen = functools.partial(self._on_load, use, load.engine)
         self._ticket = self._backend.submit_to_second(load, listen)

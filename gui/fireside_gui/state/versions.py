@@ -53,7 +53,7 @@ class NewVersion(Version):
         self.error: FiresideError | None = None
         self.notices: list[str] = []
         self.prompt: PromptView | None = None
-        """What a local model was given, once the version has ended."""
+        """What a local model was given, once that has been asked for."""
         self._branch, self._backend = branch, backend
         self._changed, self._ended = changed, ended
 
