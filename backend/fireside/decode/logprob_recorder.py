@@ -1,5 +1,6 @@
 """Reporting the log probabilities of a reply while it is written."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 from fireside.decode.logprobs import LogprobReader
@@ -18,7 +19,8 @@ class LogprobRecorder:
     def __init__(
         self, vocabulary: Vocabulary, sampler: Sampler, reader: ReplyReader, count: int
     ) -> None:
-        self._vocabulary, self._sampler, self._reader = vocabulary, sampler, reader
+        self._sampler, self._reader = sampler, reader
+        self._piece = functools.cache(vocabulary.piece)
         self._logprobs, self._spans = LogprobReader(vocabulary, count), TokenSpans()
 
     def note(self, logits: Logits, token: int, forced_by: RemovedBy) -> None:
@@ -27,7 +29,7 @@ class LogprobRecorder:
         def causes(others: list[int]) -> list[RemovedBy]:
             return [forced_by for _ in others] if forced_by else self._sampler.removed_by(others)
 
-        logprob, piece = self._logprobs.read(logits, token, causes), self._vocabulary.piece(token)
+        logprob, piece = self._logprobs.read(logits, token, causes), self._piece(token)
         self._spans.add(logprob, piece, is_marker=self._reader.is_marker(token))
 
     def finish(self) -> list[Logprob]:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -27,29 +28,27 @@ class LogprobReader:
         self._spelled = functools.cache(self._spell)
 
     def read(self, logits: Logits, token: int, removed_by: Causes) -> Logprob:
-        peaks = np.sort(np.maximum.reduceat(logits, self._blocks))
-        shifted = np.subtract(logits, peaks[-1], out=self._scratch)
-        total = float(peaks[-1]) + math.log(np.exp(shifted, out=shifted).sum())
-
-        def logprob(each: int) -> float:
-            return max(_IMPOSSIBLE, float(logits[each]) - total)
-
-        def alternative(each: int, cause: RemovedBy) -> Alternative:
-            spelled, is_control, is_end = self._spelled(each)
-            cause = "" if each == token else cause
-            return Alternative(spelled, logprob(each), cause, is_control, is_end)
-
+        peaks = np.maximum.reduceat(logits, self._blocks)
+        peaks.sort()
+        shifted = np.subtract(logits, best := peaks.item(-1), out=self._scratch)
+        total = best + math.log(np.add.reduce(np.exp(shifted, out=shifted)))
         likeliest = self._likeliest(logits, peaks)
-        top = tuple(map(alternative, likeliest, removed_by(likeliest))) if likeliest else ()
-        return Logprob(self._spelled(token)[0], logprob(token), top)
+        causes = removed_by([each for _, each in likeliest]) if likeliest else []
+        top = []
+        for (logit, each), cause in zip(likeliest, causes, strict=True):
+            spelled, is_control, is_end = self._spelled(each)
+            logprob, removed = max(_IMPOSSIBLE, logit - total), "" if each == token else cause
+            top.append(Alternative(spelled, logprob, removed, is_control, is_end))
+        logprob = max(_IMPOSSIBLE, logits.item(token) - total)
+        return Logprob(self._spelled(token)[0], logprob, tuple(top))
 
-    def _likeliest(self, logits: Logits, peaks: NDArray[np.float32]) -> list[int]:
+    def _likeliest(self, logits: Logits, peaks: NDArray[np.float32]) -> list[tuple[float, int]]:
         if not (count := self._count):
             return []
         # The best k tokens all reach the k-th highest peak, so only such tokens need sorting.
         ids = (logits >= (peaks[-count] if count <= len(peaks) else -np.inf)).nonzero()[0]
-        best: list[int] = ids[np.argsort(-logits[ids], kind="stable")[:count]].tolist()
-        return best
+        found = zip(logits[ids].tolist(), ids.tolist(), strict=True)
+        return sorted(found, key=operator.itemgetter(0), reverse=True)[:count]
 
     def _spell(self, token: int) -> tuple[bytes, bool, bool]:
         piece = self._vocabulary.piece(token)

@@ -75,6 +75,8 @@ class Sampler:
         """Say what kept each token from being drawn in the last `pick`, if anything did."""
         ids, logits, mask = self._candidates.ids, self._candidates.logits, self._last_mask
         left = ids[[logits.argmax()]] if self._is_greedy and len(ids) else ids[logits > -np.inf]
+        if len(left) <= _BLOCK:  # As it usually is. Then a list is quicker to search.
+            left = left.tolist()
         return [
             "format" if mask is not None and not mask[each] else "" if each in left else "sampler"
             for each in tokens

@@ -56,7 +56,8 @@ def next_batch(
             count = min(count, background_room)
             background_room -= count
         without_outputs = len(request.tokens) - request.outputs
-        if count := min(count, without_outputs + most_outputs):
+        reserved = request.cells - len(slot.tokens)
+        if count := min(count, without_outputs + most_outputs, reserved):
             outputs = max(0, count - without_outputs)
             most_outputs -= outputs
             rows = request.rows.cut(0, count) if request.rows else None

@@ -182,10 +182,11 @@ class Scheduler:
 
     def _next_batch(self, jobs: list[Job]) -> dict[Job, tuple[Slot, SequenceTokens]]:
         context = self._context
-        if batch := next_batch(jobs, size := context.batch_size, context.most_outputs):
+        limits = context.batch_size, context.most_outputs
+        if batch := next_batch(jobs, *limits):
             self._choose_attention(list(batch))
-        is_same = size == context.batch_size
-        return batch if is_same else next_batch(jobs, context.batch_size, context.most_outputs)
+        now = context.batch_size, context.most_outputs
+        return batch if now == limits else next_batch(jobs, *now)
 
     def _choose_attention(self, jobs: list[Job]) -> None:
         if flash_prefill := self._allocator.flash_prefill:

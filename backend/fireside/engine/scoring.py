@@ -78,6 +78,7 @@ class ScoringTurn:
                 raise SlotLostError
             if len(slot.tokens) > start:
                 yield from map(self._score, slot.sequence.logits)
+                del slot.sequence.logits[:-1]  # Or another turn's batch would have them copied.
 
     def _score(self, logits: Logits) -> Logprob:
         token, place, sampler = self._tokens[self._done], self._places[self._done], self._sampler

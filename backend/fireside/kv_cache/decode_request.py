@@ -17,7 +17,10 @@ class DecodeRequest(NamedTuple):
     outputs: int
     """How many of the last tokens need logits."""
     cells: int
-    """How much of the KV cache the slot is about to need: in a prefill, for the whole prompt."""
+    """How much of the KV cache the slot is about to need: in a prefill, for the whole prompt.
+
+    No token beyond that is decoded.
+    """
     is_prefill: bool = False
     rows: TileRows | None = None
     """What the tokens stand for, if they are ids of a picture's tile."""

@@ -52,7 +52,7 @@ class LlamaContext:
         self._flash_batch_size = self._largest_tile = 0
         self.needs_checkpoints = weights.allocates_for_each_sequence
         """Whether `Sequence.cut` can fail, so that going back takes a checkpoint."""
-        self.most_sequences, self.most_outputs = parameters.n_seq_max, parameters.n_outputs_max
+        self.most_sequences = parameters.n_seq_max
         self.capacity = 1 if self.needs_checkpoints else self.most_sequences
         self.pointer = self._create(self._shape)
         self.threads = parameters.n_threads
@@ -192,6 +192,7 @@ class LlamaContext:
         pointer = self._factory.create(shape)
         size = llama_cpp.llama_n_ubatch(pointer)
         self.batch_size: int = min(self._factory.batch_size(shape), size)
+        self.most_outputs: int = self._factory.most_outputs(shape)
         self._buffer = BatchBuffer(size, self.most_sequences, self.most_outputs)
         return pointer
 

@@ -12,6 +12,9 @@ from fireside.native.weights import Weights
 from fireside.values.errors import ModelError
 from fireside.values.plan import Placement
 
+# ggml's fast flash attention on a CPU takes tokens 64 at a time, and scoring needs logits for each.
+_FLASH_OUTPUTS = 64
+
 
 class Shape(NamedTuple):
     """What can change in the life of a `LlamaContext`. Each change takes a new `llama_context`."""
@@ -40,10 +43,15 @@ class ContextFactory:
         """Return the most tokens of text in a batch."""
         return shape.flash_batch_size or self._parameters.n_ubatch
 
+    def most_outputs(self, shape: Shape) -> int:
+        """Return the most tokens of a batch that can have logits."""
+        return max(self._parameters.n_outputs_max, min(shape.flash_batch_size, _FLASH_OUTPUTS))
+
     def create(self, shape: Shape) -> Any:
         """Return a context that the caller must free. The weights must be in their place."""
         parameters = llama_cpp.llama_context_params.from_buffer_copy(self._parameters)
         parameters.n_ctx, parameters.n_seq_max = shape.cells, shape.capacity
+        parameters.n_outputs_max = self.most_outputs(shape)
         if shape.flash_batch_size:
             parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
         parameters.n_batch = parameters.n_ubatch = max(self.batch_size(shape), shape.largest_tile)

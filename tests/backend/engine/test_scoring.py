@@ -151,7 +151,7 @@ def test_a_long_reply_is_read_with_flash_attention(turns, load_inner, babbler, m
     model.write("Hi", sampling=greedy(4))
     job = model.add_scoring(chat("Hi", ANSWER * 8))
     model.step(4)
-    assert model.model.context.is_flash_prefilling
+    assert (model.model.context.is_flash_prefilling, model.batches[-1]) == (True, {job: 64})
     model.finish()
     assert not model.model.context.is_flash_prefilling
     assert_fresh(fresh, fresh.view(request("Hi")).tokens, model.logprobs(job))
