@@ -54,11 +54,11 @@ class Turns:
     def score(self, messages, **fields):
         job = self.add_scoring(messages, **fields)
         self.finish()
-        assert self.outputs[job][-1] == Ended()
+        self._raise_error(job)
         return self.logprobs(job)
 
     def reply(self, job):
-        assert self.outputs[job][-1] == Ended()
+        self._raise_error(job)
         reply = self.outputs[job][-2]
         pieces = [it for it in self.outputs[job] if isinstance(it, Piece) and not it.is_reasoning]
         assert reply.text == "".join(each.text for each in pieces)
@@ -73,6 +73,10 @@ class Turns:
     def decoded(self, *jobs):
         """Return how many tokens the model has evaluated for these jobs."""
         return sum(batch.get(job, 0) for batch in self.batches for job in jobs)
+
+    def _raise_error(self, job):
+        if error := self.outputs[job][-1].error:
+            raise error
 
     def _schedule(self, steps, priority, cancel):
         job = Job(steps, priority, cancel)

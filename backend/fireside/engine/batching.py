@@ -56,7 +56,7 @@ def next_batch(
             count = min(count, background_room)
             background_room -= count
         without_outputs = len(request.tokens) - request.outputs
-        reserved = request.cells - len(slot.tokens)
+        reserved = max(0, request.cells - len(slot.tokens))
         if count := min(count, without_outputs + most_outputs, reserved):
             outputs = max(0, count - without_outputs)
             most_outputs -= outputs

@@ -212,8 +212,10 @@ class Scheduler:
 
 def _cells_of(jobs: list[Job], idle: Sequence[Slot] = ()) -> int:
     """Return the cells that jobs hold or are about to, with those of any idle slots."""
+    if len(jobs) == 1 and not idle:  # As for nearly every token.
+        return jobs[0].cells
     slots = [*(job.slot for job in jobs if job.slot), *idle]
-    shared = shared_cells([slot.sequence for slot in slots]) if len(slots) > 1 else 0
+    shared = shared_cells([slot.sequence for slot in slots])
     return sum(job.cells for job in jobs) + sum(slot.cells for slot in idle) - shared
 
 
