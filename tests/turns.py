@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from fireside import Cancel, Piece, Progress
-from fireside.engine.job import Ended, Job, Priority
+from fireside.engine.job import Job, Priority
 from fireside.native.context import LlamaContext
 from fireside.values.logprobs import Logprob
 from fireside.values.request import TurnRequest

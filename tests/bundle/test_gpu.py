@@ -1,5 +1,6 @@
 """The Vulkan engine at work. Functions that are no tests run in the GPU's process."""
 
+import functools
 import json
 import re
 import shutil
@@ -10,16 +11,18 @@ from pathlib import Path
 import pytest
 
 import fireside
-from fireside import Cancel, Engine, Piece, Progress
+from fireside import Cancel, Engine, Logprob, Message, Piece, Progress
 from fireside.decode.speculative.budget import DraftBudget, DraftPlan
 from fireside.engine.job import Job, Priority
 from fireside.engine.loaded_model import LoadedModel
 from fireside.models.inspect import inspect_model
 from fireside.native.context import LlamaContext
 from fireside.values.events import ignore_progress
+from fireside.values.plan import Placement
 from fireside.values.request import TurnRequest
 from fireside.values.work import ReadAhead
 from tests.helpers import chat, greedy
+from tests.pictures import drawn
 
 FOX = "the quick brown fox jumps over the lazy dog"
 
@@ -125,6 +128,30 @@ def test_drafts_change_no_reply(gpu, babbler):
     plain, from_the_text, from_a_model = gpu.call(reply_with_and_without_drafts, babbler)
     assert plain[::2] == [True, False]
     assert from_the_text == from_a_model == [True, plain[1], True]
+
+
+def look_before_and_after_the_weights_move(path, gpu_layers):
+    def likeliest(image):
+        events = model.stream(
+            [Message("user", "hi", parts=[image])], logprobs=0, sampling=greedy(1)
+        )
+        return [[it.token, it.logprob] for it in events if isinstance(it, Logprob)]
+
+    with load(path, batch_size=32, gpu_layers=int(gpu_layers)) as model:
+        first, context = likeliest(drawn(seed=1)), model._loaded.context
+        context.resize(context.cells, context.capacity, Placement())
+        second = likeliest(drawn(size=(48, 80), seed=2))
+        return model._loaded.allocator.projector_loaded_on, first + second
+
+
+@pytest.mark.parametrize("kind", ["tiles", "mrope", "non_causal"])
+def test_pictures_are_encoded_on_the_gpu_as_on_the_cpu(gpu, seeing_babblers, kind):
+    look = functools.partial(
+        gpu.call, look_before_and_after_the_weights_move, seeing_babblers[kind]
+    )
+    (device, tokens), (no_device, expected) = look("-1"), look("0")
+    assert (device, no_device) == ("Vulkan0", "")
+    assert tokens == [[token, pytest.approx(logprob, abs=0.1)] for token, logprob in expected]
 
 
 def allocate_in_turn(*sizes):
