@@ -22,8 +22,8 @@ class CannotSeeBar(QFrame):
         self._state = state
         self._dismissed: set[tuple[str, str]] = set()
         self._text = wrapping("", "")
-        self._offer = Button("", lambda: state.seeing_offer.action().run(), "link")
-        self._remove = Button("", self._remove_new_pictures, "link")
+        self._offer = Button("Choose a model", lambda: state.seeing_offer.action().run(), "link")
+        self._remove = Button("Remove the picture", self._remove_new_pictures, "link")
         self._go_on = Button("Go on as text", self._dismiss, "link")
         buttons = row(self._offer, self._remove, self._go_on, STRETCH, spacing=4)
         self.setProperty("look", "alert")

@@ -46,9 +46,10 @@ class VersionColumn(QFrame):
             "eye", f"What the model saw for version {number}", self._ask_for_prompt
         )
         names = column(self.title, self.preset, spacing=0)
-        head = row(Label(str(number), "number"), names, spacing=8, margins=(12, 8, 12, 2))
+        badge = Label(str(number), "number")
+        head = row(badge, names, spacing=8, margins=(12, 8, 12, 2))
         head.setStretch(1, 1)
-        head.setAlignment(head.itemAt(0).widget(), Qt.AlignmentFlag.AlignTop)
+        head.setAlignment(badge, Qt.AlignmentFlag.AlignTop)
         tools = row(self._pick, STRETCH, self._stop, self._eye, self._copy, spacing=6)
         self._remarks = frame(column(self.problem, self.notes, margins=(14, 6, 12, 0)))
         foot = column(self.speed, tools, spacing=4, margins=(14, 4, 10, 8))

@@ -212,7 +212,7 @@ def test_a_chat_that_is_deleted_while_it_is_encoded_leaves_no_tile(window, stuck
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a signal for one thread")
 def test_after_ctrl_c_the_projector_is_not_freed_under_the_encoder(
-    load, seeing_babbler, stuck, monkeypatch
+    load, seeing_babbler, stuck, monkeypatch, cleanup
 ):
     def interrupt():
         stuck.is_reached.wait(60)
@@ -227,6 +227,9 @@ def test_after_ctrl_c_the_projector_is_not_freed_under_the_encoder(
     model, order, encode, free = load(seeing_babbler), [], Projector.encode, mtmd.mtmd_free
     monkeypatch.setattr(Projector, "encode", recording)
     monkeypatch.setattr(mtmd, "mtmd_free", lambda it: (order.append("freed"), free(it)))
+    # A background job ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    cleanup.callback(signal.signal, signal.SIGINT, before)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         model.reply([showing(FIRST)])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import cast
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QTextLine
@@ -53,7 +54,7 @@ class BlockText:
 
     def _sides(self, line: QTextLine, start: int, stop: int) -> tuple[float, float]:
         """A cursor cannot stand in a list's margin, and leaps where the text changes direction."""
-        left, right = line.cursorToX(start)[0], line.cursorToX(stop)[0]
+        left, right = (cast("tuple[float, int]", line.cursorToX(at))[0] for at in (start, stop))
         needs_glyphs = self._changes_direction or (left == 0 and line.x() < 0)
         if needs_glyphs and (runs := line.glyphRuns(start, stop - start)):
             boxes = [each.boundingRect() for each in runs]

@@ -52,7 +52,7 @@ class WordCard(QFrame):
         self._options: list[Alternative] = []
         self.title, self.chance = Label(look="strong"), Label(look="hint")
         self.tokens = [
-            Button("", functools.partial(self._on_button, number), "choice")
+            Button("", functools.partial(self._on_button, number), "choice", name="Token")
             for number in range(_MOST_TOKENS)
         ]
         for each in self.tokens:  # Shift and the arrows are their keys.
