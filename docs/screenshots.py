@@ -68,7 +68,7 @@ def _take_daily_use(window: MainWindow) -> None:
         node = Node(Message("user", title))
         record = ChatRecord(title=title, created=when, updated=when, head=node.id, folder=folder)
         state.repository.save(methodcaller("add_tree", record, [node]), relists=True)
-    window.resize(1200, 860)
+    window.resize(1200, 920)
     state.chats.start_new()
     state.options.set_system("You are a patient tutor. Put code in Markdown code blocks.")
     state.options.set_sampling("seed", 1)
