@@ -111,6 +111,7 @@ def test_an_alternative_begins_a_version_that_keeps_what_it_shares(user, sent):
 def test_a_branch_goes_on_from_the_kv_cache(start, babbler):
     user = start(babbler)
     user.state.options.set_sampling("max_tokens", 80)
+    user.state.options.set_sampling("temperature", 0)  # So that an alternative is below the word.
     user.ask("One")
     user.keys("Ctrl+P")
     wait_for_scoring(user)
